@@ -1,0 +1,8 @@
+version: v2
+modules:
+  - path: api
+  - path: internal/proto
+lint:
+  use: [STANDARD, COMMENT_SERVICE, COMMENT_RPC, COMMENT_MESSAGE, COMMENT_ENUM]
+breaking:
+  use: [FILE]
