@@ -1,0 +1,136 @@
+package wire
+
+import (
+	"math"
+	"slices"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+// Ints converts between slices of int and int64.
+func Ints[To, From int | int64](from []From) []To {
+	if len(from) == 0 {
+		return nil
+	}
+	to := make([]To, len(from))
+	for i, value := range from {
+		to[i] = To(value)
+	}
+	return to
+}
+
+// DType converts a dtype. A number that does not fit stays unknown, and does not wrap to a known one.
+func DType(dtype pb.DType) tensor.DType {
+	return tensor.DType(min(uint32(dtype), math.MaxUint8))
+}
+
+// SpecsToProto converts specs.
+func SpecsToProto(specs []tensor.Spec) []*pb.TensorSpec {
+	messages := make([]*pb.TensorSpec, len(specs))
+	for i, spec := range specs {
+		messages[i] = &pb.TensorSpec{Dtype: pb.DType(spec.DType), Shape: Ints[int64](spec.Shape)}
+	}
+	return messages
+}
+
+// SpecsFromProto converts specs, without checking them.
+func SpecsFromProto(messages []*pb.TensorSpec) []tensor.Spec {
+	specs := make([]tensor.Spec, len(messages))
+	for i, message := range messages {
+		specs[i] = tensor.Spec{DType: DType(message.GetDtype()), Shape: Ints[int](message.GetShape())}
+	}
+	return specs
+}
+
+// Pack lays tensors of one type and rank into a batch.
+func Pack(values []tensor.Tensor) (*pb.TensorBatch, error) {
+	if len(values) == 0 {
+		return &pb.TensorBatch{Shape: []int64{0}}, nil
+	}
+	common := tensor.Spec{DType: values[0].DType(), Shape: slices.Clone(values[0].Shape())}
+	size := 0
+	for i, value := range values {
+		if value.DType() != common.DType || len(value.Shape()) != len(common.Shape) {
+			return nil, fault.Invalid.Errorf("value %d is %v, but value 0 is %v", i, value.Spec(), values[0].Spec())
+		}
+		for d, extent := range value.Shape() {
+			if extent != common.Shape[d] {
+				common.Shape[d] = tensor.Varying
+			}
+		}
+		size += len(value.Bytes())
+	}
+	return PackAs(common, len(values), size, func(i int) tensor.Tensor { return values[i] }), nil
+}
+
+// PackAs lays count tensors that match spec into a batch. Size is the sum of their bytes.
+func PackAs(spec tensor.Spec, count, size int, value func(i int) tensor.Tensor) *pb.TensorBatch {
+	batch := &pb.TensorBatch{
+		Dtype: pb.DType(spec.DType),
+		Shape: append([]int64{int64(count)}, Ints[int64](spec.Shape)...),
+		Data:  make([]byte, 0, size),
+	}
+	for i := range count {
+		t := value(i)
+		batch.Data = append(batch.Data, t.Bytes()...)
+		for d, extent := range spec.Shape {
+			if extent == tensor.Varying {
+				batch.VaryingSizes = append(batch.VaryingSizes, int64(t.Shape()[d]))
+			}
+		}
+	}
+	return batch
+}
+
+// Unpack checks that a batch holds a tensor for each of count keys, and returns them. They share its data.
+func Unpack(batch *pb.TensorBatch, count int) ([]tensor.Tensor, error) {
+	dims, sizes, data := batch.GetShape(), batch.GetVaryingSizes(), batch.GetData()
+	switch {
+	case len(dims) == 0 && count == 0 && len(data) == 0:
+		return nil, nil
+	case len(dims) == 0:
+		return nil, fault.Invalid.Errorf("there are %d keys, but the values have no shape: its first dimension counts them", count)
+	case dims[0] != int64(count):
+		return nil, fault.Invalid.Errorf("there are %d keys but %d values", count, dims[0])
+	case len(dims)-1 > tensor.MaxRank:
+		return nil, fault.Invalid.Errorf("values of rank %d are over the limit of %d", len(dims)-1, tensor.MaxRank)
+	}
+	common := tensor.Shape(Ints[int](dims[1:]))
+	varying := 0
+	for _, extent := range common {
+		if extent == tensor.Varying {
+			varying++
+		}
+	}
+	if len(sizes) != varying*count {
+		return nil, fault.Invalid.Errorf("%d values of shape %v need %d varying sizes, not %d", count, common, varying*count, len(sizes))
+	}
+	values := make([]tensor.Tensor, count)
+	for i := range values {
+		shape := common
+		if varying > 0 {
+			shape = resolve(common, sizes[i*varying:])
+		}
+		var err error
+		if values[i], data, err = tensor.Cut(DType(batch.GetDtype()), shape, data); err != nil {
+			return nil, fault.Invalid.Errorf("value %d: %v", i, err)
+		}
+	}
+	if len(data) > 0 {
+		return nil, fault.Invalid.Errorf("the data has %d bytes more than its %d values take", len(data), count)
+	}
+	return values, nil
+}
+
+// resolve fills the varying dimensions of a shape from the start of sizes.
+func resolve(shape tensor.Shape, sizes []int64) tensor.Shape {
+	shape = slices.Clone(shape)
+	for d, extent := range shape {
+		if extent == tensor.Varying {
+			shape[d], sizes = int(sizes[0]), sizes[1:]
+		}
+	}
+	return shape
+}
