@@ -107,12 +107,12 @@ func (x *Entry) GetSubmissions() []*Submission {
 type Submission struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Who sent it. A caller ID serves only the principal that registered it.
-	Principal     string     `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
-	Caller        uint64     `protobuf:"varint,2,opt,name=caller,proto3" json:"caller,omitempty"`
-	Register      bool       `protobuf:"varint,3,opt,name=register,proto3" json:"register,omitempty"`
-	Writes        []*v1.Call `protobuf:"bytes,4,rep,name=writes,proto3" json:"writes,omitempty"`
-	Confirm       []uint64   `protobuf:"varint,5,rep,packed,name=confirm,proto3" json:"confirm,omitempty"`
-	Unregister    bool       `protobuf:"varint,6,opt,name=unregister,proto3" json:"unregister,omitempty"`
+	Principal     string            `protobuf:"bytes,1,opt,name=principal,proto3" json:"principal,omitempty"`
+	Caller        uint64            `protobuf:"varint,2,opt,name=caller,proto3" json:"caller,omitempty"`
+	Register      bool              `protobuf:"varint,3,opt,name=register,proto3" json:"register,omitempty"`
+	Writes        []*v1.Call        `protobuf:"bytes,4,rep,name=writes,proto3" json:"writes,omitempty"`
+	Confirm       []*v1.NumberRange `protobuf:"bytes,5,rep,name=confirm,proto3" json:"confirm,omitempty"`
+	Unregister    bool              `protobuf:"varint,6,opt,name=unregister,proto3" json:"unregister,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -175,7 +175,7 @@ func (x *Submission) GetWrites() []*v1.Call {
 	return nil
 }
 
-func (x *Submission) GetConfirm() []uint64 {
+func (x *Submission) GetConfirm() []*v1.NumberRange {
 	if x != nil {
 		return x.Confirm
 	}
@@ -199,14 +199,14 @@ const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x12\n" +
 	"\x04seed\x18\x03 \x01(\x06R\x04seed\x12\x18\n" +
 	"\apresent\x18\x04 \x03(\x04R\apresent\x12=\n" +
-	"\vsubmissions\x18\x05 \x03(\v2\x1b.dfnode.state.v1.SubmissionR\vsubmissions\"\xc1\x01\n" +
+	"\vsubmissions\x18\x05 \x03(\v2\x1b.dfnode.state.v1.SubmissionR\vsubmissions\"\xd9\x01\n" +
 	"\n" +
 	"Submission\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
 	"\x06caller\x18\x02 \x01(\x04R\x06caller\x12\x1a\n" +
 	"\bregister\x18\x03 \x01(\bR\bregister\x12'\n" +
-	"\x06writes\x18\x04 \x03(\v2\x0f.dfnode.v1.CallR\x06writes\x12\x18\n" +
-	"\aconfirm\x18\x05 \x03(\x04R\aconfirm\x12\x1e\n" +
+	"\x06writes\x18\x04 \x03(\v2\x0f.dfnode.v1.CallR\x06writes\x120\n" +
+	"\aconfirm\x18\x05 \x03(\v2\x16.dfnode.v1.NumberRangeR\aconfirm\x12\x1e\n" +
 	"\n" +
 	"unregister\x18\x06 \x01(\bR\n" +
 	"unregisterB2Z0github.com/dfnode/dfnode/internal/statepbb\x06proto3"
@@ -225,18 +225,20 @@ func file_dfnode_state_v1_entry_proto_rawDescGZIP() []byte {
 
 var file_dfnode_state_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_dfnode_state_v1_entry_proto_goTypes = []any{
-	(*Entry)(nil),      // 0: dfnode.state.v1.Entry
-	(*Submission)(nil), // 1: dfnode.state.v1.Submission
-	(*v1.Call)(nil),    // 2: dfnode.v1.Call
+	(*Entry)(nil),          // 0: dfnode.state.v1.Entry
+	(*Submission)(nil),     // 1: dfnode.state.v1.Submission
+	(*v1.Call)(nil),        // 2: dfnode.v1.Call
+	(*v1.NumberRange)(nil), // 3: dfnode.v1.NumberRange
 }
 var file_dfnode_state_v1_entry_proto_depIdxs = []int32{
 	1, // 0: dfnode.state.v1.Entry.submissions:type_name -> dfnode.state.v1.Submission
 	2, // 1: dfnode.state.v1.Submission.writes:type_name -> dfnode.v1.Call
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3, // 2: dfnode.state.v1.Submission.confirm:type_name -> dfnode.v1.NumberRange
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_entry_proto_init() }

@@ -35,8 +35,8 @@ type StreamRequest struct {
 	// Calls of methods marked NO_SIDE_EFFECTS, under any numbers that tell the pending ones apart.
 	// A read sees every write sent before it.
 	Reads []*Call `protobuf:"bytes,4,rep,name=reads,proto3" json:"reads,omitempty"`
-	// Numbers of writes whose replies have arrived, and which the cluster may forget.
-	Confirm []uint64 `protobuf:"varint,5,rep,packed,name=confirm,proto3" json:"confirm,omitempty"`
+	// Writes whose replies have arrived, and which the cluster may forget. Repeating them is harmless.
+	Confirm []*NumberRange `protobuf:"bytes,5,rep,name=confirm,proto3" json:"confirm,omitempty"`
 	// Asks for a response, if only an empty one.
 	Ping bool `protobuf:"varint,6,opt,name=ping,proto3" json:"ping,omitempty"`
 	// Ends the caller ID, with its waits and saved replies.
@@ -103,7 +103,7 @@ func (x *StreamRequest) GetReads() []*Call {
 	return nil
 }
 
-func (x *StreamRequest) GetConfirm() []uint64 {
+func (x *StreamRequest) GetConfirm() []*NumberRange {
 	if x != nil {
 		return x.Confirm
 	}
@@ -122,6 +122,59 @@ func (x *StreamRequest) GetUnregister() bool {
 		return x.Unregister
 	}
 	return false
+}
+
+// NumberRange holds the numbers from first to last, both included.
+type NumberRange struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	First         uint64                 `protobuf:"varint,1,opt,name=first,proto3" json:"first,omitempty"`
+	Last          uint64                 `protobuf:"varint,2,opt,name=last,proto3" json:"last,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *NumberRange) Reset() {
+	*x = NumberRange{}
+	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *NumberRange) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*NumberRange) ProtoMessage() {}
+
+func (x *NumberRange) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use NumberRange.ProtoReflect.Descriptor instead.
+func (*NumberRange) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *NumberRange) GetFirst() uint64 {
+	if x != nil {
+		return x.First
+	}
+	return 0
+}
+
+func (x *NumberRange) GetLast() uint64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
 }
 
 // Call is one call of a method.
@@ -143,7 +196,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -155,7 +208,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -168,7 +221,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{1}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Call) GetNumber() uint64 {
@@ -216,14 +269,16 @@ type StreamResponse struct {
 	Writes []*Reply `protobuf:"bytes,3,rep,name=writes,proto3" json:"writes,omitempty"`
 	Reads  []*Reply `protobuf:"bytes,4,rep,name=reads,proto3" json:"reads,omitempty"`
 	// The answer to unregister.
-	Unregistered  bool `protobuf:"varint,5,opt,name=unregistered,proto3" json:"unregistered,omitempty"`
+	Unregistered bool `protobuf:"varint,5,opt,name=unregistered,proto3" json:"unregistered,omitempty"`
+	// A request was refused whole: register failed, or the caller ID is not known.
+	Error         *Error `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *StreamResponse) Reset() {
 	*x = StreamResponse{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -235,7 +290,7 @@ func (x *StreamResponse) String() string {
 func (*StreamResponse) ProtoMessage() {}
 
 func (x *StreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -248,7 +303,7 @@ func (x *StreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamResponse.ProtoReflect.Descriptor instead.
 func (*StreamResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{2}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StreamResponse) GetLeader() *Leader {
@@ -286,6 +341,13 @@ func (x *StreamResponse) GetUnregistered() bool {
 	return false
 }
 
+func (x *StreamResponse) GetError() *Error {
+	if x != nil {
+		return x.Error
+	}
+	return nil
+}
+
 // Leader names the node that serves a stream.
 type Leader struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -298,7 +360,7 @@ type Leader struct {
 
 func (x *Leader) Reset() {
 	*x = Leader{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -310,7 +372,7 @@ func (x *Leader) String() string {
 func (*Leader) ProtoMessage() {}
 
 func (x *Leader) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -323,7 +385,7 @@ func (x *Leader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leader.ProtoReflect.Descriptor instead.
 func (*Leader) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Leader) GetId() string {
@@ -353,7 +415,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -365,7 +427,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -378,7 +440,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Reply) GetNumber() uint64 {
@@ -406,29 +468,33 @@ var File_dfnode_v1_stream_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_stream_proto_rawDesc = "" +
 	"\n" +
-	"\x16dfnode/v1/stream.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\"\xe1\x01\n" +
+	"\x16dfnode/v1/stream.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\"\xf9\x01\n" +
 	"\rStreamRequest\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\x04R\x06caller\x12\x1a\n" +
 	"\bregister\x18\x02 \x01(\bR\bregister\x12'\n" +
 	"\x06writes\x18\x03 \x03(\v2\x0f.dfnode.v1.CallR\x06writes\x12%\n" +
-	"\x05reads\x18\x04 \x03(\v2\x0f.dfnode.v1.CallR\x05reads\x12\x18\n" +
-	"\aconfirm\x18\x05 \x03(\x04R\aconfirm\x12\x12\n" +
+	"\x05reads\x18\x04 \x03(\v2\x0f.dfnode.v1.CallR\x05reads\x120\n" +
+	"\aconfirm\x18\x05 \x03(\v2\x16.dfnode.v1.NumberRangeR\aconfirm\x12\x12\n" +
 	"\x04ping\x18\x06 \x01(\bR\x04ping\x12\x1e\n" +
 	"\n" +
 	"unregister\x18\a \x01(\bR\n" +
-	"unregister\"\xa1\x01\n" +
+	"unregister\"7\n" +
+	"\vNumberRange\x12\x14\n" +
+	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
+	"\x04last\x18\x02 \x01(\x04R\x04last\"\xa1\x01\n" +
 	"\x04Call\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x16\n" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x18\n" +
 	"\arequest\x18\x03 \x01(\fR\arequest\x123\n" +
 	"\atimeout\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1a\n" +
-	"\bwithdraw\x18\x05 \x01(\bR\bwithdraw\"\xc9\x01\n" +
+	"\bwithdraw\x18\x05 \x01(\bR\bwithdraw\"\xf1\x01\n" +
 	"\x0eStreamResponse\x12)\n" +
 	"\x06leader\x18\x01 \x01(\v2\x11.dfnode.v1.LeaderR\x06leader\x12\x16\n" +
 	"\x06caller\x18\x02 \x01(\x04R\x06caller\x12(\n" +
 	"\x06writes\x18\x03 \x03(\v2\x10.dfnode.v1.ReplyR\x06writes\x12&\n" +
 	"\x05reads\x18\x04 \x03(\v2\x10.dfnode.v1.ReplyR\x05reads\x12\"\n" +
-	"\funregistered\x18\x05 \x01(\bR\funregistered\"2\n" +
+	"\funregistered\x18\x05 \x01(\bR\funregistered\x12&\n" +
+	"\x05error\x18\x06 \x01(\v2\x10.dfnode.v1.ErrorR\x05error\"2\n" +
 	"\x06Leader\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"c\n" +
@@ -451,31 +517,34 @@ func file_dfnode_v1_stream_proto_rawDescGZIP() []byte {
 	return file_dfnode_v1_stream_proto_rawDescData
 }
 
-var file_dfnode_v1_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_dfnode_v1_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_dfnode_v1_stream_proto_goTypes = []any{
 	(*StreamRequest)(nil),       // 0: dfnode.v1.StreamRequest
-	(*Call)(nil),                // 1: dfnode.v1.Call
-	(*StreamResponse)(nil),      // 2: dfnode.v1.StreamResponse
-	(*Leader)(nil),              // 3: dfnode.v1.Leader
-	(*Reply)(nil),               // 4: dfnode.v1.Reply
-	(*durationpb.Duration)(nil), // 5: google.protobuf.Duration
-	(*Error)(nil),               // 6: dfnode.v1.Error
+	(*NumberRange)(nil),         // 1: dfnode.v1.NumberRange
+	(*Call)(nil),                // 2: dfnode.v1.Call
+	(*StreamResponse)(nil),      // 3: dfnode.v1.StreamResponse
+	(*Leader)(nil),              // 4: dfnode.v1.Leader
+	(*Reply)(nil),               // 5: dfnode.v1.Reply
+	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
+	(*Error)(nil),               // 7: dfnode.v1.Error
 }
 var file_dfnode_v1_stream_proto_depIdxs = []int32{
-	1, // 0: dfnode.v1.StreamRequest.writes:type_name -> dfnode.v1.Call
-	1, // 1: dfnode.v1.StreamRequest.reads:type_name -> dfnode.v1.Call
-	5, // 2: dfnode.v1.Call.timeout:type_name -> google.protobuf.Duration
-	3, // 3: dfnode.v1.StreamResponse.leader:type_name -> dfnode.v1.Leader
-	4, // 4: dfnode.v1.StreamResponse.writes:type_name -> dfnode.v1.Reply
-	4, // 5: dfnode.v1.StreamResponse.reads:type_name -> dfnode.v1.Reply
-	6, // 6: dfnode.v1.Reply.error:type_name -> dfnode.v1.Error
-	0, // 7: dfnode.v1.StreamService.Stream:input_type -> dfnode.v1.StreamRequest
-	2, // 8: dfnode.v1.StreamService.Stream:output_type -> dfnode.v1.StreamResponse
-	8, // [8:9] is the sub-list for method output_type
-	7, // [7:8] is the sub-list for method input_type
-	7, // [7:7] is the sub-list for extension type_name
-	7, // [7:7] is the sub-list for extension extendee
-	0, // [0:7] is the sub-list for field type_name
+	2,  // 0: dfnode.v1.StreamRequest.writes:type_name -> dfnode.v1.Call
+	2,  // 1: dfnode.v1.StreamRequest.reads:type_name -> dfnode.v1.Call
+	1,  // 2: dfnode.v1.StreamRequest.confirm:type_name -> dfnode.v1.NumberRange
+	6,  // 3: dfnode.v1.Call.timeout:type_name -> google.protobuf.Duration
+	4,  // 4: dfnode.v1.StreamResponse.leader:type_name -> dfnode.v1.Leader
+	5,  // 5: dfnode.v1.StreamResponse.writes:type_name -> dfnode.v1.Reply
+	5,  // 6: dfnode.v1.StreamResponse.reads:type_name -> dfnode.v1.Reply
+	7,  // 7: dfnode.v1.StreamResponse.error:type_name -> dfnode.v1.Error
+	7,  // 8: dfnode.v1.Reply.error:type_name -> dfnode.v1.Error
+	0,  // 9: dfnode.v1.StreamService.Stream:input_type -> dfnode.v1.StreamRequest
+	3,  // 10: dfnode.v1.StreamService.Stream:output_type -> dfnode.v1.StreamResponse
+	10, // [10:11] is the sub-list for method output_type
+	9,  // [9:10] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_stream_proto_init() }
@@ -490,7 +559,7 @@ func file_dfnode_v1_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_v1_stream_proto_rawDesc), len(file_dfnode_v1_stream_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

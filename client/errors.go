@@ -1,0 +1,108 @@
+package client
+
+import (
+	"context"
+	"errors"
+	"slices"
+
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/status"
+
+	"github.com/dfnode/dfnode/internal/caller"
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+// Errors for errors.Is. A call that its context ends, without effect, also matches the context's error.
+var (
+	// ErrInvalid is bad input.
+	ErrInvalid = errors.New("invalid argument")
+	// ErrDuplicateKey is an insert for a key that has the component already. It is also ErrInvalid.
+	ErrDuplicateKey = errors.New("duplicate key")
+	// ErrNotFound is a name that nothing has.
+	ErrNotFound = errors.New("not found")
+	// ErrExists is a name that something else has.
+	ErrExists = errors.New("already exists")
+	// ErrLimit is a call past a limit, which the message names.
+	ErrLimit = errors.New("limit reached")
+	// ErrClosed is an insert or close that a closed barrier refuses.
+	ErrClosed = errors.New("barrier closed")
+	// ErrDrained is a take that a closed barrier can no longer fill.
+	ErrDrained = errors.New("barrier closed and drained")
+	// ErrDeleted is a wait on something that was deleted meanwhile.
+	ErrDeleted = errors.New("deleted while waiting")
+	// ErrLeaseLost is a lease that has ended, or a tuple that was settled before.
+	ErrLeaseLost = errors.New("lease lost")
+	// ErrNoQuorum is a call that ended while nodes answered but no leader did.
+	ErrNoQuorum = errors.New("no quorum")
+	// ErrUnreachable is a call that ended while no node answered.
+	ErrUnreachable = errors.New("no node reachable")
+	// ErrOutcomeUnknown is a call that may have taken effect; see [Resume]. It may also be ErrNoQuorum
+	// or ErrUnreachable, and never matches the context's error.
+	ErrOutcomeUnknown = errors.New("outcome unknown")
+)
+
+// sentinels says which kinds each error stands for. A kind without a reason stands for its whole code.
+var sentinels = map[error]fault.Kind{
+	ErrInvalid:               fault.Invalid,
+	ErrDuplicateKey:          fault.DuplicateKey,
+	ErrNotFound:              fault.NotFound,
+	ErrExists:                fault.Exists,
+	ErrLimit:                 fault.Limit,
+	ErrClosed:                fault.Closed,
+	ErrDrained:               fault.Drained,
+	ErrDeleted:               fault.Deleted,
+	ErrLeaseLost:             fault.LeaseLost,
+	ErrNoQuorum:              fault.NoQuorum,
+	ErrUnreachable:           fault.Unreachable,
+	ErrOutcomeUnknown:        fault.OutcomeUnknown,
+	context.DeadlineExceeded: fault.Timeout,
+	context.Canceled:         fault.Withdrawn,
+}
+
+// Error is the error of every failed call. status.Code reads it too.
+type Error struct {
+	fault *fault.Error
+	cause error
+}
+
+func publicError(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &Error{fault: fault.From(err), cause: err}
+}
+
+func (e *Error) Error() string { return e.fault.Message }
+
+// Code returns the gRPC code.
+func (e *Error) Code() codes.Code { return e.fault.Code }
+
+// GRPCStatus returns the error as a node would send it.
+func (e *Error) GRPCStatus() *status.Status { return e.fault.GRPCStatus() }
+
+// Unwrap returns the cause, such as the error of the context.
+func (e *Error) Unwrap() error { return e.cause }
+
+// Is matches the errors of this package.
+func (e *Error) Is(target error) bool {
+	kinds := []fault.Kind{e.fault.Kind, {Code: e.fault.Code}}
+	if unknown := (*caller.UnknownOutcome)(nil); errors.As(e.cause, &unknown) {
+		kinds = append(kinds, unknown.Outage)
+	}
+	for sentinel, kind := range sentinels {
+		if target == sentinel { //nolint:errorlint // this is the comparison that errors.Is asks for
+			return slices.Contains(kinds, kind)
+		}
+	}
+	return false
+}
+
+// Resume returns a context under which repeating a call that failed with [ErrOutcomeUnknown], on the
+// same Client and with the same arguments, has its effect once in all: it gives the first call's
+// result if that took effect, and runs anew otherwise. For any other error, Resume returns ctx.
+func Resume(ctx context.Context, err error) context.Context {
+	if unknown := (*caller.UnknownOutcome)(nil); errors.As(err, &unknown) {
+		return unknown.Resume(ctx)
+	}
+	return ctx
+}

@@ -1,0 +1,105 @@
+package dial
+
+import (
+	"context"
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"google.golang.org/grpc"
+
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+const (
+	// headStart is how long one node is tried alone before the next is tried too.
+	headStart = 100 * time.Millisecond
+	// attemptLimit gives up on a frozen node; a live one answers or refuses well within it.
+	attemptLimit = 3 * time.Second
+	// The pause between attempts grows with the outage, within these bounds.
+	shortestPause = 20 * time.Millisecond
+	longestPause  = 250 * time.Millisecond
+)
+
+// Attempt is one try at one node. Its context ends when the result is no longer wanted.
+type Attempt[T any] func(ctx context.Context, conn *grpc.ClientConn) (T, error)
+
+type result[T any] struct {
+	node  int
+	value T
+	err   error
+}
+
+// First tries the nodes side by side, again and again, until an attempt succeeds or ctx ends, so a
+// frozen node costs only its head start. After each failure it tells report how things stand.
+func First[T any](ctx context.Context, n *Nodes, attempt Attempt[T], report func(outage error)) (value T, node int, err error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	results := make(chan result[T])
+	failures := make([]error, len(n.conns))
+	next := time.NewTimer(0)
+	defer next.Stop()
+	for started := 0; ; {
+		select {
+		case <-next.C:
+			if started < len(n.conns) {
+				go keepTrying(ctx, started, n.conns[started], attempt, results)
+				started++
+				next.Reset(headStart)
+			}
+		case r := <-results:
+			if r.err == nil {
+				return r.value, r.node, nil
+			}
+			failures[r.node] = r.err
+			report(n.outage(failures))
+			next.Reset(0)
+		case <-ctx.Done():
+			return value, 0, n.outage(failures)
+		}
+	}
+}
+
+func keepTrying[T any](ctx context.Context, node int, conn *grpc.ClientConn, attempt Attempt[T], results chan<- result[T]) {
+	for start := time.Now(); ; {
+		limited, cancel := context.WithTimeout(ctx, attemptLimit)
+		value, err := attempt(limited, conn)
+		cancel()
+		if ctx.Err() != nil {
+			return
+		}
+		select {
+		case results <- result[T]{node, value, err}:
+		case <-ctx.Done():
+			return
+		}
+		if err == nil || !pause(ctx, min(shortestPause+time.Since(start)/20, longestPause)) {
+			return
+		}
+	}
+}
+
+// outage sums up the last failure at each node.
+func (n *Nodes) outage(failures []error) error {
+	details := make([]string, len(failures))
+	for i, err := range failures {
+		details[i] = fmt.Sprintf("%s: %s", n.endpoints[i], briefly(err))
+	}
+	if slices.ContainsFunc(failures, fault.NoQuorum.Has) {
+		return fault.NoQuorum.Errorf("no quorum: no node reaches a leader (%s)", strings.Join(details, "; "))
+	}
+	return fault.Unreachable.Errorf("cannot reach any node (%s)", strings.Join(details, "; "))
+}
+
+// briefly drops the layers of text that gRPC wraps around the cause of a failed dial.
+func briefly(err error) string {
+	if err == nil || fault.Timeout.Has(err) {
+		return "no answer"
+	}
+	message := fault.From(err).Message
+	if i := strings.LastIndex(message, ": "); i >= 0 && strings.HasPrefix(message, "connection error") {
+		return strings.Trim(message[i+2:], `"`)
+	}
+	return message
+}

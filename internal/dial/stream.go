@@ -1,0 +1,93 @@
+package dial
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+// Greeted is a stream whose first response has come.
+type Greeted struct {
+	wire.Stream
+	Leader *pb.Leader
+	// Close ends the stream.
+	Close context.CancelFunc
+}
+
+// Open opens a stream that lasts as long as life, and waits for its greeting as long as ctx lasts.
+func Open(ctx, life context.Context, conn *grpc.ClientConn) (Greeted, error) {
+	life, end := context.WithCancel(life)
+	spare := context.AfterFunc(ctx, end)
+	var greeting *pb.StreamResponse
+	stream, err := pb.NewStreamServiceClient(conn).Stream(life, grpc.MaxCallRecvMsgSize(wire.MaxStreamResponseBytes))
+	if err == nil {
+		greeting, err = stream.Recv()
+	}
+	if !spare() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		end()
+		return Greeted{}, err
+	}
+	return Greeted{stream, greeting.GetLeader(), end}, nil
+}
+
+// Connect returns a stream to the leader that lasts as long as ctx, directly if the leader is one
+// of the endpoints. It keeps trying, and tells report why it has none yet.
+func (n *Nodes) Connect(ctx context.Context, report func(outage error)) (wire.Stream, error) {
+	var losers streams
+	stream, node, err := First(ctx, n, func(attempt context.Context, conn *grpc.ClientConn) (*Greeted, error) {
+		greeted, err := Open(attempt, ctx, conn)
+		if err != nil {
+			return nil, err
+		}
+		losers.add(&greeted)
+		return &greeted, nil
+	}, report)
+	losers.closeAllBut(stream)
+	if err != nil {
+		return nil, err
+	}
+	if leader := slices.Index(n.endpoints, stream.Leader.GetAddress()); leader >= 0 && leader != node {
+		brief, cancel := context.WithTimeout(ctx, 2*headStart)
+		defer cancel()
+		if direct, err := Open(brief, ctx, n.conns[leader]); err == nil {
+			stream.Close()
+			return direct, nil
+		}
+	}
+	return stream, nil
+}
+
+// streams ends the streams that lose a race, those that open after it included.
+type streams struct {
+	mu      sync.Mutex
+	open    []*Greeted
+	decided bool
+}
+
+func (s *streams) add(stream *Greeted) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open = append(s.open, stream)
+	if s.decided {
+		stream.Close()
+	}
+}
+
+func (s *streams) closeAllBut(winner *Greeted) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.decided = true
+	for _, stream := range s.open {
+		if stream != winner {
+			stream.Close()
+		}
+	}
+}
