@@ -1,0 +1,64 @@
+package client
+
+import (
+	"context"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+// Lease holds the tuples of one take until they are acknowledged or released, or its time is up.
+// It belongs to its token, not to a Client, so another process may settle it.
+//
+// Its calls fail with [ErrLeaseLost] once it has ended. A nil Lease, as in an empty [Batch], holds
+// nothing, and its calls do nothing.
+type Lease struct {
+	barrier *Barrier
+	token   uint64
+}
+
+// Lease returns the lease that a token names, without asking whether it lasts.
+func (b *Barrier) Lease(token uint64) *Lease { return &Lease{barrier: b, token: token} }
+
+// Token names the lease within its barrier.
+func (l *Lease) Token() uint64 {
+	if l == nil {
+		return 0
+	}
+	return l.token
+}
+
+// Ack ends the life of the tuples at the given positions in their batch, all or none.
+// With no positions, it acknowledges every tuple not yet settled.
+func (l *Lease) Ack(ctx context.Context, positions ...int) error {
+	if l == nil {
+		return nil
+	}
+	_, err := invoke[pb.AcknowledgeResponse](ctx, l.barrier.client, pb.BarrierService_Acknowledge_FullMethodName,
+		&pb.AcknowledgeRequest{Name: l.barrier.name, Lease: l.token, Positions: wire.Ints[int64](positions)})
+	return err
+}
+
+// Release gives back the tuples at the given positions in their batch, to be taken again.
+// With no positions, it releases every tuple not yet settled.
+func (l *Lease) Release(ctx context.Context, positions ...int) error {
+	if l == nil {
+		return nil
+	}
+	_, err := invoke[pb.ReleaseResponse](ctx, l.barrier.client, pb.BarrierService_Release_FullMethodName,
+		&pb.ReleaseRequest{Name: l.barrier.name, Lease: l.token, Positions: wire.Ints[int64](positions)})
+	return err
+}
+
+// Extend makes the lease last at least d from now.
+func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
+	if l == nil {
+		return nil
+	}
+	_, err := invoke[pb.ExtendLeaseResponse](ctx, l.barrier.client, pb.BarrierService_ExtendLease_FullMethodName,
+		&pb.ExtendLeaseRequest{Name: l.barrier.name, Lease: l.token, Duration: durationpb.New(d)})
+	return err
+}
