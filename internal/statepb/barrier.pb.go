@@ -424,6 +424,7 @@ type WaitingTake struct {
 	Follow          bool                   `protobuf:"varint,7,opt,name=follow,proto3" json:"follow,omitempty"`
 	// When its longest wait ends.
 	RipeAt        int64 `protobuf:"varint,8,opt,name=ripe_at,json=ripeAt,proto3" json:"ripe_at,omitempty"`
+	Ripe          bool  `protobuf:"varint,9,opt,name=ripe,proto3" json:"ripe,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -512,6 +513,13 @@ func (x *WaitingTake) GetRipeAt() int64 {
 		return x.RipeAt
 	}
 	return 0
+}
+
+func (x *WaitingTake) GetRipe() bool {
+	if x != nil {
+		return x.Ripe
+	}
+	return false
 }
 
 // WaitingInsert is an insert that waits for room.
@@ -690,7 +698,7 @@ const file_dfnode_state_v1_barrier_proto_rawDesc = "" +
 	"\x05Lease\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x1a\n" +
 	"\bdeadline\x18\x02 \x01(\x03R\bdeadline\x12\x1c\n" +
-	"\tpositions\x18\x03 \x03(\x03R\tpositions\"\xed\x01\n" +
+	"\tpositions\x18\x03 \x03(\x03R\tpositions\"\x81\x02\n" +
 	"\vWaitingTake\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12*\n" +
@@ -700,7 +708,8 @@ const file_dfnode_state_v1_barrier_proto_rawDesc = "" +
 	"hasMaxWait\x12\x1b\n" +
 	"\tmax_bytes\x18\x06 \x01(\x03R\bmaxBytes\x12\x16\n" +
 	"\x06follow\x18\a \x01(\bR\x06follow\x12\x17\n" +
-	"\aripe_at\x18\b \x01(\x03R\x06ripeAt\"\xb2\x01\n" +
+	"\aripe_at\x18\b \x01(\x03R\x06ripeAt\x12\x12\n" +
+	"\x04ripe\x18\t \x01(\bR\x04ripe\"\xb2\x01\n" +
 	"\rWaitingInsert\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x1c\n" +
 	"\tcomponent\x18\x02 \x01(\x03R\tcomponent\x12'\n" +

@@ -28,10 +28,11 @@ type Header struct {
 	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
 	Time          int64                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
 	LastCaller    uint64                 `protobuf:"varint,3,opt,name=last_caller,json=lastCaller,proto3" json:"last_caller,omitempty"`
-	LastToken     uint64                 `protobuf:"varint,4,opt,name=last_token,json=lastToken,proto3" json:"last_token,omitempty"`
+	LastTicket    uint64                 `protobuf:"varint,4,opt,name=last_ticket,json=lastTicket,proto3" json:"last_ticket,omitempty"`
 	Limits        *v1.Limits             `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
 	Callers       int64                  `protobuf:"varint,6,opt,name=callers,proto3" json:"callers,omitempty"`
 	Objects       int64                  `protobuf:"varint,7,opt,name=objects,proto3" json:"objects,omitempty"`
+	LastRevision  uint64                 `protobuf:"varint,8,opt,name=last_revision,json=lastRevision,proto3" json:"last_revision,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -87,9 +88,9 @@ func (x *Header) GetLastCaller() uint64 {
 	return 0
 }
 
-func (x *Header) GetLastToken() uint64 {
+func (x *Header) GetLastTicket() uint64 {
 	if x != nil {
-		return x.LastToken
+		return x.LastTicket
 	}
 	return 0
 }
@@ -111,6 +112,13 @@ func (x *Header) GetCallers() int64 {
 func (x *Header) GetObjects() int64 {
 	if x != nil {
 		return x.Objects
+	}
+	return 0
+}
+
+func (x *Header) GetLastRevision() uint64 {
+	if x != nil {
+		return x.LastRevision
 	}
 	return 0
 }
@@ -397,17 +405,18 @@ var File_dfnode_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1edfnode/state/v1/snapshot.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/error.proto\x1a\x16dfnode/v1/limits.proto\"\xd1\x01\n" +
+	"\x1edfnode/state/v1/snapshot.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/error.proto\x1a\x16dfnode/v1/limits.proto\"\xf8\x01\n" +
 	"\x06Header\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1f\n" +
 	"\vlast_caller\x18\x03 \x01(\x04R\n" +
-	"lastCaller\x12\x1d\n" +
-	"\n" +
-	"last_token\x18\x04 \x01(\x04R\tlastToken\x12)\n" +
+	"lastCaller\x12\x1f\n" +
+	"\vlast_ticket\x18\x04 \x01(\x04R\n" +
+	"lastTicket\x12)\n" +
 	"\x06limits\x18\x05 \x01(\v2\x11.dfnode.v1.LimitsR\x06limits\x12\x18\n" +
 	"\acallers\x18\x06 \x01(\x03R\acallers\x12\x18\n" +
-	"\aobjects\x18\a \x01(\x03R\aobjects\"\x8a\x01\n" +
+	"\aobjects\x18\a \x01(\x03R\aobjects\x12#\n" +
+	"\rlast_revision\x18\b \x01(\x04R\flastRevision\"\x8a\x01\n" +
 	"\x06Caller\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1c\n" +
 	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x12\x1f\n" +

@@ -27,3 +27,12 @@ func OptionalDuration(d time.Duration) *durationpb.Duration {
 	}
 	return durationpb.New(d)
 }
+
+// PositiveDuration is Duration for a field that zero makes no sense in.
+func PositiveDuration(field string, message *durationpb.Duration) (time.Duration, error) {
+	d, err := Duration(field, message)
+	if err == nil && d == 0 {
+		return 0, fault.Invalid.Errorf("%s must be longer than zero", field)
+	}
+	return d, err
+}

@@ -22,6 +22,8 @@ const (
 	MaxStreamResponseBytes = MaxReplyBytes + 2*BatchBytes
 	// MaxOpenCalls bounds a caller's unconfirmed writes, and a stream's waiting reads.
 	MaxOpenCalls = 1 << 16
+	// MaxKeys bounds the keys of one call, and so the time that one call can hold up the others.
+	MaxKeys = 250_000
 	// MaxNameBytes bounds the names of barriers and other objects.
 	MaxNameBytes = 256
 )

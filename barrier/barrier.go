@@ -1,0 +1,154 @@
+// Package barrier holds the rules of the keyed barrier, which joins tensors by key.
+//
+// A Barrier has no clock, goroutine or lock. Its owner passes in the time, which never falls, and
+// gives each call that may wait a ticket above all earlier ones. The owner calls Advance after every
+// change, and when Deadline comes; that is where waiting calls end. A failed call changes nothing.
+//
+// This package is a part of the server. Programs use package client.
+package barrier
+
+import (
+	"fmt"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/ordered"
+)
+
+// Barrier is one keyed barrier.
+type Barrier struct {
+	Definition
+	closed, cancelled bool
+	nextIndex         int64
+
+	incomplete btree.Map[string, *Tuple]
+	byAge      tuples // the incomplete ones again
+	ready      tuples
+	setAside   tuples
+	expired    int64
+
+	leases       btree.Map[uint64, lease]
+	leaseEnds    ordered.Timers[uint64]
+	loans        *btree.BTreeG[loan]
+	loanBytes    int64
+	acknowledged int64
+
+	takes    btree.Map[uint64, waitingTake]
+	ripening ordered.Timers[uint64]
+
+	inserts     btree.Map[uint64, *Insert]
+	insertBytes int64
+	awaitedKeys ordered.Pairs[string, uint64] // the keys of waiting inserts, with their tickets
+
+	completed      btree.Map[string, time.Duration] // when, for keys within the duplicate window
+	forgetting     ordered.Timers[string]
+	completedBytes int64
+
+	// Both are empty once Advance returns.
+	recheck  btree.Set[uint64] // waiting inserts whose keys may no longer all be new
+	outcomes []Outcome
+}
+
+// Outcome ends a waiting take or insert.
+type Outcome struct {
+	Ticket uint64
+	Err    error
+	// Inserted marks an insert that went through, with the keys that it Skipped.
+	Inserted bool
+	Skipped  int
+	// Tuples are those of a take. If Leased, the ticket names their lease.
+	Tuples []*Tuple
+	Leased bool
+}
+
+// New returns an open, empty barrier.
+func New(definition Definition) (*Barrier, error) {
+	if err := definition.check(); err != nil {
+		return nil, err
+	}
+	if definition.MaxIncomplete == 0 {
+		definition.MaxIncomplete = defaultMaxIncomplete
+	}
+	return &Barrier{
+		Definition: definition,
+		byAge:      newTuples(), ready: newTuples(), setAside: newTuples(), loans: newLoans(),
+	}, nil
+}
+
+// Copy returns an independent barrier, in constant time.
+func (b *Barrier) Copy() *Barrier {
+	c := *b
+	c.incomplete, c.byAge, c.ready, c.setAside = *b.incomplete.Copy(), b.byAge.copy(), b.ready.copy(), b.setAside.copy()
+	c.leases, c.leaseEnds, c.loans = *b.leases.Copy(), b.leaseEnds.Copy(), b.loans.Copy()
+	c.takes, c.ripening = *b.takes.Copy(), b.ripening.Copy()
+	c.inserts, c.awaitedKeys = *b.inserts.Copy(), b.awaitedKeys.Copy()
+	c.completed, c.forgetting = *b.completed.Copy(), b.forgetting.Copy()
+	return &c
+}
+
+// Close refuses new keys from now on. With cancel it also drops the incomplete keys.
+func (b *Barrier) Close(cancel bool) error {
+	if b.cancelled || b.closed && !cancel {
+		return fault.Closed.Errorf("barrier %q is closed already", b.Name)
+	}
+	b.closed, b.cancelled = true, cancel
+	if cancel {
+		b.incomplete, b.byAge = btree.Map[string, *Tuple]{}, newTuples()
+	}
+	for _, ticket := range b.inserts.Keys() {
+		b.unparkInsert(ticket)
+		b.outcomes = append(b.outcomes, Outcome{
+			Ticket: ticket, Err: fault.Closed.Errorf("barrier %q was closed while the insert waited for room", b.Name),
+		})
+	}
+	return nil
+}
+
+// Deadline returns when time alone will next change the barrier, or ordered.Never.
+func (b *Barrier) Deadline() time.Duration {
+	return min(b.leaseEnds.Next(), b.ripening.Next(), b.forgetting.Next(), b.nextExpiry())
+}
+
+// Advance does all that is due by now, and returns the outcomes of the waits that have ended.
+func (b *Barrier) Advance(now time.Duration) []Outcome {
+	b.endLeases(now)
+	b.expireKeys(now)
+	b.forgetCompleted(now)
+	ripe := b.ripen(now)
+	b.flow(now)
+	for _, ticket := range ripe {
+		if take, waiting := b.takes.Get(ticket); waiting && !take.Follow {
+			b.endTake(Outcome{Ticket: ticket})
+			b.flow(now)
+		}
+	}
+	outcomes := b.outcomes
+	b.outcomes, b.recheck = nil, btree.Set[uint64]{}
+	return outcomes
+}
+
+// flow serves both lines until neither moves: takes make room, and inserts make tuples.
+func (b *Barrier) flow(now time.Duration) {
+	for b.serveTake(now) || b.admitInsert(now) { //nolint:revive // the conditions do the work
+	}
+}
+
+// Withdraw removes a waiting call, and says what it was waiting for.
+func (b *Barrier) Withdraw(ticket uint64) string {
+	if take, waiting := b.takes.Get(ticket); waiting {
+		b.unparkTake(ticket)
+		return fmt.Sprintf("a take of %d from barrier %q took nothing: %s", take.Count, b.Name, b.supply())
+	}
+	b.unparkInsert(ticket)
+	return fmt.Sprintf("nothing was inserted: barrier %q is at its capacity of %d: %s", b.Name, b.Capacity, b.supply())
+}
+
+func (b *Barrier) supply() string {
+	text := fmt.Sprintf("%d ready, %d incomplete", b.ready.Len(), b.incomplete.Len())
+	if b.loans.Len() > 0 {
+		text += fmt.Sprintf(", %d leased", b.loans.Len())
+	}
+	return text
+}

@@ -1,0 +1,69 @@
+package barrier
+
+import "time"
+
+func (b *Barrier) full() bool {
+	return b.Capacity > 0 && int64(b.ready.Len()+b.loans.Len()) >= b.Capacity
+}
+
+// mustWait holds back only an insert that helps no incomplete key. Holding back the others could
+// deadlock producers that send their keys in different orders.
+func (b *Barrier) mustWait(p plan) bool {
+	return p.newKeys > 0 && p.newKeys == len(p.steps) && b.full()
+}
+
+func (in *Insert) bytes() (size int64) {
+	for i, key := range in.Keys {
+		size += int64(len(key)+len(in.Values[i].Bytes())) + entryOverhead
+	}
+	return size
+}
+
+func (b *Barrier) parkInsert(ticket uint64, in *Insert) {
+	b.inserts.Set(ticket, in)
+	b.insertBytes += in.bytes()
+	for _, key := range in.Keys {
+		b.awaitedKeys.Add(key, ticket)
+	}
+}
+
+func (b *Barrier) unparkInsert(ticket uint64) {
+	if in, waiting := b.inserts.Delete(ticket); waiting {
+		b.insertBytes -= in.bytes()
+		for _, key := range in.Keys {
+			b.awaitedKeys.Remove(key, ticket)
+		}
+	}
+}
+
+// recheckInsertsOf notes that a key has stopped being new to the inserts that wait with it.
+func (b *Barrier) recheckInsertsOf(key string) {
+	if b.inserts.Len() > 0 {
+		for _, ticket := range b.awaitedKeys.With(key) {
+			b.recheck.Insert(ticket)
+		}
+	}
+}
+
+// admitInsert looks at one waiting insert that may be able to pass, and reports whether there was one.
+func (b *Barrier) admitInsert(now time.Duration) bool {
+	ticket, _, found := b.inserts.Min()
+	if b.full() {
+		ticket, found = b.recheck.PopMin()
+	}
+	in, waiting := b.inserts.Get(ticket)
+	if !found || !waiting {
+		return found
+	}
+	p, err := b.plan(*in)
+	if err == nil && b.mustWait(p) {
+		return true
+	}
+	b.unparkInsert(ticket)
+	outcome := Outcome{Ticket: ticket, Err: err}
+	if err == nil {
+		outcome.Inserted, outcome.Skipped = true, b.apply(now, *in, p)
+	}
+	b.outcomes = append(b.outcomes, outcome)
+	return true
+}

@@ -1,0 +1,113 @@
+package barrier
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+const (
+	maxComponents        = 64
+	maxKeyBytes          = 1024
+	maxValueBytes        = 16 << 20
+	defaultMaxIncomplete = 10_000_000
+	// maxTupleBytes ensures that every tuple fits a reply, so that none can block the line for ever.
+	maxTupleBytes = 32 << 20
+)
+
+// Definition is what is fixed when a barrier is made. An option of zero is not set.
+type Definition struct {
+	Name       string
+	Components []tensor.Spec
+
+	Capacity        int64
+	MaxIncomplete   int64
+	MaxDeliveries   int64
+	IncompleteTTL   time.Duration
+	DuplicateWindow time.Duration
+}
+
+func (d Definition) check() error {
+	if err := wire.CheckName("barrier", d.Name); err != nil {
+		return err
+	}
+	if n := len(d.Components); n == 0 || n > maxComponents {
+		return fault.Invalid.Errorf("a barrier has 1 to %d components, not %d", maxComponents, n)
+	}
+	total := 0
+	for i, spec := range d.Components {
+		size, err := spec.MinBytes()
+		if err != nil {
+			return fault.Invalid.Errorf("component %d: %v", i, err)
+		}
+		if size > maxValueBytes {
+			return fault.Invalid.Errorf("component %d: a value of %v takes %d bytes, over the value limit of %d", i, spec, size, maxValueBytes)
+		}
+		total += size
+	}
+	if total > maxTupleBytes {
+		return fault.Invalid.Errorf("a tuple would take %d bytes, over the tuple limit of %d", total, maxTupleBytes)
+	}
+	for _, option := range d.options() {
+		if option.value < 0 {
+			return fault.Invalid.Errorf("%s is negative", option.text)
+		}
+	}
+	return nil
+}
+
+type option struct {
+	value int64
+	text  string
+}
+
+func (d Definition) options() []option {
+	return []option{
+		{d.Capacity, fmt.Sprint("capacity ", d.Capacity)},
+		{d.MaxIncomplete, fmt.Sprint("max incomplete ", d.MaxIncomplete)},
+		{d.MaxDeliveries, fmt.Sprint("max deliveries ", d.MaxDeliveries)},
+		{int64(d.IncompleteTTL), fmt.Sprint("incomplete TTL ", d.IncompleteTTL)},
+		{int64(d.DuplicateWindow), fmt.Sprint("duplicate window ", d.DuplicateWindow)},
+	}
+}
+
+// Satisfies fails unless d has the components of wanted, and each option that wanted sets.
+func (d Definition) Satisfies(wanted Definition) error {
+	if err := wanted.check(); err != nil {
+		return err
+	}
+	if !slices.EqualFunc(d.Components, wanted.Components, tensor.Spec.Equal) {
+		return fault.Exists.Errorf("barrier %q exists with components %v, not %v", d.Name, d.Components, wanted.Components)
+	}
+	var differences []string
+	own := d.options()
+	for i, option := range wanted.options() {
+		if option.value != 0 && option.value != own[i].value {
+			differences = append(differences, own[i].text+", not "+option.text)
+		}
+	}
+	if len(differences) > 0 {
+		return fault.Exists.Errorf("barrier %q exists with %s", d.Name, strings.Join(differences, "; "))
+	}
+	return nil
+}
+
+// replyCost returns the most that a tuple adds to a reply besides its key and values, and the least
+// that its values take.
+func (d Definition) replyCost() (framing, leastValues int64) {
+	framing = 24
+	for _, spec := range d.Components {
+		if slices.Contains(spec.Shape, tensor.Varying) {
+			framing += 6 * int64(len(spec.Shape))
+		} else {
+			size, _ := spec.MinBytes()
+			leastValues += int64(size)
+		}
+	}
+	return framing, leastValues
+}

@@ -1,0 +1,165 @@
+package barrier
+
+import (
+	"errors"
+	"slices"
+	"time"
+
+	"github.com/dfnode/dfnode/internal/record"
+	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+var errInconsistent = errors.New("a record does not fit its barrier")
+
+// Save writes the barrier. Equal barriers give equal records.
+func (b *Barrier) Save(w *record.Writer) {
+	w.Write(&statepb.Barrier{
+		Name: b.Name, Components: wire.SpecsToProto(b.Components),
+		Capacity: b.Capacity, MaxIncomplete: b.MaxIncomplete, MaxDeliveries: b.MaxDeliveries,
+		IncompleteTtl: int64(b.IncompleteTTL), DuplicateWindow: int64(b.DuplicateWindow),
+		Closed: b.closed, Cancelled: b.cancelled, NextIndex: b.nextIndex, Expired: b.expired, Acknowledged: b.acknowledged,
+		Incomplete: int64(b.byAge.Len()), Ready: int64(b.ready.Len()), SetAside: int64(b.setAside.Len()),
+		Leases: int64(b.leases.Len()), Takes: int64(b.takes.Len()), Inserts: int64(b.inserts.Len()),
+		Completions: int64(b.completed.Len()),
+	})
+	saveTuple := b.tupleSaver(w)
+	b.byAge.Scan(saveTuple)
+	b.ready.Scan(saveTuple)
+	b.setAside.Scan(saveTuple)
+	for token, l := range b.leases.Scan {
+		loans := b.loansOf(token)
+		saved := &statepb.Lease{Token: token, Deadline: int64(l.end)}
+		for _, loan := range loans {
+			saved.Positions = append(saved.Positions, loan.position)
+		}
+		w.Write(saved)
+		for _, loan := range loans {
+			saveTuple(loan.tuple)
+		}
+	}
+	for ticket, t := range b.takes.Scan {
+		w.Write(&statepb.WaitingTake{
+			Ticket: ticket, Count: t.Count, AllowSmallBatch: t.AllowSmallBatch, Lease: int64(t.Lease),
+			HasMaxWait: t.HasMaxWait, MaxBytes: t.MaxBytes, Follow: t.Follow, RipeAt: int64(t.ripeAt), Ripe: t.ripe,
+		})
+	}
+	for ticket, in := range b.inserts.Scan {
+		saved := &statepb.WaitingInsert{Ticket: ticket, Component: int64(in.Component), SkipDuplicates: in.SkipDuplicates, Keys: in.Keys}
+		for _, value := range in.Values {
+			saved.Values = append(saved.Values, saveValue(new(statepb.Value), b.Components[in.Component], value))
+		}
+		w.Write(saved)
+	}
+	for key, at := range b.completed.Scan {
+		w.Write(&statepb.Completion{Key: key, Time: int64(at)})
+	}
+}
+
+// tupleSaver reuses one message for all the tuples.
+func (b *Barrier) tupleSaver(w *record.Writer) func(*Tuple) bool {
+	saved := &statepb.Tuple{}
+	for range b.Components {
+		saved.Values = append(saved.Values, new(statepb.Value))
+	}
+	return func(t *Tuple) bool {
+		saved.Key, saved.Index, saved.Born, saved.Deliveries = t.Key, t.Index, int64(t.Born), t.Returns
+		for i, value := range t.Values {
+			saveValue(saved.Values[i], b.Components[i], value)
+		}
+		return w.Write(saved)
+	}
+}
+
+func saveValue(saved *statepb.Value, spec tensor.Spec, value tensor.Tensor) *statepb.Value {
+	saved.Missing, saved.Data, saved.Shape = value.DType() == 0, value.Bytes(), nil
+	if slices.Contains(spec.Shape, tensor.Varying) {
+		saved.Shape = wire.Ints[int64](value.Shape())
+	}
+	return saved
+}
+
+// Load reads what Save wrote. If the reader has failed afterwards, the barrier is of no use.
+func Load(r *record.Reader) *Barrier {
+	var head statepb.Barrier
+	r.Read(&head)
+	b, err := New(Definition{
+		Name: head.Name, Components: wire.SpecsFromProto(head.Components),
+		Capacity: head.Capacity, MaxIncomplete: head.MaxIncomplete, MaxDeliveries: head.MaxDeliveries,
+		IncompleteTTL: time.Duration(head.IncompleteTtl), DuplicateWindow: time.Duration(head.DuplicateWindow),
+	})
+	if err != nil {
+		r.Fail(err)
+		return nil
+	}
+	b.closed, b.cancelled, b.nextIndex, b.expired, b.acknowledged = head.Closed, head.Cancelled, head.NextIndex, head.Expired, head.Acknowledged
+	b.loadTuples(r, head.Incomplete, b.putIncomplete)
+	b.loadTuples(r, head.Ready, b.ready.put)
+	b.loadTuples(r, head.SetAside, b.setAside.put)
+	for saved := range record.Each[statepb.Lease](r, head.Leases) {
+		for _, position := range saved.Positions {
+			b.loadTuples(r, 1, func(t *Tuple) { b.addLoan(loan{saved.Token, position, t}) })
+		}
+		b.openLease(saved.Token, lease{time.Duration(saved.Deadline), len(saved.Positions)})
+	}
+	for t := range record.Each[statepb.WaitingTake](r, head.Takes) {
+		b.parkTake(t.Ticket, waitingTake{ripeAt: time.Duration(t.RipeAt), ripe: t.Ripe, Take: Take{
+			Count: t.Count, AllowSmallBatch: t.AllowSmallBatch, Lease: time.Duration(t.Lease),
+			HasMaxWait: t.HasMaxWait, MaxBytes: t.MaxBytes, Follow: t.Follow,
+		}})
+	}
+	for saved := range record.Each[statepb.WaitingInsert](r, head.Inserts) {
+		b.loadInsert(r, saved)
+	}
+	for saved := range record.Each[statepb.Completion](r, head.Completions) {
+		b.rememberCompleted(saved.Key, time.Duration(saved.Time))
+	}
+	return b
+}
+
+func (b *Barrier) loadTuples(r *record.Reader, count int64, put func(*Tuple)) {
+	for saved := range record.Each[statepb.Tuple](r, count) {
+		if len(saved.Values) != len(b.Components) {
+			r.Fail(errInconsistent)
+			return
+		}
+		t := &Tuple{
+			Key: saved.Key, Index: saved.Index, Born: time.Duration(saved.Born), Returns: saved.Deliveries,
+			Values: make([]tensor.Tensor, len(b.Components)), Bytes: int64(len(saved.Key)),
+		}
+		for i, value := range saved.Values {
+			t.Values[i] = loadValue(r, b.Components[i], value)
+			t.Bytes += int64(len(value.Data))
+		}
+		put(t)
+	}
+}
+
+func (b *Barrier) loadInsert(r *record.Reader, saved *statepb.WaitingInsert) {
+	in := &Insert{Component: int(saved.Component), Keys: saved.Keys, SkipDuplicates: saved.SkipDuplicates}
+	if in.Component < 0 || in.Component >= len(b.Components) || len(saved.Values) != len(in.Keys) {
+		r.Fail(errInconsistent)
+		return
+	}
+	for _, value := range saved.Values {
+		in.Values = append(in.Values, loadValue(r, b.Components[in.Component], value))
+	}
+	b.parkInsert(saved.Ticket, in)
+}
+
+func loadValue(r *record.Reader, spec tensor.Spec, saved *statepb.Value) tensor.Tensor {
+	if saved.Missing {
+		return tensor.Tensor{}
+	}
+	shape := spec.Shape
+	if len(saved.Shape) > 0 {
+		shape = wire.Ints[int](saved.Shape)
+	}
+	value, err := tensor.New(spec.DType, shape, saved.Data)
+	if err == nil && !spec.Matches(value) {
+		err = errInconsistent
+	}
+	r.Fail(err)
+	return value
+}

@@ -1,0 +1,189 @@
+package barrier
+
+import (
+	"math"
+	"time"
+
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+// replyRoom is what tuples may take of a reply; the rest is for the shapes of the components.
+const replyRoom = wire.MaxReplyBytes - 64<<10
+
+// Take asks for the oldest ready tuples. TakeRequest in the gRPC API describes the fields.
+type Take struct {
+	Count           int64
+	AllowSmallBatch bool
+	Lease           time.Duration
+	HasMaxWait      bool
+	MaxWait         time.Duration
+	MaxBytes        int64
+	Follow          bool
+}
+
+type waitingTake struct {
+	Take
+	ripeAt time.Duration // when its longest wait ends; Never once it has, or if it has none
+	ripe   bool
+}
+
+// flexible takes accept whatever a closed barrier has ready.
+func (t Take) flexible() bool { return t.Follow || t.HasMaxWait }
+
+// trims says whether the take gets fewer tuples, instead of an error, when they would not fit.
+func (t Take) trims() bool { return t.flexible() || t.MaxBytes > 0 }
+
+// Take puts a take in line, where an Outcome ends it. A take of zero is done at once and does not wait.
+func (b *Barrier) Take(now time.Duration, ticket uint64, t Take) (waits bool, err error) {
+	switch {
+	case t.Count < 0:
+		return false, fault.Invalid.Errorf("cannot take a negative count of tuples: %d", t.Count)
+	case t.MaxBytes < 0:
+		return false, fault.Invalid.Errorf("max bytes is negative: %d", t.MaxBytes)
+	case b.Capacity > 0 && t.Count > b.Capacity:
+		return false, fault.Invalid.Errorf("a take of %d is above the capacity of barrier %q, which is %d", t.Count, b.Name, b.Capacity)
+	}
+	ready := int64(b.ready.Len())
+	if b.closed && t.AllowSmallBatch && !t.flexible() {
+		// As in TensorFlow, incomplete keys do not count here. Leased tuples do, or they could be stranded.
+		if ready == 0 && b.loans.Len() == 0 {
+			return false, b.drainedError(t)
+		}
+		if ready > 0 {
+			t.Count = min(t.Count, ready)
+		}
+	}
+	if b.hopeless(t) {
+		return false, b.drainedError(t)
+	}
+	if t.Count == 0 {
+		return false, nil
+	}
+	if framing, least := b.replyCost(); !t.trims() && !t.AllowSmallBatch && t.Count > replyRoom/(framing+least) {
+		return false, tooLarge(t.Count)
+	}
+	waiting := waitingTake{Take: t, ripeAt: ordered.Never}
+	if t.HasMaxWait {
+		waiting.ripeAt = now + t.MaxWait
+	}
+	b.parkTake(ticket, waiting)
+	return true, nil
+}
+
+// hopeless reports whether a closed barrier can never give a take what it would accept.
+func (b *Barrier) hopeless(t Take) bool {
+	ready, toCome := int64(b.ready.Len()), int64(b.incomplete.Len()+b.loans.Len())
+	switch {
+	case !b.closed:
+		return false
+	case t.flexible() || t.AllowSmallBatch:
+		return ready+toCome == 0
+	case t.MaxBytes > 0:
+		return toCome == 0 && (ready == 0 || !b.fills(t))
+	}
+	return ready+toCome < max(t.Count, 1)
+}
+
+// fills reports whether the ready tuples are as many, or as large, as a take can hold.
+func (b *Barrier) fills(t Take) bool {
+	ready := int64(b.ready.Len())
+	if ready >= t.Count || t.MaxBytes > 0 && b.ready.bytes >= t.MaxBytes {
+		return true
+	}
+	if !t.trims() {
+		return false
+	}
+	framing, _ := b.replyCost()
+	return b.ready.bytes+ready*framing >= replyRoom
+}
+
+// settlesForLess reports whether a take that the ready tuples do not fill accepts them now.
+func (b *Barrier) settlesForLess(t waitingTake) bool {
+	if t.flexible() {
+		return b.closed || t.ripe
+	}
+	return t.AllowSmallBatch && b.closed && b.incomplete.Len()+b.loans.Len() == 0
+}
+
+// serveTake ends the take at the head of the line if it can, and reports whether it did.
+func (b *Barrier) serveTake(now time.Duration) bool {
+	ticket, t, found := b.takes.Min()
+	switch {
+	case !found:
+		return false
+	case b.hopeless(t.Take):
+		b.endTake(Outcome{Ticket: ticket, Err: b.drainedError(t.Take)})
+	case b.ready.Len() > 0 && (b.fills(t.Take) || b.settlesForLess(t)):
+		b.endTake(b.deliver(now, ticket, t.Take))
+	default:
+		return false
+	}
+	return true
+}
+
+func (b *Barrier) deliver(now time.Duration, ticket uint64, t Take) Outcome {
+	wanted := min(t.Count, int64(b.ready.Len()))
+	count := b.fitting(&b.ready, wanted, t.MaxBytes)
+	if int64(count) < wanted && !t.trims() {
+		return Outcome{Ticket: ticket, Err: tooLarge(wanted)}
+	}
+	taken := b.ready.popOldest(count)
+	if t.Lease > 0 {
+		b.lend(ticket, now+t.Lease, taken)
+	}
+	return Outcome{Ticket: ticket, Tuples: taken, Leased: t.Lease > 0}
+}
+
+// fitting counts how many of the oldest tuples, up to wanted, fit both a reply and maxBytes.
+func (b *Barrier) fitting(from *tuples, wanted, maxBytes int64) (count int) {
+	if maxBytes == 0 {
+		maxBytes = math.MaxInt64
+	}
+	framing, _ := b.replyCost()
+	var bytes int64
+	from.Scan(func(t *Tuple) bool {
+		bytes += t.Bytes
+		fits := int64(count) < wanted && (count == 0 || bytes <= maxBytes && bytes+framing*int64(count+1) <= replyRoom)
+		if fits {
+			count++
+		}
+		return fits
+	})
+	return count
+}
+
+// ripen marks the takes whose longest wait is over, and returns their tickets.
+func (b *Barrier) ripen(now time.Duration) (tickets []uint64) {
+	for ticket := range b.ripening.Due(now) {
+		t, _ := b.takes.Get(ticket)
+		t.ripe, t.ripeAt = true, ordered.Never
+		b.takes.Set(ticket, t)
+		tickets = append(tickets, ticket)
+	}
+	return tickets
+}
+
+func (b *Barrier) parkTake(ticket uint64, t waitingTake) {
+	b.takes.Set(ticket, t)
+	b.ripening.Move(ticket, ordered.Never, t.ripeAt)
+}
+
+func (b *Barrier) unparkTake(ticket uint64) {
+	t, _ := b.takes.Delete(ticket)
+	b.ripening.Move(ticket, t.ripeAt, ordered.Never)
+}
+
+func (b *Barrier) endTake(outcome Outcome) {
+	b.unparkTake(outcome.Ticket)
+	b.outcomes = append(b.outcomes, outcome)
+}
+
+func (b *Barrier) drainedError(t Take) error {
+	return fault.Drained.Errorf("barrier %q is closed and cannot fill a take of %d: %s", b.Name, t.Count, b.supply())
+}
+
+func tooLarge(count int64) error {
+	return fault.Limit.Errorf("%d tuples would pass the reply limit of %d bytes; take fewer, or set max bytes", count, wire.MaxReplyBytes)
+}

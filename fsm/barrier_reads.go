@@ -1,0 +1,122 @@
+package fsm
+
+import (
+	"fmt"
+	"iter"
+	"strconv"
+	"strings"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/barrier"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+func (b barrierObject) describe(s *state, revision uint64) *pb.Barrier {
+	stats := b.Stats(s.now)
+	return &pb.Barrier{
+		Name: b.Name, Components: wire.SpecsToProto(b.Components), Revision: revision,
+		Options: &pb.BarrierOptions{
+			Capacity: b.Capacity, MaxIncomplete: b.MaxIncomplete, MaxDeliveries: b.MaxDeliveries,
+			IncompleteTtl: wire.OptionalDuration(b.IncompleteTTL), DuplicateWindow: wire.OptionalDuration(b.DuplicateWindow),
+		},
+		Closed: stats.Closed, Cancelled: stats.Cancelled,
+		Ready: stats.Ready, Incomplete: stats.Incomplete, Leased: stats.Leased, SetAside: stats.SetAside,
+		WaitingTakes: stats.WaitingTakes, WaitingInserts: stats.WaitingInserts,
+		Expired: stats.Expired, Acknowledged: stats.Acknowledged,
+		OldestIncompleteAge: wire.OptionalDuration(stats.OldestIncompleteAge), Bytes: b.Size(),
+	}
+}
+
+func getBarrier(s *state, request *pb.GetBarrierRequest) (proto.Message, error) {
+	b, revision, err := barriers.get(s, request.Name)
+	if err != nil {
+		return nil, err
+	}
+	return &pb.GetBarrierResponse{Barrier: b.describe(s, revision)}, nil
+}
+
+func watchBarrier(s *state, request *pb.WatchBarrierRequest) (proto.Message, error) {
+	b, revision, err := barriers.get(s, request.Name)
+	if err != nil {
+		return nil, err
+	}
+	if revision == request.KnownRevision {
+		return nil, notYet{Object: barriers.key(request.Name)}
+	}
+	return &pb.WatchBarrierResponse{Barrier: b.describe(s, revision)}, nil
+}
+
+func listBarriers(s *state, request *pb.ListBarriersRequest) (proto.Message, error) {
+	p, err := newPage[*pb.Barrier](request.PageSize)
+	if err != nil {
+		return nil, err
+	}
+	for b, revision := range barriers.list(s, request.Prefix, request.PageToken) {
+		if !p.add(b.describe(s, revision), func() string { return b.Name }) {
+			break
+		}
+	}
+	return &pb.ListBarriersResponse{Barriers: p.items, NextPageToken: p.next}, nil
+}
+
+func listIncomplete(s *state, request *pb.ListIncompleteRequest) (proto.Message, error) {
+	p, err := pageOfTuples(s, request, barrierObject.Incomplete, func(t *barrier.Tuple) *pb.IncompleteKey {
+		key := &pb.IncompleteKey{Key: t.Key, Index: t.Index, Age: durationpb.New(s.now - t.Born)}
+		for component := range t.Values {
+			if !t.Has(component) {
+				key.Missing = append(key.Missing, int64(component))
+			}
+		}
+		return key
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.ListIncompleteResponse{Keys: p.items, NextPageToken: p.next}, nil
+}
+
+func listSetAside(s *state, request *pb.ListSetAsideRequest) (proto.Message, error) {
+	p, err := pageOfTuples(s, request, barrierObject.SetAside, func(t *barrier.Tuple) *pb.SetAsideTuple {
+		return &pb.SetAsideTuple{Key: t.Key, Index: t.Index, Deliveries: t.Returns}
+	})
+	if err != nil {
+		return nil, err
+	}
+	return &pb.ListSetAsideResponse{Tuples: p.items, NextPageToken: p.next}, nil
+}
+
+type pageRequest interface {
+	GetName() string
+	GetPageSize() int64
+	GetPageToken() string
+}
+
+// pageOfTuples pages through a barrier's tuples. A token is an index, a colon and a key.
+func pageOfTuples[T any](
+	s *state, request pageRequest,
+	from func(barrierObject, int64, string) iter.Seq[*barrier.Tuple], describe func(*barrier.Tuple) T,
+) (*page[T], error) {
+	b, _, err := barriers.get(s, request.GetName())
+	if err != nil {
+		return nil, err
+	}
+	digits, key, found := strings.Cut(request.GetPageToken(), ":")
+	index, err := strconv.ParseInt(digits, 10, 64)
+	if request.GetPageToken() != "" && (!found || err != nil) {
+		return nil, fault.Invalid.Errorf("page token %.40q is not one that this listing gave", request.GetPageToken())
+	}
+	p, err := newPage[T](request.GetPageSize())
+	if err != nil {
+		return nil, err
+	}
+	for t := range from(b, index, key) {
+		if !p.add(describe(t), func() string { return fmt.Sprintf("%d:%s", t.Index, t.Key) }) {
+			break
+		}
+	}
+	return p, nil
+}

@@ -1,0 +1,212 @@
+package fsm
+
+import (
+	"cmp"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/barrier"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/record"
+	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+const barriers kind[barrierObject] = "barrier"
+
+var barrierMethods = []method{
+	write(pb.BarrierService_CreateBarrier_FullMethodName, free, createBarrier),
+	write(pb.BarrierService_Insert_FullMethodName, stores, insert),
+	write(pb.BarrierService_Take_FullMethodName, fetches, take),
+	write(pb.BarrierService_CloseBarrier_FullMethodName, free, closeBarrier),
+	write(pb.BarrierService_DeleteBarrier_FullMethodName, free, deleteBarrier),
+	write(pb.BarrierService_Acknowledge_FullMethodName, free, acknowledge),
+	write(pb.BarrierService_Release_FullMethodName, free, release),
+	write(pb.BarrierService_ExtendLease_FullMethodName, free, extendLease),
+	write(pb.BarrierService_DeleteKeys_FullMethodName, free, deleteKeys),
+	write(pb.BarrierService_TakeSetAside_FullMethodName, fetches, takeSetAside),
+	read(pb.BarrierService_GetBarrier_FullMethodName, getBarrier),
+	read(pb.BarrierService_WatchBarrier_FullMethodName, watchBarrier),
+	read(pb.BarrierService_ListBarriers_FullMethodName, listBarriers),
+	read(pb.BarrierService_ListIncomplete_FullMethodName, listIncomplete),
+	read(pb.BarrierService_ListSetAside_FullMethodName, listSetAside),
+}
+
+type barrierObject struct{ *barrier.Barrier }
+
+func loadBarrier(r *record.Reader) object { return barrierObject{barrier.Load(r)} }
+
+func (b barrierObject) copy() object { return barrierObject{b.Copy()} }
+
+func (b barrierObject) withdraw(_ *tx, ticket uint64) string { return b.Withdraw(ticket) }
+
+func (b barrierObject) advance(t *tx) {
+	for _, o := range b.Advance(t.now) {
+		switch {
+		case o.Err != nil:
+			t.answer(o.Ticket, failure(o.Err))
+		case o.Inserted:
+			t.answer(o.Ticket, respond(&pb.InsertResponse{Skipped: int64(o.Skipped)}))
+		case o.Leased:
+			t.answer(o.Ticket, b.taken(o.Tuples, o.Ticket))
+		default:
+			t.answer(o.Ticket, b.taken(o.Tuples, 0))
+		}
+	}
+}
+
+func (b barrierObject) taken(tuples []*barrier.Tuple, lease uint64) Reply {
+	return b.withTuples(tuples, func(packed *pb.Tuples) proto.Message { return &pb.TakeResponse{Tuples: packed, Lease: lease} })
+}
+
+func (b barrierObject) withTuples(tuples []*barrier.Tuple, wrap func(*pb.Tuples) proto.Message) Reply {
+	var size int64
+	for _, t := range tuples {
+		size += t.Bytes + 16
+	}
+	components := b.Components // and not b, which the reply would keep alive
+	return respondLater(size, func() proto.Message { return wrap(packTuples(components, tuples)) })
+}
+
+func packTuples(components []tensor.Spec, tuples []*barrier.Tuple) *pb.Tuples {
+	packed := &pb.Tuples{Keys: make([]string, len(tuples)), Indices: make([]int64, len(tuples)), Deliveries: make([]int64, len(tuples))}
+	sizes := make([]int, len(components))
+	for i, t := range tuples {
+		packed.Keys[i], packed.Indices[i], packed.Deliveries[i] = t.Key, t.Index, t.Returns+1
+		for c, value := range t.Values {
+			sizes[c] += len(value.Bytes())
+		}
+	}
+	for c, spec := range components {
+		packed.Values = append(packed.Values, wire.PackAs(spec, len(tuples), sizes[c], func(i int) tensor.Tensor { return tuples[i].Values[c] }))
+	}
+	return packed
+}
+
+func createBarrier(t *tx, request *pb.CreateBarrierRequest) (outcome, error) {
+	options := request.Options
+	ttl, ttlErr := wire.Duration("incomplete_ttl", options.GetIncompleteTtl())
+	window, windowErr := wire.Duration("duplicate_window", options.GetDuplicateWindow())
+	if err := cmp.Or(ttlErr, windowErr); err != nil {
+		return outcome{}, err
+	}
+	definition := barrier.Definition{
+		Name: request.Name, Components: wire.SpecsFromProto(request.Components),
+		Capacity: options.GetCapacity(), MaxIncomplete: options.GetMaxIncomplete(), MaxDeliveries: options.GetMaxDeliveries(),
+		IncompleteTTL: ttl, DuplicateWindow: window,
+	}
+	if existing, _, err := barriers.get(t.state, request.Name); err == nil {
+		return done(&pb.CreateBarrierResponse{}), existing.Satisfies(definition)
+	}
+	created, err := barrier.New(definition)
+	if err != nil {
+		return outcome{}, err
+	}
+	return done(&pb.CreateBarrierResponse{Created: true}), barriers.create(t, request.Name, barrierObject{created}, "")
+}
+
+func checkKeyCount(keys []string) error {
+	if len(keys) > wire.MaxKeys {
+		return fault.Limit.Errorf("%d keys are over the limit of %d keys in one call; send fewer at a time", len(keys), wire.MaxKeys)
+	}
+	return nil
+}
+
+func insert(t *tx, request *pb.InsertRequest) (outcome, error) {
+	b, err := barriers.edit(t, request.Name)
+	timeout, timeoutErr := wire.Duration("timeout", request.Timeout)
+	if err := cmp.Or(err, timeoutErr, checkKeyCount(request.Keys)); err != nil {
+		return outcome{}, err
+	}
+	values, err := wire.Unpack(request.Values, len(request.Keys))
+	if err != nil {
+		return outcome{}, err
+	}
+	skipped, waits, err := b.Insert(t.now, t.ticket(), barrier.Insert{
+		Component: int(request.Component), Keys: request.Keys, Values: values, SkipDuplicates: request.SkipDuplicates,
+	})
+	if waits {
+		return parked(barriers.key(request.Name), timeout), nil
+	}
+	return done(&pb.InsertResponse{Skipped: int64(skipped)}), err
+}
+
+func take(t *tx, request *pb.TakeRequest) (outcome, error) {
+	b, err := barriers.edit(t, request.Name)
+	timeout, timeoutErr := wire.Duration("timeout", request.Timeout)
+	maxWait, maxWaitErr := wire.Duration("max_wait", request.MaxWait)
+	var lease time.Duration
+	var leaseErr error
+	if request.Lease != nil {
+		lease, leaseErr = wire.PositiveDuration("lease", request.Lease)
+	}
+	if err := cmp.Or(err, timeoutErr, maxWaitErr, leaseErr); err != nil {
+		return outcome{}, err
+	}
+	waits, err := b.Take(t.now, t.ticket(), barrier.Take{
+		Count: request.Count, AllowSmallBatch: request.AllowSmallBatch, Lease: lease,
+		HasMaxWait: request.MaxWait != nil, MaxWait: maxWait, MaxBytes: request.MaxBytes, Follow: request.Follow,
+	})
+	if waits {
+		return parked(barriers.key(request.Name), timeout), nil
+	}
+	return outcome{reply: b.taken(nil, 0)}, err
+}
+
+func closeBarrier(t *tx, request *pb.CloseBarrierRequest) (outcome, error) {
+	b, err := barriers.edit(t, request.Name)
+	if err != nil {
+		return outcome{}, err
+	}
+	return done(&pb.CloseBarrierResponse{}), b.Close(request.CancelPending)
+}
+
+func deleteBarrier(t *tx, request *pb.DeleteBarrierRequest) (outcome, error) {
+	return done(&pb.DeleteBarrierResponse{}), barriers.remove(t, request.Name)
+}
+
+func acknowledge(t *tx, request *pb.AcknowledgeRequest) (outcome, error) {
+	b, err := barriers.edit(t, request.Name)
+	if err != nil {
+		return outcome{}, err
+	}
+	count, err := b.Acknowledge(request.Lease, request.Positions)
+	return done(&pb.AcknowledgeResponse{Count: int64(count)}), err
+}
+
+func release(t *tx, request *pb.ReleaseRequest) (outcome, error) {
+	b, err := barriers.edit(t, request.Name)
+	if err != nil {
+		return outcome{}, err
+	}
+	count, err := b.Release(request.Lease, request.Positions)
+	return done(&pb.ReleaseResponse{Count: int64(count)}), err
+}
+
+func extendLease(t *tx, request *pb.ExtendLeaseRequest) (outcome, error) {
+	b, err := barriers.edit(t, request.Name)
+	duration, durationErr := wire.PositiveDuration("duration", request.Duration)
+	if err := cmp.Or(err, durationErr); err != nil {
+		return outcome{}, err
+	}
+	return done(&pb.ExtendLeaseResponse{}), b.Extend(request.Lease, t.now+duration)
+}
+
+func deleteKeys(t *tx, request *pb.DeleteKeysRequest) (outcome, error) {
+	b, err := barriers.edit(t, request.Name)
+	if err := cmp.Or(err, checkKeyCount(request.Keys)); err != nil {
+		return outcome{}, err
+	}
+	return done(&pb.DeleteKeysResponse{Count: int64(b.DeleteKeys(request.Keys))}), nil
+}
+
+func takeSetAside(t *tx, request *pb.TakeSetAsideRequest) (outcome, error) {
+	b, err := barriers.edit(t, request.Name)
+	if err != nil {
+		return outcome{}, err
+	}
+	tuples, err := b.TakeSetAside(request.Count)
+	return outcome{reply: b.withTuples(tuples, func(packed *pb.Tuples) proto.Message { return &pb.TakeSetAsideResponse{Tuples: packed} })}, err
+}

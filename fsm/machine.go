@@ -1,0 +1,148 @@
+// Package fsm is the replicated state machine: log entries in, replies out.
+//
+// It keeps the table of callers that makes retries act once, the waits, log time, and the named
+// objects, and it saves and restores them. The rules of each kind of object live in another package;
+// one file here adapts them to the gRPC API, and nothing else needs to know of them.
+//
+// Applying an entry depends on nothing but the state and the entry.
+//
+// This package is a part of the server. Programs use package client.
+package fsm
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/statepb"
+)
+
+// formatLevel is the first byte of each entry. It rises whenever an entry would be applied differently.
+const formatLevel = 1
+
+// Machine is one replica. It is safe for concurrent use.
+type Machine struct {
+	mu    sync.Mutex
+	state *state
+	// viewers wait for an index.
+	viewers map[chan *View]uint64
+}
+
+// New returns an empty replica.
+func New() *Machine {
+	return &Machine{state: &state{limits: defaultLimits}, viewers: map[chan *View]uint64{}}
+}
+
+// Encode returns the bytes of an entry for the log.
+func Encode(entry *statepb.Entry) ([]byte, error) {
+	data := append(make([]byte, 0, 1+proto.Size(entry)), formatLevel)
+	return proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(data, entry)
+}
+
+// Result is what an entry did, for the leader to pass on.
+type Result struct {
+	// Receipts has one element for each submission.
+	Receipts []Receipt
+	// Answers are to this entry's writes, and to earlier ones that it released.
+	Answers []Answer
+	// Changes wake the reads that wait.
+	Changes []Topic
+}
+
+// Receipt says whether a submission was accepted, and under which caller ID.
+type Receipt struct {
+	Caller uint64
+	Err    error
+}
+
+// Answer is the reply to a write.
+type Answer struct {
+	Caller, Number uint64
+	Reply          Reply
+}
+
+// Apply applies the entry that Raft logged at an index and term. After an error the node must stop.
+func (m *Machine) Apply(index, term uint64, data []byte) (*Result, error) {
+	if len(data) == 0 || data[0] != formatLevel {
+		return nil, fmt.Errorf("log entry %d has format level %v, and this dfnode knows only %d: upgrade it", index, data[:min(len(data), 1)], formatLevel)
+	}
+	var entry statepb.Entry
+	if err := proto.Unmarshal(data[1:], &entry); err != nil {
+		return nil, fmt.Errorf("log entry %d is damaged: %w", index, err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state.index = index
+	t := &tx{state: m.state, result: &Result{}}
+	t.apply(term, &entry)
+	m.serveViewers()
+	return t.result, nil
+}
+
+// Read runs a method that changes nothing. If there is nothing to answer yet, it returns the topic
+// whose change is worth another try.
+func (m *Machine) Read(call *pb.Call) (Reply, *Topic) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state.read(call)
+}
+
+// Index returns the index of the last entry applied.
+func (m *Machine) Index() uint64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state.index
+}
+
+// Size estimates the bytes of memory that the state takes.
+func (m *Machine) Size() int64 {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state.bytes
+}
+
+// Time returns log time, and when the next timer is due, which is ordered.Never if there is none.
+func (m *Machine) Time() (now, next time.Duration) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	s := m.state
+	return s.now, min(s.callerTimers.Next(), s.objectTimers.Next(), s.waitTimers.Next())
+}
+
+// Freeze returns the present state, in constant time.
+func (m *Machine) Freeze() *View {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return &View{m.state.copy()}
+}
+
+// FreezeAt returns the first state from now on whose index is at least the one given.
+func (m *Machine) FreezeAt(ctx context.Context, index uint64) (*View, error) {
+	reached := make(chan *View, 1)
+	m.mu.Lock()
+	m.viewers[reached] = index
+	m.serveViewers()
+	m.mu.Unlock()
+	select {
+	case view := <-reached:
+		return view, nil
+	case <-ctx.Done():
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		delete(m.viewers, reached)
+		return nil, ctx.Err()
+	}
+}
+
+func (m *Machine) serveViewers() {
+	for reached, index := range m.viewers {
+		if index <= m.state.index {
+			reached <- &View{m.state.copy()}
+			delete(m.viewers, reached)
+		}
+	}
+}

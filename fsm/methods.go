@@ -1,0 +1,174 @@
+package fsm
+
+import (
+	"maps"
+	"slices"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/record"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+// methods and loaders are all that the rest of the package knows of the services and their objects.
+var (
+	methods = index(slices.Concat(barrierMethods, limitMethods))
+	loaders = map[string]func(*record.Reader) object{
+		string(barriers): loadBarrier,
+	}
+)
+
+// Methods returns the gRPC paths of the methods that the state machine serves.
+func Methods() []string { return slices.Sorted(maps.Keys(methods)) }
+
+// method is a write or a read, under its gRPC path.
+type method struct {
+	path   string
+	write  func(t *tx, request []byte) (outcome, error)
+	budget budget
+	read   func(s *state, request []byte) (proto.Message, error)
+}
+
+// budget says which limit is checked before a write runs.
+type budget int
+
+const (
+	// free writes run in a full cluster too.
+	free budget = iota
+	// stores keep about as many bytes as the request has.
+	stores
+	// fetches have large replies.
+	fetches
+)
+
+// outcome is what a write came to: a reply, or a wait on an object.
+type outcome struct {
+	reply   Reply
+	waitOn  string
+	timeout time.Duration
+}
+
+func done(response proto.Message) outcome { return outcome{reply: respond(response)} }
+
+// parked says that the object with the key now holds the write under t.ticket(). It may answer at
+// once, as it advances. A timeout of zero is none.
+func parked(key string, timeout time.Duration) outcome { return outcome{waitOn: key, timeout: timeout} }
+
+// notYet is the error of a read that should be tried again when its topic changes.
+type notYet Topic
+
+func (notYet) Error() string { return "nothing to answer yet" }
+
+type message[T any] interface {
+	*T
+	proto.Message
+}
+
+// write declares a method that may change the state. If run fails, it must have changed nothing.
+func write[T any, Request message[T]](path string, b budget, run func(*tx, Request) (outcome, error)) method {
+	return method{path: path, budget: b, write: func(t *tx, encoded []byte) (outcome, error) {
+		request := Request(new(T))
+		if err := decode(encoded, request); err != nil {
+			return outcome{}, err
+		}
+		return run(t, request)
+	}}
+}
+
+// read declares a method that changes nothing. The message that run returns must not change later.
+func read[T any, Request message[T]](path string, run func(*state, Request) (proto.Message, error)) method {
+	return method{path: path, read: func(s *state, encoded []byte) (proto.Message, error) {
+		request := Request(new(T))
+		if err := decode(encoded, request); err != nil {
+			return nil, err
+		}
+		return run(s, request)
+	}}
+}
+
+// decode refuses unknown fields, since ignoring one would silently drop what a newer client asked for.
+func decode(encoded []byte, request proto.Message) error {
+	if err := wire.CheckRequestSize(len(encoded)); err != nil {
+		return err
+	}
+	name := request.ProtoReflect().Descriptor().Name()
+	if proto.Unmarshal(encoded, request) != nil {
+		return fault.Invalid.Errorf("the request is not a well-formed %s with UTF-8 strings", name)
+	}
+	if len(request.ProtoReflect().GetUnknown()) > 0 {
+		return fault.Invalid.Errorf("the %s has a field that this cluster does not know", name)
+	}
+	return nil
+}
+
+func index(list []method) map[string]method {
+	byPath := make(map[string]method, len(list))
+	for _, m := range list {
+		byPath[m.path] = m
+	}
+	return byPath
+}
+
+// execute runs a write for the first time.
+func (t *tx) execute(id uint64, c *caller, call *pb.Call) {
+	o, err := t.dispatch(c, call)
+	if err != nil {
+		t.touched, o = nil, outcome{reply: failure(err)}
+	}
+	if o.waitOn == "" {
+		t.reply(id, c, call.GetNumber(), o.reply)
+		t.settle()
+		return
+	}
+	t.lastTicket++
+	ticket, deadline := t.lastTicket, ordered.Never
+	for _, timeout := range []time.Duration{o.timeout, call.GetTimeout().AsDuration()} {
+		if timeout > 0 {
+			deadline = min(deadline, t.now+timeout)
+		}
+	}
+	t.addWait(c, ticket, wait{caller: id, number: call.GetNumber(), object: o.waitOn, deadline: deadline})
+	t.settle()
+	// Checked only now, so that a call which need not wait is served however many others do.
+	if _, waiting := t.waits.Get(ticket); waiting && int64(t.waits.Len()) > t.limits.waits {
+		t.withdraw(ticket, fault.Limit, overLimit("max_waits", t.limits.waits).Error()+": ")
+		t.settle()
+	}
+}
+
+func (t *tx) dispatch(c *caller, call *pb.Call) (outcome, error) {
+	m := methods[call.GetMethod()]
+	_, err := wire.Duration("timeout", call.GetTimeout())
+	switch {
+	case m.write == nil:
+		err = fault.Unimplemented.Errorf("this cluster has no write method %.200q", call.GetMethod())
+	case err != nil:
+	case m.budget == stores:
+		err = t.roomFor(int64(len(call.GetRequest())))
+	case m.budget == fetches && c.savedBytes >= maxSavedBytes:
+		err = fault.Limit.Errorf("the caller's unconfirmed replies have reached the limit of %d bytes", maxSavedBytes)
+	}
+	if err != nil {
+		return outcome{}, err
+	}
+	return m.write(t, call.GetRequest())
+}
+
+func (s *state) read(call *pb.Call) (Reply, *Topic) {
+	m := methods[call.GetMethod()]
+	if m.read == nil {
+		return failure(fault.Unimplemented.Errorf("this cluster has no read method %.200q", call.GetMethod())), nil
+	}
+	response, err := m.read(s, call.GetRequest())
+	if topic, blocked := err.(notYet); blocked { //nolint:errorlint // never wrapped
+		return Reply{}, (*Topic)(&topic)
+	}
+	if err != nil {
+		return failure(err), nil
+	}
+	return respond(response), nil
+}

@@ -1,0 +1,153 @@
+package fsm
+
+import (
+	"bufio"
+	"crypto/sha256"
+	"encoding/binary"
+	"encoding/hex"
+	"errors"
+	"fmt"
+	"hash/crc32"
+	"io"
+	"strings"
+	"time"
+
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/record"
+	"github.com/dfnode/dfnode/internal/statepb"
+)
+
+// A snapshot is the magic text, a version byte, the records, and the CRC-32C of all that, little-endian.
+const (
+	snapshotMagic   = "dfnode state\n"
+	snapshotVersion = 1
+	// crcResidue is the CRC-32C of any bytes followed by their own.
+	crcResidue     = 0x48674bc7
+	snapshotBuffer = 256 << 10
+)
+
+var castagnoli = crc32.MakeTable(crc32.Castagnoli)
+
+// View is the state at one index. It can be read while the Machine goes on.
+type View struct{ state *state }
+
+// Index returns the index of the last entry in the view.
+func (v *View) Index() uint64 { return v.state.index }
+
+// WriteTo writes a snapshot.
+func (v *View) WriteTo(w io.Writer) (int64, error) {
+	sum, out := crc32.New(castagnoli), &countingWriter{Writer: w}
+	buffered := bufio.NewWriterSize(io.MultiWriter(out, sum), snapshotBuffer)
+	_, _ = buffered.Write(append([]byte(snapshotMagic), snapshotVersion)) // Flush reports a failure
+	records := record.NewWriter(buffered)
+	v.state.save(records, true)
+	if err := errors.Join(records.Err(), buffered.Flush()); err != nil {
+		return out.count, err
+	}
+	_, err := out.Write(binary.LittleEndian.AppendUint32(nil, sum.Sum32()))
+	return out.count, err
+}
+
+// Hash returns a digest of the state. It leaves out the wording of errors, which may differ between releases.
+func (v *View) Hash() string {
+	digest := sha256.New()
+	v.state.save(record.NewWriter(digest), false)
+	return hex.EncodeToString(digest.Sum(nil))
+}
+
+type countingWriter struct {
+	io.Writer
+	count int64
+}
+
+func (w *countingWriter) Write(data []byte) (int, error) {
+	n, err := w.Writer.Write(data)
+	w.count += int64(n)
+	return n, err
+}
+
+// Restore replaces the state with a snapshot's. If it fails, the state is as it was.
+func (m *Machine) Restore(snapshot io.Reader) error {
+	sum := crc32.New(castagnoli)
+	in := bufio.NewReaderSize(io.TeeReader(snapshot, sum), snapshotBuffer)
+	start := make([]byte, len(snapshotMagic)+1)
+	if _, err := io.ReadFull(in, start); err != nil || !strings.HasPrefix(string(start), snapshotMagic) {
+		return errors.Join(errors.New("the snapshot is damaged, or is not dfnode's: it does not start as one"), err)
+	}
+	if version := start[len(snapshotMagic)]; version != snapshotVersion {
+		return fmt.Errorf("the snapshot has format version %d, and this dfnode knows only %d: upgrade it", version, snapshotVersion)
+	}
+	records := record.NewReader(in)
+	restored := load(records)
+	if records.Err() != nil {
+		return fmt.Errorf("the snapshot is damaged: %w", records.Err())
+	}
+	if rest, err := io.Copy(io.Discard, in); err != nil || rest != crc32.Size || sum.Sum32() != crcResidue {
+		return errors.Join(errors.New("the snapshot is damaged: its checksum is wrong"), err)
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state = restored
+	m.serveViewers()
+	return nil
+}
+
+func (s *state) save(w *record.Writer, withWording bool) {
+	w.Write(&statepb.Header{
+		Index: s.index, Time: int64(s.now), Limits: s.limits.proto(),
+		LastCaller: s.lastCaller, LastTicket: s.lastTicket, LastRevision: s.lastRevision,
+		Callers: int64(s.callers.Len()), Objects: int64(s.objects.Len()),
+	})
+	for id, c := range s.callers.Scan {
+		w.Write(&statepb.Caller{
+			Id: id, Principal: c.principal, LastNumber: c.lastNumber, LastSeen: int64(c.lastSeen), Calls: int64(c.calls.Len()),
+		})
+		for number, open := range c.calls.Scan {
+			w.Write(s.savedCall(number, open, withWording))
+		}
+	}
+	for key, held := range s.objects.Scan {
+		w.Write(&statepb.Object{Key: key, Owner: held.owner, Revision: held.revision})
+		held.Save(w)
+	}
+}
+
+func (s *state) savedCall(number uint64, open openCall, withWording bool) *statepb.OpenCall {
+	if w, waiting := s.waits.Get(open.ticket); waiting {
+		return &statepb.OpenCall{Number: number, Wait: &statepb.Wait{Ticket: open.ticket, Object: w.object, Deadline: int64(w.deadline)}}
+	}
+	reply := open.reply.Encode(number)
+	if reply.Error != nil && !withWording {
+		reply.Error.Message = ""
+	}
+	return &statepb.OpenCall{Number: number, Response: reply.Response, Error: reply.Error, Size: open.reply.size}
+}
+
+func load(r *record.Reader) *state {
+	var head statepb.Header
+	r.Read(&head)
+	s := &state{
+		index: head.Index, now: time.Duration(head.Time), limits: defaultLimits.with(head.Limits),
+		lastCaller: head.LastCaller, lastTicket: head.LastTicket, lastRevision: head.LastRevision,
+	}
+	for saved := range record.Each[statepb.Caller](r, head.Callers) {
+		c := &caller{principal: saved.Principal, lastNumber: saved.LastNumber, lastSeen: time.Duration(saved.LastSeen)}
+		s.addCaller(saved.Id, c)
+		for call := range record.Each[statepb.OpenCall](r, saved.Calls) {
+			if w := call.Wait; w != nil {
+				s.addWait(c, w.Ticket, wait{caller: saved.Id, number: call.Number, object: w.Object, deadline: time.Duration(w.Deadline)})
+			} else {
+				s.saveReply(c, call.Number, Reply{encoded: call.Response, err: fault.FromProto(call.Error), size: call.Size})
+			}
+		}
+	}
+	for saved := range record.Each[statepb.Object](r, head.Objects) {
+		kind, _, _ := strings.Cut(saved.Key, "/")
+		if loaders[kind] == nil {
+			r.Fail(fmt.Errorf("it holds an object of the unknown kind %.40q", kind))
+		} else if loaded := loaders[kind](r); r.Err() == nil {
+			s.addObject(saved.Key, &slot{object: loaded, owner: saved.Owner, revision: saved.Revision})
+		}
+	}
+	return s
+}

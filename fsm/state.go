@@ -1,0 +1,91 @@
+package fsm
+
+import (
+	"time"
+
+	"github.com/tidwall/btree"
+
+	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/statepb"
+)
+
+// state is all that is replicated. The trees copy their nodes on write, and with a node its callers
+// or slots, so those may be changed only through GetMut.
+type state struct {
+	index  uint64
+	now    time.Duration
+	limits limits
+	bytes  int64 // of objects and open calls
+
+	lastCaller, lastTicket, lastRevision uint64
+
+	callers      btree.Map[uint64, *caller]
+	callerTimers ordered.Timers[uint64]
+
+	waits      btree.Map[uint64, wait] // by ticket
+	waitTimers ordered.Timers[uint64]
+	waitsOn    ordered.Pairs[string, uint64]
+	waitsOf    ordered.Pairs[uint64, uint64]
+
+	objects      btree.Map[string, *slot]
+	objectTimers ordered.Timers[string]
+	owned        ordered.Pairs[string, string]
+}
+
+func (s *state) copy() *state {
+	c := *s
+	c.callers, c.callerTimers = *s.callers.Copy(), s.callerTimers.Copy()
+	c.waits, c.waitTimers, c.waitsOn, c.waitsOf = *s.waits.Copy(), s.waitTimers.Copy(), s.waitsOn.Copy(), s.waitsOf.Copy()
+	c.objects, c.objectTimers, c.owned = *s.objects.Copy(), s.objectTimers.Copy(), s.owned.Copy()
+	return &c
+}
+
+// tx is the state while an entry is applied to it.
+type tx struct {
+	*state
+	result *Result
+	// touched holds the keys of the objects that have changed and not yet advanced.
+	touched []string
+}
+
+// apply counts the entry's callers as present before time moves on, so that none is found absent by
+// the very entry that it sent.
+func (t *tx) apply(term uint64, entry *statepb.Entry) {
+	if t.lastCaller == 0 {
+		t.lastCaller = entry.Seed >> 2
+	}
+	if entry.Term == term {
+		t.now = max(t.now, time.Duration(entry.Time))
+	}
+	for _, id := range entry.Present {
+		t.markPresent(id)
+	}
+	for _, submission := range entry.Submissions {
+		if t.recognises(submission) {
+			t.markPresent(submission.Caller)
+		}
+	}
+	t.fireTimers()
+	t.result.Receipts = make([]Receipt, len(entry.Submissions))
+	for i, submission := range entry.Submissions {
+		t.result.Receipts[i] = t.submit(submission)
+	}
+}
+
+// fireTimers removes the absent callers' waits first, so that nothing is handed to them, and times
+// waits out last, so that what else falls due can still satisfy them.
+func (t *tx) fireTimers() {
+	for id := range t.callerTimers.Due(t.now) {
+		t.callerFellSilent(id)
+	}
+	for key := range t.objectTimers.Due(t.now) {
+		s, _ := t.objects.GetMut(key)
+		s.deadline = ordered.Never
+		t.touch(key)
+	}
+	t.settle()
+	for ticket := range t.waitTimers.Due(t.now) {
+		t.timeOut(ticket)
+		t.settle()
+	}
+}

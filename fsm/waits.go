@@ -1,0 +1,57 @@
+package fsm
+
+import (
+	"time"
+
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/ordered"
+)
+
+// wait is a write parked on an object, which knows it by its ticket alone.
+type wait struct {
+	caller, number uint64
+	object         string
+	deadline       time.Duration
+}
+
+// ticket returns the ticket that the running write gets if it parks.
+func (t *tx) ticket() uint64 { return t.lastTicket + 1 }
+
+func (s *state) addWait(c *caller, ticket uint64, w wait) {
+	s.waits.Set(ticket, w)
+	s.waitTimers.Move(ticket, ordered.Never, w.deadline)
+	s.waitsOn.Add(w.object, ticket)
+	s.waitsOf.Add(w.caller, ticket)
+	c.calls.Set(w.number, openCall{ticket: ticket})
+	c.waiting++
+	s.scheduleCaller(w.caller, c)
+}
+
+// answer ends a wait that its object has let go.
+func (t *tx) answer(ticket uint64, reply Reply) {
+	w, _ := t.waits.Delete(ticket)
+	t.waitTimers.Move(ticket, w.deadline, ordered.Never)
+	t.waitsOn.Remove(w.object, ticket)
+	t.waitsOf.Remove(w.caller, ticket)
+	c, _ := t.callers.GetMut(w.caller)
+	c.waiting--
+	t.scheduleCaller(w.caller, c)
+	t.reply(w.caller, c, w.number, reply)
+}
+
+// withdraw takes a wait from its object, and fails it with the object's account of what it lacked.
+func (t *tx) withdraw(ticket uint64, kind fault.Kind, prefix string) {
+	w, _ := t.waits.Get(ticket)
+	s, _ := t.objects.GetMut(w.object)
+	t.touch(w.object)
+	t.answer(ticket, failure(kind.Errorf("%s%s", prefix, s.withdraw(t, ticket))))
+}
+
+// withdrawAll does not settle in between, or the end of one wait could hand something to the next.
+func (t *tx) withdrawAll(caller uint64, kind fault.Kind) {
+	for _, ticket := range t.waitsOf.With(caller) {
+		t.withdraw(ticket, kind, "")
+	}
+}
+
+func (t *tx) timeOut(ticket uint64) { t.withdraw(ticket, fault.Timeout, "timed out: ") }
