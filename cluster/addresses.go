@@ -1,0 +1,110 @@
+package cluster
+
+import (
+	"maps"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/peerpb"
+	"github.com/dfnode/dfnode/internal/storage"
+)
+
+const (
+	maxHints     = 64
+	maxRaftIDLen = 300
+)
+
+// addressBook knows where nodes were last seen. The Raft configuration holds
+// only IDs, so a node can move without a quorum's consent.
+type addressBook struct {
+	mu    sync.Mutex
+	known map[string]storage.Addresses
+	hints []string // client addresses to try once
+}
+
+func newAddressBook(saved map[string]storage.Addresses) *addressBook {
+	maps.DeleteFunc(saved, func(id string, a storage.Addresses) bool { return !validPeer(peerAt(id, a)) })
+	return &addressBook{known: saved}
+}
+
+func peerAt(id string, a storage.Addresses) *peerpb.Peer {
+	return &peerpb.Peer{Id: id, ClientAddress: a.Client, RaftAddress: a.Raft}
+}
+
+func addressesOf(peer *peerpb.Peer) storage.Addresses {
+	return storage.Addresses{Client: peer.GetClientAddress(), Raft: peer.GetRaftAddress()}
+}
+
+func validRaftID(id string) bool {
+	name, random, _ := strings.Cut(id, "@")
+	return len(id) <= maxRaftIDLen && nodeName.MatchString(name) && nodeName.MatchString(random)
+}
+
+func validPeer(peer *peerpb.Peer) bool {
+	_, clientErr := parseReachable(peer.GetClientAddress())
+	_, raftErr := parseReachable(peer.GetRaftAddress())
+	return validRaftID(peer.GetId()) && clientErr == nil && raftErr == nil
+}
+
+func (b *addressBook) lookup(id raft.ServerID) storage.Addresses {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return b.known[string(id)]
+}
+
+func (b *addressBook) all() map[string]storage.Addresses {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	return maps.Clone(b.known)
+}
+
+// confirm records a node's own word on where it is.
+func (b *addressBook) confirm(peer *peerpb.Peer) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	b.known[peer.GetId()] = addressesOf(peer)
+}
+
+// overhear records another's word on a node that is not in the book yet, and
+// otherwise keeps a differing address as a hint.
+func (b *addressBook) overhear(peer *peerpb.Peer) {
+	b.mu.Lock()
+	_, known := b.known[peer.GetId()]
+	if !known {
+		b.known[peer.GetId()] = addressesOf(peer)
+	}
+	b.mu.Unlock()
+	b.hint(peer)
+}
+
+// hint notes where a node may be, and reports whether that is news.
+func (b *addressBook) hint(peer *peerpb.Peer) bool {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	if b.known[peer.GetId()] == addressesOf(peer) || len(b.hints) >= maxHints || slices.Contains(b.hints, peer.GetClientAddress()) {
+		return false
+	}
+	b.hints = append(b.hints, peer.GetClientAddress())
+	return true
+}
+
+// leads returns the client addresses worth asking, and forgets the hints.
+func (b *addressBook) leads() []string {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	addresses := b.hints
+	b.hints = nil
+	for _, a := range b.known {
+		addresses = append(addresses, a.Client)
+	}
+	return addresses
+}
+
+func (b *addressBook) retain(keep func(id string) bool) {
+	b.mu.Lock()
+	defer b.mu.Unlock()
+	maps.DeleteFunc(b.known, func(id string, _ storage.Addresses) bool { return !keep(id) })
+}

@@ -1,0 +1,56 @@
+package cluster
+
+import (
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// The log kept behind a snapshot, in proportion to the log between snapshots.
+const (
+	usualTailDivisor = 4 // for any follower, after a short absence or a change of leader
+	longTailFactor   = 4 // at most, for a follower that is catching up
+)
+
+// compact takes a snapshot whenever the log since the last one outweighs the
+// state, so that snapshots at most double the bytes written.
+func (n *Node) compact(r *raft.Raft, applied wakeup) {
+	for {
+		select {
+		case <-applied:
+		case <-n.ctx.Done():
+			return
+		}
+		interval := max(n.cfg.SnapshotBytes, n.state.Size())
+		if n.dir.Log.BytesSinceSnapshot(n.state.Index()) <= interval {
+			continue
+		}
+		start := time.Now()
+		if err := awaitFuture(n.ctx, func() raft.Future { return r.Snapshot() }); err != nil {
+			// A failing disk stops the node. The rest passes, such as a change of members under way.
+			n.logger.Debug("compaction postponed", "error", err)
+			pause(n.ctx, n.cfg.ElectionTimeout/10)
+			applied.signal()
+			continue
+		}
+		if n.dir.Log.Compact(n.firstNeeded(r, interval)) != nil {
+			return
+		}
+		n.logger.Info("took a snapshot", "index", n.dir.Log.SnapshotIndex(), "state_bytes", n.state.Size(),
+			"duration", time.Since(start).Round(time.Millisecond))
+	}
+}
+
+// firstNeeded returns the first entry worth keeping. A follower that receives a
+// snapshot needs all that is written meanwhile, or it would need another.
+func (n *Node) firstNeeded(r *raft.Raft, interval int64) uint64 {
+	first := n.dir.Log.TailStart(n.cfg.SnapshotBytes / usualTailDivisor)
+	limit := n.dir.Log.TailStart(interval * longTailFactor)
+	term := termLed(r)
+	for _, server := range n.servers() {
+		if p := n.transport.Progress(server.ID, term); p.Reachable || p.Installing {
+			first = min(first, max(p.Match, limit))
+		}
+	}
+	return first
+}

@@ -1,0 +1,158 @@
+package cluster
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"regexp"
+	"slices"
+	"strconv"
+	"time"
+
+	"google.golang.org/grpc"
+)
+
+// The defaults and limits of Config.
+const (
+	DefaultElectionTimeout = time.Second
+	DefaultSnapshotBytes   = 64 << 20
+
+	minElectionTimeout = 10 * time.Millisecond
+	maxExpect          = 15
+	maxAddressBytes    = 260
+)
+
+var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
+
+// Config describes a node. The same Config serves its first start and every restart.
+// Addresses are HOST:PORT.
+type Config struct {
+	// Name identifies the node to people, and is unique in the cluster.
+	Name    string
+	DataDir string
+
+	// Listen is the client address. The caller binds it, and serves
+	// [Node.RegisterPeerService] there.
+	Listen string
+	// Advertise is where others reach Listen. It may leave out the port.
+	Advertise string
+	// The Raft and gossip addresses default to the next two ports after Listen and Advertise.
+	RaftListen, RaftAdvertise     string
+	GossipListen, GossipAdvertise string
+
+	// Join lists client addresses of nodes to look for, and may include this one's.
+	Join []string
+	// Expect is how many fresh nodes found the cluster together. If it is zero
+	// the node only joins, or without Join is a cluster of one.
+	Expect int
+
+	// ElectionTimeout is how long a follower waits for its leader, and a leader for a quorum.
+	ElectionTimeout time.Duration
+	// SnapshotBytes is how much log, at least, lies between snapshots.
+	SnapshotBytes int64
+
+	// DialOptions apply to connections to other nodes' client addresses, after the defaults.
+	DialOptions []grpc.DialOption
+	// Logger defaults to discarding.
+	Logger *slog.Logger
+}
+
+// complete checks c and fills in its defaults.
+func (c *Config) complete() error {
+	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, DefaultElectionTimeout)
+	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
+	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
+	c.Join = slices.Compact(slices.Sorted(slices.Values(c.Join)))
+	if c.Expect == 0 && len(c.Join) == 0 {
+		c.Expect = 1
+	}
+	switch {
+	case !nodeName.MatchString(c.Name):
+		return fmt.Errorf("node name %q must be 1 to 253 letters, digits, '.', '_' or '-', and start with a letter or digit", c.Name)
+	case c.DataDir == "":
+		return errors.New("a data directory is required")
+	case c.Expect < 0 || c.Expect > maxExpect:
+		return fmt.Errorf("the expected number of nodes must be 1 to %d, not %d", maxExpect, c.Expect)
+	case c.ElectionTimeout < minElectionTimeout:
+		return fmt.Errorf("the election timeout must be at least %v, not %v", minElectionTimeout, c.ElectionTimeout)
+	case c.SnapshotBytes < 0:
+		return fmt.Errorf("the bytes between snapshots must be positive, not %d", c.SnapshotBytes)
+	}
+	for _, address := range c.Join {
+		if _, err := parseHostPort(address); err != nil {
+			return fmt.Errorf("join address: %w", err)
+		}
+	}
+	return c.completeAddresses()
+}
+
+func (c *Config) completeAddresses() error {
+	listen, err := parseHostPort(c.Listen)
+	if err != nil {
+		return fmt.Errorf("listen address: %w", err)
+	}
+	c.Advertise = cmp.Or(c.Advertise, c.Listen)
+	if _, _, err := net.SplitHostPort(c.Advertise); err != nil {
+		c.Advertise = hostPort{c.Advertise, listen.port}.String()
+	}
+	advertise, err := parseReachable(c.Advertise)
+	if err != nil {
+		return fmt.Errorf("advertised address: %w", err)
+	}
+	if err := completePair(&c.RaftListen, &c.RaftAdvertise, listen.plus(1), advertise.plus(1)); err != nil {
+		return fmt.Errorf("address for Raft: %w", err)
+	}
+	if err := completePair(&c.GossipListen, &c.GossipAdvertise, listen.plus(2), advertise.plus(2)); err != nil {
+		return fmt.Errorf("address for gossip: %w", err)
+	}
+	return nil
+}
+
+// completePair advertises a listener that was given by hand where it listens.
+func completePair(listen, advertise *string, usualListen, usualAdvertise hostPort) error {
+	given := *listen != ""
+	*listen = cmp.Or(*listen, usualListen.String())
+	bound, err := parseHostPort(*listen)
+	if err != nil {
+		return err
+	}
+	if given {
+		usualAdvertise.port = bound.port
+		if !bound.isWildcard() {
+			usualAdvertise.host = bound.host
+		}
+	}
+	*advertise = cmp.Or(*advertise, usualAdvertise.String())
+	_, err = parseReachable(*advertise)
+	return err
+}
+
+type hostPort struct {
+	host string
+	port int
+}
+
+var hostText = regexp.MustCompile(`^[A-Za-z0-9._:%-]*$`)
+
+func parseHostPort(address string) (hostPort, error) {
+	host, portText, err := net.SplitHostPort(address)
+	port, portErr := strconv.ParseUint(portText, 10, 16)
+	if err != nil || portErr != nil || port == 0 || len(address) > maxAddressBytes || !hostText.MatchString(host) {
+		return hostPort{}, fmt.Errorf("%.300q is not HOST:PORT with a port from 1 to 65535", address)
+	}
+	return hostPort{host, int(port)}, nil
+}
+
+func parseReachable(address string) (hostPort, error) {
+	parsed, err := parseHostPort(address)
+	if err == nil && parsed.isWildcard() {
+		err = fmt.Errorf("other nodes cannot dial %q; advertise this host's own name or address", address)
+	}
+	return parsed, err
+}
+
+func (a hostPort) String() string      { return net.JoinHostPort(a.host, strconv.Itoa(a.port)) }
+func (a hostPort) plus(n int) hostPort { return hostPort{a.host, a.port + n} }
+func (a hostPort) isWildcard() bool    { return a.host == "" || net.ParseIP(a.host).IsUnspecified() }

@@ -1,0 +1,248 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/gossip"
+	"github.com/dfnode/dfnode/internal/peerpb"
+	"github.com/dfnode/dfnode/internal/storage"
+)
+
+const (
+	// Rounds are frequent while the node lacks a cluster, a vote or a leader.
+	eagerRound   = 100 * time.Millisecond
+	relaxedRound = 3 * time.Second
+	// foreignRounds is how often in a row the seeds must disown a node for it to stop.
+	foreignRounds = 5
+	// quietWait is how long a wait lasts before its cause is logged, and again.
+	quietWait = 2 * time.Second
+)
+
+// discovery is the loop that asks other nodes who they are, and acts on it. It
+// alone changes the node's identity.
+type discovery struct {
+	*Node
+	serve   termFunc
+	merges  chan string // gossip addresses to join
+	saved   map[string]storage.Addresses
+	foreign int
+
+	waitingFor   string
+	waitingSince time.Time
+}
+
+// resume starts Raft at once if that needs no other node's answer.
+func (d *discovery) resume() error {
+	d.merges, d.saved = make(chan string, maxHints), d.dir.Addresses()
+	identity := d.dir.Identity()
+	switch {
+	case identity.ClusterID != "":
+		return d.startRaft(d.serve)
+	case d.cfg.Expect == 1 && len(d.cfg.Join) == 0:
+		founders := []string{identity.ID}
+		return d.enter(clusterIDOf(founders), founders)
+	}
+	return nil
+}
+
+func (d *discovery) run() {
+	for {
+		if err := d.round(); err != nil {
+			d.stop(err)
+		}
+		interval := eagerRound
+		if _, known, _ := d.Leader(); known && d.isVoter(d.id) && d.dir.Identity().WasVoter {
+			interval, d.waitingFor = relaxedRound, ""
+		}
+		select {
+		case <-time.After(interval):
+		case <-d.wakeDiscovery:
+			pause(d.ctx, eagerRound/10) // lets a burst of news pass
+		case <-d.ctx.Done():
+		}
+		if d.ctx.Err() != nil {
+			return
+		}
+	}
+}
+
+func (d *discovery) round() error {
+	start := time.Now()
+	addresses := append(d.book.leads(), d.cfg.Join...)
+	gossiping := d.gossip.Members(gossip.RoleNode)
+	for _, member := range gossiping[:min(len(gossiping), maxHints)] {
+		addresses = append(addresses, member.Label)
+	}
+	s := newSurvey(d.cfg.Join, d.describeAll(d.ctx, addresses, d.takeNote))
+	if d.ctx.Err() != nil {
+		return nil
+	}
+	d.conns.prune(start)
+	d.queueMerges(s, gossiping)
+	if d.dir.Identity().ClusterID == "" {
+		if err := d.seekCluster(s); err != nil || d.running.Load() == nil {
+			return err
+		}
+	}
+	if err := d.checkNotForeign(s); err != nil {
+		return err
+	}
+	if err := d.saveAddresses(s); err != nil {
+		return err
+	}
+	return d.seekVote(s)
+}
+
+// queueMerges finds nodes that answer but are missing from the gossip pool.
+func (d *discovery) queueMerges(s survey, gossiping []gossip.Member) {
+	for _, node := range s.nodes {
+		address := node.GetGossipAddress()
+		inPool := slices.ContainsFunc(gossiping, func(m gossip.Member) bool { return m.Address == address })
+		if !inPool && node.GetNode().GetId() != string(d.id) && d.mayBePeer(node) && len(d.merges) < len(s.nodes) {
+			select {
+			case d.merges <- address:
+			default:
+			}
+		}
+	}
+}
+
+// mergeGossip runs beside the rounds, so that a blocked gossip port delays nothing else.
+func (d *discovery) mergeGossip() {
+	for {
+		select {
+		case address := <-d.merges:
+			if err := d.gossip.Join(d.ctx, address); err != nil {
+				d.logger.Debug("cannot gossip", "address", address, "error", err)
+			}
+		case <-d.ctx.Done():
+			return
+		}
+	}
+}
+
+func (d *discovery) seekCluster(s survey) error {
+	identity := d.dir.Identity()
+	step := nextFoundingStep(identity, d.cfg.Expect, s)
+	switch {
+	case step.clusterID != "":
+		return d.enter(step.clusterID, step.founders)
+	case step.founders != nil:
+		identity.Founders = step.founders
+		d.wakeDiscovery.signal()
+		return d.dir.SetIdentity(identity)
+	}
+	d.waitFor(step.waitingFor)
+	return nil
+}
+
+// enter binds the node to a cluster for good.
+func (d *discovery) enter(clusterID string, founders []string) error {
+	identity := d.dir.Identity()
+	identity.ClusterID, identity.Founders = clusterID, founders
+	identity.WasVoter = slices.Contains(founders, identity.ID)
+	if err := d.dir.SetIdentity(identity); err != nil {
+		return err
+	}
+	if identity.WasVoter {
+		d.logger.Info("founded the cluster", "cluster", clusterID, "founders", strings.Join(namesOf(founders), ","))
+	} else {
+		d.logger.Info("joining the cluster", "cluster", clusterID)
+	}
+	return d.startRaft(d.serve)
+}
+
+// waitFor logs, once, the cause of a wait that lasts.
+func (d *discovery) waitFor(cause string) {
+	if cause != d.waitingFor {
+		d.waitingFor, d.waitingSince = cause, time.Now()
+	} else if !d.waitingSince.IsZero() && time.Since(d.waitingSince) > quietWait {
+		d.waitingSince = time.Time{}
+		d.logger.Warn("waiting for " + cause)
+	}
+}
+
+func (d *discovery) checkNotForeign(s survey) error {
+	own := d.dir.Identity().ClusterID
+	other := s.clusterOfMostSeeds()
+	hasPeer := slices.ContainsFunc(s.nodes, func(node *description) bool {
+		return node.GetClusterId() == own && node.GetNode().GetId() != string(d.id)
+	})
+	if other == "" || other == own || hasPeer {
+		d.foreign = 0
+		return nil
+	}
+	if d.foreign++; d.foreign < foreignRounds {
+		d.wakeDiscovery.signal()
+		pause(d.ctx, eagerRound)
+		return nil
+	}
+	return fmt.Errorf("data directory %s belongs to another cluster: it is of cluster %s, but the nodes to join are of cluster %s",
+		d.cfg.DataDir, own, other)
+}
+
+// saveAddresses also forgets the nodes that are neither members nor answering.
+func (d *discovery) saveAddresses(s survey) error {
+	servers := d.servers()
+	if len(servers) == 0 {
+		return nil
+	}
+	wanted := map[string]bool{string(d.id): true, string(d.leaderID()): true}
+	for _, server := range servers {
+		wanted[string(server.ID)] = true
+	}
+	for _, node := range s.nodes {
+		wanted[node.GetNode().GetId()] = true
+		for _, member := range node.GetMembers() { // this node's configuration may be behind
+			wanted[member.GetId()] = true
+		}
+	}
+	d.book.retain(func(id string) bool { return wanted[id] })
+	if current := d.book.all(); !maps.Equal(current, d.saved) {
+		d.saved = current
+		return d.dir.SetAddresses(current)
+	}
+	return nil
+}
+
+// seekVote asks the leader to make this node a voter. A voter without a leader
+// asks too, since that is how it looks to have been removed.
+func (d *discovery) seekVote(s survey) error {
+	identity := d.dir.Identity()
+	if d.isVoter(d.id) && !identity.WasVoter {
+		identity.WasVoter = true
+		d.logger.Info("became a voter")
+		return d.dir.SetIdentity(identity)
+	}
+	if d.isVoter(d.id) && d.leaderID() != "" {
+		return nil
+	}
+	leader := s.leaderOf(identity.ClusterID)
+	if leader == nil || raft.ServerID(leader.GetId()) == d.id {
+		d.waitFor("a leader, which needs a majority of the voters")
+		return nil
+	}
+	d.waitFor("the leader to reach this node at " + d.cfg.RaftAdvertise + " and bring it up to date")
+	conn, err := d.PeerConn(leader.GetClientAddress())
+	if err != nil {
+		return err
+	}
+	ctx, cancel := context.WithTimeout(d.ctx, describeTimeout+3*d.cfg.ElectionTimeout)
+	defer cancel()
+	req := &peerpb.JoinRequest{ClusterId: identity.ClusterID, Node: d.self(), WasVoter: identity.WasVoter}
+	resp, err := peerpb.NewPeerServiceClient(conn).Join(ctx, req)
+	if err != nil {
+		d.logger.Debug("cannot join yet", "error", err)
+	} else if resp.GetRefusal() != "" {
+		return errors.New("the cluster refuses this node: " + resp.GetRefusal())
+	}
+	return nil
+}

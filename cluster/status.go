@@ -1,0 +1,66 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/storage"
+)
+
+// Member is a node of the cluster.
+type Member struct {
+	Name    string
+	ID      string // the Raft ID, which is new after a wipe
+	Address string // the last known client address
+	Self    bool   // it is the node that was asked
+
+	// Only [Node.Status] fills in the rest.
+	Voter        bool
+	Reachable    bool
+	AppliedIndex uint64 // zero unless reachable
+	Term         uint64 // likewise
+}
+
+// Status is one node's view of its cluster.
+type Status struct {
+	ClusterID string // empty until the node has a cluster
+	Leader    string // a name, or empty
+	// Members is sorted by name. Until the node has the cluster's
+	// configuration, it lists the nodes heard of so far.
+	Members []Member
+}
+
+func (n *Node) member(id raft.ServerID) Member {
+	return Member{Name: storage.NameOf(string(id)), ID: string(id), Address: n.book.lookup(id).Client, Self: id == n.id}
+}
+
+// Status asks every member how it is, and waits up to a second for them. It needs no quorum.
+func (n *Node) Status(ctx context.Context) Status {
+	var members []Member
+	for _, server := range n.servers() {
+		member := n.member(server.ID)
+		member.Voter = server.Suffrage == raft.Voter
+		members = append(members, member)
+	}
+	if len(members) == 0 {
+		for id := range n.book.all() {
+			members = append(members, n.member(raft.ServerID(id)))
+		}
+	}
+	var addresses []string
+	for _, member := range members {
+		addresses = append(addresses, member.Address)
+	}
+	answers := n.describeAll(ctx, addresses, func(*description) {})
+	for i := range members {
+		m := &members[i]
+		if d := answers[m.Address]; d.GetNode().GetId() == m.ID {
+			m.Reachable, m.AppliedIndex, m.Term = true, d.GetAppliedIndex(), d.GetTerm()
+		}
+	}
+	slices.SortFunc(members, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
+	return Status{ClusterID: n.dir.Identity().ClusterID, Leader: storage.NameOf(string(n.leaderID())), Members: members}
+}

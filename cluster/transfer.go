@@ -1,0 +1,93 @@
+package cluster
+
+import (
+	"context"
+	"errors"
+	"fmt"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/storage"
+)
+
+// TransferLeadership makes the voter called name the leader, or with "" any
+// voter that is up to date, and returns once this node follows it. Writes pause
+// for the length of an election.
+//
+// Raft's own transfer, if interrupted, can leave a later leader refusing every
+// write (https://github.com/hashicorp/raft/issues/696). This one keeps no state in Raft.
+func (n *Node) TransferLeadership(ctx context.Context, name string) error {
+	g, unlock, err := n.lockSeats(ctx)
+	if err != nil {
+		return err
+	}
+	defer unlock()
+	if name == n.cfg.Name {
+		return nil
+	}
+	var candidates []raft.ServerID
+	for _, server := range n.servers() {
+		if server.Suffrage == raft.Voter && server.ID != n.id && (name == "" || name == storage.NameOf(string(server.ID))) {
+			candidates = append(candidates, server.ID)
+		}
+	}
+	switch {
+	case len(candidates) == 0 && name != "":
+		return fmt.Errorf("no voter is called %q", name)
+	case len(candidates) == 0:
+		return errors.New("there is no other voter")
+	}
+	// The barrier makes a follower that just died show as behind.
+	if err := g.barrier(ctx); err != nil {
+		return err
+	}
+	if n.awaitCaughtUp(ctx, g, candidates...) == "" {
+		return errNoSuccessor
+	}
+	err = n.handOver(ctx, g, candidates)
+	if termLed(g.raft) == g.term {
+		// The term is no longer served, so start another.
+		err = errors.Join(err, n.transport.Nominate(n.id))
+	}
+	return err
+}
+
+var errNoSuccessor = errors.New("no voter that could take over is reachable and up to date")
+
+func (n *Node) handOver(ctx context.Context, g *reign, candidates []raft.ServerID) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*n.cfg.ElectionTimeout)
+	defer cancel()
+	// A candidate wins only with the whole log, so the log must stop growing.
+	g.retire()
+	select {
+	case <-g.served:
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+	if err := g.barrier(ctx); err != nil {
+		return err
+	}
+	successor := n.awaitCaughtUp(ctx, g, candidates...)
+	if successor == "" {
+		return errNoSuccessor
+	}
+	nominated := make(chan error, 1)
+	go func() { nominated <- n.transport.Nominate(successor) }()
+	for {
+		leader, known, changed := n.Leader()
+		if leader.ID == string(successor) {
+			return nil
+		} else if known && g.ctx.Err() != nil && !leader.Self {
+			return fmt.Errorf("%s was elected instead", leader.Name)
+		}
+		select {
+		case <-changed:
+		case err := <-nominated:
+			if err != nil {
+				return fmt.Errorf("nominating %s: %w", storage.NameOf(string(successor)), err)
+			}
+		case <-ctx.Done():
+			return fmt.Errorf("waiting for %s to be elected: %w", storage.NameOf(string(successor)), ctx.Err())
+		}
+	}
+}

@@ -1,0 +1,167 @@
+// Package gossip joins a process to a memberlist pool.
+//
+// Everything learned here is an untrusted hint: anyone in the pool can claim
+// any role or label, and silence proves nothing.
+package gossip
+
+import (
+	"context"
+	"crypto/rand"
+	"fmt"
+	"log/slog"
+	"maps"
+	"net"
+	"slices"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/memberlist"
+
+	"github.com/dfnode/dfnode/internal/logging"
+)
+
+const (
+	streamTimeout = 2 * time.Second
+	leaveTimeout  = 300 * time.Millisecond
+)
+
+// Role says what kind of process a member claims to be.
+type Role byte
+
+// RoleNode is a dfnode server. Its label is its client address.
+const RoleNode Role = 'n'
+
+// Member is a process in the pool.
+type Member struct {
+	Role    Role
+	Label   string // its meaning depends on the role
+	Address string // where it gossips
+}
+
+// Config describes this process to the pool.
+type Config struct {
+	Listen    string
+	Advertise string
+	Role      Role
+	Label     string
+	// OnChange, if set, hears of members that arrive or go. It must not block or call the Pool.
+	OnChange func(member Member, alive bool)
+	Logger   *slog.Logger
+}
+
+// Pool is this process's view of the pool.
+type Pool struct {
+	list   *memberlist.Memberlist
+	roster *roster
+}
+
+// Start binds the configured address, for TCP and UDP, as a pool of one.
+func Start(cfg Config) (*Pool, error) {
+	meta := append([]byte{byte(cfg.Role)}, cfg.Label...)
+	if len(meta) > memberlist.MetaMaxSize {
+		return nil, fmt.Errorf("gossip label of %d bytes is over the limit of %d", len(cfg.Label), memberlist.MetaMaxSize-1)
+	}
+	// memberlist takes a host name for "every interface", and without an
+	// advertised IP it goes looking for one.
+	bind, err := net.ResolveTCPAddr("tcp", cfg.Listen)
+	if err != nil {
+		return nil, fmt.Errorf("gossip address: %w", err)
+	}
+	if bind.IP == nil {
+		bind.IP = net.IPv4zero
+	}
+	advertise, err := net.ResolveTCPAddr("tcp", cfg.Advertise)
+	if err != nil {
+		return nil, fmt.Errorf("advertised gossip address: %w", err)
+	}
+	if advertise.IP == nil || advertise.IP.IsUnspecified() {
+		return nil, fmt.Errorf("advertised gossip address %q names no host", cfg.Advertise)
+	}
+
+	conf := memberlist.DefaultLANConfig()
+	conf.Name = rand.Text() // new at each start, so it never conflicts
+	conf.BindAddr, conf.BindPort = bind.IP.String(), bind.Port
+	conf.AdvertiseAddr, conf.AdvertisePort = advertise.IP.String(), advertise.Port
+	conf.TCPTimeout = streamTimeout
+	conf.Logger = logging.Std(cfg.Logger)
+	members := &roster{self: conf.Name, onChange: cfg.OnChange, members: map[string]Member{}}
+	conf.Delegate, conf.Events = metaDelegate(meta), members
+	list, err := memberlist.Create(conf)
+	if err != nil {
+		return nil, fmt.Errorf("gossip on %s: %w", cfg.Listen, err)
+	}
+	return &Pool{list: list, roster: members}, nil
+}
+
+// Address returns the IP address and port that this process advertises.
+func (p *Pool) Address() string { return p.list.LocalNode().Address() }
+
+// Join merges this pool with that of the member at address. memberlist forgets
+// members it has declared dead, so callers repeat it from time to time.
+func (p *Pool) Join(ctx context.Context, address string) error {
+	done := make(chan error, 1)
+	go func() {
+		_, err := p.list.Join([]string{address})
+		done <- err
+	}()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
+
+// Members returns the other members of a role that seem to be alive.
+func (p *Pool) Members(role Role) []Member {
+	p.roster.mu.Lock()
+	defer p.roster.mu.Unlock()
+	all := slices.Collect(maps.Values(p.roster.members))
+	return slices.DeleteFunc(all, func(m Member) bool { return m.Role != role })
+}
+
+// Close says goodbye, briefly, and releases the address.
+func (p *Pool) Close() error {
+	_ = p.list.Leave(leaveTimeout) // unheard, the others find out by probing
+	return p.list.Shutdown()
+}
+
+// roster copies members out of memberlist's events, since the nodes that
+// memberlist itself returns change under the reader.
+type roster struct {
+	self     string
+	onChange func(Member, bool)
+
+	mu      sync.Mutex
+	members map[string]Member
+}
+
+func (r *roster) NotifyJoin(node *memberlist.Node)   { r.update(node, true) }
+func (r *roster) NotifyUpdate(node *memberlist.Node) { r.update(node, true) }
+func (r *roster) NotifyLeave(node *memberlist.Node)  { r.update(node, false) }
+
+func (r *roster) update(node *memberlist.Node, alive bool) {
+	if node.Name == r.self || len(node.Meta) == 0 {
+		return
+	}
+	member := Member{Role: Role(node.Meta[0]), Label: string(node.Meta[1:]), Address: node.Address()}
+	r.mu.Lock()
+	if alive {
+		r.members[node.Name] = member
+	} else {
+		delete(r.members, node.Name)
+	}
+	r.mu.Unlock()
+	if r.onChange != nil {
+		r.onChange(member, alive)
+	}
+}
+
+// metaDelegate gossips a fixed description and nothing else.
+type metaDelegate []byte
+
+func (m metaDelegate) NodeMeta(int) []byte           { return m }
+func (metaDelegate) NotifyMsg([]byte)                {}
+func (metaDelegate) GetBroadcasts(int, int) [][]byte { return nil }
+func (metaDelegate) LocalState(bool) []byte          { return nil }
+func (metaDelegate) MergeRemoteState([]byte, bool)   {}

@@ -1,0 +1,179 @@
+package raftnet
+
+import (
+	"bytes"
+	"context"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+// Raft's own RPCs name neither a cluster nor a recipient, so a connection opens
+// with the protocol's name and digests of both, and gets one byte in reply.
+const (
+	protocol    = "dfraft/1"
+	digestBytes = 16
+	helloBytes  = len(protocol) + 2*digestBytes
+)
+
+const (
+	accepted byte = iota + 1
+	otherProtocol
+	otherCluster
+	otherNode
+)
+
+// slowestBytesPerSecond is the pace at which a peer must digest a request.
+const slowestBytesPerSecond = 2 << 20
+
+// errConnect marks failures that a fresh connection would not cure.
+var errConnect = errors.New("cannot connect")
+
+func hello(cluster string, recipient raft.ServerID) []byte {
+	c, r := sha256.Sum256([]byte(cluster)), sha256.Sum256([]byte(recipient))
+	return slices.Concat([]byte(protocol), c[:digestBytes], r[:digestBytes])
+}
+
+func judgeHello(got []byte, cluster string, self raft.ServerID) byte {
+	want, clusterEnd := hello(cluster, self), len(protocol)+digestBytes
+	switch {
+	case len(got) != helloBytes || !bytes.HasPrefix(got, []byte(protocol)):
+		return otherProtocol
+	case cluster == "" || !bytes.HasPrefix(got, want[:clusterEnd]):
+		return otherCluster
+	case !bytes.Equal(got, want):
+		return otherNode
+	}
+	return accepted
+}
+
+// stream is the raft.StreamLayer. Its addresses are Raft IDs.
+type stream struct {
+	cfg Config
+	ctx context.Context // its end closes every connection
+}
+
+type idAddr raft.ServerID
+
+func (idAddr) Network() string  { return "raft" }
+func (a idAddr) String() string { return string(a) }
+
+func (s *stream) Addr() net.Addr { return idAddr(s.cfg.ID) }
+func (s *stream) Close() error   { return s.cfg.Listener.Close() }
+
+func (s *stream) Accept() (net.Conn, error) {
+	raw, err := s.cfg.Listener.Accept()
+	if err != nil {
+		return nil, err
+	}
+	return &inbound{conn: s.wrap(raw), stream: s}, nil
+}
+
+func (s *stream) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, error) {
+	id := raft.ServerID(target)
+	address := s.cfg.Host.AddressOf(id)
+	if address == "" {
+		return nil, fmt.Errorf("%w: no address is known", errConnect)
+	}
+	ctx, cancel := context.WithTimeout(s.ctx, s.cfg.Patience)
+	defer cancel()
+	raw, err := s.cfg.Dial(ctx, address)
+	if err != nil {
+		return nil, fmt.Errorf("%w: %w", errConnect, err)
+	}
+	c := s.wrap(raw)
+	if err := greet(c, hello(s.cfg.Host.ClusterID(), id)); err != nil {
+		_ = c.Close()
+		return nil, fmt.Errorf("%w to %s: %w", errConnect, address, err)
+	}
+	return c, nil
+}
+
+func greet(c net.Conn, hello []byte) error {
+	if _, err := c.Write(hello); err != nil {
+		return err
+	}
+	var verdict [1]byte
+	if _, err := io.ReadFull(c, verdict[:]); err != nil {
+		return err
+	}
+	switch verdict[0] {
+	case accepted:
+		return nil
+	case otherCluster:
+		return errors.New("the node there is not in this cluster")
+	case otherNode:
+		return errors.New("another node is there now")
+	}
+	return errors.New("it speaks another protocol")
+}
+
+func (s *stream) wrap(raw net.Conn) *conn {
+	return &conn{Conn: raw, patience: s.cfg.Patience, forget: context.AfterFunc(s.ctx, func() { _ = raw.Close() })}
+}
+
+// conn fails when it stalls rather than after a fixed time, so a transfer may
+// be of any size and a silent peer is still noticed soon.
+type conn struct {
+	net.Conn
+	patience   time.Duration
+	unanswered int64 // bytes written since the last read
+	forget     func() bool
+}
+
+func (c *conn) Write(p []byte) (int, error) {
+	c.unanswered += int64(len(p))
+	_ = c.SetWriteDeadline(time.Now().Add(c.patience + timeFor(int64(len(p)))))
+	return c.Conn.Write(p)
+}
+
+func (c *conn) Read(p []byte) (int, error) {
+	_ = c.SetReadDeadline(time.Now().Add(c.patience + timeFor(c.unanswered)))
+	c.unanswered = 0
+	return c.Conn.Read(p)
+}
+
+func timeFor(bytes int64) time.Duration {
+	return time.Duration(bytes) * (time.Second / slowestBytesPerSecond)
+}
+
+func (c *conn) Close() error {
+	c.forget()
+	return c.Conn.Close()
+}
+
+// inbound answers the hello at its first read, so a silent caller holds up no other.
+type inbound struct {
+	*conn
+	stream  *stream
+	greeted bool
+}
+
+// Read ends the connection at any failure, idleness included. Raft's main loop
+// reads snapshots from it, and would wait for ever on a leader that vanished.
+func (c *inbound) Read(p []byte) (int, error) {
+	if c.greeted || c.answerHello() {
+		c.greeted = true
+		if n, err := c.conn.Read(p); n > 0 || err == nil {
+			return n, nil
+		}
+	}
+	_ = c.Close()
+	return 0, io.EOF
+}
+
+func (c *inbound) answerHello() bool {
+	got := make([]byte, helloBytes)
+	if _, err := io.ReadFull(c.conn, got); err != nil {
+		return false
+	}
+	verdict := judgeHello(got, c.stream.cfg.Host.ClusterID(), c.stream.cfg.ID)
+	_, err := c.Write([]byte{verdict})
+	return err == nil && verdict == accepted
+}

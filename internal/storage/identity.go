@@ -1,0 +1,130 @@
+package storage
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"hash/crc32"
+	"os"
+	"strings"
+	"sync"
+)
+
+// format is the version of the directory's layout and of every file in it.
+const format = 1
+
+// Identity is who a node is, and which cluster it belongs to.
+type Identity struct {
+	// ID is the Raft ID: the node's name, "@", and a random part. It is lost
+	// with the directory, so a node that forgot its votes is a new node.
+	ID string `json:"id"`
+	// ClusterID is empty until the node founds or enters a cluster.
+	ClusterID string `json:"cluster_id,omitempty"`
+	// Founders holds Raft IDs, sorted by name. Without a ClusterID it is a proposal.
+	Founders []string `json:"founders,omitempty"`
+	// WasVoter is set once the node has been a voter.
+	WasVoter bool `json:"was_voter,omitempty"`
+}
+
+func newID(name string) string { return name + "@" + strings.ToLower(rand.Text()[:13]) }
+
+// NameOf returns the node name within a Raft ID.
+func NameOf(id string) string {
+	name, _, _ := strings.Cut(id, "@")
+	return name
+}
+
+type identityStore struct {
+	mu      sync.Mutex
+	current Identity
+}
+
+// Identity returns the identity as it is on disk.
+func (d *Dir) Identity() Identity {
+	d.identity.mu.Lock()
+	defer d.identity.mu.Unlock()
+	return d.identity.current
+}
+
+// SetIdentity replaces the identity durably.
+func (d *Dir) SetIdentity(identity Identity) error {
+	d.identity.mu.Lock()
+	defer d.identity.mu.Unlock()
+	if err := replaceFile(d.file(identityFile), encodeIdentity(identity)); err != nil {
+		return d.explain(err)
+	}
+	d.identity.current = identity
+	return nil
+}
+
+type identityRecord struct {
+	Format int `json:"format"`
+	Identity
+	Checksum uint32 `json:"checksum"`
+}
+
+func encodeIdentity(identity Identity) []byte {
+	data, _ := json.MarshalIndent(identityRecord{format, identity, checksumJSON(identity)}, "", "  ")
+	return append(data, '\n')
+}
+
+func readIdentity(path string) (Identity, error) {
+	data, err := os.ReadFile(path)
+	if err != nil {
+		return Identity{}, err
+	}
+	return decodeIdentity(data)
+}
+
+func decodeIdentity(data []byte) (Identity, error) {
+	var record identityRecord
+	err := json.Unmarshal(data, &record)
+	switch {
+	case record.Format > format: // whatever became of the other fields
+		return Identity{}, fmt.Errorf("%w: %d, and this dfnode reads up to %d", ErrNewerFormat, record.Format, format)
+	case err != nil:
+		return Identity{}, damaged("%s: %v", identityFile, err)
+	case record.Format != format || record.Checksum != checksumJSON(record.Identity):
+		return Identity{}, damaged("%s fails its checksum", identityFile)
+	}
+	return record.Identity, nil
+}
+
+// Addresses says where a node was last seen.
+type Addresses struct {
+	Client string `json:"client"`
+	Raft   string `json:"raft"`
+}
+
+// Addresses returns the saved addresses by Raft ID. They are only hints, so a
+// missing or unreadable file counts as an empty one.
+func (d *Dir) Addresses() map[string]Addresses {
+	var saved map[string]Addresses
+	data, err := os.ReadFile(d.file(addressFile))
+	if err != nil || json.Unmarshal(data, &saved) != nil || saved == nil {
+		return map[string]Addresses{}
+	}
+	return saved
+}
+
+// SetAddresses replaces the saved addresses.
+func (d *Dir) SetAddresses(addresses map[string]Addresses) error {
+	data, _ := json.MarshalIndent(addresses, "", "  ")
+	if err := replaceFile(d.file(addressFile), append(data, '\n')); err != nil {
+		return d.explain(err)
+	}
+	return nil
+}
+
+func checksum(parts ...[]byte) (sum uint32) {
+	for _, part := range parts {
+		sum = crc32.Update(sum, crc32.MakeTable(crc32.Castagnoli), part)
+	}
+	return sum
+}
+
+// checksumJSON takes plain data, which always encodes.
+func checksumJSON(v any) uint32 {
+	data, _ := json.Marshal(v)
+	return checksum(data)
+}
