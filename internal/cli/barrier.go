@@ -1,0 +1,177 @@
+package cli
+
+import (
+	"context"
+	"strings"
+	"time"
+	"unicode"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+func (a *app) barrierCommand() *cobra.Command {
+	cmd := group("barrier", "Join tensors by key, and take the completed tuples",
+		a.createCommand(), a.insertCommand(), a.takeCommand(), a.closeCommand(), a.showCommand(), a.listCommand(),
+		a.deleteCommand(), a.deleteKeysCommand(), a.ackCommand(), a.releaseCommand(), a.extendCommand())
+	cmd.Long = `A barrier joins tensors by key. A key is incomplete until each component has a value.
+It then becomes a ready tuple, and consumers take ready tuples oldest first.`
+	cmd.Example = `  dfnode barrier create pairs --component string --component float32
+  echo '{"key":"a","value":"cat"}' | dfnode barrier insert pairs --component 0
+  echo '{"key":"a","value":0.5}'   | dfnode barrier insert pairs --component 1
+  dfnode barrier take pairs`
+	return cmd
+}
+
+// onBarrier makes a client command whose first argument names an existing barrier.
+func (a *app) onBarrier(cmd *cobra.Command, run func(ctx context.Context, s *session, b *client.Barrier, rest []string) error) *cobra.Command {
+	if cmd.ValidArgsFunction == nil {
+		cmd.ValidArgsFunction = completeBarrier(cobra.ShellCompDirectiveNoFileComp)
+	}
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+		return run(ctx, s, s.Barrier(args[0]), args[1:])
+	})
+}
+
+// completeBarrier completes the first argument from the cluster, and later ones as directed.
+func completeBarrier(later cobra.ShellCompDirective) cobra.CompletionFunc {
+	const patience, most = time.Second, 1000
+	return func(cmd *cobra.Command, args []string, prefix string) (names []string, _ cobra.ShellCompDirective) {
+		if len(args) > 0 {
+			return nil, later
+		}
+		if applyEnv(cmd) != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		s, err := connect(cmd)
+		if err != nil {
+			return nil, cobra.ShellCompDirectiveError
+		}
+		defer s.Close()
+		ctx, cancel := context.WithTimeout(cmd.Context(), patience)
+		defer cancel()
+		for info, err := range s.Barriers(ctx, prefix) {
+			if err != nil || len(names) == most {
+				break
+			}
+			// Some shells expand what they are offered, so offer only names that are plain words.
+			if !strings.ContainsFunc(info.Name, specialToShells) {
+				names = append(names, info.Name)
+			}
+		}
+		return names, cobra.ShellCompDirectiveNoFileComp
+	}
+}
+
+func specialToShells(r rune) bool {
+	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./+@", r)
+}
+
+func (a *app) createCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "create NAME --component DTYPE[:SHAPE]...",
+		Short: "Make a barrier",
+		Long: `Make a barrier. This also succeeds if it exists with the same components and the options given.
+
+A DTYPE is bool, int8, int16, int32, int64, uint8, uint16, uint32, uint64, float16, bfloat16,
+float32, float64, complex64, complex128 or string. A SHAPE is like 2x3, with ? for a dimension
+that varies from value to value. Without one, values are scalars.`,
+		Example: `  dfnode barrier create pairs --component float32:2x3 --component string
+  dfnode barrier create rollouts --component 'int32:?' --component float32 \
+      --capacity 10000 --incomplete-ttl 10m --max-deliveries 3 --duplicate-window 1m`,
+		Args: arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var ttl, window duration
+	flags := cmd.Flags()
+	components := flags.StringArray("component", nil, "`DTYPE[:SHAPE]` of a component; repeat for each")
+	capacity := flags.Int("capacity", 0, "inserts of only new keys wait while this many tuples are ready or leased")
+	maxIncomplete := flags.Int("max-incomplete", 0, "refuse an insert that would leave more keys incomplete (default 10000000)")
+	flags.Var(&ttl, "incomplete-ttl", "drop a key that is still incomplete this long after its first value")
+	maxDeliveries := flags.Int("max-deliveries", 0, "set aside a tuple that has come back from this many leases")
+	flags.Var(&window, "duplicate-window", "remember a completed key this long, for insert --skip-duplicates")
+	_ = cmd.MarkFlagRequired("component")
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) (err error) {
+		specs := make([]tensor.Spec, len(*components))
+		for i, text := range *components {
+			if specs[i], err = tensor.ParseSpec(text); err != nil {
+				return fault.Invalid.Errorf("component %d: %v", i, err)
+			}
+		}
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		b, err := s.CreateBarrier(ctx, args[0], specs,
+			client.WithCapacity(*capacity), client.WithMaxIncomplete(*maxIncomplete), client.WithMaxDeliveries(*maxDeliveries),
+			client.WithIncompleteTTL(time.Duration(ttl)), client.WithDuplicateWindow(time.Duration(window)))
+		if err == nil {
+			a.out.result(nameJSON{b.Name()}, "Barrier %s joins %s.", label(b.Name()), strings.Join(specNames(specs), ", "))
+		}
+		return err
+	})
+}
+
+type nameJSON struct {
+	Name string `json:"name"`
+}
+
+func (a *app) closeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:     "close NAME",
+		Short:   "Refuse new keys from now on",
+		Long:    "Refuse new keys from now on. Incomplete keys can still be completed, and tuples taken.",
+		Example: "  dfnode barrier close pairs\n  dfnode barrier close pairs --cancel-pending",
+		Args:    arguments(1, 1),
+	}
+	cancelPending := cmd.Flags().Bool("cancel-pending", false, "also drop the incomplete keys, and refuse every later insert")
+	return a.onBarrier(cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		end, done := b.Close, "Closed %s."
+		if *cancelPending {
+			end, done = b.Cancel, "Closed %s, and dropped its incomplete keys."
+		}
+		if err := end(ctx); err != nil {
+			return err
+		}
+		a.out.result(nameJSON{b.Name()}, done, label(b.Name()))
+		return nil
+	})
+}
+
+func (a *app) deleteCommand() *cobra.Command {
+	return a.onBarrier(&cobra.Command{
+		Use:     "delete NAME",
+		Short:   "Remove a barrier with all that it holds",
+		Long:    "Remove a barrier with all that it holds. The calls that wait on it fail.",
+		Example: "  dfnode barrier delete pairs",
+		Args:    arguments(1, 1),
+	}, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		if err := b.Delete(ctx); err != nil {
+			return err
+		}
+		a.out.result(nameJSON{b.Name()}, "Deleted %s.", label(b.Name()))
+		return nil
+	})
+}
+
+func (a *app) deleteKeysCommand() *cobra.Command {
+	return a.onBarrier(&cobra.Command{
+		Use:     "delete-keys NAME KEY...",
+		Short:   "Drop incomplete keys",
+		Long:    "Drop incomplete keys with their values. Other keys are passed over.",
+		Example: "  dfnode barrier delete-keys pairs a b\n  dfnode barrier delete-keys pairs -- -starts-with-a-dash",
+		Args:    arguments(2, -1),
+	}, func(ctx context.Context, s *session, b *client.Barrier, keys []string) error {
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		deleted, err := b.DeleteKeys(ctx, keys...)
+		if err == nil {
+			a.out.result(map[string]int{"deleted": deleted}, "Deleted %s.", count(deleted, "incomplete key"))
+		}
+		return err
+	})
+}

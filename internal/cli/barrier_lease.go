@@ -1,0 +1,91 @@
+package cli
+
+import (
+	"context"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+const positionsHelp = `
+A POSITION is a tuple's place in its take, from 0. With none, every tuple not yet settled is meant.
+This fails, and changes nothing, if the lease has run out or a tuple was settled before.`
+
+func (a *app) ackCommand() *cobra.Command {
+	return a.settleCommand(&cobra.Command{
+		Use:     "ack NAME LEASE [POSITION...]",
+		Short:   "Acknowledge leased tuples",
+		Long:    "Acknowledge leased tuples, so that they never come back.\n" + positionsHelp,
+		Example: "  dfnode barrier ack pairs 7\n  dfnode barrier ack pairs 7 0 2",
+	}, (*client.Lease).Ack, "Acknowledged")
+}
+
+func (a *app) releaseCommand() *cobra.Command {
+	return a.settleCommand(&cobra.Command{
+		Use:     "release NAME LEASE [POSITION...]",
+		Short:   "Give leased tuples back",
+		Long:    "Give leased tuples back before their lease runs out, to be taken again.\n" + positionsHelp,
+		Example: "  dfnode barrier release pairs 7\n  dfnode barrier release pairs 7 1",
+	}, (*client.Lease).Release, "Released")
+}
+
+func (a *app) settleCommand(cmd *cobra.Command, settle func(*client.Lease, context.Context, ...int) error, done string) *cobra.Command {
+	cmd.Args = arguments(2, -1)
+	return a.onLease(cmd, func(ctx context.Context, lease *client.Lease, rest []string) (err error) {
+		positions := make([]int, len(rest))
+		for i, text := range rest {
+			if positions[i], err = strconv.Atoi(text); err != nil {
+				return fault.Invalid.Errorf("position %.40q is not an integer", text)
+			}
+		}
+		if err := settle(lease, ctx, positions...); err != nil {
+			return err
+		}
+		what := "the tuples"
+		if len(positions) > 0 {
+			what = count(len(positions), "tuple")
+		}
+		a.out.result(leaseJSON{lease.Token()}, "%s %s of lease %d.", done, what, lease.Token())
+		return nil
+	})
+}
+
+func (a *app) extendCommand() *cobra.Command {
+	return a.onLease(&cobra.Command{
+		Use:     "extend NAME LEASE DURATION",
+		Short:   "Make a lease last at least this long from now",
+		Example: "  dfnode barrier extend pairs 7 30s",
+		Args:    arguments(3, 3),
+	}, func(ctx context.Context, lease *client.Lease, rest []string) error {
+		var d duration
+		if err := d.Set(rest[0]); err != nil {
+			return fault.Invalid.Errorf("%.40q: %v", rest[0], err)
+		}
+		if err := lease.Extend(ctx, time.Duration(d)); err != nil {
+			return err
+		}
+		a.out.result(leaseJSON{lease.Token()}, "Lease %d lasts at least %v more.", lease.Token(), time.Duration(d))
+		return nil
+	})
+}
+
+type leaseJSON struct {
+	Lease uint64 `json:"lease"`
+}
+
+// onLease makes a command of one call, whose first arguments name a barrier and a lease.
+func (a *app) onLease(cmd *cobra.Command, run func(ctx context.Context, lease *client.Lease, rest []string) error) *cobra.Command {
+	return a.onBarrier(cmd, func(ctx context.Context, s *session, b *client.Barrier, rest []string) error {
+		token, err := strconv.ParseUint(rest[0], 10, 64)
+		if err != nil {
+			return fault.Invalid.Errorf("%.40q is not a lease: give the number that take --lease printed", rest[0])
+		}
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		return run(ctx, b.Lease(token), rest[1:])
+	})
+}

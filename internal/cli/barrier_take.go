@@ -1,0 +1,176 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strconv"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/tensorjson"
+)
+
+type takeFlags struct {
+	count                        int
+	smallBatch, follow, setAside bool
+	lease, maxWait               duration
+	maxBytes                     byteSize
+}
+
+func (a *app) takeCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "take NAME [-n COUNT]",
+		Short: "Remove and print the oldest ready tuples",
+		Long: `Remove and print the oldest ready tuples, waiting in line until there are enough.
+This fails once a closed barrier can no longer supply them.
+
+A take that times out or is interrupted has consumed nothing. Tuples taken without --lease
+are gone from the barrier, whatever becomes of their reader.`,
+		Example: `  dfnode barrier take pairs -n 32 --timeout 1m
+  dfnode barrier take pairs -n 32 --lease 30s --json
+  dfnode barrier take pairs -n 256 --max-wait 100ms --follow --json`,
+		Args: arguments(1, 1),
+	}
+	var f takeFlags
+	flags := cmd.Flags()
+	flags.IntVarP(&f.count, "count", "n", 1, "how many tuples to take at a time")
+	flags.BoolVar(&f.smallBatch, "allow-small-batch", false, "accept fewer from a closed barrier")
+	flags.Var(&f.lease, "lease", "the tuples go back unless acknowledged within this time")
+	flags.Var(&f.maxWait, "max-wait", "after this long, which may be 0, accept however many are ready")
+	flags.Var(&f.maxBytes, "max-bytes", "accept fewer, but at least one, to keep keys and values within this size")
+	flags.BoolVar(&f.follow, "follow", false, "go on until the barrier is closed and drained")
+	flags.BoolVar(&f.setAside, "set-aside", false, "take up to COUNT of the tuples that reached the delivery limit; never waits")
+	for _, other := range []string{"allow-small-batch", "lease", "max-wait", "max-bytes", "follow"} {
+		cmd.MarkFlagsMutuallyExclusive("set-aside", other)
+	}
+	return a.onBarrier(cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
+		printer := a.newTuplePrinter(cmd.Flag("lease").Changed, f.setAside)
+		if f.setAside {
+			ctx, cancel := s.call(ctx)
+			defer cancel()
+			tuples, err := b.TakeSetAside(ctx, f.count)
+			if err != nil {
+				return err
+			}
+			return printer.print(client.Batch{Tuples: tuples})
+		}
+		defer a.console.live(ctx, func(ctx context.Context, show func(string) bool) {
+			for info, err := range b.Watch(ctx) {
+				if err != nil || !show(waitingFor(f.count, info)) {
+					return
+				}
+			}
+		})()
+		if f.follow {
+			return each(ctx, s.waitLimit, func(ctx context.Context) iter.Seq2[client.Batch, error] {
+				return b.Batches(ctx, f.count, f.options(cmd)...)
+			}, printer.print)
+		}
+		ctx, cancel := s.wait(ctx)
+		defer cancel()
+		batch, err := b.Take(ctx, f.count, f.options(cmd)...)
+		if err != nil {
+			return err
+		}
+		return printer.print(batch)
+	})
+}
+
+func (f *takeFlags) options(cmd *cobra.Command) []client.TakeOption {
+	options := []client.TakeOption{client.WithMaxBytes(int(f.maxBytes))}
+	if f.smallBatch {
+		options = append(options, client.WithSmallBatch())
+	}
+	if cmd.Flag("lease").Changed {
+		options = append(options, client.WithLease(time.Duration(f.lease)))
+	}
+	if cmd.Flag("max-wait").Changed {
+		options = append(options, client.WithMaxWait(time.Duration(f.maxWait)))
+	}
+	return options
+}
+
+func waitingFor(tuples int, info client.BarrierInfo) string {
+	line := fmt.Sprintf("Waiting for %s: %d ready, %d incomplete", count(tuples, "tuple"), info.Ready, info.Incomplete)
+	if info.Leased > 0 {
+		line += fmt.Sprintf(", %d leased", info.Leased)
+	}
+	if info.WaitingTakes > 1 {
+		line += fmt.Sprintf(", %d takes in line", info.WaitingTakes)
+	}
+	if info.Closed {
+		line += ", closed"
+	}
+	return line
+}
+
+// tuplePrinter prints values in full, for people too, since a take leaves no other copy.
+type tuplePrinter struct {
+	out                *output
+	table              *table
+	leased, deliveries bool
+	text               []byte
+}
+
+func (a *app) newTuplePrinter(leased, setAside bool) *tuplePrinter {
+	p := &tuplePrinter{out: a.out, leased: leased, deliveries: leased || setAside}
+	p.table = a.out.table(p.columns("LEASE", "POSITION", "DELIVERIES", "INDEX", "KEY", "VALUES")...)
+	return p
+}
+
+// columns drops the leading cells that this kind of take lacks.
+func (p *tuplePrinter) columns(cells ...any) []any {
+	switch {
+	case p.leased:
+		return cells
+	case p.deliveries:
+		return cells[2:]
+	}
+	return cells[3:]
+}
+
+func (p *tuplePrinter) print(batch client.Batch) error {
+	for position, tuple := range batch.Tuples {
+		if p.out.json {
+			p.text = p.appendJSON(p.text[:0], tuple, batch.Lease.Token(), position)
+			_, _ = p.out.Write(p.text) // a failed write shows at flush
+			continue
+		}
+		p.text = appendValues(p.text[:0], tuple, "  ")
+		p.table.cells(p.columns(batch.Lease.Token(), position, tuple.Deliveries, tuple.Index, label(tuple.Key), printable(string(p.text)))...)
+	}
+	err := p.table.flush()
+	switch {
+	case err == nil:
+		return nil
+	case p.leased:
+		return fmt.Errorf("%w; lease %d will give back its %s", err, batch.Lease.Token(), count(len(batch.Tuples), "tuple"))
+	}
+	return fmt.Errorf("%w; the %s taken last may be lost, which --lease prevents", err, count(len(batch.Tuples), "tuple"))
+}
+
+func (p *tuplePrinter) appendJSON(text []byte, tuple client.Tuple, lease uint64, position int) []byte {
+	text = strconv.AppendInt(append(text, `{"index":`...), tuple.Index, 10)
+	text = tensorjson.AppendString(append(text, `,"key":`...), []byte(tuple.Key))
+	text = append(appendValues(append(text, `,"values":[`...), tuple, ","), ']')
+	if p.leased {
+		text = fmt.Appendf(text, `,"lease":%d,"position":%d`, lease, position)
+	}
+	if p.deliveries {
+		text = fmt.Appendf(text, `,"deliveries":%d`, tuple.Deliveries)
+	}
+	return append(text, "}\n"...)
+}
+
+func appendValues(text []byte, tuple client.Tuple, separator string) []byte {
+	for i, value := range tuple.Values {
+		if i > 0 {
+			text = append(text, separator...)
+		}
+		text = tensorjson.Append(text, value)
+	}
+	return text
+}

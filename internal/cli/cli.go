@@ -1,0 +1,154 @@
+// Package cli holds the commands of the dfnode binary.
+//
+// A command is a method of app that returns a cobra.Command, listed in root. One that talks to a
+// cluster is wrapped in clientCommand (session.go), prints through app.out (output.go), shows
+// progress on app.console (console.go), and simply returns its error (exit.go). Each flag gets its
+// environment variable unasked (env.go).
+package cli
+
+import (
+	"context"
+	"io"
+	"os"
+	"os/signal"
+	"strings"
+	"syscall"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+// app is one run of the binary.
+type app struct {
+	stdin   io.Reader
+	out     *output
+	console *console
+	// accepted is set once the command line has passed cobra's checks.
+	accepted bool
+}
+
+// Main runs a command line, and returns the exit code.
+func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
+	ctx, stop := interruptible()
+	defer stop()
+	console := newConsole(stderr)
+	a := &app{stdin: stdin, console: console, out: newOutput(stdout, console)}
+	root := a.root()
+	root.SetArgs(args)
+	root.SetOut(a.out)
+	root.SetErr(console)
+	command, err := root.ExecuteContextC(ctx)
+	if err != nil && !a.accepted {
+		a.out.json = wantsJSON(args)
+		err = usageError{fault.Invalid.Errorf("%s", strings.Join(strings.Fields(err.Error()), " ")), command.CommandPath()}
+	}
+	if flushErr := a.out.flush(); err == nil {
+		err = flushErr
+	}
+	return a.finish(ctx, err)
+}
+
+func (a *app) root() *cobra.Command {
+	root := group("dfnode", "A meeting point for distributed jobs that stays up")
+	root.Long = `dfnode keeps barriers in a Raft cluster, so they outlive any minority of its nodes.
+
+A flag wins over its environment variable, which wins over the default. Unless its help
+names another, a flag's variable is named after the command: DFNODE_BARRIER_TAKE_LEASE.
+
+` + exitCodeHelp
+	root.Example = `  dfnode dev
+  dfnode barrier create pairs --component string --component float32:2`
+	root.Version = version()
+	root.SilenceErrors, root.SilenceUsage = true, true
+	root.PersistentPreRunE = func(cmd *cobra.Command, _ []string) error { return applyEnv(cmd) }
+	root.PersistentFlags().BoolVar(&a.out.json, "json", false, "print JSON Lines, and a failure as JSON on standard error")
+	shareEnv(root.PersistentFlags(), "json")
+
+	addSection(root, "Coordination:", a.barrierCommand())
+	addSection(root, "Clusters:", a.statusCommand(), a.limitsCommand())
+	root.AddCommand(a.versionCommand())
+	a.noteAcceptance(root)
+	return root
+}
+
+func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
+	root.AddGroup(&cobra.Group{ID: title, Title: title})
+	for _, command := range commands {
+		command.GroupID = title
+		root.AddCommand(command)
+	}
+}
+
+// group returns a command that only holds others. Left to cobra, it would succeed on an unknown one.
+func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+	cmd := &cobra.Command{
+		Use: name, Short: short, SuggestionsMinimumDistance: 2,
+		Args: func(cmd *cobra.Command, args []string) error {
+			if len(args) == 0 {
+				return nil
+			}
+			hint := ""
+			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+				hint = "; did you mean " + strings.Join(near, " or ") + "?"
+			}
+			return fault.Invalid.Errorf("unknown command %.80q%s", args[0], hint)
+		},
+		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+	}
+	cmd.AddCommand(commands...)
+	return cmd
+}
+
+// arguments accepts from least to most arguments, or any more if most is negative.
+func arguments(least, most int) cobra.PositionalArgs {
+	return func(cmd *cobra.Command, args []string) error {
+		switch {
+		case len(args) < least:
+			return fault.Invalid.Errorf("an argument is missing; usage: %s", cmd.UseLine())
+		case most >= 0 && len(args) > most:
+			return fault.Invalid.Errorf("unexpected argument %.80q; usage: %s", args[most], cmd.UseLine())
+		}
+		return nil
+	}
+}
+
+// noteAcceptance lets Main tell a bad command line from a failed command, which cobra does not.
+func (a *app) noteAcceptance(cmd *cobra.Command) {
+	if run := cmd.RunE; run != nil {
+		cmd.RunE = func(cmd *cobra.Command, args []string) error {
+			a.accepted = true
+			return run(cmd, args)
+		}
+	}
+	for _, child := range cmd.Commands() {
+		a.noteAcceptance(child)
+	}
+}
+
+// interruption is the cause of a context that a signal ended.
+type interruption struct{ signal syscall.Signal }
+
+func (i interruption) Error() string { return i.signal.String() }
+
+// interruptible returns a context that ends at the first SIGINT or SIGTERM; a second one kills.
+// It also turns SIGPIPE into a failed write, which a command can then explain.
+func interruptible() (context.Context, func()) {
+	ctx, cancel := context.WithCancelCause(context.Background())
+	signals, brokenPipes := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	signal.Notify(brokenPipes, syscall.SIGPIPE)
+	go func() {
+		defer signal.Stop(signals)
+		select {
+		case received := <-signals:
+			number, _ := received.(syscall.Signal)
+			cancel(interruption{number})
+		case <-ctx.Done():
+		}
+	}()
+	return ctx, func() {
+		cancel(nil)
+		signal.Stop(brokenPipes)
+	}
+}

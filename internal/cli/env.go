@@ -1,0 +1,65 @@
+package cli
+
+import (
+	"os"
+	"strconv"
+	"strings"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+const sharedEnvAnnotation = "dfnode_shared_env"
+
+// shareEnv gives flags a short variable, DFNODE_FLAG, for a setting that means the same to every
+// command that shares it. Any other flag has DFNODE_COMMAND_FLAG, so that a variable meant for one
+// command cannot reach another.
+func shareEnv(flags *pflag.FlagSet, names ...string) {
+	for _, name := range names {
+		variable := envName("dfnode " + name)
+		_ = flags.SetAnnotation(name, sharedEnvAnnotation, []string{variable})
+		flags.Lookup(name).Usage += " [$" + variable + "]"
+	}
+}
+
+func envName(words string) string {
+	return strings.ToUpper(strings.NewReplacer(" ", "_", "-", "_").Replace(words))
+}
+
+// applyEnv sets the flags that the command line left out. An empty variable counts as unset.
+func applyEnv(cmd *cobra.Command) (err error) {
+	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
+		variable := envName(cmd.CommandPath() + " " + flag.Name)
+		if shared := flag.Annotations[sharedEnvAnnotation]; shared != nil {
+			variable = shared[0]
+		}
+		_, builtIn := flag.Annotations[cobra.FlagSetByCobraAnnotation]
+		value := os.Getenv(variable)
+		if err != nil || builtIn || flag.Changed || value == "" {
+			return
+		}
+		if cause := cmd.Flags().Set(flag.Name, value); cause != nil {
+			err = fault.Invalid.Errorf("%s: %v", variable, cause)
+		}
+	})
+	return err
+}
+
+// wantsJSON finds --json in a command line that could not be parsed.
+func wantsJSON(args []string) bool {
+	setting := os.Getenv("DFNODE_JSON")
+	for _, arg := range args {
+		if arg == "--" {
+			break
+		}
+		if arg == "--json" {
+			setting = "true"
+		} else if value, found := strings.CutPrefix(arg, "--json="); found {
+			setting = value
+		}
+	}
+	wanted, _ := strconv.ParseBool(setting)
+	return wanted
+}

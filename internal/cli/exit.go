@@ -1,0 +1,96 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"maps"
+
+	"google.golang.org/genproto/googleapis/rpc/code"
+	"google.golang.org/grpc/codes"
+
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+const (
+	exitOK = iota
+	exitError
+	exitUsage
+	exitTimedOut
+	exitClosed
+	exitAborted
+	exitUnavailable
+	exitOutcomeUnknown
+	// exitSignal is added to the number of the signal that ended a wait, as shells do.
+	exitSignal = 128
+)
+
+const exitCodeHelp = `Exit codes:
+  0  success               4  closed or drained         7  outcome unknown
+  1  any other error       5  deleted, or lease lost    130, 143  ended by SIGINT, SIGTERM
+  2  bad usage or input    6  unreachable or no quorum
+  3  timed out`
+
+func exitCode(ctx context.Context, kind fault.Kind) int {
+	var interrupted interruption
+	switch {
+	case kind == fault.OutcomeUnknown:
+		return exitOutcomeUnknown
+	case kind == fault.Closed, kind == fault.Drained:
+		return exitClosed
+	case kind == fault.LeaseLost, kind.Code == codes.Aborted:
+		return exitAborted
+	case kind.Code == codes.InvalidArgument:
+		return exitUsage
+	case kind.Code == codes.DeadlineExceeded:
+		return exitTimedOut
+	case errors.As(context.Cause(ctx), &interrupted):
+		return exitSignal + int(interrupted.signal)
+	case kind.Code == codes.Unavailable:
+		return exitUnavailable
+	}
+	return exitError
+}
+
+// usageError is a command line that cobra refused.
+type usageError struct {
+	error
+	command string
+}
+
+func (e usageError) Unwrap() error { return e.error }
+
+// detailedError has more fields for the JSON form of a failure.
+type detailedError struct {
+	error
+	fields map[string]any
+}
+
+func (e detailedError) Unwrap() error { return e.error }
+
+// finish reports the command's error, as the last line of standard error, and returns the exit code.
+func (a *app) finish(ctx context.Context, err error) int {
+	if err == nil {
+		a.console.close("")
+		return exitOK
+	}
+	failure := fault.From(err)
+	text := "dfnode: " + printable(failure.Message) + "\n"
+	if usage := (usageError{}); errors.As(err, &usage) {
+		text += fmt.Sprintf("See '%s --help'.\n", usage.command)
+	}
+	if a.out.json {
+		fields := map[string]any{"code": code.Code(failure.Code).String(), "message": failure.Message}
+		if reason := failure.ReasonName(); reason != "" {
+			fields["reason"] = reason
+		}
+		if detailed := (detailedError{}); errors.As(err, &detailed) {
+			maps.Copy(fields, detailed.fields)
+		}
+		encoded, _ := json.Marshal(fields) // only strings and numbers
+		text = string(encoded) + "\n"
+	}
+	a.console.close(text)
+	return exitCode(ctx, failure.Kind)
+}

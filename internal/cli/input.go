@@ -1,0 +1,76 @@
+package cli
+
+import (
+	"bufio"
+	"bytes"
+	"errors"
+	"io"
+	"os"
+
+	"golang.org/x/text/encoding/unicode"
+	"golang.org/x/text/transform"
+
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+// maxLineBytes leaves room for the largest value, written out.
+const maxLineBytes = 128 << 20
+
+// openInput opens the optional FILE argument; none, or "-", is standard input.
+func (a *app) openInput(args []string) (io.ReadCloser, error) {
+	if len(args) == 0 || args[0] == "-" {
+		return io.NopCloser(a.stdin), nil
+	}
+	file, err := os.Open(args[0])
+	if err != nil {
+		return nil, fault.Invalid.Errorf("%v", err)
+	}
+	return file, nil
+}
+
+// decodeText drops a byte order mark, and turns UTF-16 that has one into UTF-8. Other bytes pass
+// unchanged, so that a parser can refuse what is not UTF-8.
+func decodeText(input io.Reader) io.Reader {
+	return transform.NewReader(bufio.NewReaderSize(input, 64<<10), unicode.BOMOverride(transform.Nop))
+}
+
+// lineReader reads the lines that are not blank. bufio.Scanner would search a long line again
+// after each read, in quadratic time.
+type lineReader struct {
+	source   *bufio.Reader
+	maxBytes int
+	line     []byte
+	// number is that of the line returned or refused last, from 1.
+	number int
+}
+
+func newLineReader(input io.Reader, maxBytes int) *lineReader {
+	return &lineReader{source: bufio.NewReaderSize(decodeText(input), 64<<10), maxBytes: maxBytes}
+}
+
+// next returns a line, valid until the next call, or io.EOF.
+func (r *lineReader) next() ([]byte, error) {
+	r.line = r.line[:0]
+	for r.number++; ; {
+		part, err := r.source.ReadSlice('\n')
+		if len(r.line)+len(part) > r.maxBytes {
+			return nil, fault.Limit.Errorf("it is over the line limit of %s", size(int64(r.maxBytes)))
+		}
+		if len(part) > cap(r.line)-len(r.line) {
+			r.line = append(make([]byte, 0, min(2*(len(r.line)+len(part)), r.maxBytes)), r.line...)
+		}
+		r.line = append(r.line, part...)
+		switch {
+		case errors.Is(err, bufio.ErrBufferFull):
+		case err != nil && !errors.Is(err, io.EOF):
+			return nil, fault.Invalid.Errorf("%v", err)
+		case len(bytes.TrimSpace(r.line)) > 0:
+			return r.line, nil
+		case err != nil:
+			return nil, io.EOF
+		default:
+			r.line = r.line[:0]
+			r.number++
+		}
+	}
+}

@@ -1,0 +1,74 @@
+package cli
+
+import (
+	"context"
+
+	"github.com/dustin/go-humanize"
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+type limitsJSON struct {
+	StateBytes int64 `json:"state_bytes"`
+	Objects    int64 `json:"objects"`
+	Callers    int64 `json:"callers"`
+	Waits      int64 `json:"waits"`
+}
+
+func (a *app) limitsCommand() *cobra.Command {
+	cmd := a.clientCommand(&cobra.Command{
+		Use: "limits", Short: "Show the cluster's limits, and how much of each is in use", Args: arguments(0, 0),
+		Example: "  dfnode limits\n  dfnode limits set --state-bytes 8GiB",
+	}, func(ctx context.Context, s *session, _ []string) error { return a.printLimits(ctx, s) })
+	cmd.AddCommand(a.setLimitsCommand())
+	return cmd
+}
+
+func (a *app) setLimitsCommand() *cobra.Command {
+	var limits client.Limits
+	cmd := &cobra.Command{
+		Use: "set", Short: "Change limits", Args: arguments(0, 0),
+		Long:    "Change the limits given, for the whole cluster. Lowering one below what is in use removes nothing.",
+		Example: "  dfnode limits set --state-bytes 8GiB --waits 500000",
+	}
+	cmd.Flags().Var((*byteSize)(&limits.StateBytes), "state-bytes", "most stored data, which every node holds in memory")
+	cmd.Flags().Int64Var(&limits.Objects, "objects", 0, "most barriers and other named objects")
+	cmd.Flags().Int64Var(&limits.Callers, "callers", 0, "most clients at a time")
+	cmd.Flags().Int64Var(&limits.Waits, "waits", 0, "most calls that wait")
+	names := []string{"state-bytes", "objects", "callers", "waits"}
+	cmd.MarkFlagsOneRequired(names...)
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, _ []string) error {
+		for _, name := range names {
+			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "0" {
+				return fault.Invalid.Errorf("--%s must be positive", name)
+			}
+		}
+		call, cancel := s.call(ctx)
+		defer cancel()
+		if err := s.SetLimits(call, limits); err != nil {
+			return err
+		}
+		return a.printLimits(ctx, s)
+	})
+}
+
+func (a *app) printLimits(ctx context.Context, s *session) error {
+	ctx, cancel := s.call(ctx)
+	defer cancel()
+	limits, used, err := s.Limits(ctx)
+	if err != nil {
+		return err
+	}
+	if a.out.json {
+		a.out.object(map[string]limitsJSON{"limits": limitsJSON(limits), "used": limitsJSON(used)})
+		return nil
+	}
+	table := a.out.table("LIMIT", "USED", "MOST")
+	table.cells("state-bytes", size(used.StateBytes), size(limits.StateBytes))
+	table.cells("objects", humanize.Comma(used.Objects), humanize.Comma(limits.Objects))
+	table.cells("callers", humanize.Comma(used.Callers), humanize.Comma(limits.Callers))
+	table.cells("waits", humanize.Comma(used.Waits), humanize.Comma(limits.Waits))
+	return table.flush()
+}

@@ -1,0 +1,66 @@
+package scratch
+
+import (
+	"crypto/sha256"
+	"fmt"
+	"io/fs"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"strings"
+	"sync"
+
+	"github.com/gofrs/flock"
+)
+
+const module = "github.com/dfnode/dfnode"
+
+var buildOnce = sync.OnceValues(build)
+
+// Binary builds dfnode, once for each process, and returns its path. The path is the same for every
+// run from one source tree, so the go command links again only after a change. It needs the working
+// directory to be in that tree.
+func Binary() (string, error) { return buildOnce() }
+
+func build() (string, error) {
+	listed, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
+	if err != nil {
+		return "", fmt.Errorf("cannot find the source of dfnode from the working directory: %w", err)
+	}
+	root := strings.TrimSpace(string(listed))
+	cache, err := os.UserCacheDir()
+	if err != nil {
+		cache = os.TempDir()
+	}
+	dir := filepath.Join(cache, "dfnode-scratch", fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))))
+	if err := os.MkdirAll(dir, 0o700); err != nil {
+		return "", err
+	}
+	lock := flock.New(filepath.Join(dir, "lock"))
+	if err := lock.Lock(); err != nil {
+		return "", err
+	}
+	defer lock.Close()
+	binary := filepath.Join(dir, "dfnode")
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/dfnode")
+	cmd.Dir = root
+	if output, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building dfnode: %w\n%s", err, output)
+	}
+	return binary, dependOnSources(root)
+}
+
+// dependOnSources looks at each source file, because `go test` reuses a result unless a file that
+// the test's own process looked at has changed.
+func dependOnSources(root string) error {
+	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
+		switch {
+		case err != nil:
+		case entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), "."):
+			err = fs.SkipDir
+		case filepath.Ext(path) == ".go" || entry.Name() == "go.mod":
+			_, err = os.Stat(path)
+		}
+		return err
+	})
+}
