@@ -1,0 +1,226 @@
+package raftnet
+
+import (
+	"bytes"
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"net"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"testing"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/testport"
+)
+
+type host struct {
+	cluster, peerAddress string
+	snapshot             uint64
+	deposed, removed     atomic.Bool
+	lookups              atomic.Int64
+}
+
+func (h *host) ClusterID() string              { return h.cluster }
+func (h *host) AddressOf(raft.ServerID) string { h.lookups.Add(1); return h.peerAddress }
+func (h *host) Leads(uint64) bool              { return !h.deposed.Load() }
+func (h *host) HasMember(raft.ServerID) bool   { return !h.removed.Load() }
+func (h *host) SnapshotIndex() uint64          { return h.snapshot }
+
+func must(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+func freeAddress(t *testing.T) string { return fmt.Sprint("127.0.0.1:", testport.Block(t, 1)) }
+
+func start(t *testing.T, id raft.ServerID, address string, h *host) *Transport {
+	listener, err := net.Listen("tcp", address)
+	must(t, err)
+	transport := New(Config{
+		ID: id, Host: h, Listener: listener, Patience: 2 * time.Second, RedialInterval: time.Millisecond, Logger: slog.New(slog.DiscardHandler),
+	})
+	t.Cleanup(func() { _ = transport.Close() })
+	return transport
+}
+
+// newLeader returns a transport that looks for every peer at one address.
+func newLeader(t *testing.T) (*Transport, *host) {
+	h := &host{cluster: "c", peerAddress: freeAddress(t)}
+	return start(t, "leader", freeAddress(t), h), h
+}
+
+// agree says yes to every request, and passes it on.
+func agree(transport *Transport) <-chan any {
+	requests := make(chan any, 100)
+	go func() {
+		for {
+			select {
+			case rpc := <-transport.Consumer():
+				requests <- rpc.Command
+				if _, ok := rpc.Command.(*raft.RequestVoteRequest); ok {
+					rpc.Respond(&raft.RequestVoteResponse{Granted: true}, nil)
+				} else {
+					rpc.Respond(&raft.AppendEntriesResponse{Success: true}, nil)
+				}
+			case <-transport.ctx.Done():
+				return
+			}
+		}
+	}()
+	return requests
+}
+
+func beat(from *Transport) error {
+	req := &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{Addr: []byte("leader")}, Term: 1}
+	return from.AppendEntries("follower", "follower", req, new(raft.AppendEntriesResponse))
+}
+
+func vote(from *Transport) error {
+	return from.RequestVote("follower", "follower", &raft.RequestVoteRequest{}, new(raft.RequestVoteResponse))
+}
+
+func TestHandshakeChecksClusterAndRecipient(t *testing.T) {
+	for _, c := range []struct{ id, cluster, want string }{
+		{"follower", "other", "not in this cluster"},
+		{"follower", "", "not in this cluster"},
+		{"namesake", "c", "another node"},
+	} {
+		leader, h := newLeader(t)
+		requests := agree(start(t, raft.ServerID(c.id), h.peerAddress, &host{cluster: c.cluster}))
+		if err := vote(leader); err == nil || !strings.Contains(err.Error(), c.want) || len(requests) > 0 {
+			t.Errorf("%+v: got %v", c, err)
+		}
+	}
+}
+
+func FuzzJudgeHello(f *testing.F) {
+	f.Add(hello("c", "n"))
+	f.Add([]byte("GET / HTTP/1.1\r\n"))
+	f.Fuzz(func(t *testing.T, got []byte) {
+		if (judgeHello(got, "c", "n") == accepted) != bytes.Equal(got, hello("c", "n")) {
+			t.Fatalf("misjudged %q", got)
+		}
+	})
+}
+
+func TestHeartbeatsGoThroughTheMainLoop(t *testing.T) {
+	leader, h := newLeader(t)
+	follower := start(t, "follower", h.peerAddress, &host{cluster: "c"})
+	follower.SetHeartbeatHandler(func(rpc raft.RPC) { rpc.Respond(&raft.AppendEntriesResponse{}, nil) })
+	requests := agree(follower)
+	must(t, beat(leader))
+	if len(requests) != 1 {
+		t.Fatal("the heartbeat took the fast path")
+	}
+	if _, err := leader.AppendEntriesPipeline("follower", "follower"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
+		t.Fatalf("pipelining: %v", err)
+	}
+}
+
+func TestVotesGetPastStaleConnections(t *testing.T) {
+	leader, h := newLeader(t)
+	follower := start(t, "follower", h.peerAddress, &host{cluster: "c"})
+	var votes sync.WaitGroup
+	var held []raft.RPC
+	for range pooledConns { // at once, to fill the pool
+		votes.Go(func() { _ = vote(leader) })
+		held = append(held, <-follower.Consumer())
+	}
+	for _, rpc := range held {
+		rpc.Respond(&raft.RequestVoteResponse{}, nil)
+	}
+	votes.Wait()
+	must(t, follower.Close())
+	agree(start(t, "follower", h.peerAddress, &host{cluster: "c"}))
+	must(t, vote(leader))
+}
+
+func TestAppendOutwaitsAnAbsentFollower(t *testing.T) {
+	for name, c := range map[string]struct {
+		event func(*testing.T, *Transport, *host)
+		want  error
+	}{
+		"it returns": {func(t *testing.T, _ *Transport, h *host) {
+			agree(start(t, "follower", h.peerAddress, &host{cluster: "c"}))
+		}, nil},
+		"the term ends": {func(_ *testing.T, _ *Transport, h *host) { h.deposed.Store(true) }, context.Canceled},
+		"it is removed": {func(_ *testing.T, _ *Transport, h *host) { h.removed.Store(true) }, context.Canceled},
+		"shutdown":      {func(_ *testing.T, leader *Transport, _ *host) { _ = leader.Close() }, context.Canceled},
+	} {
+		t.Run(name, func(t *testing.T) {
+			leader, h := newLeader(t)
+			result := make(chan error, 1)
+			go func() { result <- beat(leader) }()
+			for h.lookups.Load() < 5 && len(result) == 0 {
+				time.Sleep(time.Millisecond)
+			}
+			c.event(t, leader, h)
+			if err := <-result; !errors.Is(err, c.want) {
+				t.Fatalf("got %v, want %v", err, c.want)
+			}
+		})
+	}
+}
+
+func TestAppendIsSplitAndCommitsOnlyWhatItProves(t *testing.T) {
+	leader, h := newLeader(t)
+	requests := agree(start(t, "follower", h.peerAddress, &host{cluster: "c"}))
+	req := &raft.AppendEntriesRequest{Term: 9, PrevLogEntry: 10, PrevLogTerm: 1, LeaderCommitIndex: 99}
+	for i, size := range []int{0, fragmentBytes, 3 << 20, 5<<20 + 1, 7, pieceBytes - 7} {
+		req.Entries = append(req.Entries, &raft.Log{Index: uint64(11 + i), Term: uint64(2 + i), Data: bytes.Repeat([]byte{1, 2, byte(i)}, size)[:size]})
+	}
+	must(t, leader.AppendEntries("follower", "follower", req, new(raft.AppendEntriesResponse)))
+	for _, want := range []struct{ prev, prevTerm, last uint64 }{{10, 1, 13}, {13, 4, 14}, {14, 5, 16}} {
+		got := (<-requests).(*raft.AppendEntriesRequest)
+		if got.PrevLogEntry != want.prev || got.PrevLogTerm != want.prevTerm || got.LeaderCommitIndex != want.last || len(got.Entries) != int(want.last-want.prev) {
+			t.Fatalf("got %d entries after %d/%d, commit %d; want %+v", len(got.Entries), got.PrevLogEntry, got.PrevLogTerm, got.LeaderCommitIndex, want)
+		}
+		for _, entry := range got.Entries {
+			if !bytes.Equal(entry.Data, req.Entries[entry.Index-11].Data) {
+				t.Fatalf("entry %d changed on the way", entry.Index)
+			}
+		}
+	}
+	if p := leader.Progress("follower", 9); p.Match != 16 || !p.Reachable || leader.Progress("follower", 10).Match != 0 {
+		t.Fatalf("progress is %+v", p)
+	}
+}
+
+func TestAnOldSnapshotIsAcknowledgedButNotInstalled(t *testing.T) {
+	leader, h := newLeader(t)
+	requests := agree(start(t, "follower", h.peerAddress, &host{cluster: "c", snapshot: 50}))
+	var resp raft.InstallSnapshotResponse
+	must(t, leader.InstallSnapshot("follower", "follower", &raft.InstallSnapshotRequest{Term: 1, LastLogIndex: 40, Size: 5}, &resp, strings.NewReader("state")))
+	for len(requests) > 0 {
+		if _, ok := (<-requests).(*raft.InstallSnapshotRequest); ok {
+			t.Fatal("Raft was given the snapshot")
+		}
+	}
+	if !resp.Success {
+		t.Fatal("the leader would send it again")
+	}
+}
+
+func TestAStalledSnapshotReleasesTheFollower(t *testing.T) {
+	t.Parallel()
+	leader, h := newLeader(t)
+	follower := start(t, "follower", h.peerAddress, &host{cluster: "c"})
+	stalled, _ := io.Pipe()
+	defer stalled.Close()
+	go func() {
+		req := &raft.InstallSnapshotRequest{Term: 1, LastLogIndex: 40, Size: 2 << 20}
+		data := io.MultiReader(bytes.NewReader(make([]byte, 1<<20)), stalled)
+		_ = leader.inner.InstallSnapshot("follower", "follower", req, new(raft.InstallSnapshotResponse), data)
+	}()
+	if n, _ := io.Copy(io.Discard, (<-follower.Consumer()).Reader); n == 0 || n > 1<<20 {
+		t.Fatalf("read %d bytes", n)
+	}
+}
