@@ -46,7 +46,7 @@ func (b barrierObject) advance(t *tx) {
 	for _, o := range b.Advance(t.now) {
 		switch {
 		case o.Err != nil:
-			t.answer(o.Ticket, failure(o.Err))
+			t.answer(o.Ticket, Failure(o.Err))
 		case o.Inserted:
 			t.answer(o.Ticket, respond(&pb.InsertResponse{Skipped: int64(o.Skipped)}))
 		case o.Leased:

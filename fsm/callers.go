@@ -141,7 +141,7 @@ func (t *tx) write(id uint64, c *caller, call *pb.Call) error {
 		return fault.Limit.Errorf("the caller has reached the limit of %d open calls; confirm replies", wire.MaxOpenCalls)
 	case call.GetWithdraw():
 		c.lastNumber++
-		t.reply(id, c, number, failure(fault.Withdrawn.Errorf("the call took no effect")))
+		t.reply(id, c, number, Failure(fault.Withdrawn.Errorf("the call took no effect")))
 	default:
 		c.lastNumber++
 		t.execute(id, c, call)

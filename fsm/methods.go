@@ -117,7 +117,7 @@ func index(list []method) map[string]method {
 func (t *tx) execute(id uint64, c *caller, call *pb.Call) {
 	o, err := t.dispatch(c, call)
 	if err != nil {
-		t.touched, o = nil, outcome{reply: failure(err)}
+		t.touched, o = nil, outcome{reply: Failure(err)}
 	}
 	if o.waitOn == "" {
 		t.reply(id, c, call.GetNumber(), o.reply)
@@ -161,14 +161,14 @@ func (t *tx) dispatch(c *caller, call *pb.Call) (outcome, error) {
 func (s *state) read(call *pb.Call) (Reply, *Topic) {
 	m := methods[call.GetMethod()]
 	if m.read == nil {
-		return failure(fault.Unimplemented.Errorf("this cluster has no read method %.200q", call.GetMethod())), nil
+		return Failure(fault.Unimplemented.Errorf("this cluster has no read method %.200q", call.GetMethod())), nil
 	}
 	response, err := m.read(s, call.GetRequest())
 	if topic, blocked := err.(notYet); blocked { //nolint:errorlint // never wrapped
 		return Reply{}, (*Topic)(&topic)
 	}
 	if err != nil {
-		return failure(err), nil
+		return Failure(err), nil
 	}
 	return respond(response), nil
 }

@@ -142,7 +142,7 @@ func (t *tx) removeObject(key string) {
 	t.owned.Remove(removed.owner, key)
 	kind, name, _ := strings.Cut(key, "/")
 	for _, ticket := range t.waitsOn.With(key) {
-		t.answer(ticket, failure(fault.Deleted.Errorf("%s %q was deleted while the call waited", kind, name)))
+		t.answer(ticket, Failure(fault.Deleted.Errorf("%s %q was deleted while the call waited", kind, name)))
 	}
 	t.notify(key, AllParts)
 	for _, dependent := range t.owned.With(key) {

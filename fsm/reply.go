@@ -34,7 +34,8 @@ func respondLater(size int64, build func() proto.Message) Reply {
 	return Reply{build: build, size: size + replyOverhead}
 }
 
-func failure(err error) Reply { return Reply{err: err, size: errorSize} }
+// Failure replies with an error.
+func Failure(err error) Reply { return Reply{err: err, size: errorSize} }
 
 // Size estimates the bytes of the reply.
 func (r Reply) Size() int64 { return r.size }

@@ -44,7 +44,7 @@ func (t *tx) withdraw(ticket uint64, kind fault.Kind, prefix string) {
 	w, _ := t.waits.Get(ticket)
 	s, _ := t.objects.GetMut(w.object)
 	t.touch(w.object)
-	t.answer(ticket, failure(kind.Errorf("%s%s", prefix, s.withdraw(t, ticket))))
+	t.answer(ticket, Failure(kind.Errorf("%s%s", prefix, s.withdraw(t, ticket))))
 }
 
 // withdrawAll does not settle in between, or the end of one wait could hand something to the next.

@@ -1,0 +1,179 @@
+package cluster
+
+import (
+	"context"
+	"slices"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+const (
+	// requestOverhead is charged for each request and each call in it, so that tiny ones are bounded too.
+	requestOverhead = 128
+	// What a client may leave unread. Replies to writes share the bytes of replicated state, so only
+	// their number counts.
+	maxUnreadReplies   = 4 * wire.MaxOpenCalls
+	maxUnreadReadBytes = 256 << 20
+)
+
+// Session is a client's stream at the leader. It ends with the leader's term.
+type Session struct {
+	committer *committer
+	principal string
+	ctx       context.Context
+	end       context.CancelCauseFunc
+	ready     chan struct{}
+	// caller is the ID that the log has accepted from this session, if any.
+	caller atomic.Uint64
+	// watches are its waiting reads by number, under the lock of routes.
+	watches map[uint64]*watch
+
+	mu        sync.Mutex
+	outbox    []outgoing
+	readBytes int64
+	pong      bool
+}
+
+// outgoing is a reply, or else a notice about a whole request.
+type outgoing struct {
+	number uint64
+	read   bool
+	reply  fsm.Reply
+	notice *pb.StreamResponse
+}
+
+func (c *committer) open(ctx context.Context, principal string) *Session {
+	s := &Session{committer: c, principal: principal, ready: make(chan struct{}, 1)}
+	s.ctx, s.end = context.WithCancelCause(ctx)
+	stop := context.AfterFunc(c.ctx, func() { s.end(fault.NoQuorum.Errorf("the node is no longer the leader")) })
+	context.AfterFunc(s.ctx, func() {
+		stop()
+		c.routes.forget(s)
+	})
+	return s
+}
+
+// Send hands a request to the group commit. It blocks while too much is uncommitted.
+func (s *Session) Send(request *pb.StreamRequest) error {
+	s.noteAlive(request.Ping)
+	if !changesState(request) && len(request.Reads) == 0 {
+		return context.Cause(s.ctx)
+	}
+	size := min(int64(proto.Size(request)+requestOverhead*(1+len(request.Writes)+len(request.Reads))), maxQueuedBytes)
+	if !s.committer.room.TryAcquire(size) {
+		if err := s.awaitRoom(size); err != nil {
+			return err
+		}
+	}
+	s.committer.enqueue(queued{s, request, size})
+	return nil
+}
+
+// awaitRoom stands in for the pings that are stuck behind the request, lest either side give up on the other.
+func (s *Session) awaitRoom(size int64) error {
+	acquired := make(chan error, 1)
+	go func() { acquired <- s.committer.room.Acquire(s.ctx, size) }()
+	ticker := time.NewTicker(clockReading)
+	defer ticker.Stop()
+	for {
+		select {
+		case err := <-acquired:
+			if err != nil {
+				return context.Cause(s.ctx)
+			}
+			return nil
+		case <-ticker.C:
+			s.noteAlive(true)
+		}
+	}
+}
+
+// noteAlive answers a ping. Other requests need no note: a write shows its own presence, and a caller
+// that only waits pings.
+func (s *Session) noteAlive(ping bool) {
+	if !ping {
+		return
+	}
+	if caller := s.caller.Load(); caller != 0 {
+		s.committer.hear(caller)
+	}
+	s.mu.Lock()
+	s.pong = true
+	s.mu.Unlock()
+	signal(s.ready)
+}
+
+// post never blocks, so a client that stops reading slows nobody else.
+func (s *Session) post(o outgoing) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if len(s.outbox) >= maxUnreadReplies {
+		s.end(fault.Limit.Errorf("the client has reached the limit of %d unread replies", maxUnreadReplies))
+		return
+	}
+	if o.read {
+		if s.readBytes > maxUnreadReadBytes {
+			o.reply = fsm.Failure(fault.Limit.Errorf("the client has reached the limit of %d bytes of unread replies", maxUnreadReadBytes))
+		}
+		s.readBytes += o.reply.Size()
+	}
+	s.outbox = append(s.outbox, o)
+	signal(s.ready)
+}
+
+// Recv waits for the next response. Replies are encoded here, off the path of the commits.
+func (s *Session) Recv() (*pb.StreamResponse, error) {
+	for s.ctx.Err() == nil {
+		if items, due := s.nextItems(); due {
+			return encode(items), nil
+		}
+		select {
+		case <-s.ready:
+		case <-s.ctx.Done():
+		}
+	}
+	return nil, context.Cause(s.ctx)
+}
+
+// nextItems returns replies that fit one response together, or one notice.
+func (s *Session) nextItems() (items []outgoing, due bool) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	count, size := 0, int64(0)
+	for _, o := range s.outbox {
+		size += o.reply.Size()
+		if count > 0 && (size > wire.BatchBytes || o.notice != nil || s.outbox[0].notice != nil) {
+			break
+		}
+		if count++; o.read {
+			s.readBytes -= o.reply.Size()
+		}
+	}
+	items = slices.Clone(s.outbox[:count])
+	clear(s.outbox[:count])
+	due, s.outbox, s.pong = s.pong || count > 0, s.outbox[count:], false
+	return items, due
+}
+
+func encode(items []outgoing) *pb.StreamResponse {
+	response := &pb.StreamResponse{}
+	for _, o := range items {
+		switch {
+		case o.notice != nil:
+			return o.notice
+		case o.read:
+			response.Reads = append(response.Reads, o.reply.Encode(o.number))
+		default:
+			response.Writes = append(response.Writes, o.reply.Encode(o.number))
+		}
+	}
+	return response
+}
