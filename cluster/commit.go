@@ -35,7 +35,7 @@ type committer struct {
 	term    uint64
 	ctx     context.Context // ends with the term
 	room    *semaphore.Weighted
-	wake    chan struct{}
+	wake    wakeup
 	routes  *routes
 
 	mu    sync.Mutex
@@ -58,7 +58,7 @@ func newCommitter(ctx context.Context, r *raft.Raft, machine *fsm.Machine, term 
 	lastStamp, _ := machine.Time()
 	return &committer{
 		raft: r, machine: machine, term: term, ctx: ctx,
-		room: semaphore.NewWeighted(maxQueuedBytes), wake: make(chan struct{}, 1), routes: newRoutes(machine),
+		room: semaphore.NewWeighted(maxQueuedBytes), wake: newWakeup(), routes: newRoutes(machine),
 		heard: map[uint64]struct{}{}, clock: newLogClock(lastStamp),
 	}
 }
@@ -67,20 +67,13 @@ func (c *committer) enqueue(q queued) {
 	c.mu.Lock()
 	c.queue = append(c.queue, q)
 	c.mu.Unlock()
-	signal(c.wake)
+	c.wake.signal()
 }
 
 func (c *committer) hear(caller uint64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.heard[caller] = struct{}{}
-}
-
-func signal(wake chan<- struct{}) {
-	select {
-	case wake <- struct{}{}:
-	default:
-	}
 }
 
 func (c *committer) run() error {

@@ -39,8 +39,9 @@ type Node struct {
 	running   atomic.Pointer[raft.Raft] // nil until the node has a cluster
 
 	leader        leaderView
-	reign         atomic.Pointer[reign] // the latest term this node served as leader
-	changingSeats chan struct{}         // held while changing the members or the leader
+	reign         atomic.Pointer[reign]     // the latest term this node served as leader
+	committer     atomic.Pointer[committer] // of that term
+	changingSeats chan struct{}             // held while changing the members or the leader
 	wakeDiscovery wakeup
 
 	ctx      context.Context // ends when the node starts to stop

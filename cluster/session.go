@@ -30,7 +30,7 @@ type Session struct {
 	principal string
 	ctx       context.Context
 	end       context.CancelCauseFunc
-	ready     chan struct{}
+	ready     wakeup
 	// caller is the ID that the log has accepted from this session, if any.
 	caller atomic.Uint64
 	// watches are its waiting reads by number, under the lock of routes.
@@ -51,7 +51,7 @@ type outgoing struct {
 }
 
 func (c *committer) open(ctx context.Context, principal string) *Session {
-	s := &Session{committer: c, principal: principal, ready: make(chan struct{}, 1)}
+	s := &Session{committer: c, principal: principal, ready: newWakeup()}
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	stop := context.AfterFunc(c.ctx, func() { s.end(fault.NoQuorum.Errorf("the node is no longer the leader")) })
 	context.AfterFunc(s.ctx, func() {
@@ -108,7 +108,7 @@ func (s *Session) noteAlive(ping bool) {
 	s.mu.Lock()
 	s.pong = true
 	s.mu.Unlock()
-	signal(s.ready)
+	s.ready.signal()
 }
 
 // post never blocks, so a client that stops reading slows nobody else.
@@ -126,7 +126,7 @@ func (s *Session) post(o outgoing) {
 		s.readBytes += o.reply.Size()
 	}
 	s.outbox = append(s.outbox, o)
-	signal(s.ready)
+	s.ready.signal()
 }
 
 // Recv waits for the next response. Replies are encoded here, off the path of the commits.

@@ -24,11 +24,36 @@ func Start(cfg Config) (*Node, error) {
 	return n, nil
 }
 
-// serveTerm is the node's termFunc.
-func (n *Node) serveTerm(ctx context.Context, _ *raft.Raft, _ uint64) error {
-	<-ctx.Done()
-	return nil
+// serveTerm is the node's termFunc. It does not wait for a commit that is stuck, so sessions end with the term.
+func (n *Node) serveTerm(ctx context.Context, r *raft.Raft, term uint64) error {
+	ctx, end := context.WithCancel(ctx)
+	defer end()
+	c := newCommitter(ctx, r, n.machine, term)
+	n.committer.Store(c)
+	stopped := make(chan error, 1)
+	go func() { stopped <- c.run() }()
+	select {
+	case err := <-stopped:
+		return err
+	case <-ctx.Done():
+		return nil
+	}
 }
+
+// OpenSession returns a session that lasts until ctx or the term ends, if this node serves as leader.
+func (n *Node) OpenSession(ctx context.Context, principal string) (*Session, bool) {
+	c := n.committer.Load()
+	if c == nil || c.ctx.Err() != nil {
+		return nil, false
+	}
+	return c.open(ctx, principal), true
+}
+
+// Machine returns this node's replica, which may be behind the leader's.
+func (n *Node) Machine() *fsm.Machine { return n.machine }
+
+// ClusterID is empty until the node has a cluster.
+func (n *Node) ClusterID() string { return n.dir.Identity().ClusterID }
 
 // machineState makes an fsm.Machine a stateMachine. The response to an entry is a *fsm.Result.
 type machineState struct{ *fsm.Machine }

@@ -19,9 +19,9 @@ import (
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
-// window lets a large request flow without waiting for window updates. A fixed size also spares
+// Window lets a large request flow without waiting for window updates. A fixed size also spares
 // the pings with which gRPC would estimate one.
-const window = 8 << 20
+const Window = 8 << 20
 
 // Nodes holds a lazy connection to each endpoint.
 type Nodes struct {
@@ -63,8 +63,8 @@ func Options() []grpc.DialOption {
 		}),
 		// Without this, a connection to a host that vanished would be tried for many minutes.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: KeepaliveInterval, Timeout: 10 * time.Second}),
-		grpc.WithStaticStreamWindowSize(window),
-		grpc.WithStaticConnWindowSize(2 * window),
+		grpc.WithStaticStreamWindowSize(Window),
+		grpc.WithStaticConnWindowSize(2 * Window),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(wire.MaxStreamResponseBytes)),
 	}
 }

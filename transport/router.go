@@ -1,0 +1,96 @@
+package transport
+
+import (
+	"context"
+	"slices"
+	"time"
+
+	"google.golang.org/grpc/metadata"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/internal/dial"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+const (
+	// forwardedHeader holds the cluster ID of a node that forwards. A stream is forwarded once at most.
+	forwardedHeader = "dfnode-forwarded"
+	// routeWait is how long a stream may wait for a leader. Holding it lets a client start the moment
+	// one is elected; refusing it soon lets the client say that there is no quorum.
+	routeWait  = 400 * time.Millisecond
+	routeRetry = 10 * time.Millisecond
+	// greetingLimit gives up on a leader that is frozen but not yet replaced.
+	greetingLimit = 2 * time.Second
+)
+
+// router finds the leader for a stream. It keeps no state: when the route breaks, so does the
+// stream, and the caller sends its calls again.
+type router struct{ node *cluster.Node }
+
+// open returns a stream to the leader that lasts no longer than ctx.
+func (r router) open(ctx context.Context) (wire.Stream, *pb.Leader, error) {
+	from := metadata.ValueFromIncomingContext(ctx, forwardedHeader)
+	if len(from) > 0 && !slices.Contains(from, r.node.ClusterID()) {
+		return nil, nil, fault.NoQuorum.Errorf("the leader's address is now that of another cluster's node")
+	}
+	giveUp := time.After(routeWait)
+	for {
+		leader, known, changed := r.node.Leader()
+		problem := "it knows of no leader"
+		if leader.Self {
+			if session, serving := r.node.OpenSession(ctx, ""); serving {
+				return session, &pb.Leader{Id: leader.Name, Address: leader.Address}, nil
+			}
+		} else if known && len(from) == 0 {
+			if stream, err := r.forward(ctx, leader, changed); err == nil {
+				return stream, stream.Leader, nil
+			}
+			problem = "it cannot reach the leader " + leader.Name
+		}
+		select {
+		case <-changed:
+		case <-time.After(routeRetry):
+		case <-giveUp:
+			return nil, nil, fault.NoQuorum.Errorf("%s", problem)
+		case <-ctx.Done():
+			return nil, nil, ctx.Err()
+		}
+	}
+}
+
+// forward opens a stream to a leader, which ends as soon as this node stops believing in it.
+func (r router) forward(ctx context.Context, leader cluster.Member, changed <-chan struct{}) (dial.Greeted, error) {
+	conn, err := r.node.PeerConn(leader.Address)
+	if err != nil {
+		return dial.Greeted{}, err
+	}
+	life, end := context.WithCancel(metadata.AppendToOutgoingContext(ctx, forwardedHeader, r.node.ClusterID()))
+	go func() {
+		defer end()
+		select {
+		case <-changed:
+		case <-life.Done():
+		}
+	}()
+	attempt, cancel := context.WithTimeout(life, greetingLimit)
+	defer cancel()
+	stream, err := dial.Open(attempt, life, conn)
+	if err != nil {
+		end()
+	}
+	return stream, err
+}
+
+// connect is the Connector of the node's own caller.
+func (r router) connect(ctx context.Context, report func(error)) (wire.Stream, error) {
+	for ctx.Err() == nil {
+		stream, _, err := r.open(ctx)
+		if err == nil {
+			return stream, nil
+		}
+		report(fault.NoQuorum.Errorf("no quorum: the node was reached, but %v", err))
+	}
+	return nil, ctx.Err()
+}

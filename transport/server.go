@@ -1,0 +1,139 @@
+// Package transport serves a node to its clients: the gRPC services, forwarding to the leader, and
+// the health endpoints.
+//
+// This package is a part of the server. Programs use package client.
+package transport
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"log/slog"
+	"net"
+	"net/http"
+	"strconv"
+	"sync"
+	"time"
+
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/keepalive"
+	"google.golang.org/grpc/reflection"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/internal/caller"
+	"github.com/dfnode/dfnode/internal/dial"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+const (
+	httpPortOffset = 3
+	// handOverLimit bounds how long a stopping leader tries to pass the lead on.
+	handOverLimit = 2 * time.Second
+)
+
+// Server is a running node with its listeners.
+type Server struct {
+	node   *cluster.Node
+	router router
+	caller *caller.Caller // makes the calls of plain gRPC clients
+	grpc   *grpc.Server
+	http   *http.Server
+
+	ctx     context.Context // ends when the server starts to stop
+	stop    context.CancelCauseFunc
+	serving sync.WaitGroup
+	done    chan struct{}
+	err     error
+}
+
+// Start starts a node, and serves gRPC on cfg.Listen and HTTP three ports above. It does not wait
+// for a cluster to form.
+func Start(cfg cluster.Config) (*Server, error) {
+	cfg.DialOptions = append(dial.Options(), cfg.DialOptions...)
+	node, err := cluster.Start(cfg)
+	if err != nil {
+		return nil, err
+	}
+	grpcListener, httpListener, err := listen(cfg.Listen)
+	if err != nil {
+		return nil, errors.Join(err, node.Close())
+	}
+	s := &Server{node: node, router: router{node}, grpc: newGRPCServer(), done: make(chan struct{})}
+	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.caller = caller.New(s.router.connect, slog.New(slog.DiscardHandler))
+	s.http = &http.Server{Handler: s.httpRoutes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+
+	node.RegisterPeerService(s.grpc)
+	pb.RegisterStreamServiceServer(s.grpc, streamService{router: s.router})
+	pb.RegisterClusterServiceServer(s.grpc, clusterService{node: node})
+	s.registerUnary()
+	s.registerHealth()
+	reflection.Register(s.grpc)
+
+	s.serving.Go(func() { s.stop(s.grpc.Serve(grpcListener)) })
+	s.serving.Go(func() { s.stop(s.http.Serve(httpListener)) })
+	go s.shutDown()
+	return s, nil
+}
+
+func listen(address string) (grpcListener, httpListener net.Listener, err error) {
+	if grpcListener, err = net.Listen("tcp", address); err != nil {
+		return nil, nil, fmt.Errorf("listening for clients: %w", err)
+	}
+	host, _, _ := net.SplitHostPort(address)
+	port := grpcListener.Addr().(*net.TCPAddr).Port + httpPortOffset
+	if httpListener, err = net.Listen("tcp", net.JoinHostPort(host, strconv.Itoa(port))); err != nil {
+		return nil, nil, errors.Join(fmt.Errorf("listening for HTTP: %w", err), grpcListener.Close())
+	}
+	return grpcListener, httpListener, nil
+}
+
+func newGRPCServer() *grpc.Server {
+	return grpc.NewServer(
+		grpc.MaxRecvMsgSize(wire.MaxStreamRequestBytes),
+		grpc.StaticStreamWindowSize(dial.Window),
+		grpc.StaticConnWindowSize(2*dial.Window),
+		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: dial.KeepaliveInterval / 2, PermitWithoutStream: true}),
+		// A client whose host vanished would otherwise keep its session for hours.
+		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
+	)
+}
+
+var errServerClosed = errors.New("the server is closed")
+
+// Close stops the node. A leader first hands over, which spares the clients an election.
+func (s *Server) Close() error {
+	if leader, _, _ := s.node.Leader(); leader.Self && s.ctx.Err() == nil {
+		ctx, cancel := context.WithTimeout(s.ctx, handOverLimit)
+		_ = s.node.TransferLeadership(ctx, "") // without a successor there is nothing better to do than stop
+		cancel()
+	}
+	s.stop(errServerClosed)
+	<-s.done
+	return s.err
+}
+
+func (s *Server) shutDown() {
+	defer close(s.done)
+	select {
+	case <-s.ctx.Done():
+	case <-s.node.Done():
+		s.stop(s.node.Err())
+	}
+	s.caller.Close()
+	s.grpc.Stop()
+	s.err = errors.Join(s.http.Close(), s.node.Close())
+	s.serving.Wait()
+}
+
+// Done is closed once the server has stopped, by Close or by itself.
+func (s *Server) Done() <-chan struct{} { return s.done }
+
+// Err returns why the server stopped by itself, or nil if it has not.
+func (s *Server) Err() error {
+	if err := context.Cause(s.ctx); !errors.Is(err, errServerClosed) {
+		return err
+	}
+	return nil
+}
