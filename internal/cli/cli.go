@@ -66,7 +66,7 @@ names another, a flag's variable is named after the command: DFNODE_BARRIER_TAKE
 	shareEnv(root.PersistentFlags(), "json")
 
 	addSection(root, "Coordination:", a.barrierCommand())
-	addSection(root, "Clusters:", a.statusCommand(), a.limitsCommand())
+	addSection(root, "Clusters:", a.devCommand(), a.serveCommand(), a.statusCommand(), a.limitsCommand())
 	root.AddCommand(a.versionCommand())
 	a.noteAcceptance(root)
 	return root

@@ -1,0 +1,112 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"io"
+	"log/slog"
+	"net"
+	"net/netip"
+
+	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
+
+	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/transport"
+)
+
+type serveFlags struct {
+	config                  cluster.Config
+	insecure, exitWithStdin bool
+	logLevel                slog.Level
+	logFormat               string
+}
+
+func (a *app) serveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "serve --id ID --data DIR [--listen HOST:PORT] [--join A,B,C] [--expect N]",
+		Short: "Run a node",
+		Long: `Run a node until SIGTERM or Ctrl-C. Use the same command line for every start, the first included.
+
+The nodes at --join found a cluster once --expect of them have met. With neither flag, the node
+is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports after --listen.`,
+		Example: `  dfnode serve --id n1 --data ./n1
+  dfnode serve --id n1 --data /var/lib/dfnode --listen 10.0.0.1:7400 --insecure \
+      --join 10.0.0.1:7400,10.0.0.2:7400,10.0.0.3:7400 --expect 3`,
+		Args: arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	f := serveFlags{config: cluster.Config{ElectionTimeout: cluster.DefaultElectionTimeout, SnapshotBytes: cluster.DefaultSnapshotBytes}}
+	flags, config := cmd.Flags(), &f.config
+	flags.SortFlags = false
+	flags.StringVar(&config.Name, "id", "", "the node's `name`, unique in the cluster")
+	flags.StringVar(&config.DataDir, "data", "", "the node's data `directory`")
+	flags.StringVar(&config.Listen, "listen", defaultAddress, "`address` for clients")
+	flags.StringSliceVar(&config.Join, "join", nil, "client `addresses` of nodes to look for; may include its own")
+	flags.IntVar(&config.Expect, "expect", 0, "how many nodes found the cluster")
+	flags.BoolVar(&f.insecure, "insecure", false, "allow addresses other than loopback, though nothing is encrypted or authenticated")
+	flags.StringVar(&config.Advertise, "advertise", "", "`address` at which others reach --listen, if that differs")
+	flags.StringVar(&config.RaftListen, "raft-listen", "", "`address` for Raft (default: the port after --listen)")
+	flags.StringVar(&config.RaftAdvertise, "raft-advertise", "", "`address` at which others reach it")
+	flags.StringVar(&config.GossipListen, "gossip-listen", "", "`address` for gossip (default: the second port after --listen)")
+	flags.StringVar(&config.GossipAdvertise, "gossip-advertise", "", "`address` at which others reach it")
+	flags.Var((*duration)(&config.ElectionTimeout), "election-timeout", "how long a follower waits for its leader")
+	flags.Var((*byteSize)(&config.SnapshotBytes), "snapshot-bytes", "least log between snapshots")
+	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
+	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
+	flags.VisitAll(func(flag *pflag.Flag) { shareEnv(flags, flag.Name) })
+	flags.BoolVar(&f.exitWithStdin, "exit-with-stdin", false, "exit when standard input ends, as a pipe from a parent does when that dies")
+	_ = flags.MarkHidden("exit-with-stdin")
+	_ = cmd.MarkFlagRequired("id")
+	_ = cmd.MarkFlagRequired("data")
+	_ = cmd.MarkFlagDirname("data")
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), f) }
+	return cmd
+}
+
+func (a *app) serve(ctx context.Context, f serveFlags) error {
+	config := f.config
+	config.Join = trimmed(config.Join)
+	switch options := (&slog.HandlerOptions{Level: f.logLevel}); f.logFormat {
+	case "text":
+		config.Logger = slog.New(slog.NewTextHandler(a.console, options))
+	case "json":
+		config.Logger = slog.New(slog.NewJSONHandler(a.console, options))
+	default:
+		return fault.Invalid.Errorf("--log-format must be text or json, not %.40q", f.logFormat)
+	}
+	for _, address := range []string{config.Listen, config.RaftListen, config.GossipListen} {
+		if !f.insecure && exposed(address) {
+			return fault.Invalid.Errorf("%q is not a loopback address, and whoever reaches it could read and change everything; add --insecure if the network is private", address)
+		}
+	}
+	orphaned := make(chan struct{})
+	if f.exitWithStdin {
+		go func() {
+			_, _ = io.Copy(io.Discard, a.stdin)
+			close(orphaned)
+		}()
+	}
+	server, err := transport.Start(config)
+	if err != nil {
+		return err
+	}
+	select {
+	case <-ctx.Done():
+		config.Logger.Info("stopping", "cause", context.Cause(ctx))
+		return server.Close()
+	case <-server.Done():
+		return cmp.Or(server.Err(), server.Close())
+	case <-orphaned:
+		// Nobody is left to kill a node that is slow to close, and a crash loses nothing.
+		return errors.New("standard input has ended")
+	}
+}
+
+// exposed reports whether other hosts might reach an address. A malformed one is refused later.
+func exposed(address string) bool {
+	host, _, err := net.SplitHostPort(address)
+	ip, _ := netip.ParseAddr(host)
+	return err == nil && host != "localhost" && !ip.IsLoopback()
+}
