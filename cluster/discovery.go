@@ -228,7 +228,7 @@ func (d *discovery) seekVote(s survey) error {
 	leader := s.leaderOf(identity.ClusterID)
 	if leader == nil || raft.ServerID(leader.GetId()) == d.id {
 		d.waitFor("a leader, which needs a majority of the voters")
-		return nil
+		return d.campaignEarly(s)
 	}
 	d.waitFor("the leader to reach this node at " + d.cfg.RaftAdvertise + " and bring it up to date")
 	conn, err := d.PeerConn(leader.GetClientAddress())

@@ -22,7 +22,7 @@ func (n *Node) raftConfig() *raft.Config {
 	conf := raft.DefaultConfig()
 	conf.LocalID = n.id
 	conf.Logger = logging.HCLog(n.logger)
-	conf.HeartbeatTimeout = n.cfg.ElectionTimeout + 1 // see campaignNow
+	conf.HeartbeatTimeout = n.cfg.ElectionTimeout + 1 // see campaignEarly
 	conf.ElectionTimeout = conf.HeartbeatTimeout
 	conf.LeaderLeaseTimeout = n.cfg.ElectionTimeout
 	conf.MaxAppendEntries = appendBatch
@@ -58,15 +58,22 @@ func (n *Node) startRaft(serve termFunc) error {
 	}))
 	n.tasks.Go(func() { n.followLeadership(r, changed, serve) })
 	n.tasks.Go(func() { n.compact(r, replica.applied) })
-	return campaignNow(r)
+	return n.campaignEarly(survey{nodes: []*description{n.description()}})
 }
 
-// campaignNow saves a new cluster, or a cluster of one, its first timeout:
-// Raft looks for its leader at once when the heartbeat timeout shrinks. Where
-// there is a leader, pre-vote makes this harmless.
-func campaignNow(r *raft.Raft) error {
+// campaignEarly saves a cluster that has just started its first timeout. The
+// first voter alone does it, so that votes do not split, once a majority is up.
+// Raft looks for its leader at once when the heartbeat timeout shrinks, which
+// it does one time only; pre-vote makes a needless campaign harmless.
+func (n *Node) campaignEarly(s survey) error {
+	voters := slices.DeleteFunc(slices.Clone(n.servers()), func(v raft.Server) bool { return v.Suffrage != raft.Voter })
+	up := countByCluster(s.nodes)[n.dir.Identity().ClusterID]
+	if len(voters) == 0 || voters[0].ID != n.id || 2*up <= len(voters) {
+		return nil
+	}
+	r := n.running.Load()
 	conf := r.ReloadableConfig()
-	conf.HeartbeatTimeout--
+	conf.HeartbeatTimeout = n.cfg.ElectionTimeout
 	return r.ReloadConfig(conf)
 }
 

@@ -38,7 +38,7 @@ func (l hcLogger) ResetNamed(string) hclog.Logger { return l }
 
 func (l hcLogger) Log(from hclog.Level, msg string, args ...any) {
 	level := slog.LevelDebug
-	if from >= hclog.Error && !cancelled(args) {
+	if from >= hclog.Error && !routine(args) {
 		level = slog.LevelWarn
 	}
 	if l.to.Enabled(context.Background(), level) {
@@ -46,10 +46,18 @@ func (l hcLogger) Log(from hclog.Level, msg string, args ...any) {
 	}
 }
 
-// cancelled reports whether a message is about work that was stopped on purpose.
-func cancelled(args []any) bool {
+// Reported marks an error that has been logged already, so a library's
+// repetitions of it are only detail.
+func Reported(err error) error { return reportedError{err} }
+
+type reportedError struct{ error }
+
+func (e reportedError) Unwrap() error { return e.error }
+
+// routine reports whether a message is about a reported error, or work that was stopped on purpose.
+func routine(args []any) bool {
 	for _, arg := range args {
-		if err, ok := arg.(error); ok && errors.Is(err, context.Canceled) {
+		if err, ok := arg.(error); ok && (errors.Is(err, context.Canceled) || errors.As(err, new(reportedError))) {
 			return true
 		}
 	}

@@ -3,6 +3,7 @@ package logging
 import (
 	"context"
 	"fmt"
+	"io"
 	"log/slog"
 	"strings"
 	"testing"
@@ -18,11 +19,13 @@ func TestLibraryLinesBecomeRecords(t *testing.T) {
 	raft.Error("broken")
 	raft.Error("stopped", "error", fmt.Errorf("closing: %w", context.Canceled))
 	Std(logger).Print("[ERR] memberlist: bad \x1b[2J packet")
+	raft.Error("again", "error", Reported(io.EOF))
 	Std(logger).Print("no level")
 	for _, want := range []string{
 		`level=DEBUG msg=routine a=1 servers="2 of 3"`,
 		`level=WARN msg=broken`,
 		`level=DEBUG msg=stopped`,
+		`level=DEBUG msg=again a=1 error=EOF`,
 		`level=WARN msg="memberlist: bad \x1b[2J packet"`,
 		`level=DEBUG msg="no level"`,
 	} {

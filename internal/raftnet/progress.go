@@ -12,8 +12,6 @@ type Progress struct {
 	Match      uint64 // the follower's log is known to equal the leader's up to here
 	Reachable  bool   // it answered the latest request
 	Installing bool   // a snapshot is on its way to it
-
-	reportedDown bool
 }
 
 // Progress returns what this node, as the leader of term, knows of a follower.
@@ -28,8 +26,6 @@ func (t *Transport) Progress(id raft.ServerID, term uint64) Progress {
 }
 
 type followers struct {
-	logger *slog.Logger
-
 	mu       sync.Mutex
 	term     uint64
 	progress map[raft.ServerID]Progress
@@ -52,23 +48,24 @@ func (f *followers) matched(id raft.ServerID, term, index uint64) {
 	f.update(id, term, func(p *Progress) { p.Match = max(p.Match, index) })
 }
 
-// contacted records the outcome of a request, and logs only the changes.
-func (f *followers) contacted(id raft.ServerID, term uint64, err error) {
-	f.update(id, term, func(p *Progress) {
-		switch {
-		case err != nil && !p.reportedDown && !p.Installing:
-			p.reportedDown = true
-			f.logger.Warn("cannot reach a follower", "peer", id, "error", err)
-		case err == nil && p.reportedDown:
-			p.reportedDown = false
-			f.logger.Info("reached a follower again", "peer", id)
-		}
-		p.Reachable = err == nil
-	})
-}
-
 func (f *followers) forget(id raft.ServerID) {
 	f.mu.Lock()
 	defer f.mu.Unlock()
 	delete(f.progress, id)
+}
+
+// outages logs when a peer stops or starts answering, rather than every failure.
+type outages struct {
+	logger *slog.Logger
+	down   sync.Map // the set of Raft IDs
+}
+
+func (o *outages) note(id raft.ServerID, err error) {
+	if err != nil {
+		if _, known := o.down.LoadOrStore(id, true); !known {
+			o.logger.Warn("cannot reach a peer", "peer", id, "error", err)
+		}
+	} else if _, wasDown := o.down.LoadAndDelete(id); wasDown {
+		o.logger.Info("reached a peer again", "peer", id)
+	}
 }

@@ -65,7 +65,10 @@ func (t *Transport) deliver(id raft.ServerID, req *raft.AppendEntriesRequest, re
 			}
 			return nil
 		}
-		t.followers.contacted(id, req.Term, err)
+		t.followers.update(id, req.Term, func(p *Progress) { p.Reachable = err == nil })
+		if !t.Progress(id, req.Term).Installing { // a follower answers nothing else meanwhile
+			t.outages.note(id, err)
+		}
 		if err == nil {
 			return nil
 		}

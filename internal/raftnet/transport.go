@@ -58,6 +58,7 @@ type Transport struct {
 	cancel    context.CancelFunc
 	incoming  chan raft.RPC
 	followers followers
+	outages   outages
 }
 
 // Raft turns pre-vote off if a transport lacks it.
@@ -74,7 +75,7 @@ func New(cfg Config) *Transport {
 			return new(net.Dialer).DialContext(ctx, "tcp", address)
 		}
 	}
-	t := &Transport{cfg: cfg, incoming: make(chan raft.RPC), followers: followers{logger: cfg.Logger}}
+	t := &Transport{cfg: cfg, incoming: make(chan raft.RPC), outages: outages{logger: cfg.Logger}}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
 	t.inner = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  &stream{cfg: cfg, ctx: t.ctx},
@@ -120,12 +121,24 @@ func (*Transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft
 
 // RequestVote implements raft.Transport.
 func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	return t.call(func() error { return t.inner.RequestVote(id, target, req, resp) })
+	return t.canvass(id, func() error { return t.inner.RequestVote(id, target, req, resp) })
 }
 
 // RequestPreVote implements raft.WithPreVote.
 func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestPreVoteRequest, resp *raft.RequestPreVoteResponse) error {
-	return t.call(func() error { return t.inner.RequestPreVote(id, target, req, resp) })
+	return t.canvass(id, func() error { return t.inner.RequestPreVote(id, target, req, resp) })
+}
+
+// canvass makes a vote RPC. Raft would log each failure, in every election.
+func (t *Transport) canvass(id raft.ServerID, rpc func() error) error {
+	err := t.call(rpc)
+	if t.ctx.Err() == nil {
+		t.outages.note(id, err)
+	}
+	if err != nil {
+		return logging.Reported(err)
+	}
+	return nil
 }
 
 // TimeoutNow implements raft.Transport.

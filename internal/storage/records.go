@@ -13,9 +13,10 @@ import (
 const (
 	keyBits = 12 // the low bits of a key number an entry's records
 
-	// chunkBytes is the most that the msgpack decoder allocates at once. It
-	// copies a longer value again for each further step of this size.
-	chunkBytes = 256 << 10
+	// chunkBytes lets a record just fit the msgpack encoder's buffer, which
+	// grows by doubling. It also keeps clear of the decoder's habit of copying a
+	// value again for every 256 KiB of it.
+	chunkBytes = 256<<10 - 256
 
 	// Bolt rewrites the last leaf at each append, and splits only leaves of
 	// five records or more, however large. Four empty records push the data
