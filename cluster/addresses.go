@@ -80,15 +80,13 @@ func (b *addressBook) overhear(peer *peerpb.Peer) {
 	b.hint(peer)
 }
 
-// hint notes where a node may be, and reports whether that is news.
-func (b *addressBook) hint(peer *peerpb.Peer) bool {
+// hint notes where a node may be, if that is news.
+func (b *addressBook) hint(peer *peerpb.Peer) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
-	if b.known[peer.GetId()] == addressesOf(peer) || len(b.hints) >= maxHints || slices.Contains(b.hints, peer.GetClientAddress()) {
-		return false
+	if b.known[peer.GetId()] != addressesOf(peer) && len(b.hints) < maxHints && !slices.Contains(b.hints, peer.GetClientAddress()) {
+		b.hints = append(b.hints, peer.GetClientAddress())
 	}
-	b.hints = append(b.hints, peer.GetClientAddress())
-	return true
 }
 
 // leads returns the client addresses worth asking, and forgets the hints.
