@@ -5,11 +5,14 @@
 package gossip
 
 import (
+	"cmp"
 	"context"
-	"crypto/rand"
+	"crypto/ed25519"
+	"errors"
 	"fmt"
 	"log/slog"
 	"maps"
+	"math"
 	"net"
 	"slices"
 	"sync"
@@ -23,23 +26,37 @@ import (
 const (
 	streamTimeout = 2 * time.Second
 	leaveTimeout  = 300 * time.Millisecond
+
+	// Gossip is tuned to be quick rather than sure, since Check has the last word.
+	probeInterval  = 500 * time.Millisecond
+	gossipInterval = 100 * time.Millisecond
+	suspicionMult  = 2
+	// suspicionDelay allows for a silent member to be picked for a probe, for that probe to fail, and
+	// for the news to spread. The picks are random; seven rounds miss one member in a thousand.
+	suspicionDelay = 9 * probeInterval
 )
 
 // Role says what kind of process a member claims to be.
 type Role byte
 
-// RoleNode is a dfnode server. Its label is its client address.
-const RoleNode Role = 'n'
+const (
+	// RoleNode is a dfnode server. Its label is its client address.
+	RoleNode Role = 'n'
+	// RoleTask is a member of a job. It has no label: the job knows it by its name in the pool.
+	RoleTask Role = 't'
+)
 
 // Member is a process in the pool.
 type Member struct {
 	Role    Role
 	Label   string // its meaning depends on the role
 	Address string // where it gossips
+	Name    string
 }
 
 // Config describes this process to the pool.
 type Config struct {
+	// Port 0 in both addresses picks a free one.
 	Listen    string
 	Advertise string
 	Role      Role
@@ -51,8 +68,9 @@ type Config struct {
 
 // Pool is this process's view of the pool.
 type Pool struct {
-	list   *memberlist.Memberlist
-	roster *roster
+	list    *memberlist.Memberlist
+	roster  *roster
+	address string
 }
 
 // Start binds the configured address, for TCP and UDP, as a pool of one.
@@ -78,23 +96,59 @@ func Start(cfg Config) (*Pool, error) {
 		return nil, fmt.Errorf("advertised gossip address %q names no host", cfg.Advertise)
 	}
 
-	conf := memberlist.DefaultLANConfig()
-	conf.Name = rand.Text() // new at each start, so it never conflicts
-	conf.BindAddr, conf.BindPort = bind.IP.String(), bind.Port
-	conf.AdvertiseAddr, conf.AdvertisePort = advertise.IP.String(), advertise.Port
-	conf.TCPTimeout = streamTimeout
+	_, key, err := ed25519.GenerateKey(nil)
+	if err != nil {
+		return nil, err
+	}
+	conf := tuned()
+	conf.Name = nameOf(key) // new at each start, so it never conflicts
 	conf.Logger = logging.Std(cfg.Logger)
+	port, err := listen(bind, key, conf.Logger)
+	if err != nil {
+		return nil, fmt.Errorf("gossip on %s: %w", cfg.Listen, err)
+	}
+	conf.Transport, conf.BindAddr, conf.BindPort = port, bind.IP.String(), port.GetAutoBindPort()
+	conf.AdvertiseAddr, conf.AdvertisePort = advertise.IP.String(), cmp.Or(advertise.Port, conf.BindPort)
 	members := &roster{self: conf.Name, onChange: cfg.OnChange, members: map[string]Member{}}
 	conf.Delegate, conf.Events = metaDelegate(meta), members
 	list, err := memberlist.Create(conf)
 	if err != nil {
-		return nil, fmt.Errorf("gossip on %s: %w", cfg.Listen, err)
+		return nil, errors.Join(fmt.Errorf("gossip on %s: %w", cfg.Listen, err), port.Shutdown())
 	}
-	return &Pool{list: list, roster: members}, nil
+	return &Pool{list: list, roster: members, address: list.LocalNode().Address()}, nil
 }
 
+func tuned() *memberlist.Config {
+	conf := memberlist.DefaultLANConfig()
+	conf.TCPTimeout = streamTimeout
+	conf.ProbeInterval, conf.ProbeTimeout = probeInterval, probeInterval/2
+	conf.GossipInterval, conf.SuspicionMult = gossipInterval, suspicionMult
+	conf.AwarenessMaxMultiplier = 2
+	conf.EnableCompression = false // it costs more than all the rest, and names do not compress
+	return conf
+}
+
+// Name returns this process's name in the pool.
+func (p *Pool) Name() string { return p.roster.self }
+
 // Address returns the IP address and port that this process advertises.
-func (p *Pool) Address() string { return p.list.LocalNode().Address() }
+func (p *Pool) Address() string { return p.address }
+
+// Has reports whether the named member seems to be alive.
+func (p *Pool) Has(name string) bool {
+	p.roster.mu.Lock()
+	defer p.roster.mu.Unlock()
+	_, found := p.roster.members[name]
+	return found
+}
+
+// VerdictDelay is how long after a member falls silent the pool has almost surely declared it dead.
+func (p *Pool) VerdictDelay() time.Duration {
+	p.roster.mu.Lock()
+	defer p.roster.mu.Unlock()
+	scale := max(1, math.Log10(float64(len(p.roster.members)+1))) // as memberlist scales its suspicion
+	return suspicionDelay + time.Duration(scale*float64(suspicionMult*probeInterval))
+}
 
 // Join merges this pool with that of the member at address. memberlist forgets
 // members it has declared dead, so callers repeat it from time to time.
@@ -144,7 +198,7 @@ func (r *roster) update(node *memberlist.Node, alive bool) {
 	if node.Name == r.self || len(node.Meta) == 0 {
 		return
 	}
-	member := Member{Role: Role(node.Meta[0]), Label: string(node.Meta[1:]), Address: node.Address()}
+	member := Member{Role: Role(node.Meta[0]), Label: string(node.Meta[1:]), Address: node.Address(), Name: node.Name}
 	r.mu.Lock()
 	if alive {
 		r.members[node.Name] = member

@@ -44,7 +44,7 @@ func TestMembersComeAndGoByRole(t *testing.T) {
 		t.Fatal(err)
 	}
 	await("other true")
-	if got := other.Members(RoleNode); !slices.Equal(got, []Member{{RoleNode, "node", nodeConfig.Advertise}}) || len(node.Members(RoleNode)) != 0 {
+	if got := other.Members(RoleNode); !slices.Equal(got, []Member{{RoleNode, "node", nodeConfig.Advertise, node.Name()}}) || len(node.Members(RoleNode)) != 0 {
 		t.Fatalf("the nodes are %v and %v", got, node.Members(RoleNode))
 	}
 	_ = other.Close()
