@@ -15,6 +15,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/raftnet"
 	"github.com/dfnode/dfnode/internal/storage"
@@ -53,7 +54,7 @@ type Node struct {
 
 func newNode(cfg Config, state stateMachine) (*Node, error) {
 	if err := cfg.complete(); err != nil {
-		return nil, err
+		return nil, fault.Invalid.Errorf("%v", err)
 	}
 	n := &Node{
 		cfg:           cfg,
