@@ -1,0 +1,139 @@
+package fsm
+
+import (
+	"bytes"
+	"flag"
+	"os"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/statepb"
+)
+
+var rewriteFixtures = flag.Bool("rewrite-fixtures", false, "write the fixtures of the present format, which must not have been released")
+
+const (
+	snapshotFixture = "testdata/snapshot-v1.bin"
+	entryFixture    = "testdata/entry-v1.bin"
+)
+
+// fixtureEntry leaves a barrier with a tuple in each state, a waiting take and a waiting insert.
+func fixtureEntry() *statepb.Entry {
+	create := queueOf("q")
+	create.Components = append(create.Components, create.Components[0])
+	create.Options = &pb.BarrierOptions{Capacity: 2, MaxDeliveries: 1, DuplicateWindow: durationpb.New(time.Hour)}
+	leased := &pb.TakeRequest{Name: "q", Count: 1, Lease: durationpb.New(time.Minute)}
+	submission := &statepb.Submission{Caller: 1}
+	for i, request := range []proto.Message{
+		create, insertInto("q", 0, "aside", "leased", "ready", "unfinished"), insertInto("q", 1, "aside", "leased", "ready"),
+		leased, &pb.ReleaseRequest{Name: "q", Lease: 1}, leased, takeOf(2), insertInto("q", 0, "waiting"), takeOf(-1),
+	} {
+		submission.Writes = append(submission.Writes, newCall(uint64(i+1), request))
+	}
+	return &statepb.Entry{Term: rigTerm, Time: int64(time.Second), Submissions: []*statepb.Submission{{Register: true}, submission}}
+}
+
+func TestTheFixturesOfFormatOneStillOpen(t *testing.T) {
+	if *rewriteFixtures {
+		r := newRig(t)
+		r.applyAt(1, fixtureEntry())
+		must(0, os.WriteFile(entryFixture, must(Encode(fixtureEntry())), 0o644))
+		must(0, os.WriteFile(snapshotFixture, r.snapshot(), 0o644))
+	}
+	replayed, restored := newRig(t), newRig(t)
+	must(replayed.Apply(1, rigTerm, must(os.ReadFile(entryFixture))))
+	must(0, restored.Restore(bytes.NewReader(must(os.ReadFile(snapshotFixture)))))
+	if replayed.Freeze().Hash() != restored.Freeze().Hash() {
+		t.Fatal("the entry no longer leads to the state in the snapshot")
+	}
+	b := restored.barrier("q")
+	if got := []int64{b.SetAside, b.Leased, b.Ready, b.Incomplete, b.WaitingTakes, b.WaitingInserts}; slices.Min(got) != 1 || slices.Max(got) != 1 {
+		t.Fatalf("restored %v", b)
+	}
+	restored.sent[1] = 9
+	restored.do(1, insertInto("q", 1, "unfinished"))
+	restored.took(callID{1, 7}, "ready", "unfinished")
+}
+
+func TestADamagedSnapshotIsRefusedAndTheStateKept(t *testing.T) {
+	good := must(os.ReadFile(snapshotFixture))
+	r, _, _ := withQueue(t)
+	before := r.Freeze().Hash()
+	damaged := [][]byte{append(slices.Clone(good), 0)}
+	for i := range good {
+		flipped := slices.Clone(good)
+		flipped[i] ^= 0x10
+		damaged = append(damaged, flipped, good[:i])
+	}
+	for i, snapshot := range damaged {
+		if err := r.Restore(bytes.NewReader(snapshot)); err == nil {
+			t.Fatalf("damaged snapshot %d was accepted", i)
+		}
+	}
+	if r.Freeze().Hash() != before {
+		t.Fatal("the state changed")
+	}
+}
+
+func TestNewerFormatsAreRefusedByName(t *testing.T) {
+	snapshot := must(os.ReadFile(snapshotFixture))
+	snapshot[len(snapshotMagic)]++
+	if err := New().Restore(bytes.NewReader(snapshot)); err == nil || !strings.Contains(err.Error(), "format version 2") {
+		t.Errorf("a newer snapshot got %v", err)
+	}
+	if _, err := New().Apply(1, 1, []byte{formatLevel + 1}); err == nil || !strings.Contains(err.Error(), "upgrade") {
+		t.Errorf("a newer entry got %v", err)
+	}
+}
+
+func TestAnOwnerTakesItsObjectsWithIt(t *testing.T) {
+	r, producer, consumer := withQueue(t)
+	r.do(producer, queueOf("owner"))
+	change := &tx{state: r.state, result: &Result{}}
+	owned, _, _ := barriers.get(r.state, "q")
+	change.removeObject(barriers.key("q"))
+	must(0, barriers.create(change, "q", owned, barriers.key("owner")))
+	take := r.start(consumer, takeOf(1))
+	r.restart()
+	r.do(producer, &pb.DeleteBarrierRequest{Name: "owner"})
+	if r.outcome(take, nil) == nil || r.state.objects.Len() != 0 {
+		t.Fatal("the owned barrier is still there")
+	}
+}
+
+func FuzzRestore(f *testing.F) {
+	f.Add(must(os.ReadFile(snapshotFixture)))
+	f.Fuzz(func(t *testing.T, snapshot []byte) {
+		r := newRig(t)
+		if r.Restore(bytes.NewReader(snapshot)) == nil {
+			r.pass(callerTTL)
+			r.restart()
+		}
+	})
+}
+
+// FuzzCall gives each method arbitrary bytes. Nothing may crash, and the state must survive a snapshot.
+func FuzzCall(f *testing.F) {
+	paths := Methods()
+	for _, call := range fixtureEntry().Submissions[1].Writes {
+		f.Add(uint8(slices.Index(paths, call.Method)), call.Request)
+	}
+	f.Fuzz(func(t *testing.T, method uint8, request []byte) {
+		r := newRig(t)
+		r.applyAt(1, fixtureEntry())
+		call := &pb.Call{Number: 10, Method: paths[int(method)%len(paths)], Request: request}
+		r.Read(call)
+		r.submit(&statepb.Submission{Caller: 1, Writes: []*pb.Call{call}})
+		r.pass(time.Minute, 1)
+		hash, size := r.Freeze().Hash(), r.Size()
+		if r.restart(); r.Freeze().Hash() != hash || r.Size() != size {
+			t.Fatal("the state changed across a snapshot")
+		}
+	})
+}
