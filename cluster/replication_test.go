@@ -142,6 +142,9 @@ func TestDivergentFollowerAcceptsASnapshot(t *testing.T) {
 				snapshotIndex = n.dir.Log.SnapshotIndex()
 				noError(t, n.dir.Log.Compact(snapshotIndex))
 			}
+			rest.down() // or the request that still waits for the follower would repair its log
+			rest.up()
+			rest.leading()
 			appendUncommitted(t, stray.conf, uint64(int(snapshotIndex)+overhang))
 			stray.up()
 			stray.awaitLog("installed a snapshot")
