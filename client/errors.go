@@ -32,6 +32,23 @@ var (
 	ErrDeleted = errors.New("deleted while waiting")
 	// ErrLeaseLost is a lease that has ended, or a tuple that was settled before.
 	ErrLeaseLost = errors.New("lease lost")
+	// ErrConflict is a call that the present state rules out, such as a join that disagrees with its
+	// job. ErrLeaseLost, ErrStaleGeneration, ErrEvicted and ErrRoundOver are also ErrConflict.
+	ErrConflict = errors.New("conflict")
+	// ErrStaleGeneration is a call under a generation that is over.
+	ErrStaleGeneration = errors.New("stale generation")
+	// ErrEvicted is a call for a task that was evicted, has left, or is fenced by another of its name.
+	ErrEvicted = errors.New("task evicted")
+	// ErrJobEnded is a call that needs a job which has succeeded, failed or been aborted.
+	ErrJobEnded = errors.New("job ended")
+	// ErrMemberDied is a wait that depended on a task which was lost.
+	ErrMemberDied = errors.New("member died")
+	// ErrReported is a wait under a generation to which a member has reported an error.
+	ErrReported = errors.New("error reported")
+	// ErrRendezvousAborted is a call on a rendezvous that was aborted, or a wait that a reset ended.
+	ErrRendezvousAborted = errors.New("rendezvous aborted")
+	// ErrRoundOver is a round that was released without this party, or is no longer remembered.
+	ErrRoundOver = errors.New("round over")
 	// ErrNoQuorum is a call that ended while nodes answered but no leader did.
 	ErrNoQuorum = errors.New("no quorum")
 	// ErrUnreachable is a call that ended while no node answered.
@@ -52,6 +69,14 @@ var sentinels = map[error]fault.Kind{
 	ErrDrained:               fault.Drained,
 	ErrDeleted:               fault.Deleted,
 	ErrLeaseLost:             fault.LeaseLost,
+	ErrConflict:              fault.Precondition,
+	ErrStaleGeneration:       fault.StaleGeneration,
+	ErrEvicted:               fault.Evicted,
+	ErrJobEnded:              fault.JobEnded,
+	ErrMemberDied:            fault.MemberDied,
+	ErrReported:              fault.ErrorReported,
+	ErrRendezvousAborted:     fault.RendezvousAborted,
+	ErrRoundOver:             fault.RoundOver,
 	ErrNoQuorum:              fault.NoQuorum,
 	ErrUnreachable:           fault.Unreachable,
 	ErrOutcomeUnknown:        fault.OutcomeUnknown,

@@ -45,6 +45,14 @@ var (
 	NoQuorum       = Kind{codes.Unavailable, pb.ErrorReason_ERROR_REASON_NO_QUORUM}
 	Unreachable    = Kind{codes.Unavailable, pb.ErrorReason_ERROR_REASON_UNREACHABLE}
 	OutcomeUnknown = Kind{codes.Unavailable, pb.ErrorReason_ERROR_REASON_OUTCOME_UNKNOWN}
+
+	StaleGeneration   = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_STALE_GENERATION}
+	Evicted           = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_EVICTED}
+	JobEnded          = Kind{codes.Aborted, pb.ErrorReason_ERROR_REASON_JOB_ENDED}
+	MemberDied        = Kind{codes.Aborted, pb.ErrorReason_ERROR_REASON_MEMBER_DIED}
+	ErrorReported     = Kind{codes.Aborted, pb.ErrorReason_ERROR_REASON_ERROR_REPORTED}
+	RendezvousAborted = Kind{codes.Aborted, pb.ErrorReason_ERROR_REASON_RENDEZVOUS_ABORTED}
+	RoundOver         = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_ROUND_OVER}
 )
 
 // Errorf returns an error of this kind.

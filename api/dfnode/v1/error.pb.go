@@ -47,6 +47,20 @@ const (
 	ErrorReason_ERROR_REASON_UNREACHABLE ErrorReason = 9
 	// UNAVAILABLE: the call was sent but not answered, and may have taken effect.
 	ErrorReason_ERROR_REASON_OUTCOME_UNKNOWN ErrorReason = 10
+	// FAILED_PRECONDITION: the generation is over.
+	ErrorReason_ERROR_REASON_STALE_GENERATION ErrorReason = 11
+	// FAILED_PRECONDITION: the task was evicted, has left, or is fenced by another of its name.
+	ErrorReason_ERROR_REASON_EVICTED ErrorReason = 12
+	// ABORTED: the job has succeeded, failed or been aborted.
+	ErrorReason_ERROR_REASON_JOB_ENDED ErrorReason = 13
+	// ABORTED: a task that the wait depended on was lost.
+	ErrorReason_ERROR_REASON_MEMBER_DIED ErrorReason = 14
+	// ABORTED: a member has reported an error to its generation.
+	ErrorReason_ERROR_REASON_ERROR_REPORTED ErrorReason = 15
+	// ABORTED: the rendezvous was aborted or reset.
+	ErrorReason_ERROR_REASON_RENDEZVOUS_ABORTED ErrorReason = 16
+	// FAILED_PRECONDITION: the round was released without this party, or is no longer remembered.
+	ErrorReason_ERROR_REASON_ROUND_OVER ErrorReason = 17
 )
 
 // Enum value maps for ErrorReason.
@@ -63,19 +77,33 @@ var (
 		8:  "ERROR_REASON_NO_QUORUM",
 		9:  "ERROR_REASON_UNREACHABLE",
 		10: "ERROR_REASON_OUTCOME_UNKNOWN",
+		11: "ERROR_REASON_STALE_GENERATION",
+		12: "ERROR_REASON_EVICTED",
+		13: "ERROR_REASON_JOB_ENDED",
+		14: "ERROR_REASON_MEMBER_DIED",
+		15: "ERROR_REASON_ERROR_REPORTED",
+		16: "ERROR_REASON_RENDEZVOUS_ABORTED",
+		17: "ERROR_REASON_ROUND_OVER",
 	}
 	ErrorReason_value = map[string]int32{
-		"ERROR_REASON_UNSPECIFIED":     0,
-		"ERROR_REASON_CLOSED":          1,
-		"ERROR_REASON_DELETED":         2,
-		"ERROR_REASON_DUPLICATE_KEY":   3,
-		"ERROR_REASON_LEASE_LOST":      4,
-		"ERROR_REASON_WITHDRAWN":       5,
-		"ERROR_REASON_CALLER_ABSENT":   6,
-		"ERROR_REASON_CALLER_UNKNOWN":  7,
-		"ERROR_REASON_NO_QUORUM":       8,
-		"ERROR_REASON_UNREACHABLE":     9,
-		"ERROR_REASON_OUTCOME_UNKNOWN": 10,
+		"ERROR_REASON_UNSPECIFIED":        0,
+		"ERROR_REASON_CLOSED":             1,
+		"ERROR_REASON_DELETED":            2,
+		"ERROR_REASON_DUPLICATE_KEY":      3,
+		"ERROR_REASON_LEASE_LOST":         4,
+		"ERROR_REASON_WITHDRAWN":          5,
+		"ERROR_REASON_CALLER_ABSENT":      6,
+		"ERROR_REASON_CALLER_UNKNOWN":     7,
+		"ERROR_REASON_NO_QUORUM":          8,
+		"ERROR_REASON_UNREACHABLE":        9,
+		"ERROR_REASON_OUTCOME_UNKNOWN":    10,
+		"ERROR_REASON_STALE_GENERATION":   11,
+		"ERROR_REASON_EVICTED":            12,
+		"ERROR_REASON_JOB_ENDED":          13,
+		"ERROR_REASON_MEMBER_DIED":        14,
+		"ERROR_REASON_ERROR_REPORTED":     15,
+		"ERROR_REASON_RENDEZVOUS_ABORTED": 16,
+		"ERROR_REASON_ROUND_OVER":         17,
 	}
 )
 
@@ -177,7 +205,7 @@ const file_dfnode_v1_error_proto_rawDesc = "" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12.\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x16.dfnode.v1.ErrorReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage*\xd4\x02\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage*\xae\x04\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13ERROR_REASON_CLOSED\x10\x01\x12\x18\n" +
@@ -190,7 +218,14 @@ const file_dfnode_v1_error_proto_rawDesc = "" +
 	"\x16ERROR_REASON_NO_QUORUM\x10\b\x12\x1c\n" +
 	"\x18ERROR_REASON_UNREACHABLE\x10\t\x12 \n" +
 	"\x1cERROR_REASON_OUTCOME_UNKNOWN\x10\n" +
-	"B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"\x12!\n" +
+	"\x1dERROR_REASON_STALE_GENERATION\x10\v\x12\x18\n" +
+	"\x14ERROR_REASON_EVICTED\x10\f\x12\x1a\n" +
+	"\x16ERROR_REASON_JOB_ENDED\x10\r\x12\x1c\n" +
+	"\x18ERROR_REASON_MEMBER_DIED\x10\x0e\x12\x1f\n" +
+	"\x1bERROR_REASON_ERROR_REPORTED\x10\x0f\x12#\n" +
+	"\x1fERROR_REASON_RENDEZVOUS_ABORTED\x10\x10\x12\x1b\n" +
+	"\x17ERROR_REASON_ROUND_OVER\x10\x11B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_error_proto_rawDescOnce sync.Once

@@ -173,6 +173,68 @@ func (x *TensorSpec) GetShape() []int64 {
 	return nil
 }
 
+// Tensor is one tensor.
+type Tensor struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Dtype DType                  `protobuf:"varint,1,opt,name=dtype,proto3,enum=dfnode.v1.DType" json:"dtype,omitempty"`
+	// Empty for a scalar.
+	Shape         []int64 `protobuf:"varint,2,rep,packed,name=shape,proto3" json:"shape,omitempty"`
+	Data          []byte  `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Tensor) Reset() {
+	*x = Tensor{}
+	mi := &file_dfnode_v1_tensor_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Tensor) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Tensor) ProtoMessage() {}
+
+func (x *Tensor) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_tensor_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Tensor.ProtoReflect.Descriptor instead.
+func (*Tensor) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_tensor_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Tensor) GetDtype() DType {
+	if x != nil {
+		return x.Dtype
+	}
+	return DType_D_TYPE_UNSPECIFIED
+}
+
+func (x *Tensor) GetShape() []int64 {
+	if x != nil {
+		return x.Shape
+	}
+	return nil
+}
+
+func (x *Tensor) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
 // TensorBatch is a sequence of tensors of one type and rank, in one buffer.
 type TensorBatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -190,7 +252,7 @@ type TensorBatch struct {
 
 func (x *TensorBatch) Reset() {
 	*x = TensorBatch{}
-	mi := &file_dfnode_v1_tensor_proto_msgTypes[1]
+	mi := &file_dfnode_v1_tensor_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -202,7 +264,7 @@ func (x *TensorBatch) String() string {
 func (*TensorBatch) ProtoMessage() {}
 
 func (x *TensorBatch) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_tensor_proto_msgTypes[1]
+	mi := &file_dfnode_v1_tensor_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -215,7 +277,7 @@ func (x *TensorBatch) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TensorBatch.ProtoReflect.Descriptor instead.
 func (*TensorBatch) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_tensor_proto_rawDescGZIP(), []int{1}
+	return file_dfnode_v1_tensor_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *TensorBatch) GetDtype() DType {
@@ -254,7 +316,11 @@ const file_dfnode_v1_tensor_proto_rawDesc = "" +
 	"\n" +
 	"TensorSpec\x12&\n" +
 	"\x05dtype\x18\x01 \x01(\x0e2\x10.dfnode.v1.DTypeR\x05dtype\x12\x14\n" +
-	"\x05shape\x18\x02 \x03(\x03R\x05shape\"\x84\x01\n" +
+	"\x05shape\x18\x02 \x03(\x03R\x05shape\"Z\n" +
+	"\x06Tensor\x12&\n" +
+	"\x05dtype\x18\x01 \x01(\x0e2\x10.dfnode.v1.DTypeR\x05dtype\x12\x14\n" +
+	"\x05shape\x18\x02 \x03(\x03R\x05shape\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\"\x84\x01\n" +
 	"\vTensorBatch\x12&\n" +
 	"\x05dtype\x18\x01 \x01(\x0e2\x10.dfnode.v1.DTypeR\x05dtype\x12\x14\n" +
 	"\x05shape\x18\x02 \x03(\x03R\x05shape\x12#\n" +
@@ -293,20 +359,22 @@ func file_dfnode_v1_tensor_proto_rawDescGZIP() []byte {
 }
 
 var file_dfnode_v1_tensor_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_dfnode_v1_tensor_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_dfnode_v1_tensor_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_dfnode_v1_tensor_proto_goTypes = []any{
 	(DType)(0),          // 0: dfnode.v1.DType
 	(*TensorSpec)(nil),  // 1: dfnode.v1.TensorSpec
-	(*TensorBatch)(nil), // 2: dfnode.v1.TensorBatch
+	(*Tensor)(nil),      // 2: dfnode.v1.Tensor
+	(*TensorBatch)(nil), // 3: dfnode.v1.TensorBatch
 }
 var file_dfnode_v1_tensor_proto_depIdxs = []int32{
 	0, // 0: dfnode.v1.TensorSpec.dtype:type_name -> dfnode.v1.DType
-	0, // 1: dfnode.v1.TensorBatch.dtype:type_name -> dfnode.v1.DType
-	2, // [2:2] is the sub-list for method output_type
-	2, // [2:2] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	0, // 1: dfnode.v1.Tensor.dtype:type_name -> dfnode.v1.DType
+	0, // 2: dfnode.v1.TensorBatch.dtype:type_name -> dfnode.v1.DType
+	3, // [3:3] is the sub-list for method output_type
+	3, // [3:3] is the sub-list for method input_type
+	3, // [3:3] is the sub-list for extension type_name
+	3, // [3:3] is the sub-list for extension extendee
+	0, // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_tensor_proto_init() }
@@ -320,7 +388,7 @@ func file_dfnode_v1_tensor_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_v1_tensor_proto_rawDesc), len(file_dfnode_v1_tensor_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   2,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
