@@ -92,7 +92,8 @@ func (w lineWriter) Write(p []byte) (int, error) {
 	level, msg := slog.LevelDebug, strings.TrimSpace(string(p))
 	if tag, rest, ok := strings.Cut(msg, "] "); ok && strings.HasPrefix(tag, "[") {
 		msg = rest
-		if strings.HasPrefix(tag, "[ERR") {
+		// A failed ping is how memberlist learns of any restart.
+		if strings.HasPrefix(tag, "[ERR") && !strings.Contains(msg, " ping") {
 			level = slog.LevelWarn
 		}
 	}

@@ -20,6 +20,7 @@ func TestLibraryLinesBecomeRecords(t *testing.T) {
 	raft.Error("stopped", "error", fmt.Errorf("closing: %w", context.Canceled))
 	Std(logger).Print("[ERR] memberlist: bad \x1b[2J packet")
 	raft.Error("again", "error", Reported(io.EOF))
+	Std(logger).Print("[ERR] memberlist: Failed fallback TCP ping: EOF")
 	Std(logger).Print("no level")
 	for _, want := range []string{
 		`level=DEBUG msg=routine a=1 servers="2 of 3"`,
@@ -27,6 +28,7 @@ func TestLibraryLinesBecomeRecords(t *testing.T) {
 		`level=DEBUG msg=stopped`,
 		`level=DEBUG msg=again a=1 error=EOF`,
 		`level=WARN msg="memberlist: bad \x1b[2J packet"`,
+		`level=DEBUG msg="memberlist: Failed fallback TCP ping: EOF"`,
 		`level=DEBUG msg="no level"`,
 	} {
 		if !strings.Contains(out.String(), want) {
