@@ -134,3 +134,17 @@ func resolve(shape tensor.Shape, sizes []int64) tensor.Shape {
 	}
 	return shape
 }
+
+// TensorToProto converts a tensor. The message shares its bytes.
+func TensorToProto(t tensor.Tensor) *pb.Tensor {
+	return &pb.Tensor{Dtype: pb.DType(t.DType()), Shape: Ints[int64](t.Shape()), Data: t.Bytes()}
+}
+
+// TensorFromProto checks and converts a tensor, which shares the message's bytes.
+func TensorFromProto(message *pb.Tensor) (tensor.Tensor, error) {
+	t, err := tensor.New(DType(message.GetDtype()), Ints[int](message.GetShape()), message.GetData())
+	if err != nil {
+		return t, fault.Invalid.Errorf("the tensor is malformed: %v", err)
+	}
+	return t, nil
+}

@@ -1,0 +1,234 @@
+package client
+
+import (
+	"context"
+	"iter"
+	"time"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+// Job is a set of tasks that work together. Each set of members is a generation, which lasts until
+// a member is lost, a command fails, or the job grows.
+//
+// A Job is only a name on a Client, and is safe for concurrent use.
+type Job struct {
+	client *Client
+	name   string
+}
+
+// JobSpec is fixed when a job is made. A zero field takes its default, or agrees with whatever an
+// existing job has.
+type JobSpec struct {
+	// MinSize is the fewest tasks that form a generation. A new job needs this or Roles.
+	MinSize int
+	// MaxSize is the most; further tasks wait as spares. The default is MinSize.
+	MaxSize int
+	// SizeStep divides the size of every generation.
+	SizeStep int
+	// Roles declare a job of a fixed size, as a TensorFlow ClusterSpec does. Ranks follow their order.
+	Roles []Role
+	// MaxRestarts is how many failures of its own commands the job survives; see [Task.Fail].
+	MaxRestarts int
+	// LastCall is how long a job that could form or grow waits for more tasks, unless it is full (3 s).
+	LastCall time.Duration
+	// GrowthCooldown is how old a generation must be before the job grows (10 s).
+	GrowthCooldown time.Duration
+	// FormTimeout is how long the job may lack tasks before it fails (30 min).
+	FormTimeout time.Duration
+	// DrainGrace is how long a draining task keeps its generation usable (30 s).
+	DrainGrace time.Duration
+	// LivenessTimeout is the time within which survivors hear of a task's death (10 s).
+	LivenessTimeout time.Duration
+	// Retention is how long the tasks and the store of a job that has ended can be read (1 h).
+	Retention time.Duration
+}
+
+// Role is a named group of tasks in a declared job.
+type Role struct {
+	Name string
+	// Size defaults to the number of addresses.
+	Size int
+	// Addresses is empty, or has one for each task. A task must then pin its rank within the role.
+	Addresses []string
+}
+
+func (s JobSpec) proto() *pb.JobSpec {
+	return &pb.JobSpec{
+		MinSize: int64(s.MinSize), MaxSize: int64(s.MaxSize), SizeStep: int64(s.SizeStep), MaxRestarts: int64(s.MaxRestarts),
+		Roles:    convertAll(s.Roles, func(r Role) *pb.Role { return &pb.Role{Name: r.Name, Size: int64(r.Size), Addresses: r.Addresses} }),
+		LastCall: wire.OptionalDuration(s.LastCall), GrowthCooldown: wire.OptionalDuration(s.GrowthCooldown),
+		FormTimeout: wire.OptionalDuration(s.FormTimeout), DrainGrace: wire.OptionalDuration(s.DrainGrace),
+		LivenessTimeout: wire.OptionalDuration(s.LivenessTimeout), Retention: wire.OptionalDuration(s.Retention),
+	}
+}
+
+func jobSpec(s *pb.JobSpec) JobSpec {
+	return JobSpec{
+		MinSize: int(s.GetMinSize()), MaxSize: int(s.GetMaxSize()), SizeStep: int(s.GetSizeStep()), MaxRestarts: int(s.GetMaxRestarts()),
+		Roles:    convertAll(s.GetRoles(), func(r *pb.Role) Role { return Role{r.GetName(), int(r.GetSize()), r.GetAddresses()} }),
+		LastCall: s.GetLastCall().AsDuration(), GrowthCooldown: s.GetGrowthCooldown().AsDuration(),
+		FormTimeout: s.GetFormTimeout().AsDuration(), DrainGrace: s.GetDrainGrace().AsDuration(),
+		LivenessTimeout: s.GetLivenessTimeout().AsDuration(), Retention: s.GetRetention().AsDuration(),
+	}
+}
+
+// JobState is where a job is in its life.
+type JobState string
+
+// The states of a job.
+const (
+	// JobIdle has had no task; only its store or its sync points are in use.
+	JobIdle JobState = "idle"
+	// JobForming has no usable generation, and waits for the next.
+	JobForming   JobState = "forming"
+	JobRunning   JobState = "running"
+	JobSucceeded JobState = "succeeded"
+	// JobFailed ran out of restarts or of tasks.
+	JobFailed  JobState = "failed"
+	JobAborted JobState = "aborted"
+)
+
+// Ended reports whether the job has succeeded, failed or been aborted.
+func (s JobState) Ended() bool { return s == JobSucceeded || s == JobFailed || s == JobAborted }
+
+// JobInfo is a job at one instant.
+type JobInfo struct {
+	Name  string
+	Spec  JobSpec
+	State JobState
+	// Reason says why it is in that state; while it forms, what it waits for.
+	Reason string
+	// Generation is the latest, which is usable only while the job runs, and Size its number of tasks.
+	Generation uint64
+	Size       int
+	// Live counts the live tasks, spares included.
+	Live int
+	// Restarts counts the failures that have spent a restart.
+	Restarts int
+	// Failure is the latest that counted against MaxRestarts, or nil.
+	Failure *Failure
+	// Bytes is what the job counts against [Limits].StateBytes.
+	Bytes int64
+}
+
+func jobInfo(j *pb.Job) JobInfo {
+	return JobInfo{
+		Name: j.GetName(), Spec: jobSpec(j.GetSpec()), State: JobState(wire.EnumWord(j.GetState())), Reason: j.GetReason(),
+		Generation: j.GetGeneration(), Size: int(j.GetSize()), Live: int(j.GetLive()),
+		Restarts: int(j.GetRestarts()), Failure: failure(j.GetFailure()), Bytes: j.GetBytes(),
+	}
+}
+
+// Job returns the job of that name, without asking whether it exists.
+func (c *Client) Job(name string) *Job { return &Job{client: c, name: name} }
+
+// CreateJob declares a job, so that its tasks need not describe it. If the job is under way, it
+// succeeds when the fields given match, and fails with [ErrExists] otherwise.
+func (c *Client) CreateJob(ctx context.Context, name string, spec JobSpec) (*Job, error) {
+	request := &pb.CreateJobRequest{Job: name, Spec: spec.proto()}
+	if _, err := invoke[pb.CreateJobResponse](ctx, c, pb.JobService_CreateJob_FullMethodName, request); err != nil {
+		return nil, err
+	}
+	return c.Job(name), nil
+}
+
+// Jobs yields the jobs whose names start with prefix, in the order of their names and without their roles.
+func (c *Client) Jobs(ctx context.Context, prefix string) iter.Seq2[JobInfo, error] {
+	return paged(jobInfo, func(token string) ([]*pb.Job, string, error) {
+		response, err := invoke[pb.ListJobsResponse](ctx, c, pb.JobService_ListJobs_FullMethodName,
+			&pb.ListJobsRequest{Prefix: prefix, PageToken: token})
+		return response.GetJobs(), response.GetNextPageToken(), err
+	})
+}
+
+// Name returns the job's name.
+func (j *Job) Name() string { return j.name }
+
+// Info returns the job's spec, state and sizes.
+func (j *Job) Info(ctx context.Context) (JobInfo, error) {
+	response, err := invoke[pb.GetJobResponse](ctx, j.client, pb.JobService_GetJob_FullMethodName, &pb.GetJobRequest{Job: j.name})
+	if err != nil {
+		return JobInfo{}, err
+	}
+	return jobInfo(response.GetJob()), nil
+}
+
+// Watch yields the job as it is, and again whenever it or one of its tasks has changed. It ends with
+// an error, such as that of the context.
+func (j *Job) Watch(ctx context.Context) iter.Seq2[JobInfo, error] {
+	return followed(func(revision uint64) (JobInfo, uint64, error) {
+		response, err := invoke[pb.WatchJobResponse](ctx, j.client, pb.JobService_WatchJob_FullMethodName,
+			&pb.WatchJobRequest{Job: j.name, KnownRevision: revision})
+		return jobInfo(response.GetJob()), response.GetJob().GetRevision(), err
+	})
+}
+
+// Evict declares a live task dead.
+func (j *Job) Evict(ctx context.Context, task, reason string) error {
+	_, err := invoke[pb.EvictTaskResponse](ctx, j.client, pb.JobService_EvictTask_FullMethodName,
+		&pb.EvictTaskRequest{Task: &pb.TaskID{Job: j.name, Name: task}, Reason: reason})
+	return err
+}
+
+// Abort ends the job, and tells its tasks to stop.
+func (j *Job) Abort(ctx context.Context, reason string) error {
+	_, err := invoke[pb.AbortJobResponse](ctx, j.client, pb.JobService_AbortJob_FullMethodName, &pb.AbortJobRequest{Job: j.name, Reason: reason})
+	return err
+}
+
+// Delete removes the job with its store and history. While it has live tasks, that fails with
+// [ErrConflict] unless forced.
+func (j *Job) Delete(ctx context.Context, force bool) error {
+	_, err := invoke[pb.DeleteJobResponse](ctx, j.client, pb.JobService_DeleteJob_FullMethodName, &pb.DeleteJobRequest{Job: j.name, Force: force})
+	return err
+}
+
+// JobEvent is an entry in a job's history.
+type JobEvent struct {
+	Number uint64
+	// Kind is one of created, formed, task_left, task_draining, task_evicted, task_fenced, task_failed,
+	// error_reported, succeeded, failed and aborted. More may be added.
+	Kind string
+	// Age is the time that the cluster has served since.
+	Age time.Duration
+	// Generation was the latest at the time.
+	Generation    uint64
+	Task, Message string
+	// Accuser had the task evicted.
+	Accuser string
+	Failure *Failure
+}
+
+// Events returns the latest events under the job's name, oldest first. They outlive the job by a day.
+func (j *Job) Events(ctx context.Context) ([]JobEvent, error) { return j.events(ctx, 0, false) }
+
+// WatchEvents yields the events numbered above after, and then each new one. It ends with an error.
+func (j *Job) WatchEvents(ctx context.Context, after uint64) iter.Seq2[JobEvent, error] {
+	return func(yield func(JobEvent, error) bool) {
+		for last := after; ; {
+			events, err := j.events(ctx, last, true)
+			if err != nil {
+				yield(JobEvent{}, err)
+				return
+			}
+			for _, event := range events {
+				if last = event.Number; !yield(event, nil) {
+					return
+				}
+			}
+		}
+	}
+}
+
+func (j *Job) events(ctx context.Context, after uint64, wait bool) ([]JobEvent, error) {
+	response, err := invoke[pb.ListJobEventsResponse](ctx, j.client, pb.JobService_ListJobEvents_FullMethodName,
+		&pb.ListJobEventsRequest{Job: j.name, After: after, Wait: wait})
+	return convertAll(response.GetEvents(), func(e *pb.JobEvent) JobEvent {
+		return JobEvent{
+			Number: e.GetNumber(), Kind: wire.EnumWord(e.GetKind()), Age: e.GetAge().AsDuration(), Generation: e.GetGeneration(),
+			Task: e.GetTask(), Message: e.GetMessage(), Accuser: e.GetAccuser(), Failure: failure(e.GetFailure()),
+		}
+	}), err
+}
