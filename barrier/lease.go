@@ -137,6 +137,20 @@ func (b *Barrier) endLeases(now time.Duration) {
 	}
 }
 
+// isolateLastChance shortens a batch so that a tuple which has come back, and will be set aside if it
+// does again, travels alone. Otherwise one that crashes its reader would take its neighbours with it.
+func (b *Barrier) isolateLastChance(count int) int {
+	position := 0
+	b.ready.Scan(func(t *Tuple) bool {
+		if t.Returns > 0 && t.Returns == b.MaxDeliveries-1 {
+			count = max(position, 1)
+		}
+		position++
+		return position < count
+	})
+	return count
+}
+
 // TakeSetAside removes up to count of the tuples that reached the delivery limit, as many as fit a reply.
 func (b *Barrier) TakeSetAside(count int64) ([]*Tuple, error) {
 	if count < 0 {

@@ -189,6 +189,10 @@ func (m *model) serveHead() bool {
 	if len(batch) == 0 && !drained {
 		return false
 	}
+	lastChance := slices.IndexFunc(batch, func(it *item) bool { return it.Returns > 0 && it.Returns+1 == m.MaxDeliveries })
+	if lastChance >= 0 && q.Lease > 0 && (q.Follow || q.HasMaxWait) {
+		batch = batch[:max(lastChance, 1)]
+	}
 	var end ending
 	if drained {
 		end.Kind = fault.Drained

@@ -129,6 +129,9 @@ func (b *Barrier) deliver(now time.Duration, ticket uint64, t Take) Outcome {
 	if int64(count) < wanted && !t.trims() {
 		return Outcome{Ticket: ticket, Err: tooLarge(wanted)}
 	}
+	if t.flexible() && t.Lease > 0 {
+		count = b.isolateLastChance(count)
+	}
 	taken := b.ready.popOldest(count)
 	if t.Lease > 0 {
 		b.lend(ticket, now+t.Lease, taken)

@@ -42,6 +42,8 @@ func WithIncompleteTTL(ttl time.Duration) BarrierOption {
 }
 
 // WithMaxDeliveries sets aside a tuple that has come back from n leases; see [Barrier.SetAside].
+// [Barrier.Batches] and [WithMaxWait] deliver a returned tuple alone the last time, so that one which
+// crashes its reader is set aside without its neighbours.
 func WithMaxDeliveries(n int) BarrierOption {
 	return func(s *barrierSettings) { s.options.MaxDeliveries = int64(n) }
 }

@@ -32,6 +32,8 @@ type BarrierOptions struct {
 	// A key still incomplete this long after its first value is dropped. Unset: never.
 	IncompleteTtl *durationpb.Duration `protobuf:"bytes,3,opt,name=incomplete_ttl,json=incompleteTtl,proto3" json:"incomplete_ttl,omitempty"`
 	// A tuple that comes back from this many leases is set aside. Zero: no limit.
+	// A take with follow or max_wait gets a returned tuple alone for its last delivery, so that one
+	// which crashes its reader is set aside without its neighbours.
 	MaxDeliveries int64 `protobuf:"varint,4,opt,name=max_deliveries,json=maxDeliveries,proto3" json:"max_deliveries,omitempty"`
 	// How long a completed key is remembered for InsertRequest.skip_duplicates. Unset: not at all.
 	DuplicateWindow *durationpb.Duration `protobuf:"bytes,5,opt,name=duplicate_window,json=duplicateWindow,proto3" json:"duplicate_window,omitempty"`
