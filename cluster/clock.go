@@ -1,6 +1,10 @@
 package cluster
 
-import "time"
+import (
+	"time"
+
+	"github.com/dfnode/dfnode/internal/faulthook"
+)
 
 const (
 	// clockStep is the most that log time advances between two readings. A leader in health reads the
@@ -24,11 +28,14 @@ type logClock struct {
 }
 
 func newLogClock(lastStamp time.Duration) logClock {
-	return logClock{start: lastStamp, now: lastStamp, readAt: time.Now()}
+	return logClock{start: lastStamp, now: lastStamp, readAt: faulthook.Now()}
 }
 
 func (c *logClock) read() time.Duration {
-	at := time.Now()
+	at := faulthook.Now()
+	if faulthook.Planted(faulthook.TrustsClockJumps) {
+		c.now += max(at.Sub(c.readAt)-clockStep, 0)
+	}
 	c.now += min(at.Sub(c.readAt), clockStep)
 	c.readAt = at
 	return c.now

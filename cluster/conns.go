@@ -8,6 +8,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/backoff"
 	"google.golang.org/grpc/credentials/insecure"
+
+	"github.com/dfnode/dfnode/internal/faulthook"
 )
 
 // forgetConnAfter is far longer than the time between two rounds of discovery,
@@ -38,7 +40,7 @@ func newPeerConns(options []grpc.DialOption) *peerConns {
 			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 200 * time.Millisecond},
 			MinConnectTimeout: 3 * time.Second,
 		}),
-	}, options...)}
+	}, append(faulthook.DialOptions(), options...)...)}
 }
 
 func (p *peerConns) get(address string) (*grpc.ClientConn, error) {

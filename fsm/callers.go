@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/statepb"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -153,6 +154,8 @@ func (t *tx) write(id uint64, c *caller, call *pb.Call) error {
 func (t *tx) repeat(id uint64, c *caller, call *pb.Call) {
 	switch open, found := c.calls.Get(call.GetNumber()); {
 	case !found:
+	case open.ticket == 0 && faulthook.Planted(faulthook.NoRetryTable):
+		t.execute(id, c, call)
 	case open.ticket == 0:
 		t.result.Answers = append(t.result.Answers, Answer{id, call.GetNumber(), open.reply})
 	case call.GetWithdraw():

@@ -13,6 +13,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/statepb"
 )
@@ -147,6 +148,11 @@ func load(r *record.Reader) *state {
 			r.Fail(fmt.Errorf("it holds an object of the unknown kind %.40q", kind))
 		} else if loaded := loaders[kind](r); r.Err() == nil {
 			s.addObject(saved.Key, &slot{object: loaded, owner: saved.Owner, revision: saved.Revision})
+		}
+	}
+	if faulthook.Planted(faulthook.SnapshotForgetsWaiters) {
+		for _, id := range s.callers.Keys() {
+			(&tx{state: s, result: &Result{}}).withdrawAll(id, fault.Withdrawn)
 		}
 	}
 	return s

@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/faulthook"
 )
 
 type streamService struct {
@@ -22,6 +23,12 @@ func (s streamService) Stream(client pb.StreamService_StreamServer) error {
 	upstream, leader, err := s.router.open(ctx)
 	if err != nil {
 		return err
+	}
+	if faulthook.Planted(faulthook.StaleFollowerReads) {
+		upstream = faulthook.ReadLocally(upstream, func(call *pb.Call) *pb.Reply {
+			reply, _ := s.router.node.Machine().Read(call)
+			return reply.Encode(call.GetNumber())
+		})
 	}
 	go func() {
 		for {

@@ -8,8 +8,9 @@ import (
 	"errors"
 	"fmt"
 	"io"
-	"net"
 	"syscall"
+
+	"github.com/dfnode/dfnode/internal/faulthook"
 )
 
 // A check shares the TCP port of gossip. It is checkTag and a nonce, and the answer is their
@@ -52,7 +53,7 @@ func Check(ctx context.Context, address, name string) error {
 }
 
 func exchange(ctx context.Context, address string, challenge []byte) ([]byte, error) {
-	conn, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+	conn, err := faulthook.Dial(ctx, address)
 	if err != nil {
 		return nil, err
 	}

@@ -20,6 +20,7 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
+	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/logging"
 )
 
@@ -107,7 +108,7 @@ func Start(cfg Config) (*Pool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("gossip on %s: %w", cfg.Listen, err)
 	}
-	conf.Transport, conf.BindAddr, conf.BindPort = port, bind.IP.String(), port.GetAutoBindPort()
+	conf.Transport, conf.BindAddr, conf.BindPort = faulthook.Gossip(port), bind.IP.String(), port.GetAutoBindPort()
 	conf.AdvertiseAddr, conf.AdvertisePort = advertise.IP.String(), cmp.Or(advertise.Port, conf.BindPort)
 	members := &roster{self: conf.Name, onChange: cfg.OnChange, members: map[string]Member{}}
 	conf.Delegate, conf.Events = metaDelegate(meta), members

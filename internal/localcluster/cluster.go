@@ -11,6 +11,7 @@ import (
 	"net/netip"
 	"os"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -40,6 +41,8 @@ type Config struct {
 	Args []string
 	// Env is added to each node's environment, which inherits no DFNODE_ variable.
 	Env []string
+	// NodeEnv, if set, adds to it for one node. It is called for each, before any starts.
+	NodeEnv func(*Node) ([]string, error)
 }
 
 // Cluster is a set of nodes named n1, n2 and so on. It is safe for concurrent use.
@@ -91,7 +94,13 @@ func layOut(config Config) (*Cluster, error) {
 			return nil, fmt.Errorf("node %s cannot have its ports, from %s on: %w", node.ID, node.Address, err)
 		}
 		_ = listener.Close()
-		node.env = config.Env
+		if node.env = config.Env; config.NodeEnv != nil {
+			own, err := config.NodeEnv(node)
+			if err != nil {
+				return nil, err
+			}
+			node.env = slices.Concat(node.env, own)
+		}
 		node.argv = append([]string{
 			config.Binary, "serve", "--id", node.ID, "--data", node.DataDir, "--listen", node.Address,
 			"--join", strings.Join(c.Endpoints(), ","), "--expect", strconv.Itoa(config.Nodes), "--exit-with-stdin",

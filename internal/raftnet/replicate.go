@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/faulthook"
 )
 
 const (
@@ -57,6 +59,9 @@ func (t *Transport) deliver(id raft.ServerID, req *raft.AppendEntriesRequest, re
 		err := t.call(func() error { return t.inner.AppendEntries(id, raft.ServerAddress(id), req, resp) })
 		if t.ctx.Err() != nil {
 			break
+		}
+		if err != nil && faulthook.Planted(faulthook.AckBeforeCommit) {
+			resp.Success, err = true, nil
 		}
 		if !t.cfg.Host.HasMember(id) {
 			t.followers.forget(id)

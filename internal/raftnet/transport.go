@@ -14,6 +14,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/logging"
 )
 
@@ -71,9 +72,7 @@ var _ interface {
 // New starts serving cfg.Listener.
 func New(cfg Config) *Transport {
 	if cfg.Dial == nil {
-		cfg.Dial = func(ctx context.Context, address string) (net.Conn, error) {
-			return new(net.Dialer).DialContext(ctx, "tcp", address)
-		}
+		cfg.Dial = faulthook.Dial
 	}
 	t := &Transport{cfg: cfg, incoming: make(chan raft.RPC), outages: outages{logger: cfg.Logger}}
 	t.ctx, t.cancel = context.WithCancel(context.Background())

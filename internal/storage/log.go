@@ -10,6 +10,8 @@ import (
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
+
+	"github.com/dfnode/dfnode/internal/faulthook"
 )
 
 const (
@@ -43,6 +45,7 @@ func openBolt(path string) (*raftboltdb.BoltStore, error) {
 	return raftboltdb.New(raftboltdb.Options{
 		Path:                    path,
 		MsgpackUseNewTimeFormat: true,
+		NoSync:                  faulthook.Planted(faulthook.NoSync),
 		BoltOptions: &bbolt.Options{
 			Timeout: time.Second,
 			// Otherwise appends slow down as compaction frees pages.

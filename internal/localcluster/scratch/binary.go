@@ -15,14 +15,15 @@ import (
 
 const module = "github.com/dfnode/dfnode"
 
-var buildOnce = sync.OnceValues(build)
+var buildOnce = sync.OnceValues(func() (string, error) { return Build("./cmd/dfnode", "") })
 
 // Binary builds dfnode, once for each process, and returns its path. The path is the same for every
 // run from one source tree, so the go command links again only after a change. It needs the working
 // directory to be in that tree.
 func Binary() (string, error) { return buildOnce() }
 
-func build() (string, error) {
+// Build is Binary for any command of this module, with any build tags, and is not remembered.
+func Build(pkg, tags string) (string, error) {
 	listed, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
 	if err != nil {
 		return "", fmt.Errorf("cannot find the source of dfnode from the working directory: %w", err)
@@ -41,11 +42,11 @@ func build() (string, error) {
 		return "", err
 	}
 	defer lock.Close()
-	binary := filepath.Join(dir, "dfnode")
-	cmd := exec.Command("go", "build", "-buildvcs=false", "-o", binary, "./cmd/dfnode")
+	binary := filepath.Join(dir, tags, filepath.Base(pkg))
+	cmd := exec.Command("go", "build", "-buildvcs=false", "-tags", tags, "-o", binary, pkg)
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
-		return "", fmt.Errorf("building dfnode: %w\n%s", err, output)
+		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}
 	return binary, dependOnSources(root)
 }

@@ -1,0 +1,17 @@
+// Package faulthook is where the fault-injection harness reaches into a process. Only a build with
+// the tag "faults" has the hooks. In any other, each function here is an inlined no-op, and code
+// behind [Planted] is compiled away.
+package faulthook
+
+// Bug names a deliberate mistake, which shows that the harness can catch its kind.
+type Bug string
+
+// The planted bugs. The harness's table says what each does.
+const (
+	AckBeforeCommit        Bug = "ack-before-commit"
+	StaleFollowerReads     Bug = "stale-follower-reads"
+	NoRetryTable           Bug = "no-retry-table"
+	SnapshotForgetsWaiters Bug = "snapshot-forgets-waiters"
+	NoSync                 Bug = "no-sync-to-disk"
+	TrustsClockJumps       Bug = "trusts-clock-jumps"
+)
