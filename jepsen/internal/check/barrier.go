@@ -1,0 +1,34 @@
+package check
+
+import (
+	"github.com/dfnode/dfnode/jepsen/internal/history"
+	"github.com/dfnode/dfnode/jepsen/internal/model"
+)
+
+// Barrier checks the barrier workload against the model.
+var Barrier = Check{
+	Name: "barrier", Promise: "Barriers are linearizable, with their lines of waiting takes.", Unit: "barriers",
+	judge: func(h *history.History, v *Verdict) {
+		for _, ops := range history.ByObject(h.From("barrier")) {
+			linearize[model.Barrier](v, barrierSteps(v, ops), searchLimit)
+		}
+	},
+}
+
+type barrierStep = step[model.BarrierCall, model.BarrierResult]
+
+func barrierSteps(v *Verdict, ops []history.Op) (steps []barrierStep) {
+	for _, op := range ops {
+		call, result := decode[model.BarrierCall, model.BarrierResult](v, op)
+		result.Outcome = op.Outcome
+		switch {
+		case op.Kind == model.Insert && (len(call.Keys) != len(call.Values) || call.Component < 0 || call.Component >= call.Components), call.Count < 0:
+			v.violate("the model has no rule for %v", op)
+		case op.Kind == model.Take:
+			steps = append(steps, barrierStep{op, model.Take, call, result}, barrierStep{op, model.LeaveLine, call, result})
+		case op.Outcome != history.NoEffect:
+			steps = append(steps, barrierStep{op, op.Kind, call, result})
+		}
+	}
+	return steps
+}

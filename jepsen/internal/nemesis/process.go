@@ -1,0 +1,59 @@
+package nemesis
+
+import (
+	"github.com/dfnode/dfnode/jepsen/internal/testbed"
+)
+
+func kill(pick target) func(*turn) error {
+	return func(t *turn) error {
+		victims := pick(t)
+		t.note("killed %v", victims)
+		_ = t.Each(victims, func(n *testbed.Node) error { n.Kill(); return nil })
+		t.hold()
+		return t.Each(victims, (*testbed.Node).Revive)
+	}
+}
+
+func pause(pick target) func(*turn) error {
+	return func(t *turn) error {
+		victims := pick(t)
+		t.note("paused %v", victims)
+		resume := t.freeze(victims)
+		t.hold()
+		resume()
+		return nil
+	}
+}
+
+// freeze passes over a node that has crashed, which is on record.
+func (t *turn) freeze(g group) (resume func()) {
+	_ = t.Each(g, (*testbed.Node).Pause)
+	return func() { _ = t.Each(g, (*testbed.Node).Resume) }
+}
+
+func longOutage(t *turn) error {
+	majority := func(t *turn) group { return t.others(minority(t)) }
+	if t.coin() {
+		return pause(everyone)(t)
+	}
+	return kill(majority)(t)
+}
+
+// wipe waits for a whole cluster, in which one disk is never the only copy that a majority has.
+func wipe(t *turn) error {
+	ctx, cancel := t.look()
+	defer cancel()
+	if err := testbed.Poll(ctx, func() error { return t.Whole(ctx) }); err != nil {
+		return skip(err)
+	}
+	victim := anyNode(t)
+	if t.coin() {
+		victim = leader(t)
+	}
+	t.note("wiped %v", victim)
+	if err := victim[0].Wipe(); err != nil {
+		return err
+	}
+	t.sleep(t.length / 4)
+	return victim[0].Revive()
+}
