@@ -7,10 +7,14 @@ import (
 	"io"
 	"os"
 	"path/filepath"
+	"strconv"
 	"strings"
 	"testing"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/dfnode/dfnode/internal/localcluster/scratch"
+	"github.com/dfnode/dfnode/internal/wire"
 )
 
 func TestEveryDTypeComesBack(t *testing.T) {
@@ -101,6 +105,18 @@ func TestLargeInput(t *testing.T) {
 	equal(t, insert(wideLines(20), "--skip-duplicates").ok(), `{"inserted":1,"skipped":19}`+"\n")
 	insert(`{"key":"k","value":"`+strings.Repeat("v", 18<<20)+`"}`).fails(1, "RESOURCE_EXHAUSTED", "line 1: ", "limit")
 	u.barrier("delete", name).ok()
+}
+
+func TestMoreKeysThanOneRequestHolds(t *testing.T) {
+	t.Parallel()
+	u := user{t: t}.at(scratch.ForTest(t, 1).Endpoints()...).with("DFNODE_TIMEOUT=1m")
+	keys := make([]string, wire.MaxKeys+1)
+	for i := range keys {
+		keys[i] = strconv.Itoa(i)
+	}
+	name := u.create("int8")
+	u.insert(name, 0, keys...).ok()
+	equal(t, u.field(name, "ready"), strconv.Itoa(len(keys)))
 }
 
 type endless struct{}

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+	"time"
 )
 
 func listening(address string) bool {
@@ -80,7 +81,11 @@ func TestDevSurvivesItsLeaderAndCleansUp(t *testing.T) {
 	dev.stdout.await(t, "restarted")
 	until(t, "every node to answer", func() bool { return strings.Count(u.json("status").ok(), `"reachable":true`) == 3 })
 
-	equal(t, dev.signal(os.Interrupt).column("event"), "ready ended restarted")
+	// timeout(1) and the like signal twice.
+	dev.signal(os.Interrupt)
+	time.Sleep(time.Millisecond)
+	_ = dev.Process.Signal(syscall.SIGTERM)
+	equal(t, dev.column("event"), "ready ended restarted")
 	equal(t, dev.stderr.String(), "")
 	if left, _ := os.ReadDir(temporary); len(left) > 0 || slices.ContainsFunc(endpoints, listening) {
 		t.Errorf("dev left files (%v) or nodes behind", left)

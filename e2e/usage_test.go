@@ -13,6 +13,8 @@ func TestBadCommandLines(t *testing.T) {
 	for line, phrase := range map[string]string{
 		"barier":                                                  "did you mean barrier",
 		"barrier tke x":                                           "did you mean take",
+		"help barrier tke":                                        "did you mean take",
+		"completion bogus":                                        "unknown command",
 		"limits bogus":                                            "unexpected argument",
 		"barrier take x --bogus":                                  "unknown flag",
 		"barrier take x -n many":                                  `"many"`,
@@ -71,7 +73,7 @@ func TestFlagBeatsVariableBeatsDefault(t *testing.T) {
 func TestHelpVersionAndCompletion(t *testing.T) {
 	u := newUser(t)
 	contains(t, u.run("--help").ok(), "Exit codes", "barrier", "dev")
-	contains(t, u.run("barrier", "insert", "--help").ok(), "Examples:", "$DFNODE_ENDPOINTS")
+	contains(t, u.run("help", "barrier", "insert").ok(), "Examples:", "$DFNODE_ENDPOINTS")
 	contains(t, u.json("version").column("go"), "go1.")
 	contains(t, u.run("completion", "bash").ok(), "__start_dfnode")
 

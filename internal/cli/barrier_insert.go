@@ -13,6 +13,7 @@ import (
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/tensorjson"
+	"github.com/dfnode/dfnode/internal/wire"
 	"github.com/dfnode/dfnode/tensor"
 )
 
@@ -22,7 +23,7 @@ func (a *app) insertCommand() *cobra.Command {
 		Short: "Give keys a value for one component",
 		Long: `Read lines such as {"key":"a","value":[1,2]} from FILE or standard input, and insert them.
 
-Input that fits one request, about 16 MiB of keys and packed values, is inserted whole or not
+Input that fits one request (250,000 keys, and 17 MiB once packed) is inserted whole or not
 at all. Larger input goes in several inserts; an error then says how many lines went in.`,
 		Example: `  echo '{"key":"a","value":[[1,2,3],[4,5,6]]}' | dfnode barrier insert pairs --component 0
   dfnode barrier insert pairs --component 1 labels.jsonl --skip-duplicates
@@ -156,7 +157,7 @@ func (in *inserter) add(ctx context.Context, e entry) error {
 	if in.lastLine > 0 {
 		room = laterChunkBytes
 	}
-	if len(in.pending.keys) > 0 && in.pending.bytes+bytes > room {
+	if keys := len(in.pending.keys); keys == wire.MaxKeys || keys > 0 && in.pending.bytes+bytes > room {
 		if err := in.send(ctx); err != nil {
 			return err
 		}

@@ -13,6 +13,7 @@ import (
 	"os/signal"
 	"strings"
 	"syscall"
+	"time"
 
 	"github.com/spf13/cobra"
 
@@ -38,6 +39,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	root.SetArgs(args)
 	root.SetOut(a.out)
 	root.SetErr(console)
+	tightenBuiltIns(root)
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.accepted {
 		a.out.json = wantsJSON(args)
@@ -84,20 +86,41 @@ func addSection(root *cobra.Command, title string, commands ...*cobra.Command) {
 func group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: short, SuggestionsMinimumDistance: 2,
-		Args: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
-				return nil
-			}
-			hint := ""
-			if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
-				hint = "; did you mean " + strings.Join(near, " or ") + "?"
-			}
-			return fault.Invalid.Errorf("unknown command %.80q%s", args[0], hint)
-		},
-		RunE: func(cmd *cobra.Command, _ []string) error { return cmd.Help() },
+		Args: unknownCommand, RunE: showHelp,
 	}
 	cmd.AddCommand(commands...)
 	return cmd
+}
+
+func showHelp(cmd *cobra.Command, _ []string) error { return cmd.Help() }
+
+// unknownCommand refuses the arguments that are left once cobra has found no further command.
+func unknownCommand(cmd *cobra.Command, args []string) error {
+	if len(args) == 0 {
+		return nil
+	}
+	hint := ""
+	if near := cmd.SuggestionsFor(args[0]); len(near) > 0 {
+		hint = "; did you mean " + strings.Join(near, " or ") + "?"
+	}
+	return fault.Invalid.Errorf("unknown command %.80q%s", args[0], hint)
+}
+
+// tightenBuiltIns makes cobra's own commands fail on an unknown topic or shell.
+func tightenBuiltIns(root *cobra.Command) {
+	root.InitDefaultHelpCmd()
+	root.InitDefaultCompletionCmd()
+	for _, cmd := range root.Commands() {
+		switch cmd.Name() {
+		case "completion":
+			cmd.Args, cmd.RunE = unknownCommand, showHelp
+		case "help":
+			cmd.Args = func(_ *cobra.Command, args []string) error {
+				topic, rest, _ := root.Find(args)
+				return unknownCommand(topic, rest)
+			}
+		}
+	}
 }
 
 // arguments accepts from least to most arguments, or any more if most is negative.
@@ -131,7 +154,11 @@ type interruption struct{ signal syscall.Signal }
 
 func (i interruption) Error() string { return i.signal.String() }
 
-// interruptible returns a context that ends at the first SIGINT or SIGTERM; a second one kills.
+// echoWindow is how long a signal counts as the same one. Wrappers such as timeout(1) send theirs
+// twice: to the process, then to its group.
+const echoWindow = time.Second
+
+// interruptible returns a context that ends at the first SIGINT or SIGTERM; a later one kills.
 // It also turns SIGPIPE into a failed write, which a command can then explain.
 func interruptible() (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
@@ -144,6 +171,7 @@ func interruptible() (context.Context, func()) {
 		case received := <-signals:
 			number, _ := received.(syscall.Signal)
 			cancel(interruption{number})
+			time.Sleep(echoWindow)
 		case <-ctx.Done():
 		}
 	}()

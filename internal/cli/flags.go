@@ -42,6 +42,11 @@ func (b *byteSize) Set(text string) error {
 	return nil
 }
 
-func (b *byteSize) String() string { return strconv.FormatInt(int64(*b), 10) }
+func (b *byteSize) String() string {
+	if *b > 0 && *b%humanize.MiByte == 0 {
+		return strconv.FormatInt(int64(*b/humanize.MiByte), 10) + "MiB"
+	}
+	return strconv.FormatInt(int64(*b), 10)
+}
 
 func (*byteSize) Type() string { return "size" }

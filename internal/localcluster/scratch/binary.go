@@ -19,7 +19,7 @@ var buildOnce = sync.OnceValues(func() (string, error) { return Build("./cmd/dfn
 
 // Binary builds dfnode, once for each process, and returns its path. The path is the same for every
 // run from one source tree, so the go command links again only after a change. It needs the working
-// directory to be in that tree.
+// directory to be in that tree. With GOFLAGS=-race, the binary detects races too.
 func Binary() (string, error) { return buildOnce() }
 
 // Build is Binary for any command of this module, with any build tags, and is not remembered.
@@ -33,7 +33,7 @@ func Build(pkg, tags string) (string, error) {
 	if err != nil {
 		cache = os.TempDir()
 	}
-	dir := filepath.Join(cache, "dfnode-scratch", fmt.Sprintf("%.8x", sha256.Sum256([]byte(root))))
+	dir := filepath.Join(cache, "dfnode-scratch", fmt.Sprintf("%.8x", sha256.Sum256([]byte(root+os.Getenv("GOFLAGS")))))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
 		return "", err
 	}
@@ -56,12 +56,12 @@ func Build(pkg, tags string) (string, error) {
 func dependOnSources(root string) error {
 	return filepath.WalkDir(root, func(path string, entry fs.DirEntry, err error) error {
 		switch {
-		case err != nil:
+		case err != nil: // such as a directory that another process has just removed
 		case entry.IsDir() && path != root && strings.HasPrefix(entry.Name(), "."):
-			err = fs.SkipDir
+			return fs.SkipDir
 		case filepath.Ext(path) == ".go" || entry.Name() == "go.mod":
-			_, err = os.Stat(path)
+			_, _ = os.Stat(path)
 		}
-		return err
+		return nil
 	})
 }
