@@ -23,8 +23,8 @@ type Barrier struct {
 	closed, cancelled bool
 	nextIndex         int64
 
-	incomplete btree.Map[string, *Tuple]
-	byAge      tuples // the incomplete ones again
+	incomplete tuples
+	byKey      keyIndex // of the incomplete ones
 	ready      tuples
 	setAside   tuples
 	expired    int64
@@ -73,14 +73,15 @@ func New(definition Definition) (*Barrier, error) {
 	}
 	return &Barrier{
 		Definition: definition,
-		byAge:      newTuples(), ready: newTuples(), setAside: newTuples(), loans: newLoans(),
+		incomplete: newTuples(), byKey: newKeyIndex(), ready: newTuples(), setAside: newTuples(), loans: newLoans(),
 	}, nil
 }
 
-// Copy returns an independent barrier, in constant time.
+// Copy returns, in constant time, a barrier that takes over from b. Afterwards b stays as it is,
+// and is good only for Save.
 func (b *Barrier) Copy() *Barrier {
 	c := *b
-	c.incomplete, c.byAge, c.ready, c.setAside = *b.incomplete.Copy(), b.byAge.copy(), b.ready.copy(), b.setAside.copy()
+	c.incomplete, c.ready, c.setAside = b.incomplete.copy(), b.ready.copy(), b.setAside.copy()
 	c.leases, c.leaseEnds, c.loans = *b.leases.Copy(), b.leaseEnds.Copy(), b.loans.Copy()
 	c.takes, c.ripening = *b.takes.Copy(), b.ripening.Copy()
 	c.inserts, c.awaitedKeys = *b.inserts.Copy(), b.awaitedKeys.Copy()
@@ -95,7 +96,7 @@ func (b *Barrier) Close(cancel bool) error {
 	}
 	b.closed, b.cancelled = true, cancel
 	if cancel {
-		b.incomplete, b.byAge = btree.Map[string, *Tuple]{}, newTuples()
+		b.incomplete, b.byKey = newTuples(), newKeyIndex()
 	}
 	for _, ticket := range b.inserts.Keys() {
 		b.unparkInsert(ticket)

@@ -1,7 +1,9 @@
 package barrier
 
 import (
+	"cmp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/dfnode/dfnode/internal/fault"
@@ -65,16 +67,25 @@ func (b *Barrier) checkInsert(in Insert) error {
 	return nil
 }
 
-// firstUses returns the positions at which keys appear for the first time.
+// firstUses returns a step for the first use of each key, sorted by key as the tuples will be.
 func firstUses(in Insert) ([]step, error) {
-	steps := make([]step, 0, len(in.Keys))
-	seen := make(map[string]struct{}, len(in.Keys))
-	for i, key := range in.Keys {
-		if seen[key] = struct{}{}; len(seen) > len(steps) {
-			steps = append(steps, step{position: i})
-		} else if !in.SkipDuplicates {
-			return nil, fault.DuplicateKey.Errorf("key %q is repeated in the insert", key)
+	steps := make([]step, len(in.Keys))
+	for i := range steps {
+		steps[i].position = i
+	}
+	slices.SortFunc(steps, func(a, b step) int {
+		return cmp.Or(strings.Compare(in.Keys[a.position], in.Keys[b.position]), a.position-b.position)
+	})
+	repeated := len(in.Keys)
+	steps = slices.CompactFunc(steps, func(a, b step) bool {
+		same := in.Keys[a.position] == in.Keys[b.position]
+		if same {
+			repeated = min(repeated, max(a.position, b.position))
 		}
+		return same
+	})
+	if repeated < len(in.Keys) && !in.SkipDuplicates {
+		return nil, fault.DuplicateKey.Errorf("key %q is repeated in the insert", in.Keys[repeated])
 	}
 	return steps, nil
 }
@@ -88,36 +99,53 @@ func (b *Barrier) plan(in Insert) (plan, error) {
 		return plan{}, fault.Closed.Errorf("barrier %q is closed and cancelled", b.Name)
 	}
 	p := plan{steps: candidates[:0]}
-	growth := 0 // of the incomplete keys
+	incomplete, offending := int64(b.incomplete.Len()), step{position: len(in.Keys)}
 	for _, s := range candidates {
 		key := in.Keys[s.position]
-		s.before, _ = b.incomplete.Get(key)
-		size, missing := int64(len(key)), len(b.Components)
-		switch {
-		case in.SkipDuplicates && b.isDuplicate(key, s.before, in.Component):
+		s.before = b.byKey.tuples[key]
+		if in.SkipDuplicates && b.isDuplicate(key, s.before, in.Component) {
 			continue
-		case s.before == nil && b.closed:
-			return plan{}, fault.Closed.Errorf("barrier %q is closed, and key %q is new", b.Name, key)
-		case s.before == nil:
-			p.newKeys++
-			growth++
-		case s.before.Has(in.Component):
-			return plan{}, fault.DuplicateKey.Errorf("key %q has a value for component %d already", key, in.Component)
-		default:
-			size, missing = s.before.Bytes, s.before.missing()
 		}
-		if size += int64(len(in.Values[s.position].Bytes())); size > maxTupleBytes+int64(len(key)) {
-			return plan{}, fault.Limit.Errorf("the tuple of key %q would take %d bytes, over the tuple limit of %d", key, size, maxTupleBytes)
+		if s.position < offending.position && b.objection(in, s) != nil {
+			offending = s
+		}
+		missing := len(b.Components)
+		if s.before != nil {
+			missing = s.before.missing()
+		} else {
+			p.newKeys++
+			incomplete++
 		}
 		if missing == 1 {
-			growth--
+			incomplete--
 		}
 		p.steps = append(p.steps, s)
 	}
-	if total := int64(b.incomplete.Len() + growth); total > b.MaxIncomplete {
-		return plan{}, fault.Limit.Errorf("barrier %q would have %d incomplete keys, over its max incomplete limit of %d", b.Name, total, b.MaxIncomplete)
+	if offending.position < len(in.Keys) {
+		return plan{}, b.objection(in, offending)
+	}
+	if incomplete > b.MaxIncomplete {
+		return plan{}, fault.Limit.Errorf("barrier %q would have %d incomplete keys, over its max incomplete limit of %d", b.Name, incomplete, b.MaxIncomplete)
 	}
 	return p, nil
+}
+
+// objection says why a key cannot have its value. That of the first such key in an insert is its error.
+func (b *Barrier) objection(in Insert, s step) error {
+	key, size := in.Keys[s.position], int64(len(in.Values[s.position].Bytes()))
+	switch {
+	case s.before == nil && b.closed:
+		return fault.Closed.Errorf("barrier %q is closed, and key %q is new", b.Name, key)
+	case s.before == nil:
+	case s.before.Has(in.Component):
+		return fault.DuplicateKey.Errorf("key %q has a value for component %d already", key, in.Component)
+	default:
+		size += s.before.Bytes - int64(len(key))
+	}
+	if size > maxTupleBytes {
+		return fault.Limit.Errorf("the tuple of key %q would take %d bytes, over the tuple limit of %d", key, size, maxTupleBytes)
+	}
+	return nil
 }
 
 func (b *Barrier) isDuplicate(key string, before *Tuple, component int) bool {

@@ -31,7 +31,7 @@ func (b *Barrier) Stats(now time.Duration) Stats {
 		WaitingTakes: int64(b.takes.Len()), WaitingInserts: int64(b.inserts.Len()),
 		Expired: b.expired, Acknowledged: b.acknowledged,
 	}
-	if oldest, found := b.byAge.Min(); found {
+	if oldest, found := b.incomplete.Min(); found {
 		s.OldestIncompleteAge = now - oldest.Born
 	}
 	return s
@@ -39,14 +39,14 @@ func (b *Barrier) Stats(now time.Duration) Stats {
 
 // Size estimates the bytes of memory that the barrier takes.
 func (b *Barrier) Size() int64 {
-	held := int64(b.byAge.Len() + b.ready.Len() + b.setAside.Len() + b.loans.Len())
+	held := int64(b.incomplete.Len() + b.ready.Len() + b.setAside.Len() + b.loans.Len())
 	return barrierOverhead + held*(entryOverhead+componentOverhead*int64(len(b.Components))) +
-		b.byAge.bytes + b.ready.bytes + b.setAside.bytes + b.loanBytes + b.insertBytes + b.completedBytes
+		b.incomplete.bytes + b.ready.bytes + b.setAside.bytes + b.loanBytes + b.insertBytes + b.completedBytes
 }
 
 // Incomplete yields the incomplete keys, oldest first, from the place that index and key would have.
 func (b *Barrier) Incomplete(index int64, key string) iter.Seq[*Tuple] {
-	return func(yield func(*Tuple) bool) { b.byAge.Ascend(&Tuple{Index: index, Key: key}, yield) }
+	return func(yield func(*Tuple) bool) { b.incomplete.Ascend(&Tuple{Index: index, Key: key}, yield) }
 }
 
 // SetAside yields the tuples that reached the delivery limit, as Incomplete does.

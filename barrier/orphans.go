@@ -1,25 +1,42 @@
 package barrier
 
 import (
+	"maps"
 	"time"
 
 	"github.com/dfnode/dfnode/internal/ordered"
 )
 
+// keyIndex finds incomplete keys. No snapshot needs it, so it can be a hash map, which is several
+// times faster than a tree that copies on write.
+type keyIndex struct {
+	tuples map[string]*Tuple
+	peak   int
+}
+
+// rebuildAbove is the size from which a map that has mostly emptied is worth replacing, as maps never shrink.
+const rebuildAbove = 1 << 14
+
+func newKeyIndex() keyIndex { return keyIndex{tuples: map[string]*Tuple{}} }
+
 func (b *Barrier) putIncomplete(t *Tuple) {
-	b.incomplete.Set(t.Key, t)
-	b.byAge.put(t)
+	b.incomplete.put(t)
+	b.byKey.tuples[t.Key] = t
+	b.byKey.peak = max(b.byKey.peak, len(b.byKey.tuples))
 }
 
 func (b *Barrier) dropIncomplete(t *Tuple) {
-	b.incomplete.Delete(t.Key)
-	b.byAge.remove(t)
+	b.incomplete.remove(t)
+	delete(b.byKey.tuples, t.Key)
+	if left := len(b.byKey.tuples); b.byKey.peak > rebuildAbove && left < b.byKey.peak/8 {
+		b.byKey = keyIndex{tuples: maps.Collect(maps.All(b.byKey.tuples)), peak: left}
+	}
 }
 
 // DeleteKeys drops those of the keys that are incomplete, and counts them.
 func (b *Barrier) DeleteKeys(keys []string) (count int) {
 	for _, key := range keys {
-		if t, found := b.incomplete.Get(key); found {
+		if t := b.byKey.tuples[key]; t != nil {
 			b.dropIncomplete(t)
 			count++
 		}
@@ -28,7 +45,7 @@ func (b *Barrier) DeleteKeys(keys []string) (count int) {
 }
 
 func (b *Barrier) nextExpiry() time.Duration {
-	if oldest, found := b.byAge.Min(); found && b.IncompleteTTL > 0 {
+	if oldest, found := b.incomplete.Min(); found && b.IncompleteTTL > 0 {
 		return oldest.Born + b.IncompleteTTL
 	}
 	return ordered.Never
@@ -36,7 +53,7 @@ func (b *Barrier) nextExpiry() time.Duration {
 
 func (b *Barrier) expireKeys(now time.Duration) {
 	for b.nextExpiry() <= now {
-		oldest, _ := b.byAge.Min()
+		oldest, _ := b.incomplete.Min()
 		b.dropIncomplete(oldest)
 		b.expired++
 	}

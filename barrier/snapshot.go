@@ -20,12 +20,12 @@ func (b *Barrier) Save(w *record.Writer) {
 		Capacity: b.Capacity, MaxIncomplete: b.MaxIncomplete, MaxDeliveries: b.MaxDeliveries,
 		IncompleteTtl: int64(b.IncompleteTTL), DuplicateWindow: int64(b.DuplicateWindow),
 		Closed: b.closed, Cancelled: b.cancelled, NextIndex: b.nextIndex, Expired: b.expired, Acknowledged: b.acknowledged,
-		Incomplete: int64(b.byAge.Len()), Ready: int64(b.ready.Len()), SetAside: int64(b.setAside.Len()),
+		Incomplete: int64(b.incomplete.Len()), Ready: int64(b.ready.Len()), SetAside: int64(b.setAside.Len()),
 		Leases: int64(b.leases.Len()), Takes: int64(b.takes.Len()), Inserts: int64(b.inserts.Len()),
 		Completions: int64(b.completed.Len()),
 	})
 	saveTuple := b.tupleSaver(w)
-	b.byAge.Scan(saveTuple)
+	b.incomplete.Scan(saveTuple)
 	b.ready.Scan(saveTuple)
 	b.setAside.Scan(saveTuple)
 	for token, l := range b.leases.Scan {

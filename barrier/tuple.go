@@ -40,6 +40,8 @@ func (t *Tuple) missing() (count int) {
 type tuples struct {
 	*btree.BTreeG[*Tuple]
 	bytes int64
+	// hint makes a change next to the last one cheap. It affects no result.
+	hint btree.PathHint
 }
 
 func newTuples() tuples {
@@ -48,17 +50,17 @@ func newTuples() tuples {
 	})}
 }
 
-func (s *tuples) copy() tuples { return tuples{s.Copy(), s.bytes} }
+func (s *tuples) copy() tuples { return tuples{BTreeG: s.Copy(), bytes: s.bytes} }
 
 func (s *tuples) put(t *Tuple) {
 	s.bytes += t.Bytes
-	if old, replaced := s.Set(t); replaced {
+	if old, replaced := s.SetHint(t, &s.hint); replaced {
 		s.bytes -= old.Bytes
 	}
 }
 
 func (s *tuples) remove(t *Tuple) {
-	s.Delete(t)
+	s.DeleteHint(t, &s.hint)
 	s.bytes -= t.Bytes
 }
 

@@ -20,7 +20,7 @@ type object interface {
 	// Deadline is when it next has work to do, or ordered.Never. After advance, it is in the future.
 	Deadline() time.Duration
 	Save(*record.Writer)
-	// copy returns an independent object, in constant time.
+	// copy returns, in constant time, an object that takes over. The original is only saved afterwards.
 	copy() object
 	// advance runs after each change and at its deadline. It ends waits with t.answer.
 	advance(t *tx)

@@ -91,6 +91,7 @@ func listen(address string) (grpcListener, httpListener net.Listener, err error)
 
 func newGRPCServer() *grpc.Server {
 	return grpc.NewServer(
+		grpc.ForceServerCodecV2(wire.Codec{}),
 		grpc.MaxRecvMsgSize(wire.MaxStreamRequestBytes),
 		grpc.StaticStreamWindowSize(dial.Window),
 		grpc.StaticConnWindowSize(2*dial.Window),

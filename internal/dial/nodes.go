@@ -65,7 +65,7 @@ func Options() []grpc.DialOption {
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: KeepaliveInterval, Timeout: 10 * time.Second}),
 		grpc.WithStaticStreamWindowSize(Window),
 		grpc.WithStaticConnWindowSize(2 * Window),
-		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(wire.MaxStreamResponseBytes)),
+		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(wire.MaxStreamResponseBytes), grpc.ForceCodecV2(wire.Codec{})),
 	}
 }
 

@@ -16,7 +16,7 @@ const Never = time.Duration(math.MaxInt64)
 
 // NewSet returns an empty set without locks.
 func NewSet[T any](less func(a, b T) bool) *btree.BTreeG[T] {
-	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true})
+	return btree.NewBTreeGOptions(less, btree.Options{NoLocks: true, Degree: 16})
 }
 
 type pair[A, B cmp.Ordered] struct {
