@@ -115,7 +115,7 @@ func (e *Error) Is(target error) bool {
 		kinds = append(kinds, unknown.Outage)
 	}
 	for sentinel, kind := range sentinels {
-		if target == sentinel { //nolint:errorlint // this is the comparison that errors.Is asks for
+		if target == sentinel {
 			return slices.Contains(kinds, kind)
 		}
 	}

@@ -5,12 +5,17 @@ import (
 	"errors"
 	"io"
 	"slices"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
 
+// excusedPatiences bounds how long a busy Raft is excused. After that its disk counts as hung.
+const excusedPatiences = 3
+
 // receive hands incoming RPCs to Raft.
 func (t *Transport) receive() {
+	lastTaken := time.Now()
 	for {
 		select {
 		case <-t.ctx.Done():
@@ -18,6 +23,12 @@ func (t *Transport) receive() {
 		case rpc := <-t.inner.Consumer():
 			switch req := rpc.Command.(type) {
 			case *raft.AppendEntriesRequest:
+				if req.PrevLogEntry == 0 && len(req.Entries) == 0 && time.Since(lastTaken) < excusedPatiences*t.cfg.Patience {
+					if t.handOverOrExcuse(rpc, req) {
+						lastTaken = time.Now()
+					}
+					continue
+				}
 				var err error
 				if req.Entries, err = reassemble(req.Entries); err != nil {
 					rpc.Respond(new(raft.AppendEntriesResponse), err)
@@ -31,8 +42,23 @@ func (t *Transport) receive() {
 				}
 			}
 			t.handOver(rpc)
+			lastTaken = time.Now()
 		}
 	}
+}
+
+// handOverOrExcuse answers a heartbeat itself while Raft is busy writing, or a slow sync on both
+// followers would depose a sound leader. The answer agrees to nothing and leaves Raft's state alone;
+// it only shows that the node is there.
+func (t *Transport) handOverOrExcuse(rpc raft.RPC, heartbeat *raft.AppendEntriesRequest) (taken bool) {
+	select {
+	case t.incoming <- rpc:
+		return true
+	case <-time.After(t.cfg.RedialInterval):
+		rpc.Respond(&raft.AppendEntriesResponse{RPCHeader: raft.RPCHeader{ProtocolVersion: heartbeat.ProtocolVersion}, Term: heartbeat.Term}, nil)
+	case <-t.ctx.Done():
+	}
+	return false
 }
 
 func (t *Transport) handOver(rpc raft.RPC) {

@@ -114,14 +114,26 @@ func FuzzJudgeHello(f *testing.F) {
 func TestHeartbeatsGoThroughTheMainLoop(t *testing.T) {
 	leader, h := newLeader(t)
 	follower := start(t, "follower", h.peerAddress, &host{cluster: "c"})
-	follower.SetHeartbeatHandler(func(rpc raft.RPC) { rpc.Respond(&raft.AppendEntriesResponse{}, nil) })
+	follower.SetHeartbeatHandler(func(rpc raft.RPC) { rpc.Respond(&raft.AppendEntriesResponse{Success: true}, nil) })
 	requests := agree(follower)
-	must(t, beat(leader))
+	for response := new(raft.AppendEntriesResponse); !response.Success; {
+		must(t, leader.AppendEntries("follower", "follower", &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{Addr: []byte("leader")}, Term: 1}, response))
+	}
 	if len(requests) != 1 {
 		t.Fatal("the heartbeat took the fast path")
 	}
 	if _, err := leader.AppendEntriesPipeline("follower", "follower"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
 		t.Fatalf("pipelining: %v", err)
+	}
+}
+
+func TestABusyFollowerAnswersHeartbeatsButAgreesToNothing(t *testing.T) {
+	leader, h := newLeader(t)
+	start(t, "follower", h.peerAddress, &host{cluster: "c"})
+	var response raft.AppendEntriesResponse
+	must(t, leader.AppendEntries("follower", "follower", &raft.AppendEntriesRequest{Term: 4}, &response))
+	if response.Success || response.Term != 4 {
+		t.Fatalf("got %+v", response)
 	}
 }
 
