@@ -32,6 +32,7 @@ type Barrier struct {
 	leases       btree.Map[uint64, lease]
 	leaseEnds    ordered.Timers[uint64]
 	loans        *btree.BTreeG[loan]
+	leased       int64
 	loanBytes    int64
 	acknowledged int64
 
@@ -58,8 +59,8 @@ type Outcome struct {
 	// Inserted marks an insert that went through, with the keys that it Skipped.
 	Inserted bool
 	Skipped  int
-	// Tuples are those of a take. If Leased, the ticket names their lease.
-	Tuples []*Tuple
+	// Taken holds the tuples of a take. If Leased, the ticket names their lease.
+	Taken  []*Run
 	Leased bool
 }
 
@@ -147,9 +148,9 @@ func (b *Barrier) Withdraw(ticket uint64) string {
 }
 
 func (b *Barrier) supply() string {
-	text := fmt.Sprintf("%d ready, %d incomplete", b.ready.Len(), b.incomplete.Len())
-	if b.loans.Len() > 0 {
-		text += fmt.Sprintf(", %d leased", b.loans.Len())
+	text := fmt.Sprintf("%d ready, %d incomplete", b.ready.count, b.incomplete.count)
+	if b.leased > 0 {
+		text += fmt.Sprintf(", %d leased", b.leased)
 	}
 	return text
 }

@@ -3,7 +3,7 @@ package barrier
 import "time"
 
 func (b *Barrier) full() bool {
-	return b.Capacity > 0 && int64(b.ready.Len()+b.loans.Len()) >= b.Capacity
+	return b.Capacity > 0 && b.ready.count+b.leased >= b.Capacity
 }
 
 // mustWait holds back only an insert that helps no incomplete key. Holding back the others could
@@ -36,10 +36,10 @@ func (b *Barrier) unparkInsert(ticket uint64) {
 	}
 }
 
-// recheckInsertsOf notes that a key has stopped being new to the inserts that wait with it.
-func (b *Barrier) recheckInsertsOf(key string) {
-	if b.inserts.Len() > 0 {
-		for _, ticket := range b.awaitedKeys.With(key) {
+// recheckInsertsOf notes that keys have stopped being new to the inserts that wait with them.
+func (b *Barrier) recheckInsertsOf(keys []string) {
+	for i := 0; i < len(keys) && b.inserts.Len() > 0; i++ {
+		for _, ticket := range b.awaitedKeys.With(keys[i]) {
 			b.recheck.Insert(ticket)
 		}
 	}

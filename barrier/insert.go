@@ -10,7 +10,8 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
-// Insert gives one component a value for each key.
+// Insert gives one component a value for each key. The values may share one buffer with each other,
+// but with nothing else.
 type Insert struct {
 	Component int
 	Keys      []string
@@ -27,8 +28,10 @@ type plan struct {
 }
 
 type step struct {
-	position int    // in the insert
-	before   *Tuple // nil for a new key
+	position int // in the insert
+	// Where the key is incomplete; nil if it is new.
+	before *Run
+	at     int
 }
 
 // Insert applies all of an insert or none. If it must wait for room, an Outcome ends it later.
@@ -99,24 +102,25 @@ func (b *Barrier) plan(in Insert) (plan, error) {
 		return plan{}, fault.Closed.Errorf("barrier %q is closed and cancelled", b.Name)
 	}
 	p := plan{steps: candidates[:0]}
-	incomplete, offending := int64(b.incomplete.Len()), step{position: len(in.Keys)}
+	incomplete, offending := b.incomplete.count, step{position: len(in.Keys)}
+	var last step
 	for _, s := range candidates {
 		key := in.Keys[s.position]
-		s.before = b.byKey.tuples[key]
+		if last.before != nil && last.at+1 < last.before.len() && last.before.Keys()[last.at+1] == key {
+			s.before, s.at = last.before, last.at+1
+		} else {
+			s.before, s.at = b.findIncomplete(key)
+		}
+		last = s
 		if in.SkipDuplicates && b.isDuplicate(key, s.before, in.Component) {
 			continue
 		}
 		if s.position < offending.position && b.objection(in, s) != nil {
 			offending = s
 		}
-		missing := len(b.Components)
-		if s.before != nil {
-			missing = s.before.missing()
-		} else {
+		if s.before == nil {
 			p.newKeys++
-			incomplete++
-		}
-		if missing == 1 {
+		} else if s.before.lacksOnlyOne() {
 			incomplete--
 		}
 		p.steps = append(p.steps, s)
@@ -124,7 +128,7 @@ func (b *Barrier) plan(in Insert) (plan, error) {
 	if offending.position < len(in.Keys) {
 		return plan{}, b.objection(in, offending)
 	}
-	if incomplete > b.MaxIncomplete {
+	if incomplete += int64(p.newKeys); incomplete > b.MaxIncomplete && len(b.Components) > 1 {
 		return plan{}, fault.Limit.Errorf("barrier %q would have %d incomplete keys, over its max incomplete limit of %d", b.Name, incomplete, b.MaxIncomplete)
 	}
 	return p, nil
@@ -137,10 +141,10 @@ func (b *Barrier) objection(in Insert, s step) error {
 	case s.before == nil && b.closed:
 		return fault.Closed.Errorf("barrier %q is closed, and key %q is new", b.Name, key)
 	case s.before == nil:
-	case s.before.Has(in.Component):
+	case s.before.has(in.Component):
 		return fault.DuplicateKey.Errorf("key %q has a value for component %d already", key, in.Component)
 	default:
-		size += s.before.Bytes - int64(len(key))
+		size += s.before.bytesAt(s.at) - keyBytes(key)
 	}
 	if size > maxTupleBytes {
 		return fault.Limit.Errorf("the tuple of key %q would take %d bytes, over the tuple limit of %d", key, size, maxTupleBytes)
@@ -148,40 +152,71 @@ func (b *Barrier) objection(in Insert, s step) error {
 	return nil
 }
 
-func (b *Barrier) isDuplicate(key string, before *Tuple, component int) bool {
+func (b *Barrier) isDuplicate(key string, before *Run, component int) bool {
 	if before != nil {
-		return before.Has(component)
+		return before.has(component)
 	}
 	_, recent := b.completed.Get(key)
 	return recent
 }
 
 func (b *Barrier) apply(now time.Duration, in Insert, p plan) (skipped int) {
-	for _, s := range p.steps {
-		var t Tuple
-		if s.before != nil {
-			t = *s.before
-			t.Values = slices.Clone(t.Values)
-		} else {
-			key := in.Keys[s.position]
-			t = Tuple{Key: key, Index: b.nextIndex, Born: now, Values: make([]tensor.Tensor, len(b.Components)), Bytes: int64(len(key))}
-			b.recheckInsertsOf(key)
-		}
-		// A copy, or one orphan would keep its whole request alive.
-		t.Values[in.Component] = in.Values[s.position].Clone()
-		t.Bytes += int64(len(t.Values[in.Component].Bytes()))
-		if t.missing() > 0 {
-			b.putIncomplete(&t)
-			continue
-		}
-		if s.before != nil {
-			b.dropIncomplete(s.before)
-		}
-		b.ready.put(&t)
-		b.rememberCompleted(t.Key, now)
+	request := newColumn(in.Values, valueBytes).weight()
+	valuesOf := func(steps []step) column[tensor.Tensor] {
+		return newColumn(gather(in.Values, steps), valueBytes).within(request, tensor.Tensor.Clone)
 	}
-	if p.newKeys > 0 {
+	fresh := make([]step, 0, p.newKeys)
+	for steps := p.steps; len(steps) > 0; {
+		count := 1
+		if first := steps[0]; first.before == nil {
+			fresh = append(fresh, first)
+		} else {
+			for count < len(steps) && steps[count].before == first.before && steps[count].at == first.at+count {
+				count++
+			}
+			b.addTo(now, in.Keys[first.position], in.Component, valuesOf(steps[:count]))
+		}
+		steps = steps[count:]
+	}
+	if len(fresh) > 0 {
+		r := &Run{Index: b.nextIndex, Born: now, keys: newColumn(gather(in.Keys, fresh), keyBytes), columns: make([]column[tensor.Tensor], len(b.Components))}
+		r.columns[in.Component] = valuesOf(fresh)
 		b.nextIndex++
+		b.recheckInsertsOf(r.Keys())
+		if len(b.Components) > 1 {
+			b.addIncomplete(r)
+		} else {
+			b.complete(now, r)
+		}
 	}
 	return len(in.Keys) - len(p.steps)
+}
+
+func gather[T any](items []T, steps []step) []T {
+	gathered := make([]T, len(steps))
+	for i, s := range steps {
+		gathered[i] = items[s.position]
+	}
+	return gathered
+}
+
+// addTo gives values to adjacent incomplete keys, from the one named on.
+func (b *Barrier) addTo(now time.Duration, key string, component int, values column[tensor.Tensor]) {
+	whole, position := b.findIncomplete(key)
+	r := b.incomplete.cut(whole, position, len(values.items)).with(component, values)
+	if whole.lacksOnlyOne() {
+		b.byKey.remove(r)
+		b.complete(now, r)
+	} else {
+		b.incomplete.put(r)
+	}
+}
+
+func (b *Barrier) complete(now time.Duration, r *Run) {
+	b.ready.put(r)
+	if b.DuplicateWindow > 0 {
+		for _, key := range r.Keys() {
+			b.rememberCompleted(key, now)
+		}
+	}
 }

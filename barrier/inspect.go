@@ -9,8 +9,8 @@ import (
 // are part of the log format.
 const (
 	barrierOverhead   = 2048
-	entryOverhead     = 112 // a tuple, or an entry of any other table
-	componentOverhead = 56  // each value of a tuple
+	entryOverhead     = 160 // a tuple in a run of its own, or an entry of any other table
+	componentOverhead = 104 // each value of a tuple
 )
 
 // Stats are a barrier's state and sizes. The Barrier message of the gRPC API describes them.
@@ -26,12 +26,12 @@ type Stats struct {
 func (b *Barrier) Stats(now time.Duration) Stats {
 	s := Stats{
 		Closed: b.closed, Cancelled: b.cancelled,
-		Ready: int64(b.ready.Len()), Incomplete: int64(b.incomplete.Len()),
-		Leased: int64(b.loans.Len()), SetAside: int64(b.setAside.Len()),
+		Ready: b.ready.count, Incomplete: b.incomplete.count,
+		Leased: b.leased, SetAside: b.setAside.count,
 		WaitingTakes: int64(b.takes.Len()), WaitingInserts: int64(b.inserts.Len()),
 		Expired: b.expired, Acknowledged: b.acknowledged,
 	}
-	if oldest, found := b.incomplete.Min(); found {
+	if oldest := b.incomplete.oldest(); oldest != nil {
 		s.OldestIncompleteAge = now - oldest.Born
 	}
 	return s
@@ -39,17 +39,18 @@ func (b *Barrier) Stats(now time.Duration) Stats {
 
 // Size estimates the bytes of memory that the barrier takes.
 func (b *Barrier) Size() int64 {
-	held := int64(b.incomplete.Len() + b.ready.Len() + b.setAside.Len() + b.loans.Len())
+	held := b.incomplete.count + b.ready.count + b.setAside.count + b.leased
 	return barrierOverhead + held*(entryOverhead+componentOverhead*int64(len(b.Components))) +
 		b.incomplete.bytes + b.ready.bytes + b.setAside.bytes + b.loanBytes + b.insertBytes + b.completedBytes
 }
 
 // Incomplete yields the incomplete keys, oldest first, from the place that index and key would have.
-func (b *Barrier) Incomplete(index int64, key string) iter.Seq[*Tuple] {
-	return func(yield func(*Tuple) bool) { b.incomplete.Ascend(&Tuple{Index: index, Key: key}, yield) }
+// Each is a run and a position in it.
+func (b *Barrier) Incomplete(index int64, key string) iter.Seq2[*Run, int] {
+	return b.incomplete.from(index, key)
 }
 
 // SetAside yields the tuples that reached the delivery limit, as Incomplete does.
-func (b *Barrier) SetAside(index int64, key string) iter.Seq[*Tuple] {
-	return func(yield func(*Tuple) bool) { b.setAside.Ascend(&Tuple{Index: index, Key: key}, yield) }
+func (b *Barrier) SetAside(index int64, key string) iter.Seq2[*Run, int] {
+	return b.setAside.from(index, key)
 }

@@ -10,17 +10,17 @@ import (
 	"github.com/dfnode/dfnode/internal/ordered"
 )
 
-// A lease lasts until its end, or until its last loan is settled.
+// A lease lasts until its end, or until its last tuple is settled.
 type lease struct {
-	end   time.Duration
-	loans int
+	end    time.Duration
+	tuples int
 }
 
-// loan is a tuple out on a lease, at its position in the take.
+// loan is tuples out on a lease, from a position in the take on.
 type loan struct {
 	token    uint64
 	position int64
-	tuple    *Tuple
+	*Run
 }
 
 func newLoans() *btree.BTreeG[loan] {
@@ -29,16 +29,35 @@ func newLoans() *btree.BTreeG[loan] {
 	})
 }
 
-func (b *Barrier) lend(token uint64, end time.Duration, tuples []*Tuple) {
-	for position, t := range tuples {
-		b.addLoan(loan{token, int64(position), t})
+func (b *Barrier) lend(token uint64, end time.Duration, runs []*Run) {
+	count := 0
+	for _, r := range runs {
+		b.addLoan(loan{token, int64(count), r})
+		count += r.len()
 	}
-	b.openLease(token, lease{end, len(tuples)})
+	b.openLease(token, lease{end, count})
 }
 
+// addLoan passes over a loan of no run.
 func (b *Barrier) addLoan(l loan) {
-	b.loans.Set(l)
-	b.loanBytes += l.tuple.Bytes
+	if l.Run != nil {
+		b.loans.Set(l)
+		b.leased, b.loanBytes = b.leased+int64(l.len()), b.loanBytes+l.Bytes()
+	}
+}
+
+func (b *Barrier) removeLoan(l loan) {
+	b.loans.Delete(l)
+	b.leased, b.loanBytes = b.leased-int64(l.len()), b.loanBytes-l.Bytes()
+}
+
+// loanAt returns the loan that holds a position, if one does.
+func (b *Barrier) loanAt(token uint64, position int64) (found loan, held bool) {
+	b.loans.Descend(loan{token: token, position: position}, func(l loan) bool {
+		found, held = l, l.token == token && position < l.position+int64(l.len())
+		return false
+	})
+	return found, held
 }
 
 func (b *Barrier) openLease(token uint64, l lease) {
@@ -48,23 +67,23 @@ func (b *Barrier) openLease(token uint64, l lease) {
 
 // Acknowledge ends the life of the leased tuples at the positions, or of all if none is given.
 func (b *Barrier) Acknowledge(token uint64, positions []int64) (count int, err error) {
-	settled, err := b.settle(token, positions)
-	b.acknowledged += int64(len(settled))
-	return len(settled), err
+	_, count, err = b.settle(token, positions)
+	b.acknowledged += int64(count)
+	return count, err
 }
 
 // Release gives back the leased tuples at the positions, or all if none is given.
 func (b *Barrier) Release(token uint64, positions []int64) (count int, err error) {
-	settled, err := b.settle(token, positions)
-	for _, l := range settled {
-		returned := *l.tuple
+	settled, count, err := b.settle(token, positions)
+	for _, r := range settled {
+		returned := *r
 		if returned.Returns++; returned.Returns == b.MaxDeliveries {
 			b.setAside.put(&returned)
 		} else {
 			b.ready.put(&returned)
 		}
 	}
-	return len(settled), err
+	return count, err
 }
 
 // Extend makes a lease last until end at least.
@@ -72,7 +91,7 @@ func (b *Barrier) Extend(token uint64, end time.Duration) error {
 	l, err := b.lease(token)
 	if err == nil && end > l.end {
 		b.leaseEnds.Move(token, l.end, end)
-		b.leases.Set(token, lease{end, l.loans})
+		b.leases.Set(token, lease{end, l.tuples})
 	}
 	return err
 }
@@ -85,40 +104,44 @@ func (b *Barrier) lease(token uint64) (lease, error) {
 	return l, nil
 }
 
-// settle removes loans from a lease, all that are named or none.
-func (b *Barrier) settle(token uint64, positions []int64) ([]loan, error) {
+// settle removes tuples from a lease, all that are named or none.
+func (b *Barrier) settle(token uint64, positions []int64) (settled []*Run, count int, err error) {
 	positions = slices.Sorted(slices.Values(positions))
 	for i, position := range positions {
 		if position < 0 || i > 0 && position == positions[i-1] {
-			return nil, fault.Invalid.Errorf("position %d is negative or repeated", position)
+			return nil, 0, fault.Invalid.Errorf("position %d is negative or repeated", position)
 		}
 	}
 	l, err := b.lease(token)
 	if err != nil {
-		return nil, err
-	}
-	var settled []loan
-	if len(positions) == 0 {
-		settled = b.loansOf(token)
+		return nil, 0, err
 	}
 	for _, position := range positions {
-		found, held := b.loans.Get(loan{token: token, position: position})
-		if !held {
-			return nil, fault.LeaseLost.Errorf("lease %d holds no tuple at position %d: it was settled, or never was", token, position)
+		if _, held := b.loanAt(token, position); !held {
+			return nil, 0, fault.LeaseLost.Errorf("lease %d holds no tuple at position %d: it was settled, or never was", token, position)
 		}
-		settled = append(settled, found)
 	}
-	for _, found := range settled {
-		b.loans.Delete(found)
-		b.loanBytes -= found.tuple.Bytes
+	for _, position := range positions {
+		whole, _ := b.loanAt(token, position)
+		before, part, after := whole.around(int(position-whole.position), 1)
+		b.removeLoan(whole)
+		b.addLoan(loan{token, whole.position, before})
+		b.addLoan(loan{token, position + 1, after})
+		settled = append(settled, part)
 	}
-	if l.loans -= len(settled); l.loans > 0 {
+	if count = len(positions); count == 0 {
+		for _, whole := range b.loansOf(token) {
+			b.removeLoan(whole)
+			settled, count = append(settled, whole.Run), l.tuples
+		}
+	}
+	if l.tuples -= count; l.tuples > 0 {
 		b.leases.Set(token, l)
 	} else {
 		b.leases.Delete(token)
 		b.leaseEnds.Move(token, l.end, ordered.Never)
 	}
-	return settled, nil
+	return settled, count, nil
 }
 
 func (b *Barrier) loansOf(token uint64) (loans []loan) {
@@ -141,18 +164,19 @@ func (b *Barrier) endLeases(now time.Duration) {
 // does again, travels alone. Otherwise one that crashes its reader would take its neighbours with it.
 func (b *Barrier) isolateLastChance(count int) int {
 	position := 0
-	b.ready.Scan(func(t *Tuple) bool {
-		if t.Returns > 0 && t.Returns == b.MaxDeliveries-1 {
-			count = max(position, 1)
+	for r := range b.ready.all() {
+		if r.Returns > 0 && r.Returns == b.MaxDeliveries-1 {
+			return max(position, 1)
 		}
-		position++
-		return position < count
-	})
+		if position++; position == count {
+			break
+		}
+	}
 	return count
 }
 
 // TakeSetAside removes up to count of the tuples that reached the delivery limit, as many as fit a reply.
-func (b *Barrier) TakeSetAside(count int64) ([]*Tuple, error) {
+func (b *Barrier) TakeSetAside(count int64) ([]*Run, error) {
 	if count < 0 {
 		return nil, fault.Invalid.Errorf("cannot take a negative count of tuples: %d", count)
 	}

@@ -36,6 +36,26 @@ const (
 	gone
 )
 
+// Tuple is one tuple of a Run, with the zero Tensor for each missing component.
+type Tuple struct {
+	Key            string
+	Index, Returns int64
+	Born           time.Duration
+	Values         []tensor.Tensor
+	Bytes          int64
+}
+
+func (t Tuple) Has(component int) bool { return t.Values[component].DType() != 0 }
+
+func tuplesOf(runs []*Run) (flat []Tuple) {
+	for _, r := range runs {
+		for i, key := range r.Keys() {
+			flat = append(flat, Tuple{key, r.Index, r.Returns, r.Born, []tensor.Tensor{r.Values(0)[i], r.Values(1)[i]}, r.bytesAt(i)})
+		}
+	}
+	return flat
+}
+
 type item struct {
 	Tuple
 	place    place

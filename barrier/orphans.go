@@ -7,37 +7,52 @@ import (
 	"github.com/dfnode/dfnode/internal/ordered"
 )
 
-// keyIndex finds incomplete keys. No snapshot needs it, so it can be a hash map, which is several
-// times faster than a tree that copies on write.
+// keyIndex gives the index of each incomplete key. No snapshot needs it, so it can be a hash map,
+// which is several times faster than a tree that copies on write.
 type keyIndex struct {
-	tuples map[string]*Tuple
-	peak   int
+	indexOf map[string]int64
+	peak    int
 }
 
 // rebuildAbove is the size from which a map that has mostly emptied is worth replacing, as maps never shrink.
 const rebuildAbove = 1 << 14
 
-func newKeyIndex() keyIndex { return keyIndex{tuples: map[string]*Tuple{}} }
+func newKeyIndex() keyIndex { return keyIndex{indexOf: map[string]int64{}} }
 
-func (b *Barrier) putIncomplete(t *Tuple) {
-	b.incomplete.put(t)
-	b.byKey.tuples[t.Key] = t
-	b.byKey.peak = max(b.byKey.peak, len(b.byKey.tuples))
+func (x *keyIndex) add(r *Run) {
+	for _, key := range r.Keys() {
+		x.indexOf[key] = r.Index
+	}
+	x.peak = max(x.peak, len(x.indexOf))
 }
 
-func (b *Barrier) dropIncomplete(t *Tuple) {
-	b.incomplete.remove(t)
-	delete(b.byKey.tuples, t.Key)
-	if left := len(b.byKey.tuples); b.byKey.peak > rebuildAbove && left < b.byKey.peak/8 {
-		b.byKey = keyIndex{tuples: maps.Collect(maps.All(b.byKey.tuples)), peak: left}
+func (x *keyIndex) remove(r *Run) {
+	for _, key := range r.Keys() {
+		delete(x.indexOf, key)
 	}
+	if left := len(x.indexOf); x.peak > rebuildAbove && left < x.peak/8 {
+		x.indexOf, x.peak = maps.Collect(maps.All(x.indexOf)), left
+	}
+}
+
+func (b *Barrier) addIncomplete(r *Run) {
+	b.incomplete.put(r)
+	b.byKey.add(r)
+}
+
+// findIncomplete returns the run that holds a key and its position there, or nil.
+func (b *Barrier) findIncomplete(key string) (*Run, int) {
+	if index, found := b.byKey.indexOf[key]; found {
+		return b.incomplete.find(index, key)
+	}
+	return nil, 0
 }
 
 // DeleteKeys drops those of the keys that are incomplete, and counts them.
 func (b *Barrier) DeleteKeys(keys []string) (count int) {
 	for _, key := range keys {
-		if t := b.byKey.tuples[key]; t != nil {
-			b.dropIncomplete(t)
+		if r, position := b.findIncomplete(key); r != nil {
+			b.byKey.remove(b.incomplete.cut(r, position, 1))
 			count++
 		}
 	}
@@ -45,7 +60,7 @@ func (b *Barrier) DeleteKeys(keys []string) (count int) {
 }
 
 func (b *Barrier) nextExpiry() time.Duration {
-	if oldest, found := b.incomplete.Min(); found && b.IncompleteTTL > 0 {
+	if oldest := b.incomplete.oldest(); oldest != nil && b.IncompleteTTL > 0 {
 		return oldest.Born + b.IncompleteTTL
 	}
 	return ordered.Never
@@ -53,16 +68,13 @@ func (b *Barrier) nextExpiry() time.Duration {
 
 func (b *Barrier) expireKeys(now time.Duration) {
 	for b.nextExpiry() <= now {
-		oldest, _ := b.incomplete.Min()
-		b.dropIncomplete(oldest)
-		b.expired++
+		oldest := b.incomplete.oldest()
+		b.byKey.remove(b.incomplete.cut(oldest, 0, oldest.len()))
+		b.expired += int64(oldest.len())
 	}
 }
 
 func (b *Barrier) rememberCompleted(key string, at time.Duration) {
-	if b.DuplicateWindow == 0 {
-		return
-	}
 	end := ordered.Never
 	if earlier, known := b.completed.Set(key, at); known {
 		end = earlier + b.DuplicateWindow

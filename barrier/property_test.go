@@ -202,7 +202,7 @@ func (r *run) tidy() {
 	case len(r.model.in(setAside)) > 1:
 		taken, _ := r.real.TakeSetAside(1)
 		oldest := r.model.in(setAside)[0]
-		r.same("take a set-aside tuple", taken, []*Tuple{&oldest.Tuple})
+		r.same("take a set-aside tuple", tuplesOf(taken), []Tuple{oldest.Tuple})
 		oldest.place = gone
 	default:
 		r.reload()
@@ -224,12 +224,9 @@ func (r *run) reload() {
 }
 
 func (r *run) record(o Outcome) {
-	end := ending{Skipped: o.Skipped}
+	end := ending{Skipped: o.Skipped, Tuples: tuplesOf(o.Taken)}
 	if o.Err != nil {
 		end.Kind = fault.From(o.Err).Kind
-	}
-	for _, t := range o.Tuples {
-		end.Tuples = append(end.Tuples, *t)
 	}
 	r.ended[o.Ticket] = end
 }

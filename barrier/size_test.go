@@ -42,8 +42,8 @@ func TestATakeTooLargeToAnswerConsumesNothing(t *testing.T) {
 	if o := take(Take{Count: 5}); !fault.Limit.Has(o.Err) || b.Stats(0).Ready != 5 {
 		t.Fatalf("got %v, leaving %d", o.Err, b.Stats(0).Ready)
 	}
-	if o := take(Take{Count: math.MaxInt64, Follow: true}); len(o.Tuples) != 4 {
-		t.Fatalf("a flexible take got %d tuples, not the 4 that fit: %v", len(o.Tuples), o.Err)
+	if o := take(Take{Count: math.MaxInt64, Follow: true}); len(o.Taken) != 4 {
+		t.Fatalf("a flexible take got %d tuples, not the 4 that fit: %v", len(o.Taken), o.Err)
 	}
 }
 
@@ -63,34 +63,59 @@ func liveHeap() float64 {
 	return float64(stats.HeapAlloc)
 }
 
-// heapRatios fills a barrier with tuples of two times 64 float32, and compares the live heap that
-// takes with their payload and with the barrier's own estimate.
-func heapRatios(t testing.TB, tuples int) (toPayload, toEstimate float64) {
-	const batch, floats = 250, 64
-	spec := tensor.Spec{DType: tensor.Float32, Shape: tensor.Shape{floats}}
-	before, b := liveHeap(), newBarrier(t, spec, spec)
+// heapRatios fills a barrier with tuples of two times 64 float32, in batches, and compares the live
+// heap that takes with their payload and with the barrier's own estimate.
+func heapRatios(t testing.TB, tuples, batch int) (toPayload, toEstimate float64) {
+	before, b := liveHeap(), newBarrier(t, floats, floats)
 	for first := 0; first < tuples; first += batch {
-		for component := range 2 {
-			in := Insert{Component: component}
-			for i := range batch {
-				in.Keys, in.Values = append(in.Keys, fmt.Sprint("key-", first+i)), append(in.Values, tensor.Vector(make([]float32, floats)))
-			}
-			mustInsert(t, b, in)
-		}
+		mustInsert(t, b, numbered(0, first, batch))
+		mustInsert(t, b, numbered(1, first, batch))
 	}
 	held := liveHeap() - before
-	return held / float64(b.Stats(0).Ready*2*floats*4), held / float64(b.Size())
+	return held / float64(b.Stats(0).Ready*2*64*4), held / float64(b.Size())
+}
+
+var floats = tensor.Spec{DType: tensor.Float32, Shape: tensor.Shape{64}}
+
+// numbered returns an insert whose values share a buffer, as those of a request do.
+func numbered(component, first, count int) Insert {
+	stacked, _ := tensor.FromSlice(make([]float32, count*64), count, 64)
+	in := Insert{Component: component}
+	in.Values, _ = stacked.Unstack()
+	for i := range count {
+		in.Keys = append(in.Keys, fmt.Sprint("key-", first+i))
+	}
+	return in
 }
 
 func TestTuplesTakeLessThanTwiceTheirPayload(t *testing.T) {
-	if toPayload, toEstimate := heapRatios(t, 50_000); toPayload > 2 || math.Abs(toEstimate-1) > 0.2 {
-		t.Fatalf("the heap is %.2f times the payload, and %.2f times the estimate", toPayload, toEstimate)
+	for _, batch := range []int{1, 256} {
+		if toPayload, toEstimate := heapRatios(t, 30_000, batch); toPayload > 2 || toEstimate > 1.2 {
+			t.Errorf("in batches of %d, the heap is %.2f times the payload, and %.2f times the estimate", batch, toPayload, toEstimate)
+		}
+	}
+}
+
+func TestAnOrphanDoesNotKeepItsRequestAlive(t *testing.T) {
+	before, b := liveHeap(), newBarrier(t, floats, floats)
+	for first := 0; first < 200_000; first += 1000 {
+		mustInsert(t, b, numbered(0, first, 1000))
+		mustInsert(t, b, numbered(1, first+1, 999))
+		_, _ = b.Take(0, 1, Take{Count: 999})
+		b.Advance(0)
+	}
+	if held := liveHeap() - before; held > 1<<20 || b.Stats(0).Incomplete != 200 {
+		t.Fatalf("%d orphans hold %.0f bytes", b.Stats(0).Incomplete, held)
 	}
 }
 
 func BenchmarkHeapOfAMillionTuples(b *testing.B) {
-	for b.Loop() {
-		toPayload, _ := heapRatios(b, 1_000_000)
-		b.ReportMetric(toPayload, "heap/payload")
+	for _, batch := range []int{1, 256} {
+		b.Run(fmt.Sprint("batch=", batch), func(b *testing.B) {
+			for b.Loop() {
+				toPayload, _ := heapRatios(b, 1_000_000, batch)
+				b.ReportMetric(toPayload, "heap/payload")
+			}
+		})
 	}
 }

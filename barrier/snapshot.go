@@ -20,23 +20,27 @@ func (b *Barrier) Save(w *record.Writer) {
 		Capacity: b.Capacity, MaxIncomplete: b.MaxIncomplete, MaxDeliveries: b.MaxDeliveries,
 		IncompleteTtl: int64(b.IncompleteTTL), DuplicateWindow: int64(b.DuplicateWindow),
 		Closed: b.closed, Cancelled: b.cancelled, NextIndex: b.nextIndex, Expired: b.expired, Acknowledged: b.acknowledged,
-		Incomplete: int64(b.incomplete.Len()), Ready: int64(b.ready.Len()), SetAside: int64(b.setAside.Len()),
+		Incomplete: b.incomplete.count, Ready: b.ready.count, SetAside: b.setAside.count,
 		Leases: int64(b.leases.Len()), Takes: int64(b.takes.Len()), Inserts: int64(b.inserts.Len()),
 		Completions: int64(b.completed.Len()),
 	})
 	saveTuple := b.tupleSaver(w)
-	b.incomplete.Scan(saveTuple)
-	b.ready.Scan(saveTuple)
-	b.setAside.Scan(saveTuple)
+	for _, set := range []*tuples{&b.incomplete, &b.ready, &b.setAside} {
+		set.all()(saveTuple)
+	}
 	for token, l := range b.leases.Scan {
 		loans := b.loansOf(token)
 		saved := &statepb.Lease{Token: token, Deadline: int64(l.end)}
 		for _, loan := range loans {
-			saved.Positions = append(saved.Positions, loan.position)
+			for i := range loan.Keys() {
+				saved.Positions = append(saved.Positions, loan.position+int64(i))
+			}
 		}
 		w.Write(saved)
 		for _, loan := range loans {
-			saveTuple(loan.tuple)
+			for i := range loan.Keys() {
+				saveTuple(loan.Run, i)
+			}
 		}
 	}
 	for ticket, t := range b.takes.Scan {
@@ -58,15 +62,19 @@ func (b *Barrier) Save(w *record.Writer) {
 }
 
 // tupleSaver reuses one message for all the tuples.
-func (b *Barrier) tupleSaver(w *record.Writer) func(*Tuple) bool {
+func (b *Barrier) tupleSaver(w *record.Writer) func(*Run, int) bool {
 	saved := &statepb.Tuple{}
 	for range b.Components {
 		saved.Values = append(saved.Values, new(statepb.Value))
 	}
-	return func(t *Tuple) bool {
-		saved.Key, saved.Index, saved.Born, saved.Deliveries = t.Key, t.Index, int64(t.Born), t.Returns
-		for i, value := range t.Values {
-			saveValue(saved.Values[i], b.Components[i], value)
+	return func(r *Run, position int) bool {
+		saved.Key, saved.Index, saved.Born, saved.Deliveries = r.Keys()[position], r.Index, int64(r.Born), r.Returns
+		for i, spec := range b.Components {
+			var value tensor.Tensor
+			if r.has(i) {
+				value = r.Values(i)[position]
+			}
+			saveValue(saved.Values[i], spec, value)
 		}
 		return w.Write(saved)
 	}
@@ -94,12 +102,12 @@ func Load(r *record.Reader) *Barrier {
 		return nil
 	}
 	b.closed, b.cancelled, b.nextIndex, b.expired, b.acknowledged = head.Closed, head.Cancelled, head.NextIndex, head.Expired, head.Acknowledged
-	b.loadTuples(r, head.Incomplete, b.putIncomplete)
+	b.loadTuples(r, head.Incomplete, b.addIncomplete)
 	b.loadTuples(r, head.Ready, b.ready.put)
 	b.loadTuples(r, head.SetAside, b.setAside.put)
 	for saved := range record.Each[statepb.Lease](r, head.Leases) {
 		for _, position := range saved.Positions {
-			b.loadTuples(r, 1, func(t *Tuple) { b.addLoan(loan{saved.Token, position, t}) })
+			b.loadTuples(r, 1, func(run *Run) { b.addLoan(loan{saved.Token, position, run}) })
 		}
 		b.openLease(saved.Token, lease{time.Duration(saved.Deadline), len(saved.Positions)})
 	}
@@ -118,21 +126,23 @@ func Load(r *record.Reader) *Barrier {
 	return b
 }
 
-func (b *Barrier) loadTuples(r *record.Reader, count int64, put func(*Tuple)) {
+// loadTuples makes a run of each tuple.
+func (b *Barrier) loadTuples(r *record.Reader, count int64, put func(*Run)) {
 	for saved := range record.Each[statepb.Tuple](r, count) {
 		if len(saved.Values) != len(b.Components) {
 			r.Fail(errInconsistent)
 			return
 		}
-		t := &Tuple{
-			Key: saved.Key, Index: saved.Index, Born: time.Duration(saved.Born), Returns: saved.Deliveries,
-			Values: make([]tensor.Tensor, len(b.Components)), Bytes: int64(len(saved.Key)),
+		run := &Run{
+			Index: saved.Index, Born: time.Duration(saved.Born), Returns: saved.Deliveries,
+			keys: newColumn([]string{saved.Key}, keyBytes), columns: make([]column[tensor.Tensor], len(b.Components)),
 		}
 		for i, value := range saved.Values {
-			t.Values[i] = loadValue(r, b.Components[i], value)
-			t.Bytes += int64(len(value.Data))
+			if !value.Missing {
+				run.columns[i] = newColumn([]tensor.Tensor{loadValue(r, b.Components[i], value)}, valueBytes)
+			}
 		}
-		put(t)
+		put(run)
 	}
 }
 
@@ -149,9 +159,6 @@ func (b *Barrier) loadInsert(r *record.Reader, saved *statepb.WaitingInsert) {
 }
 
 func loadValue(r *record.Reader, spec tensor.Spec, saved *statepb.Value) tensor.Tensor {
-	if saved.Missing {
-		return tensor.Tensor{}
-	}
 	shape := spec.Shape
 	if len(saved.Shape) > 0 {
 		shape = wire.Ints[int](saved.Shape)

@@ -45,10 +45,10 @@ func (b *Barrier) Take(now time.Duration, ticket uint64, t Take) (waits bool, er
 	case b.Capacity > 0 && t.Count > b.Capacity:
 		return false, fault.Invalid.Errorf("a take of %d is above the capacity of barrier %q, which is %d", t.Count, b.Name, b.Capacity)
 	}
-	ready := int64(b.ready.Len())
+	ready := b.ready.count
 	if b.closed && t.AllowSmallBatch && !t.flexible() {
 		// As in TensorFlow, incomplete keys do not count here. Leased tuples do, or they could be stranded.
-		if ready == 0 && b.loans.Len() == 0 {
+		if ready == 0 && b.leased == 0 {
 			return false, b.drainedError(t)
 		}
 		if ready > 0 {
@@ -74,7 +74,7 @@ func (b *Barrier) Take(now time.Duration, ticket uint64, t Take) (waits bool, er
 
 // hopeless reports whether a closed barrier can never give a take what it would accept.
 func (b *Barrier) hopeless(t Take) bool {
-	ready, toCome := int64(b.ready.Len()), int64(b.incomplete.Len()+b.loans.Len())
+	ready, toCome := b.ready.count, b.incomplete.count+b.leased
 	switch {
 	case !b.closed:
 		return false
@@ -88,7 +88,7 @@ func (b *Barrier) hopeless(t Take) bool {
 
 // fills reports whether the ready tuples are as many, or as large, as a take can hold.
 func (b *Barrier) fills(t Take) bool {
-	ready := int64(b.ready.Len())
+	ready := b.ready.count
 	if ready >= t.Count || t.MaxBytes > 0 && b.ready.bytes >= t.MaxBytes {
 		return true
 	}
@@ -104,7 +104,7 @@ func (b *Barrier) settlesForLess(t waitingTake) bool {
 	if t.flexible() {
 		return b.closed || t.ripe
 	}
-	return t.AllowSmallBatch && b.closed && b.incomplete.Len()+b.loans.Len() == 0
+	return t.AllowSmallBatch && b.closed && b.incomplete.count+b.leased == 0
 }
 
 // serveTake ends the take at the head of the line if it can, and reports whether it did.
@@ -115,7 +115,7 @@ func (b *Barrier) serveTake(now time.Duration) bool {
 		return false
 	case b.hopeless(t.Take):
 		b.endTake(Outcome{Ticket: ticket, Err: b.drainedError(t.Take)})
-	case b.ready.Len() > 0 && (b.fills(t.Take) || b.settlesForLess(t)):
+	case b.ready.count > 0 && (b.fills(t.Take) || b.settlesForLess(t)):
 		b.endTake(b.deliver(now, ticket, t.Take))
 	default:
 		return false
@@ -124,7 +124,7 @@ func (b *Barrier) serveTake(now time.Duration) bool {
 }
 
 func (b *Barrier) deliver(now time.Duration, ticket uint64, t Take) Outcome {
-	wanted := min(t.Count, int64(b.ready.Len()))
+	wanted := min(t.Count, b.ready.count)
 	count := b.fitting(&b.ready, wanted, t.MaxBytes)
 	if int64(count) < wanted && !t.trims() {
 		return Outcome{Ticket: ticket, Err: tooLarge(wanted)}
@@ -136,7 +136,7 @@ func (b *Barrier) deliver(now time.Duration, ticket uint64, t Take) Outcome {
 	if t.Lease > 0 {
 		b.lend(ticket, now+t.Lease, taken)
 	}
-	return Outcome{Ticket: ticket, Tuples: taken, Leased: t.Lease > 0}
+	return Outcome{Ticket: ticket, Taken: taken, Leased: t.Lease > 0}
 }
 
 // fitting counts how many of the oldest tuples, up to wanted, fit both a reply and maxBytes.
@@ -145,15 +145,17 @@ func (b *Barrier) fitting(from *tuples, wanted, maxBytes int64) (count int) {
 		maxBytes = math.MaxInt64
 	}
 	framing, _ := b.replyCost()
+	if from.bytes <= maxBytes && from.bytes+framing*from.count <= replyRoom {
+		return int(min(wanted, from.count))
+	}
 	var bytes int64
-	from.Scan(func(t *Tuple) bool {
-		bytes += t.Bytes
-		fits := int64(count) < wanted && (count == 0 || bytes <= maxBytes && bytes+framing*int64(count+1) <= replyRoom)
-		if fits {
-			count++
+	for r, position := range from.all() {
+		bytes += r.bytesAt(position)
+		if int64(count) == wanted || count > 0 && (bytes > maxBytes || bytes+framing*int64(count+1) > replyRoom) {
+			break
 		}
-		return fits
-	})
+		count++
+	}
 	return count
 }
 

@@ -64,14 +64,8 @@ func listBarriers(s *state, request *pb.ListBarriersRequest) (proto.Message, err
 }
 
 func listIncomplete(s *state, request *pb.ListIncompleteRequest) (proto.Message, error) {
-	p, err := pageOfTuples(s, request, barrierObject.Incomplete, func(t *barrier.Tuple) *pb.IncompleteKey {
-		key := &pb.IncompleteKey{Key: t.Key, Index: t.Index, Age: durationpb.New(s.now - t.Born)}
-		for component := range t.Values {
-			if !t.Has(component) {
-				key.Missing = append(key.Missing, int64(component))
-			}
-		}
-		return key
+	p, err := pageOfTuples(s, request, barrierObject.Incomplete, func(r *barrier.Run, key string) *pb.IncompleteKey {
+		return &pb.IncompleteKey{Key: key, Index: r.Index, Missing: wire.Ints[int64](r.Missing()), Age: durationpb.New(s.now - r.Born)}
 	})
 	if err != nil {
 		return nil, err
@@ -80,8 +74,8 @@ func listIncomplete(s *state, request *pb.ListIncompleteRequest) (proto.Message,
 }
 
 func listSetAside(s *state, request *pb.ListSetAsideRequest) (proto.Message, error) {
-	p, err := pageOfTuples(s, request, barrierObject.SetAside, func(t *barrier.Tuple) *pb.SetAsideTuple {
-		return &pb.SetAsideTuple{Key: t.Key, Index: t.Index, Deliveries: t.Returns}
+	p, err := pageOfTuples(s, request, barrierObject.SetAside, func(r *barrier.Run, key string) *pb.SetAsideTuple {
+		return &pb.SetAsideTuple{Key: key, Index: r.Index, Deliveries: r.Returns}
 	})
 	if err != nil {
 		return nil, err
@@ -98,7 +92,7 @@ type pageRequest interface {
 // pageOfTuples pages through a barrier's tuples. A token is an index, a colon and a key.
 func pageOfTuples[T any](
 	s *state, request pageRequest,
-	from func(barrierObject, int64, string) iter.Seq[*barrier.Tuple], describe func(*barrier.Tuple) T,
+	from func(barrierObject, int64, string) iter.Seq2[*barrier.Run, int], describe func(r *barrier.Run, key string) T,
 ) (*page[T], error) {
 	b, _, err := barriers.get(s, request.GetName())
 	if err != nil {
@@ -113,8 +107,8 @@ func pageOfTuples[T any](
 	if err != nil {
 		return nil, err
 	}
-	for t := range from(b, index, key) {
-		if !p.add(describe(t), func() string { return fmt.Sprintf("%d:%s", t.Index, t.Key) }) {
+	for r, position := range from(b, index, key) {
+		if key := r.Keys()[position]; !p.add(describe(r, key), func() string { return fmt.Sprintf("%d:%s", r.Index, key) }) {
 			break
 		}
 	}

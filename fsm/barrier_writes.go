@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -50,37 +51,39 @@ func (b barrierObject) advance(t *tx) {
 		case o.Inserted:
 			t.answer(o.Ticket, respond(&pb.InsertResponse{Skipped: int64(o.Skipped)}))
 		case o.Leased:
-			t.answer(o.Ticket, b.taken(o.Tuples, o.Ticket))
+			t.answer(o.Ticket, b.taken(o.Taken, o.Ticket))
 		default:
-			t.answer(o.Ticket, b.taken(o.Tuples, 0))
+			t.answer(o.Ticket, b.taken(o.Taken, 0))
 		}
 	}
 }
 
-func (b barrierObject) taken(tuples []*barrier.Tuple, lease uint64) Reply {
+func (b barrierObject) taken(tuples []*barrier.Run, lease uint64) Reply {
 	return b.withTuples(tuples, func(packed *pb.Tuples) proto.Message { return &pb.TakeResponse{Tuples: packed, Lease: lease} })
 }
 
-func (b barrierObject) withTuples(tuples []*barrier.Tuple, wrap func(*pb.Tuples) proto.Message) Reply {
+func (b barrierObject) withTuples(tuples []*barrier.Run, wrap func(*pb.Tuples) proto.Message) Reply {
 	var size int64
-	for _, t := range tuples {
-		size += t.Bytes + 16
+	for _, r := range tuples {
+		size += r.Bytes() + 16*int64(len(r.Keys()))
 	}
 	components := b.Components // and not b, which the reply would keep alive
 	return respondLater(size, func() proto.Message { return wrap(packTuples(components, tuples)) })
 }
 
-func packTuples(components []tensor.Spec, tuples []*barrier.Tuple) *pb.Tuples {
-	packed := &pb.Tuples{Keys: make([]string, len(tuples)), Indices: make([]int64, len(tuples)), Deliveries: make([]int64, len(tuples))}
-	sizes := make([]int, len(components))
-	for i, t := range tuples {
-		packed.Keys[i], packed.Indices[i], packed.Deliveries[i] = t.Key, t.Index, t.Returns+1
-		for c, value := range t.Values {
-			sizes[c] += len(value.Bytes())
-		}
+func packTuples(components []tensor.Spec, runs []*barrier.Run) *pb.Tuples {
+	packed, columns := &pb.Tuples{}, make([][]tensor.Tensor, len(runs))
+	for _, r := range runs {
+		count := len(r.Keys())
+		packed.Keys = append(packed.Keys, r.Keys()...)
+		packed.Indices = append(packed.Indices, slices.Repeat([]int64{r.Index}, count)...)
+		packed.Deliveries = append(packed.Deliveries, slices.Repeat([]int64{r.Returns + 1}, count)...)
 	}
-	for c, spec := range components {
-		packed.Values = append(packed.Values, wire.PackAs(spec, len(tuples), sizes[c], func(i int) tensor.Tensor { return tuples[i].Values[c] }))
+	for component, spec := range components {
+		for i, r := range runs {
+			columns[i] = r.Values(component)
+		}
+		packed.Values = append(packed.Values, wire.PackAs(spec, columns...))
 	}
 	return packed
 }

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"math"
 	"slices"
 
@@ -50,7 +51,6 @@ func Pack(values []tensor.Tensor) (*pb.TensorBatch, error) {
 		return &pb.TensorBatch{Shape: []int64{0}}, nil
 	}
 	common := tensor.Spec{DType: values[0].DType(), Shape: slices.Clone(values[0].Shape())}
-	size := 0
 	for i, value := range values {
 		if value.DType() != common.DType || len(value.Shape()) != len(common.Shape) {
 			return nil, fault.Invalid.Errorf("value %d is %v, but value 0 is %v", i, value.Spec(), values[0].Spec())
@@ -60,27 +60,29 @@ func Pack(values []tensor.Tensor) (*pb.TensorBatch, error) {
 				common.Shape[d] = tensor.Varying
 			}
 		}
-		size += len(value.Bytes())
 	}
-	return PackAs(common, len(values), size, func(i int) tensor.Tensor { return values[i] }), nil
+	return PackAs(common, values), nil
 }
 
-// PackAs lays count tensors that match spec into a batch. Size is the sum of their bytes.
-func PackAs(spec tensor.Spec, count, size int, value func(i int) tensor.Tensor) *pb.TensorBatch {
-	batch := &pb.TensorBatch{
-		Dtype: pb.DType(spec.DType),
-		Shape: append([]int64{int64(count)}, Ints[int64](spec.Shape)...),
-		Data:  make([]byte, 0, size),
+// PackAs lays tensors that match spec into a batch, one group after another.
+func PackAs(spec tensor.Spec, groups ...[]tensor.Tensor) *pb.TensorBatch {
+	batch := &pb.TensorBatch{Dtype: pb.DType(spec.DType)}
+	count := 0
+	for _, group := range groups {
+		count += len(group)
 	}
-	for i := range count {
-		t := value(i)
-		batch.Data = append(batch.Data, t.Bytes()...)
-		for d, extent := range spec.Shape {
-			if extent == tensor.Varying {
-				batch.VaryingSizes = append(batch.VaryingSizes, int64(t.Shape()[d]))
+	parts := make([][]byte, 0, count)
+	for _, group := range groups {
+		for _, t := range group {
+			parts = append(parts, t.Bytes())
+			for d, extent := range spec.Shape {
+				if extent == tensor.Varying {
+					batch.VaryingSizes = append(batch.VaryingSizes, int64(t.Shape()[d]))
+				}
 			}
 		}
 	}
+	batch.Shape, batch.Data = append([]int64{int64(count)}, Ints[int64](spec.Shape)...), bytes.Join(parts, nil)
 	return batch
 }
 
