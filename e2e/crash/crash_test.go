@@ -26,7 +26,7 @@ import (
 func underLoad(t *testing.T, scenario func(*scratch.Cluster, *join)) {
 	t.Parallel()
 	nodes := scratch.ForTest(t, 3, "--snapshot-bytes=500000")
-	j := startJoin(t, nodes, joinShape{producers: 2, consumers: 3, batch: 8, limit: math.MaxInt64, pause: 5 * time.Millisecond})
+	j := startJoin(t, nodes, joinShape{clients: 2, producers: 1, consumers: 2, batch: 8, limit: math.MaxInt64, pause: 5 * time.Millisecond})
 	j.progress()
 	scenario(nodes, j)
 	j.progress()

@@ -39,9 +39,11 @@ type join struct {
 }
 
 type joinShape struct {
-	producers, consumers, batch int
-	limit                       int64
-	pause                       time.Duration // between a producer's batches
+	clients              int // pairs of a producing and a consuming one
+	producers, consumers int // goroutines on each
+	batch                int
+	limit                int64
+	pause                time.Duration // between a producer's batches
 }
 
 func check(t testing.TB, err error) {
@@ -60,13 +62,14 @@ func startJoin(t testing.TB, nodes *scratch.Cluster, shape joinShape) *join {
 	j := &join{t: t, batch: shape.batch, barrier: barrier}
 	j.limit.Store(shape.limit)
 	var next atomic.Int64
-	for range shape.producers {
-		b := nodes.Client(t).Barrier("join")
-		j.producers.Go(func() error { return j.produce(ctx, b, &next, shape.pause) })
-	}
-	for range shape.consumers {
-		b := nodes.Client(t).Barrier("join")
-		j.consumers.Go(func() error { return j.consume(ctx, b) })
+	for range shape.clients {
+		producer, consumer := nodes.Client(t).Barrier("join"), nodes.Client(t).Barrier("join")
+		for range shape.producers {
+			j.producers.Go(func() error { return j.produce(ctx, producer, &next, shape.pause) })
+		}
+		for range shape.consumers {
+			j.consumers.Go(func() error { return j.consume(ctx, consumer) })
+		}
 	}
 	return j
 }
