@@ -1,0 +1,73 @@
+"""The client of dfnode, a meeting point for distributed jobs that stays up when a machine does not.
+
+A call takes effect at most once, and one that raises has taken no effect, unless the exception is an
+OutcomeUnknownError. The PyTorch store is in dfnode.torch.
+"""
+
+from dfnode._barrier import Barrier, BarrierInfo
+from dfnode._batch import Batch, Lease
+from dfnode._client import Client
+from dfnode._errors import (
+    AlreadyExistsError,
+    BarrierClosedError,
+    ClientClosedError,
+    ConflictError,
+    DeadlineExceededError,
+    DeletedError,
+    DrainedError,
+    DuplicateKeyError,
+    Error,
+    EvictedError,
+    ForkError,
+    GenerationError,
+    InvalidArgumentError,
+    JobEndedError,
+    LeaseLostError,
+    LimitError,
+    MemberDiedError,
+    NoQuorumError,
+    NotFoundError,
+    OutcomeUnknownError,
+    ReportedError,
+    RoundOverError,
+    StaleGenerationError,
+    UnreachableError,
+)
+from dfnode._store import Store
+from dfnode._sync import SyncPoint
+from dfnode._tensor import Spec
+
+__all__ = [
+    "AlreadyExistsError",
+    "Barrier",
+    "BarrierClosedError",
+    "BarrierInfo",
+    "Batch",
+    "Client",
+    "ClientClosedError",
+    "ConflictError",
+    "DeadlineExceededError",
+    "DeletedError",
+    "DrainedError",
+    "DuplicateKeyError",
+    "Error",
+    "EvictedError",
+    "ForkError",
+    "GenerationError",
+    "InvalidArgumentError",
+    "JobEndedError",
+    "Lease",
+    "LeaseLostError",
+    "LimitError",
+    "MemberDiedError",
+    "NoQuorumError",
+    "NotFoundError",
+    "OutcomeUnknownError",
+    "ReportedError",
+    "RoundOverError",
+    "Spec",
+    "StaleGenerationError",
+    "Store",
+    "SyncPoint",
+    "UnreachableError",
+]

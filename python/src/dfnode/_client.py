@@ -1,0 +1,95 @@
+"""The entry point."""
+
+import os
+from collections.abc import Iterable
+from typing import Self
+
+from dfnode import _dial, _tensor, _wire
+from dfnode._barrier import Barrier, BarrierInfo, barrier_info
+from dfnode._errors import InvalidArgumentError
+from dfnode._session import Session
+from dfnode._sync import SyncPoint
+from dfnode._tensor import Spec
+from dfnode.v1 import barrier_pb2 as pb
+
+
+class Client:
+    """A connection to a cluster, which hides the failure of any minority of its nodes.
+
+    The endpoints are HOST:PORT addresses, in a list or separated by commas; they default to
+    $DFNODE_ENDPOINTS, or else 127.0.0.1:7400. Any one live node is enough, so list them all.
+
+    It connects on first use. Threads may share it, and whatever it returns. Times are in seconds, and
+    a call without a timeout lasts until it is answered.
+    """
+
+    def __init__(self, endpoints: str | Iterable[str] | None = None) -> None:
+        if endpoints is None:
+            endpoints = os.environ.get("DFNODE_ENDPOINTS") or "127.0.0.1:7400"
+        self.endpoints = _dial.parse_endpoints(endpoints)
+        self._session = Session(self.endpoints)
+
+    def __repr__(self) -> str:
+        return f"dfnode.Client({','.join(self.endpoints)!r})"
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+    def close(self) -> None:
+        """Withdraw the pending calls, and free what the cluster keeps for this client. Leases outlive it."""
+        self._session.close()
+
+    def create_barrier(
+        self,
+        name: str,
+        components: Iterable[Spec],
+        *,
+        capacity: int | None = None,
+        max_incomplete: int | None = None,
+        incomplete_ttl: float | None = None,
+        max_deliveries: int | None = None,
+        duplicate_window: float | None = None,
+        timeout: float | None = None,
+    ) -> Barrier:
+        """Make a barrier, or return the one that has this name, these components and the options given.
+
+        So every process of a job may call it. Any other barrier of that name raises AlreadyExistsError.
+
+        capacity: an insert of only new keys waits while so many tuples are ready or leased.
+        max_incomplete: an insert that would leave more keys incomplete raises LimitError.
+        incomplete_ttl: a key still incomplete so long after its first value is dropped.
+        max_deliveries: a tuple that comes back from so many leases is set aside.
+        duplicate_window: how long a completed key is remembered for skip_duplicates.
+        """
+        specs = tuple(components)
+        if not all(isinstance(spec, Spec) for spec in specs):
+            raise InvalidArgumentError('each component must be a Spec, such as Spec("float32", (2, 3))')
+        options = pb.BarrierOptions(
+            capacity=_wire.positive("capacity", capacity),
+            max_incomplete=_wire.positive("max_incomplete", max_incomplete),
+            incomplete_ttl=_wire.duration("incomplete_ttl", incomplete_ttl),
+            max_deliveries=_wire.positive("max_deliveries", max_deliveries),
+            duplicate_window=_wire.duration("duplicate_window", duplicate_window),
+        )
+        request = pb.CreateBarrierRequest(
+            name=name, components=map(_tensor.spec_to_proto, specs), options=options
+        )
+        return self._session.call(
+            request, pb.CreateBarrierResponse, lambda _: Barrier(self._session, name, specs), timeout
+        )
+
+    def barrier(self, name: str) -> Barrier:
+        """Return the barrier of that name, without asking whether it exists."""
+        return Barrier(self._session, name)
+
+    def barriers(self, prefix: str = "", *, timeout: float | None = None) -> list[BarrierInfo]:
+        """Describe the barriers whose names start with prefix, in order."""
+        pages = self._session.pages(pb.ListBarriersRequest(prefix=prefix), pb.ListBarriersResponse, timeout)
+        return [barrier_info(barrier) for page in pages for barrier in page.barriers]
+
+    def sync_point(self, name: str) -> SyncPoint:
+        """Return a sync point that belongs to no job."""
+        return SyncPoint(self._session, name)

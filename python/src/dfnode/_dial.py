@@ -1,0 +1,178 @@
+"""Finds a stream to the leader through any of a list of nodes."""
+
+import os
+import random
+import re
+import threading
+import time
+from collections.abc import Callable, Iterable, Sequence
+from queue import Empty, SimpleQueue
+
+import grpc
+
+from dfnode import _wire
+from dfnode._errors import Error, ForkError, InvalidArgumentError, NoQuorumError, UnreachableError
+from dfnode.v1.stream_pb2 import StreamRequest, StreamResponse
+
+HEAD_START = 0.1  # how long one node is tried alone before the next is tried too
+ATTEMPT_LIMIT = 3.0  # gives up on a frozen node; a live one answers or refuses well within it
+SHORTEST_PAUSE, LONGEST_PAUSE = 0.02, 0.25
+
+_ENDPOINT = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
+_CHANNEL_OPTIONS = [
+    ("grpc.enable_http_proxy", 0),
+    ("grpc.enable_retries", 0),
+    ("grpc.max_receive_message_length", _wire.MAX_STREAM_RESPONSE_BYTES),
+    # A shared connection would hand a new stream the dead socket, or the backoff, of the last.
+    ("grpc.use_local_subchannel_pool", 1),
+]
+
+# The process that first connected. gRPC's threads and sockets are the whole process's, so this is too.
+_connected_in: int | None = None
+
+
+def claim_process() -> None:
+    """Refuse to use gRPC in a fork of a process that has, where it would hang or crash."""
+    global _connected_in
+    if _connected_in is None:
+        _connected_in = os.getpid()
+    elif _connected_in != os.getpid():
+        raise ForkError(
+            "this process was forked after its parent had connected to dfnode, and gRPC does not survive "
+            'that: start it with the "spawn" or "forkserver" method, or fork before the first call'
+        )
+
+
+def parse_endpoints(endpoints: str | Iterable[str]) -> tuple[str, ...]:
+    parts = endpoints.split(",") if isinstance(endpoints, str) else endpoints
+    addresses = tuple(dict.fromkeys(part.strip() for part in parts if part.strip()))
+    if not addresses:
+        raise InvalidArgumentError("no endpoints given")
+    for address in addresses:
+        match = _ENDPOINT.fullmatch(address)
+        if not match or not 1 <= int(match[2]) <= 65535:
+            raise InvalidArgumentError(f"endpoint {address!r} is not HOST:PORT")
+    return addresses
+
+
+class Stream:
+    """A stream on a connection of its own. One thread may receive while others send or close."""
+
+    def __init__(self, endpoint: str) -> None:
+        self.endpoint = endpoint
+        self.opened = time.monotonic()
+        self._outbox: SimpleQueue[StreamRequest | None] = SimpleQueue()
+        self._channel = grpc.insecure_channel(f"dns:///{endpoint}", _CHANNEL_OPTIONS)
+        self._call = self._channel.stream_stream(
+            "/dfnode.v1.StreamService/Stream", StreamRequest.SerializeToString, StreamResponse.FromString
+        )(iter(self._outbox.get, None))
+
+    def send(self, request: StreamRequest) -> None:
+        self._outbox.put(request)
+
+    def receive(self) -> StreamResponse:
+        try:
+            response: StreamResponse = next(self._call)
+        except StopIteration:
+            raise UnreachableError("the node hung up") from None
+        except grpc.RpcError as error:
+            raise _cause(error) from None
+        return response
+
+    def close(self) -> None:
+        self._call.cancel()
+        self._outbox.put(None)
+        self._channel.close()
+
+
+def _cause(error: grpc.RpcError) -> Error:
+    text = error.details() or error.code().name
+    # Finding the reason in its ErrorInfo spares a dependency on the messages of google.rpc.
+    if b"NO_QUORUM" in dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b""):
+        return NoQuorumError(text)
+    return UnreachableError(text.rpartition(": ")[2] if text.startswith("failed to connect") else text)
+
+
+class _Race:
+    """Tries the nodes side by side, again and again, so a frozen one costs only its head start."""
+
+    def __init__(self, endpoints: Sequence[str], report: Callable[[Error], None]) -> None:
+        self._report = report
+        self._began = time.monotonic()
+        self._due = {endpoint: self._began + i * HEAD_START for i, endpoint in enumerate(endpoints)}
+        self._failures: dict[str, Error] = dict.fromkeys(endpoints, UnreachableError("no answer"))
+        self._untried = list(endpoints)
+        self._attempts: set[Stream] = set()
+        self._greetings: SimpleQueue[tuple[Stream, StreamResponse | Error]] = SimpleQueue()
+
+    def run(self, over: Callable[[], bool]) -> tuple[Stream, str] | None:
+        """Return the first stream to be greeted, with the address of its leader."""
+        try:
+            while not over():
+                self._keep_time()
+                try:
+                    stream, greeting = self._greetings.get(timeout=SHORTEST_PAUSE)
+                except Empty:
+                    continue
+                if stream not in self._attempts:
+                    continue
+                if isinstance(greeting, StreamResponse):
+                    self._attempts.remove(stream)
+                    return stream, greeting.leader.address
+                self._fail(stream, greeting)
+            return None
+        finally:
+            for stream in self._attempts:
+                stream.close()
+
+    def _keep_time(self) -> None:
+        now = time.monotonic()
+        for stream in [stream for stream in self._attempts if now - stream.opened > ATTEMPT_LIMIT]:
+            self._fail(stream, UnreachableError("no answer"))
+        for endpoint in [endpoint for endpoint, due in self._due.items() if due <= now]:
+            del self._due[endpoint]
+            if endpoint in self._untried:
+                self._untried.remove(endpoint)
+            stream = Stream(endpoint)
+            self._attempts.add(stream)
+            threading.Thread(target=self._greet, args=(stream,), name="dfnode-dial", daemon=True).start()
+
+    def _greet(self, stream: Stream) -> None:
+        try:
+            self._greetings.put((stream, stream.receive()))
+        except Error as error:
+            self._greetings.put((stream, error))
+
+    def _fail(self, stream: Stream, error: Error) -> None:
+        self._attempts.remove(stream)
+        stream.close()
+        now = time.monotonic()
+        pause = min(SHORTEST_PAUSE + (now - self._began) / 20, LONGEST_PAUSE)
+        self._due[stream.endpoint] = now + pause * (0.5 + random.SystemRandom().random())
+        if self._untried:
+            self._due[self._untried[0]] = now
+        self._failures[stream.endpoint] = error
+        details = "; ".join(f"{endpoint}: {failure}" for endpoint, failure in self._failures.items())
+        if any(isinstance(failure, NoQuorumError) for failure in self._failures.values()):
+            self._report(NoQuorumError(f"no quorum: no node reaches a leader ({details})"))
+        else:
+            self._report(UnreachableError(f"cannot reach any node ({details})"))
+
+
+def connect(
+    endpoints: Sequence[str], over: Callable[[], bool], report: Callable[[Error], None]
+) -> Stream | None:
+    """Return a greeted stream, to the leader itself if that is an endpoint, or None once over() holds.
+
+    Until then, report is told why there is none yet.
+    """
+    won = _Race(endpoints, report).run(over)
+    if won is None:
+        return None
+    stream, leader = won
+    if leader != stream.endpoint and leader in endpoints:
+        limit = time.monotonic() + 2 * HEAD_START
+        if direct := _Race([leader], lambda _: None).run(lambda: time.monotonic() > limit):
+            stream.close()
+            return direct[0]
+    return stream

@@ -1,0 +1,584 @@
+from google.protobuf import duration_pb2 as _duration_pb2
+from google.protobuf.internal import containers as _containers
+from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
+from google.protobuf import descriptor as _descriptor
+from google.protobuf import message as _message
+from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Mapping, Optional as _Optional, Union as _Union
+
+DESCRIPTOR: _descriptor.FileDescriptor
+
+class JobState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    JOB_STATE_UNSPECIFIED: _ClassVar[JobState]
+    JOB_STATE_IDLE: _ClassVar[JobState]
+    JOB_STATE_FORMING: _ClassVar[JobState]
+    JOB_STATE_RUNNING: _ClassVar[JobState]
+    JOB_STATE_SUCCEEDED: _ClassVar[JobState]
+    JOB_STATE_FAILED: _ClassVar[JobState]
+    JOB_STATE_ABORTED: _ClassVar[JobState]
+
+class TaskState(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    TASK_STATE_UNSPECIFIED: _ClassVar[TaskState]
+    TASK_STATE_ALIVE: _ClassVar[TaskState]
+    TASK_STATE_DRAINING: _ClassVar[TaskState]
+    TASK_STATE_FINISHED: _ClassVar[TaskState]
+    TASK_STATE_LEFT: _ClassVar[TaskState]
+    TASK_STATE_DEAD: _ClassVar[TaskState]
+    TASK_STATE_FENCED: _ClassVar[TaskState]
+
+class JobEventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+    __slots__ = ()
+    JOB_EVENT_KIND_UNSPECIFIED: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_CREATED: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_FORMED: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_TASK_LEFT: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_TASK_DRAINING: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_TASK_EVICTED: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_TASK_FENCED: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_TASK_FAILED: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_ERROR_REPORTED: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_SUCCEEDED: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_FAILED: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_ABORTED: _ClassVar[JobEventKind]
+JOB_STATE_UNSPECIFIED: JobState
+JOB_STATE_IDLE: JobState
+JOB_STATE_FORMING: JobState
+JOB_STATE_RUNNING: JobState
+JOB_STATE_SUCCEEDED: JobState
+JOB_STATE_FAILED: JobState
+JOB_STATE_ABORTED: JobState
+TASK_STATE_UNSPECIFIED: TaskState
+TASK_STATE_ALIVE: TaskState
+TASK_STATE_DRAINING: TaskState
+TASK_STATE_FINISHED: TaskState
+TASK_STATE_LEFT: TaskState
+TASK_STATE_DEAD: TaskState
+TASK_STATE_FENCED: TaskState
+JOB_EVENT_KIND_UNSPECIFIED: JobEventKind
+JOB_EVENT_KIND_CREATED: JobEventKind
+JOB_EVENT_KIND_FORMED: JobEventKind
+JOB_EVENT_KIND_TASK_LEFT: JobEventKind
+JOB_EVENT_KIND_TASK_DRAINING: JobEventKind
+JOB_EVENT_KIND_TASK_EVICTED: JobEventKind
+JOB_EVENT_KIND_TASK_FENCED: JobEventKind
+JOB_EVENT_KIND_TASK_FAILED: JobEventKind
+JOB_EVENT_KIND_ERROR_REPORTED: JobEventKind
+JOB_EVENT_KIND_SUCCEEDED: JobEventKind
+JOB_EVENT_KIND_FAILED: JobEventKind
+JOB_EVENT_KIND_ABORTED: JobEventKind
+
+class JobSpec(_message.Message):
+    __slots__ = ("min_size", "max_size", "size_step", "roles", "max_restarts", "last_call", "growth_cooldown", "form_timeout", "drain_grace", "liveness_timeout", "retention")
+    MIN_SIZE_FIELD_NUMBER: _ClassVar[int]
+    MAX_SIZE_FIELD_NUMBER: _ClassVar[int]
+    SIZE_STEP_FIELD_NUMBER: _ClassVar[int]
+    ROLES_FIELD_NUMBER: _ClassVar[int]
+    MAX_RESTARTS_FIELD_NUMBER: _ClassVar[int]
+    LAST_CALL_FIELD_NUMBER: _ClassVar[int]
+    GROWTH_COOLDOWN_FIELD_NUMBER: _ClassVar[int]
+    FORM_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    DRAIN_GRACE_FIELD_NUMBER: _ClassVar[int]
+    LIVENESS_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    RETENTION_FIELD_NUMBER: _ClassVar[int]
+    min_size: int
+    max_size: int
+    size_step: int
+    roles: _containers.RepeatedCompositeFieldContainer[Role]
+    max_restarts: int
+    last_call: _duration_pb2.Duration
+    growth_cooldown: _duration_pb2.Duration
+    form_timeout: _duration_pb2.Duration
+    drain_grace: _duration_pb2.Duration
+    liveness_timeout: _duration_pb2.Duration
+    retention: _duration_pb2.Duration
+    def __init__(self, min_size: _Optional[int] = ..., max_size: _Optional[int] = ..., size_step: _Optional[int] = ..., roles: _Optional[_Iterable[_Union[Role, _Mapping]]] = ..., max_restarts: _Optional[int] = ..., last_call: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., growth_cooldown: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., form_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+
+class Role(_message.Message):
+    __slots__ = ("name", "size", "addresses")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    ADDRESSES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    size: int
+    addresses: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., size: _Optional[int] = ..., addresses: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class TaskID(_message.Message):
+    __slots__ = ("job", "name", "incarnation")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    name: str
+    incarnation: int
+    def __init__(self, job: _Optional[str] = ..., name: _Optional[str] = ..., incarnation: _Optional[int] = ...) -> None: ...
+
+class TaskSpec(_message.Message):
+    __slots__ = ("addresses", "host", "rack", "labels", "devices", "role", "rank", "processes", "gossip_address", "gossip_name")
+    class LabelsEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    ADDRESSES_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    RACK_FIELD_NUMBER: _ClassVar[int]
+    LABELS_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    PROCESSES_FIELD_NUMBER: _ClassVar[int]
+    GOSSIP_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    GOSSIP_NAME_FIELD_NUMBER: _ClassVar[int]
+    addresses: _containers.RepeatedScalarFieldContainer[str]
+    host: str
+    rack: str
+    labels: _containers.ScalarMap[str, str]
+    devices: _containers.RepeatedCompositeFieldContainer[Device]
+    role: str
+    rank: int
+    processes: int
+    gossip_address: str
+    gossip_name: str
+    def __init__(self, addresses: _Optional[_Iterable[str]] = ..., host: _Optional[str] = ..., rack: _Optional[str] = ..., labels: _Optional[_Mapping[str, str]] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ..., role: _Optional[str] = ..., rank: _Optional[int] = ..., processes: _Optional[int] = ..., gossip_address: _Optional[str] = ..., gossip_name: _Optional[str] = ...) -> None: ...
+
+class Device(_message.Message):
+    __slots__ = ("type", "index", "attributes", "name")
+    class AttributesEntry(_message.Message):
+        __slots__ = ("key", "value")
+        KEY_FIELD_NUMBER: _ClassVar[int]
+        VALUE_FIELD_NUMBER: _ClassVar[int]
+        key: str
+        value: str
+        def __init__(self, key: _Optional[str] = ..., value: _Optional[str] = ...) -> None: ...
+    TYPE_FIELD_NUMBER: _ClassVar[int]
+    INDEX_FIELD_NUMBER: _ClassVar[int]
+    ATTRIBUTES_FIELD_NUMBER: _ClassVar[int]
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    type: str
+    index: int
+    attributes: _containers.ScalarMap[str, str]
+    name: str
+    def __init__(self, type: _Optional[str] = ..., index: _Optional[int] = ..., attributes: _Optional[_Mapping[str, str]] = ..., name: _Optional[str] = ...) -> None: ...
+
+class Position(_message.Message):
+    __slots__ = ("rank", "size", "first_process", "processes")
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    FIRST_PROCESS_FIELD_NUMBER: _ClassVar[int]
+    PROCESSES_FIELD_NUMBER: _ClassVar[int]
+    rank: int
+    size: int
+    first_process: int
+    processes: int
+    def __init__(self, rank: _Optional[int] = ..., size: _Optional[int] = ..., first_process: _Optional[int] = ..., processes: _Optional[int] = ...) -> None: ...
+
+class Placement(_message.Message):
+    __slots__ = ("generation", "local", "role", "root_address")
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    GLOBAL_FIELD_NUMBER: _ClassVar[int]
+    LOCAL_FIELD_NUMBER: _ClassVar[int]
+    ROLE_FIELD_NUMBER: _ClassVar[int]
+    ROOT_ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    generation: int
+    local: Position
+    role: Position
+    root_address: str
+    def __init__(self, generation: _Optional[int] = ..., local: _Optional[_Union[Position, _Mapping]] = ..., role: _Optional[_Union[Position, _Mapping]] = ..., root_address: _Optional[str] = ..., **kwargs) -> None: ...
+
+class Job(_message.Message):
+    __slots__ = ("name", "spec", "state", "reason", "generation", "size", "live", "restarts", "failure", "revision", "bytes")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    SIZE_FIELD_NUMBER: _ClassVar[int]
+    LIVE_FIELD_NUMBER: _ClassVar[int]
+    RESTARTS_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    BYTES_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    spec: JobSpec
+    state: JobState
+    reason: str
+    generation: int
+    size: int
+    live: int
+    restarts: int
+    failure: Failure
+    revision: int
+    bytes: int
+    def __init__(self, name: _Optional[str] = ..., spec: _Optional[_Union[JobSpec, _Mapping]] = ..., state: _Optional[_Union[JobState, str]] = ..., reason: _Optional[str] = ..., generation: _Optional[int] = ..., size: _Optional[int] = ..., live: _Optional[int] = ..., restarts: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., revision: _Optional[int] = ..., bytes: _Optional[int] = ...) -> None: ...
+
+class Task(_message.Message):
+    __slots__ = ("name", "incarnation", "spec", "state", "reason", "placement", "joined", "suspected", "waiting_at")
+    NAME_FIELD_NUMBER: _ClassVar[int]
+    INCARNATION_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    PLACEMENT_FIELD_NUMBER: _ClassVar[int]
+    JOINED_FIELD_NUMBER: _ClassVar[int]
+    SUSPECTED_FIELD_NUMBER: _ClassVar[int]
+    WAITING_AT_FIELD_NUMBER: _ClassVar[int]
+    name: str
+    incarnation: int
+    spec: TaskSpec
+    state: TaskState
+    reason: str
+    placement: Placement
+    joined: bool
+    suspected: bool
+    waiting_at: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, name: _Optional[str] = ..., incarnation: _Optional[int] = ..., spec: _Optional[_Union[TaskSpec, _Mapping]] = ..., state: _Optional[_Union[TaskState, str]] = ..., reason: _Optional[str] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., joined: bool = ..., suspected: bool = ..., waiting_at: _Optional[_Iterable[str]] = ...) -> None: ...
+
+class TaskStatus(_message.Message):
+    __slots__ = ("revision", "state", "job_state", "reason", "placement", "draining", "error", "roll_call", "restarts", "max_restarts", "liveness_timeout", "drain_grace", "failure")
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    STATE_FIELD_NUMBER: _ClassVar[int]
+    JOB_STATE_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    PLACEMENT_FIELD_NUMBER: _ClassVar[int]
+    DRAINING_FIELD_NUMBER: _ClassVar[int]
+    ERROR_FIELD_NUMBER: _ClassVar[int]
+    ROLL_CALL_FIELD_NUMBER: _ClassVar[int]
+    RESTARTS_FIELD_NUMBER: _ClassVar[int]
+    MAX_RESTARTS_FIELD_NUMBER: _ClassVar[int]
+    LIVENESS_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    DRAIN_GRACE_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    revision: int
+    state: TaskState
+    job_state: JobState
+    reason: str
+    placement: Placement
+    draining: str
+    error: ReportedError
+    roll_call: int
+    restarts: int
+    max_restarts: int
+    liveness_timeout: _duration_pb2.Duration
+    drain_grace: _duration_pb2.Duration
+    failure: Failure
+    def __init__(self, revision: _Optional[int] = ..., state: _Optional[_Union[TaskState, str]] = ..., job_state: _Optional[_Union[JobState, str]] = ..., reason: _Optional[str] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., draining: _Optional[str] = ..., error: _Optional[_Union[ReportedError, _Mapping]] = ..., roll_call: _Optional[int] = ..., restarts: _Optional[int] = ..., max_restarts: _Optional[int] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
+class ReportedError(_message.Message):
+    __slots__ = ("task", "message")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    task: str
+    message: str
+    def __init__(self, task: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
+
+class Failure(_message.Message):
+    __slots__ = ("task", "host", "rank", "exit_status", "message", "stderr")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    HOST_FIELD_NUMBER: _ClassVar[int]
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    EXIT_STATUS_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    STDERR_FIELD_NUMBER: _ClassVar[int]
+    task: str
+    host: str
+    rank: int
+    exit_status: int
+    message: str
+    stderr: str
+    def __init__(self, task: _Optional[str] = ..., host: _Optional[str] = ..., rank: _Optional[int] = ..., exit_status: _Optional[int] = ..., message: _Optional[str] = ..., stderr: _Optional[str] = ...) -> None: ...
+
+class JobEvent(_message.Message):
+    __slots__ = ("number", "kind", "age", "generation", "task", "message", "accuser", "failure")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    KIND_FIELD_NUMBER: _ClassVar[int]
+    AGE_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    ACCUSER_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    kind: JobEventKind
+    age: _duration_pb2.Duration
+    generation: int
+    task: str
+    message: str
+    accuser: str
+    failure: Failure
+    def __init__(self, number: _Optional[int] = ..., kind: _Optional[_Union[JobEventKind, str]] = ..., age: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., generation: _Optional[int] = ..., task: _Optional[str] = ..., message: _Optional[str] = ..., accuser: _Optional[str] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
+class CreateJobRequest(_message.Message):
+    __slots__ = ("job", "spec")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    SPEC_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    spec: JobSpec
+    def __init__(self, job: _Optional[str] = ..., spec: _Optional[_Union[JobSpec, _Mapping]] = ...) -> None: ...
+
+class CreateJobResponse(_message.Message):
+    __slots__ = ("created",)
+    CREATED_FIELD_NUMBER: _ClassVar[int]
+    created: bool
+    def __init__(self, created: bool = ...) -> None: ...
+
+class JoinJobRequest(_message.Message):
+    __slots__ = ("task", "task_spec", "job_spec")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    TASK_SPEC_FIELD_NUMBER: _ClassVar[int]
+    JOB_SPEC_FIELD_NUMBER: _ClassVar[int]
+    task: TaskID
+    task_spec: TaskSpec
+    job_spec: JobSpec
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., task_spec: _Optional[_Union[TaskSpec, _Mapping]] = ..., job_spec: _Optional[_Union[JobSpec, _Mapping]] = ...) -> None: ...
+
+class JoinJobResponse(_message.Message):
+    __slots__ = ("status",)
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    status: TaskStatus
+    def __init__(self, status: _Optional[_Union[TaskStatus, _Mapping]] = ...) -> None: ...
+
+class WatchTaskRequest(_message.Message):
+    __slots__ = ("task", "known_revision")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_REVISION_FIELD_NUMBER: _ClassVar[int]
+    task: TaskID
+    known_revision: int
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., known_revision: _Optional[int] = ...) -> None: ...
+
+class WatchTaskResponse(_message.Message):
+    __slots__ = ("status",)
+    STATUS_FIELD_NUMBER: _ClassVar[int]
+    status: TaskStatus
+    def __init__(self, status: _Optional[_Union[TaskStatus, _Mapping]] = ...) -> None: ...
+
+class FinishTaskRequest(_message.Message):
+    __slots__ = ("task", "generation")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    task: TaskID
+    generation: int
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., generation: _Optional[int] = ...) -> None: ...
+
+class FinishTaskResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class LeaveJobRequest(_message.Message):
+    __slots__ = ("task", "replace")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    REPLACE_FIELD_NUMBER: _ClassVar[int]
+    task: TaskID
+    replace: bool
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., replace: bool = ...) -> None: ...
+
+class LeaveJobResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class DrainTaskRequest(_message.Message):
+    __slots__ = ("task",)
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    task: TaskID
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ...) -> None: ...
+
+class DrainTaskResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class FailTaskRequest(_message.Message):
+    __slots__ = ("task", "generation", "failure")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    FAILURE_FIELD_NUMBER: _ClassVar[int]
+    task: TaskID
+    generation: int
+    failure: Failure
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., generation: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
+class FailTaskResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class AnswerRollCallRequest(_message.Message):
+    __slots__ = ("task", "roll_call")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    ROLL_CALL_FIELD_NUMBER: _ClassVar[int]
+    task: TaskID
+    roll_call: int
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., roll_call: _Optional[int] = ...) -> None: ...
+
+class AnswerRollCallResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class ReportErrorRequest(_message.Message):
+    __slots__ = ("task", "generation", "message")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    MESSAGE_FIELD_NUMBER: _ClassVar[int]
+    task: TaskID
+    generation: int
+    message: str
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., generation: _Optional[int] = ..., message: _Optional[str] = ...) -> None: ...
+
+class ReportErrorResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class AddDevicesRequest(_message.Message):
+    __slots__ = ("task", "devices")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    DEVICES_FIELD_NUMBER: _ClassVar[int]
+    task: TaskID
+    devices: _containers.RepeatedCompositeFieldContainer[Device]
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., devices: _Optional[_Iterable[_Union[Device, _Mapping]]] = ...) -> None: ...
+
+class AddDevicesResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetRosterRequest(_message.Message):
+    __slots__ = ("job", "generation", "known_revision", "page_size", "page_token")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_REVISION_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    generation: int
+    known_revision: int
+    page_size: int
+    page_token: str
+    def __init__(self, job: _Optional[str] = ..., generation: _Optional[int] = ..., known_revision: _Optional[int] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class GetRosterResponse(_message.Message):
+    __slots__ = ("generation", "revision", "members", "left", "next_page_token")
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    REVISION_FIELD_NUMBER: _ClassVar[int]
+    MEMBERS_FIELD_NUMBER: _ClassVar[int]
+    LEFT_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    generation: int
+    revision: int
+    members: _containers.RepeatedCompositeFieldContainer[Task]
+    left: _containers.RepeatedScalarFieldContainer[str]
+    next_page_token: str
+    def __init__(self, generation: _Optional[int] = ..., revision: _Optional[int] = ..., members: _Optional[_Iterable[_Union[Task, _Mapping]]] = ..., left: _Optional[_Iterable[str]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class EvictTaskRequest(_message.Message):
+    __slots__ = ("task", "reason")
+    TASK_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    task: TaskID
+    reason: str
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class EvictTaskResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class AbortJobRequest(_message.Message):
+    __slots__ = ("job", "reason")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    reason: str
+    def __init__(self, job: _Optional[str] = ..., reason: _Optional[str] = ...) -> None: ...
+
+class AbortJobResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class DeleteJobRequest(_message.Message):
+    __slots__ = ("job", "force")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    FORCE_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    force: bool
+    def __init__(self, job: _Optional[str] = ..., force: bool = ...) -> None: ...
+
+class DeleteJobResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class GetJobRequest(_message.Message):
+    __slots__ = ("job",)
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    def __init__(self, job: _Optional[str] = ...) -> None: ...
+
+class GetJobResponse(_message.Message):
+    __slots__ = ("job",)
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    job: Job
+    def __init__(self, job: _Optional[_Union[Job, _Mapping]] = ...) -> None: ...
+
+class WatchJobRequest(_message.Message):
+    __slots__ = ("job", "known_revision")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    KNOWN_REVISION_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    known_revision: int
+    def __init__(self, job: _Optional[str] = ..., known_revision: _Optional[int] = ...) -> None: ...
+
+class WatchJobResponse(_message.Message):
+    __slots__ = ("job",)
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    job: Job
+    def __init__(self, job: _Optional[_Union[Job, _Mapping]] = ...) -> None: ...
+
+class ListJobsRequest(_message.Message):
+    __slots__ = ("prefix", "page_size", "page_token")
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    prefix: str
+    page_size: int
+    page_token: str
+    def __init__(self, prefix: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListJobsResponse(_message.Message):
+    __slots__ = ("jobs", "next_page_token")
+    JOBS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    jobs: _containers.RepeatedCompositeFieldContainer[Job]
+    next_page_token: str
+    def __init__(self, jobs: _Optional[_Iterable[_Union[Job, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ListTasksRequest(_message.Message):
+    __slots__ = ("job", "page_size", "page_token")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
+    PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    page_size: int
+    page_token: str
+    def __init__(self, job: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+
+class ListTasksResponse(_message.Message):
+    __slots__ = ("tasks", "next_page_token")
+    TASKS_FIELD_NUMBER: _ClassVar[int]
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    tasks: _containers.RepeatedCompositeFieldContainer[Task]
+    next_page_token: str
+    def __init__(self, tasks: _Optional[_Iterable[_Union[Task, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+
+class ListJobEventsRequest(_message.Message):
+    __slots__ = ("job", "after", "wait")
+    JOB_FIELD_NUMBER: _ClassVar[int]
+    AFTER_FIELD_NUMBER: _ClassVar[int]
+    WAIT_FIELD_NUMBER: _ClassVar[int]
+    job: str
+    after: int
+    wait: bool
+    def __init__(self, job: _Optional[str] = ..., after: _Optional[int] = ..., wait: bool = ...) -> None: ...
+
+class ListJobEventsResponse(_message.Message):
+    __slots__ = ("events",)
+    EVENTS_FIELD_NUMBER: _ClassVar[int]
+    events: _containers.RepeatedCompositeFieldContainer[JobEvent]
+    def __init__(self, events: _Optional[_Iterable[_Union[JobEvent, _Mapping]]] = ...) -> None: ...
