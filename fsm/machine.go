@@ -51,6 +51,8 @@ type Result struct {
 	Answers []Answer
 	// Changes wake the reads that wait.
 	Changes []Topic
+	// Tasks came or went, in this order.
+	Tasks []TaskChange
 }
 
 // Receipt says whether a submission was accepted, and under which caller ID.

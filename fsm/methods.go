@@ -16,9 +16,11 @@ import (
 
 // methods and loaders are all that the rest of the package knows of the services and their objects.
 var (
-	methods = index(slices.Concat(barrierMethods, limitMethods))
+	methods = index(slices.Concat(barrierMethods, jobMethods, syncMethods, storeMethods, limitMethods))
 	loaders = map[string]func(*record.Reader) object{
-		string(barriers): loadBarrier,
+		string(barriers):   loadBarrier,
+		string(jobs):       loadJob,
+		string(syncPoints): loadSyncPoint,
 	}
 )
 

@@ -96,7 +96,7 @@ func (m *Machine) Restore(snapshot io.Reader) error {
 func (s *state) save(w *record.Writer, withWording bool) {
 	w.Write(&statepb.Header{
 		Index: s.index, Time: int64(s.now), Limits: s.limits.proto(),
-		LastCaller: s.lastCaller, LastTicket: s.lastTicket, LastRevision: s.lastRevision,
+		LastCaller: s.lastCaller, LastTicket: s.lastTicket, LastRevision: s.lastRevision, LastGeneration: s.lastGeneration,
 		Callers: int64(s.callers.Len()), Objects: int64(s.objects.Len()),
 	})
 	for id, c := range s.callers.Scan {
@@ -129,7 +129,7 @@ func load(r *record.Reader) *state {
 	r.Read(&head)
 	s := &state{
 		index: head.Index, now: time.Duration(head.Time), limits: defaultLimits.with(head.Limits),
-		lastCaller: head.LastCaller, lastTicket: head.LastTicket, lastRevision: head.LastRevision,
+		lastCaller: head.LastCaller, lastTicket: head.LastTicket, lastRevision: head.LastRevision, lastGeneration: head.LastGeneration,
 	}
 	for saved := range record.Each[statepb.Caller](r, head.Callers) {
 		c := &caller{principal: saved.Principal, lastNumber: saved.LastNumber, lastSeen: time.Duration(saved.LastSeen)}

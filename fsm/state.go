@@ -17,7 +17,7 @@ type state struct {
 	limits limits
 	bytes  int64 // of objects and open calls
 
-	lastCaller, lastTicket, lastRevision uint64
+	lastCaller, lastTicket, lastRevision, lastGeneration uint64
 
 	callers      btree.Map[uint64, *caller]
 	callerTimers ordered.Timers[uint64]

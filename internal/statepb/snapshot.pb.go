@@ -24,17 +24,18 @@ const (
 
 // Header is the first record of a snapshot. The callers follow, then the objects.
 type Header struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Index         uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
-	Time          int64                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
-	LastCaller    uint64                 `protobuf:"varint,3,opt,name=last_caller,json=lastCaller,proto3" json:"last_caller,omitempty"`
-	LastTicket    uint64                 `protobuf:"varint,4,opt,name=last_ticket,json=lastTicket,proto3" json:"last_ticket,omitempty"`
-	Limits        *v1.Limits             `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
-	Callers       int64                  `protobuf:"varint,6,opt,name=callers,proto3" json:"callers,omitempty"`
-	Objects       int64                  `protobuf:"varint,7,opt,name=objects,proto3" json:"objects,omitempty"`
-	LastRevision  uint64                 `protobuf:"varint,8,opt,name=last_revision,json=lastRevision,proto3" json:"last_revision,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	Index          uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	Time           int64                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	LastCaller     uint64                 `protobuf:"varint,3,opt,name=last_caller,json=lastCaller,proto3" json:"last_caller,omitempty"`
+	LastTicket     uint64                 `protobuf:"varint,4,opt,name=last_ticket,json=lastTicket,proto3" json:"last_ticket,omitempty"`
+	Limits         *v1.Limits             `protobuf:"bytes,5,opt,name=limits,proto3" json:"limits,omitempty"`
+	Callers        int64                  `protobuf:"varint,6,opt,name=callers,proto3" json:"callers,omitempty"`
+	Objects        int64                  `protobuf:"varint,7,opt,name=objects,proto3" json:"objects,omitempty"`
+	LastRevision   uint64                 `protobuf:"varint,8,opt,name=last_revision,json=lastRevision,proto3" json:"last_revision,omitempty"`
+	LastGeneration uint64                 `protobuf:"varint,9,opt,name=last_generation,json=lastGeneration,proto3" json:"last_generation,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *Header) Reset() {
@@ -119,6 +120,13 @@ func (x *Header) GetObjects() int64 {
 func (x *Header) GetLastRevision() uint64 {
 	if x != nil {
 		return x.LastRevision
+	}
+	return 0
+}
+
+func (x *Header) GetLastGeneration() uint64 {
+	if x != nil {
+		return x.LastGeneration
 	}
 	return 0
 }
@@ -405,7 +413,7 @@ var File_dfnode_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1edfnode/state/v1/snapshot.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/error.proto\x1a\x16dfnode/v1/limits.proto\"\xf8\x01\n" +
+	"\x1edfnode/state/v1/snapshot.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/error.proto\x1a\x16dfnode/v1/limits.proto\"\xa1\x02\n" +
 	"\x06Header\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1f\n" +
@@ -416,7 +424,8 @@ const file_dfnode_state_v1_snapshot_proto_rawDesc = "" +
 	"\x06limits\x18\x05 \x01(\v2\x11.dfnode.v1.LimitsR\x06limits\x12\x18\n" +
 	"\acallers\x18\x06 \x01(\x03R\acallers\x12\x18\n" +
 	"\aobjects\x18\a \x01(\x03R\aobjects\x12#\n" +
-	"\rlast_revision\x18\b \x01(\x04R\flastRevision\"\x8a\x01\n" +
+	"\rlast_revision\x18\b \x01(\x04R\flastRevision\x12'\n" +
+	"\x0flast_generation\x18\t \x01(\x04R\x0elastGeneration\"\x8a\x01\n" +
 	"\x06Caller\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1c\n" +
 	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x12\x1f\n" +

@@ -1651,7 +1651,7 @@ func (x *JoinJobRequest) GetJobSpec() *JobSpec {
 	return nil
 }
 
-// JoinJobResponse holds the task's status as it joined. It has no revision; WatchTask tells the rest.
+// JoinJobResponse holds the task's status once it has joined; WatchTask tells the rest.
 type JoinJobResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Status        *TaskStatus            `protobuf:"bytes,1,opt,name=status,proto3" json:"status,omitempty"`

@@ -1,0 +1,114 @@
+package collective
+
+import (
+	"fmt"
+	"time"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/ordered"
+)
+
+// rollCallDelay lets a kill or a preemption that reached a command first reach its task too.
+const rollCallDelay = 250 * time.Millisecond
+
+// inquiry decides whether a failure was a command's own.
+//
+// A command crashes within milliseconds of a peer's death, while the eviction may take the whole
+// liveness timeout. No fixed delay is both quick and right, so the job asks: once every member has
+// answered a roll call that began after the failure, none had died. A member that is lost instead
+// excuses the failure. One that lives but never answers only makes the verdict wait for that timeout.
+type inquiry struct {
+	failure *pb.Failure
+	calling bool
+}
+
+func (i inquiry) open() bool { return i.failure != nil }
+
+// Fail notes that a member's command failed. Only the first failure of an undisturbed generation matters.
+func (j *Job) Fail(now time.Duration, id *pb.TaskID, generation uint64, reported *pb.Failure) error {
+	t, err := j.workingMember(id, generation)
+	switch {
+	case fault.StaleGeneration.Has(err) || fault.JobEnded.Has(err):
+		return nil
+	case err != nil || j.generation.draining != "":
+		return err
+	}
+	failure := &pb.Failure{
+		Task: t.name, Host: t.spec.Host, Rank: reported.GetRank(), ExitStatus: reported.GetExitStatus(),
+		Message: head(reported.GetMessage(), maxMessageBytes), Stderr: tail(reported.GetStderr(), maxStderrBytes),
+	}
+	reason := withDetail(fmt.Sprintf("rank %d (task %q%s) failed with exit status %d", failure.Rank, t.name, onHost(t.spec), failure.ExitStatus), failure.Message)
+	j.record(now, &pb.JobEvent{Kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FAILED, Task: t.name, Message: reason, Failure: failure})
+	j.endGeneration(now, reason, nil)
+	j.inquiry = inquiry{failure: failure}
+	return nil
+}
+
+// AnswerRollCall notes that a task has outlived a failure.
+func (j *Job) AnswerRollCall(id *pb.TaskID, rollCall uint64) error {
+	t, err := j.liveTask(id)
+	if err == nil && rollCall != 0 && rollCall == j.rollCallFor(t) {
+		changed := *t
+		changed.answered = rollCall
+		j.tasks.put(&changed)
+	}
+	return err
+}
+
+func (j *Job) rollCallFor(t *task) uint64 {
+	if j.inquiry.calling && t.live() && t.member() && t.answered != j.generation.number {
+		return j.generation.number
+	}
+	return 0
+}
+
+func (j *Job) inquiryDeadline() time.Duration {
+	switch {
+	case !j.inquiry.calling:
+		return j.since + rollCallDelay
+	case j.tasks.silentSuspects > 0: // their own timers bound the wait
+		return ordered.Never
+	}
+	return j.since + rollCallDelay + j.spec.GetLivenessTimeout().AsDuration()
+}
+
+func (j *Job) inquire(now time.Duration) {
+	if !j.inquiry.calling && now >= j.inquiryDeadline() {
+		j.inquiry.calling = true
+		j.announce()
+	}
+	if !j.inquiry.calling || j.tasks.silent > 0 && now < j.inquiryDeadline() {
+		return
+	}
+	j.failure, j.inquiry = j.inquiry.failure, inquiry{}
+	if j.restarts == j.spec.MaxRestarts {
+		j.end(now, failed, fmt.Sprintf("%s; max_restarts (%d) allows no more", j.reason, j.spec.MaxRestarts))
+		return
+	}
+	j.restarts++
+	j.enter(j.since, forming, fmt.Sprintf("%s; restart %d of %d", j.reason, j.restarts, j.spec.MaxRestarts))
+}
+
+func (j *Job) excuse(now time.Duration, loss string) {
+	reason := fmt.Sprintf("%s; the failure of rank %d is put down to that, and spends no restart", loss, j.inquiry.failure.Rank)
+	j.inquiry, j.formAt = inquiry{}, now+regroupDelay
+	j.enter(now, forming, reason)
+}
+
+// ReportError tells every member of the first error in a generation, and fails its waits.
+func (j *Job) ReportError(now time.Duration, id *pb.TaskID, generation uint64, message string) error {
+	t, err := j.workingMember(id, generation)
+	if err != nil {
+		return err
+	}
+	j.record(now, &pb.JobEvent{
+		Kind: pb.JobEventKind_JOB_EVENT_KIND_ERROR_REPORTED, Task: t.name, Message: withDetail(t.String()+" reported an error", message),
+	})
+	if j.generation.report == nil {
+		j.generation.report = &pb.ReportedError{Task: t.name, Message: head(message, maxMessageBytes)}
+		j.announce()
+		j.failWaits(now, false, j.checkWait(generation))
+	}
+	return nil
+}

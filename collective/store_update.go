@@ -1,0 +1,137 @@
+package collective
+
+import (
+	"bytes"
+	"cmp"
+	"regexp"
+	"strconv"
+	"time"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+// update is a batch of operations under way.
+type update struct {
+	*store
+	forNextRun bool
+	appeared   []string
+}
+
+// Update runs operations in order, all or none.
+func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.Operation) ([]*pb.OperationResult, error) {
+	s, err := j.store(id)
+	if err := cmp.Or(err, checkCount(len(operations), "operations")); err != nil {
+		return nil, err
+	}
+	u := update{store: s, forNextRun: j.outlivesRun(id)}
+	if len(operations) > 1 { // one alone checks before it acts
+		u.store = new(s.copy())
+	}
+	results := make([]*pb.OperationResult, len(operations))
+	var budget replyBudget
+	for i, op := range operations {
+		if results[i], err = u.run(op); err == nil {
+			err = budget.spend("", results[i].Value)
+		}
+		if err != nil {
+			return nil, err
+		}
+	}
+	*s = *u.store
+	j.use(now)
+	j.appeared(u.appeared...)
+	return results, nil
+}
+
+// Stores reports whether an operation may need more room.
+func Stores(op *pb.Operation) bool {
+	switch op.Action {
+	case pb.Action_ACTION_DELETE, pb.Action_ACTION_DELETE_PREFIX, pb.Action_ACTION_GET, pb.Action_ACTION_EXPECT, pb.Action_ACTION_POP:
+		return false
+	default:
+		return true
+	}
+}
+
+func (u *update) set(key string, it item) {
+	if it.forNextRun = u.forNextRun; !u.put(key, it) {
+		u.appeared = append(u.appeared, key)
+	}
+}
+
+func (u *update) run(op *pb.Operation) (*pb.OperationResult, error) {
+	if err := cmp.Or(checkKey(op.Key), checkValueSize(op.Key, len(op.Value))); err != nil {
+		return nil, err
+	}
+	held, found := u.keys.Get(op.Key)
+	result := &pb.OperationResult{Found: found}
+	switch op.Action {
+	case pb.Action_ACTION_SET, pb.Action_ACTION_INSERT:
+		if found && op.Action == pb.Action_ACTION_INSERT {
+			return nil, fault.Exists.Errorf("key %.200q exists already", op.Key)
+		}
+		u.set(op.Key, item{value: op.Value})
+	case pb.Action_ACTION_COMPARE_AND_SET:
+		if result.Value = held.value; bytes.Equal(held.value, op.Expected) {
+			u.set(op.Key, item{value: op.Value})
+			result.Value, result.Number = op.Value, 1
+		}
+	case pb.Action_ACTION_ADD, pb.Action_ACTION_ADD_LENIENT:
+		number, ok := parseInteger(held.value, op.Action == pb.Action_ACTION_ADD_LENIENT)
+		if found && !ok {
+			return nil, fault.Precondition.Errorf("key %.200q holds %.40q, which is not a 64-bit integer", op.Key, held.value)
+		}
+		result.Number = number + op.Delta
+		u.set(op.Key, item{value: strconv.AppendInt(nil, result.Number, 10)})
+	case pb.Action_ACTION_APPEND:
+		if err := checkValueSize(op.Key, len(held.value)+len(op.Value)); err != nil {
+			return nil, err
+		}
+		u.set(op.Key, held.appended(op.Value))
+		result.Number = int64(len(held.value) + len(op.Value))
+	case pb.Action_ACTION_DELETE:
+		if u.delete(op.Key) {
+			result.Number = 1
+		}
+	case pb.Action_ACTION_DELETE_PREFIX:
+		for _, key := range keysWithPrefix(&u.keys, op.Key) {
+			u.delete(key)
+			result.Number++
+		}
+	case pb.Action_ACTION_GET:
+		result.Value = held.value
+	case pb.Action_ACTION_EXPECT:
+		if !found || !bytes.Equal(held.value, op.Expected) {
+			return nil, fault.Precondition.Errorf("key %.200q does not hold the value expected", op.Key)
+		}
+	case pb.Action_ACTION_PUSH, pb.Action_ACTION_POP:
+		return u.runOnQueue(op), nil
+	default:
+		return nil, fault.Invalid.Errorf("the operation on key %.200q has action %d, which this cluster does not know", op.Key, op.Action)
+	}
+	return result, nil
+}
+
+func (u *update) runOnQueue(op *pb.Operation) *pb.OperationResult {
+	length := u.queueLength(op.Key)
+	if op.Action == pb.Action_ACTION_POP {
+		return &pb.OperationResult{Found: length > 0, Number: length, Value: u.pop(op.Key)}
+	}
+	if u.push(op.Key, op.Value); length == 0 {
+		u.appeared = append(u.appeared, op.Key)
+	}
+	return &pb.OperationResult{Found: length > 0, Number: length + 1}
+}
+
+var leadingInteger = regexp.MustCompile(`^[ \t\n\v\f\r]*([+-]?[0-9]+)`)
+
+func parseInteger(text []byte, lenient bool) (int64, bool) {
+	if lenient {
+		if match := leadingInteger.FindSubmatch(text); match != nil {
+			text = match[1]
+		}
+	}
+	number, err := strconv.ParseInt(string(text), 10, 64)
+	return number, err == nil
+}

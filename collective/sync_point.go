@@ -1,0 +1,308 @@
+package collective
+
+import (
+	"cmp"
+	"math"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/tidwall/btree"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+const (
+	maxParties       = 1_000_000
+	maxPartyValue    = 64 << 10
+	defaultRetention = time.Hour
+	// The latest keptRounds are remembered, and older ones up to keptRoundBytes.
+	keptRounds     = 4
+	keptRoundBytes = 4 << 20
+
+	pointOverhead = 768
+	partyOverhead = 64
+)
+
+// SyncPoint holds parties until all have arrived, round after round.
+type SyncPoint struct {
+	id *pb.SyncPointID
+	// next is the lowest round that may still open.
+	next      uint64
+	retention time.Duration
+	// since is when the round opened, or when the last wait ended.
+	since time.Duration
+	open  openRound
+
+	released      btree.Map[uint64, []party] // each in the order of its IDs
+	releasedBytes int64
+}
+
+// openRound is empty while nobody waits. Its parties are any so many, those among a list, or else the
+// members of a generation.
+type openRound struct {
+	number  uint64
+	parties int64
+	among   []string // sorted
+
+	arrived btree.Map[string, arrival]
+	waits   btree.Map[uint64, string] // the ID of each ticket
+	// Where the parties have names, each that is needed and not there is in one of these.
+	missing, gaveUp btree.Set[string]
+	bytes           int64
+}
+
+type arrival struct {
+	value []byte
+	calls int
+	// needed says that the round would miss it.
+	needed bool
+}
+
+type party struct {
+	id    string
+	value []byte
+}
+
+func partySize(id string, value []byte) int64 { return int64(partyOverhead + len(id) + len(value)) }
+
+func roundSize(parties []party) (size int64) {
+	for _, p := range parties {
+		size += partySize(p.id, p.value)
+	}
+	return size + partyOverhead
+}
+
+// NewSyncPoint returns a sync point that has had no round.
+func NewSyncPoint(id *pb.SyncPointID) (*SyncPoint, error) {
+	if id.GetJob() == "" && id.GetGeneration() != 0 {
+		return nil, fault.Invalid.Errorf("a sync point of generation %d needs a job", id.Generation)
+	}
+	own := &pb.SyncPointID{Name: id.GetName(), Job: id.GetJob(), Generation: id.GetGeneration()}
+	return &SyncPoint{id: own}, wire.CheckName("sync point", id.GetName())
+}
+
+// Copy returns an independent sync point, in constant time.
+func (p *SyncPoint) Copy() *SyncPoint {
+	c, o := *p, &p.open
+	c.released = *p.released.Copy()
+	c.open.arrived, c.open.waits, c.open.missing, c.open.gaveUp = *o.arrived.Copy(), *o.waits.Copy(), *o.missing.Copy(), *o.gaveUp.Copy()
+	return &c
+}
+
+// Size estimates its bytes of memory.
+func (p *SyncPoint) Size() int64 { return pointOverhead + p.open.bytes + p.releasedBytes }
+
+func (p *SyncPoint) isOpen() bool { return p.open.waits.Len() > 0 }
+
+// Deadline is when it is to be forgotten, or ordered.Never.
+func (p *SyncPoint) Deadline() time.Duration {
+	if p.isOpen() {
+		return ordered.Never
+	}
+	return p.since + p.retention
+}
+
+// Arrive holds a call under its ticket, unless it repeats a released round and so has its response.
+func (p *SyncPoint) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
+	if call.Parties == 0 && len(call.Among) == 0 {
+		return nil, fault.Invalid.Errorf("sync point %q needs a number of parties, their IDs, or a generation of a job", p.id.Name)
+	}
+	if response, err := p.screen(call); response != nil || err != nil {
+		return response, err
+	}
+	p.admit(now, ticket, call)
+	return nil, nil
+}
+
+// screen checks a call and sorts its list of parties. It answers one for a round that is over.
+func (p *SyncPoint) screen(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
+	if err := checkArrival(call); err != nil {
+		return nil, err
+	}
+	if call.Round != nil && *call.Round < p.next {
+		parties, err := p.releasedRound(*call.Round)
+		if err != nil {
+			return nil, err
+		}
+		if _, found := findParty(parties, call.Id); !found {
+			return nil, fault.RoundOver.Errorf("round %d of sync point %q was released without %q", *call.Round, p.id.Name, call.Id)
+		}
+		return &pb.ArriveResponse{Round: *call.Round, Parties: int64(len(parties))}, nil
+	}
+	switch o := &p.open; {
+	case !p.isOpen():
+	case call.Round != nil && *call.Round != o.number:
+		return nil, fault.Precondition.Errorf("%q came for round %d of sync point %q, but others wait in round %d", call.Id, *call.Round, p.id.Name, o.number)
+	case call.Parties != o.parties || !slices.Equal(call.Among, o.among):
+		return nil, fault.Precondition.Errorf("%q expects %s at sync point %q, but those who wait there expect %s",
+			call.Id, partiesText(call.Parties, call.Among), p.id.Name, partiesText(o.parties, o.among))
+	}
+	return nil, nil
+}
+
+func checkArrival(call *pb.ArriveRequest) error {
+	_, retentionErr := wire.Duration("retention", call.Retention)
+	switch err := cmp.Or(wire.CheckName("party", call.Id), retentionErr); {
+	case err != nil:
+		return err
+	case call.Parties < 0 || call.Parties > maxParties || len(call.Among) > wire.MaxKeys:
+		return fault.Invalid.Errorf("a round is for 1 to %d parties, or for a list of up to %d", maxParties, wire.MaxKeys)
+	case call.Parties > 0 && len(call.Among) > 0:
+		return fault.Invalid.Errorf("give the number of parties or their IDs, not both")
+	case len(call.Value) > maxPartyValue:
+		return fault.Limit.Errorf("a value of %d bytes is over the limit of %d for a party", len(call.Value), maxPartyValue)
+	case call.GetRound() > math.MaxInt64:
+		return fault.Invalid.Errorf("round %d is over the limit of %d", call.GetRound(), math.MaxInt64)
+	}
+	slices.Sort(call.Among)
+	for i, id := range call.Among {
+		if err := wire.CheckName("party", id); err != nil {
+			return err
+		}
+		if i > 0 && id == call.Among[i-1] {
+			return fault.Invalid.Errorf("party %q is listed twice", id)
+		}
+	}
+	if _, listed := slices.BinarySearch(call.Among, call.Id); len(call.Among) > 0 && !listed {
+		return fault.Invalid.Errorf("%q is not among the parties %s", call.Id, someNames(call.Among, len(call.Among)))
+	}
+	return nil
+}
+
+func findParty(parties []party, id string) (int, bool) {
+	return slices.BinarySearchFunc(parties, id, func(p party, id string) int { return strings.Compare(p.id, id) })
+}
+
+func (p *SyncPoint) releasedRound(number uint64) ([]party, error) {
+	if parties, found := p.released.Get(number); found {
+		return parties, nil
+	}
+	return nil, fault.RoundOver.Errorf("sync point %q remembers no release of round %d; its next is round %d", p.id.Name, number, p.nextRound())
+}
+
+func (p *SyncPoint) nextRound() uint64 {
+	if p.isOpen() {
+		return p.open.number
+	}
+	return max(p.next, 1)
+}
+
+// admit holds a call that has been screened, and opens the round if it is the first.
+func (p *SyncPoint) admit(now time.Duration, ticket uint64, call *pb.ArriveRequest) {
+	o := &p.open
+	if !p.isOpen() {
+		p.since, p.retention = now, cmp.Or(call.Retention.AsDuration(), defaultRetention)
+		*o = openRound{number: p.nextRound(), parties: call.Parties}
+		if call.Round != nil {
+			o.number = *call.Round
+		}
+		o.setAmong(call.Among)
+		for _, id := range call.Among {
+			o.missing.Load(id)
+		}
+	}
+	a, _ := o.arrived.Get(call.Id)
+	a.value, a.calls, a.needed = call.Value, a.calls+1, o.excuse(call.Id) || a.needed
+	o.setArrival(call.Id, a)
+	o.waits.Set(ticket, call.Id)
+}
+
+func (o *openRound) setAmong(ids []string) {
+	o.among = ids
+	for _, id := range ids {
+		o.bytes += partySize(id, nil)
+	}
+}
+
+func (o *openRound) setArrival(id string, a arrival) {
+	if old, found := o.arrived.Set(id, a); found {
+		o.bytes -= partySize(id, old.value)
+	}
+	o.bytes += partySize(id, a.value)
+}
+
+// excuse stops the round from missing a party, and reports whether it did miss it.
+func (o *openRound) excuse(id string) bool {
+	before := o.absent()
+	o.missing.Delete(id)
+	o.gaveUp.Delete(id)
+	return o.absent() < before
+}
+
+func (o *openRound) absent() int { return o.missing.Len() + o.gaveUp.Len() }
+
+func (o *openRound) size() int64 { return cmp.Or(o.parties, int64(o.arrived.Len()+o.absent())) }
+
+func (p *SyncPoint) dependsOn(id string) bool {
+	_, arrived := p.open.arrived.Get(id)
+	return arrived || p.open.missing.Contains(id) || p.open.gaveUp.Contains(id)
+}
+
+// Advance releases the round if it is complete. It is for a sync point that belongs to no job.
+func (p *SyncPoint) Advance(now time.Duration) Effects {
+	if p.complete() {
+		return Effects{Answers: []Answer{p.release(now)}}
+	}
+	return Effects{Spent: now >= p.Deadline() || !p.isOpen() && p.next == 0}
+}
+
+func (p *SyncPoint) complete() bool {
+	return p.isOpen() && int64(p.open.arrived.Len()) == p.open.size()
+}
+
+func (p *SyncPoint) release(now time.Duration) Answer {
+	number, parties := p.open.number, make([]party, 0, p.open.arrived.Len())
+	for id, a := range p.open.arrived.Scan {
+		parties = append(parties, party{id, a.value})
+	}
+	p.next = number + 1
+	p.remember(number, parties)
+	for p.released.Len() > keptRounds && p.releasedBytes > keptRoundBytes {
+		_, oldest, _ := p.released.PopMin()
+		p.releasedBytes -= roundSize(oldest)
+	}
+	return Answer{Tickets: p.close(now), Response: &pb.ArriveResponse{Round: number, Parties: int64(len(parties))}}
+}
+
+func (p *SyncPoint) remember(number uint64, parties []party) {
+	p.released.Set(number, parties)
+	p.releasedBytes += roundSize(parties)
+}
+
+// close empties the open round, and returns the tickets that it held.
+func (p *SyncPoint) close(now time.Duration) []uint64 {
+	tickets := p.open.waits.Keys()
+	p.open, p.since = openRound{}, now
+	return tickets
+}
+
+// Withdraw forgets a wait, and says who was missing.
+func (p *SyncPoint) Withdraw(now time.Duration, ticket uint64) string {
+	account := p.account(nil)
+	p.withdraw(now, ticket)
+	return account
+}
+
+// withdraw returns the ID of the wait, and whether that party is now gone.
+func (p *SyncPoint) withdraw(now time.Duration, ticket uint64) (id string, gone bool) {
+	o := &p.open
+	id, _ = o.waits.Delete(ticket)
+	a, _ := o.arrived.Get(id)
+	if a.calls--; a.calls > 0 {
+		o.setArrival(id, a)
+		return id, false
+	}
+	o.arrived.Delete(id)
+	o.bytes -= partySize(id, a.value)
+	if a.needed {
+		o.gaveUp.Insert(id)
+	}
+	if !p.isOpen() {
+		p.close(now)
+	}
+	return id, true
+}

@@ -1,0 +1,107 @@
+package fsm
+
+import (
+	"errors"
+
+	"google.golang.org/protobuf/proto"
+
+	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/internal/record"
+)
+
+const jobs kind[jobObject] = "job"
+
+// revisionsPerChange keeps the revisions of a job above those of any earlier job of its name.
+const revisionsPerChange = 1 << 20
+
+type jobObject struct{ *collective.Job }
+
+func loadJob(r *record.Reader) object { return jobObject{collective.LoadJob(r)} }
+
+func (j jobObject) copy() object { return jobObject{j.Copy()} }
+
+func (j jobObject) withdraw(t *tx, ticket uint64) string { return j.Withdraw(t.now, ticket) }
+
+func (j jobObject) advance(t *tx) {
+	effects := j.Advance(t.now, t.nextGeneration)
+	t.noteTasks(j.Name(), effects.Tasks)
+	t.carryOut(jobs.key(j.Name()), effects)
+}
+
+func (t *tx) nextGeneration() uint64 {
+	t.lastGeneration++
+	return t.lastGeneration
+}
+
+func (t *tx) carryOut(key string, effects collective.Effects) {
+	for _, answer := range effects.Answers {
+		reply := Failure(answer.Err)
+		if answer.Err == nil {
+			reply = respond(answer.Response)
+		}
+		for _, ticket := range answer.Tickets {
+			t.answer(ticket, reply)
+		}
+	}
+	if effects.WakeAll {
+		effects.Woken = []string{AllParts}
+	}
+	for _, part := range effects.Woken {
+		t.notify(key, part)
+	}
+	if effects.Spent {
+		t.removeObject(key)
+	}
+}
+
+// changeJob changes a job that must exist.
+func changeJob(t *tx, name string, change func(*collective.Job) error) error {
+	j, err := jobs.edit(t, name)
+	switch {
+	case err != nil:
+		return err
+	case !j.Exists():
+		return jobs.missing(name)
+	}
+	return change(j.Job)
+}
+
+// changeAnyJob changes a job, and makes it first if need be.
+func changeAnyJob(t *tx, name string, change func(*collective.Job) error) error {
+	if j, err := jobs.edit(t, name); err == nil {
+		return change(j.Job)
+	}
+	j, err := collective.NewJob(name, t.lastRevision*revisionsPerChange)
+	if err == nil {
+		err = change(j)
+	}
+	if err != nil {
+		return err
+	}
+	return jobs.create(t, name, jobObject{j}, "")
+}
+
+// viewJob reads a job that must exist.
+func viewJob(s *state, name string, view func(*collective.Job) (proto.Message, error)) (proto.Message, error) {
+	return viewAnyJob(s, name, func(j *collective.Job) (proto.Message, error) {
+		if !j.Exists() {
+			return nil, jobs.missing(name)
+		}
+		return view(j)
+	})
+}
+
+// viewAnyJob reads a job, or an empty one in its place.
+func viewAnyJob(s *state, name string, view func(*collective.Job) (proto.Message, error)) (proto.Message, error) {
+	j, _, err := jobs.get(s, name)
+	if err != nil {
+		if j.Job, err = collective.NewJob(name, 0); err != nil {
+			return nil, err
+		}
+	}
+	response, err := view(j.Job)
+	if part, waits := errors.AsType[collective.NotYet](err); waits {
+		return nil, notYet{Object: jobs.key(name), Part: string(part)}
+	}
+	return response, err
+}

@@ -1,0 +1,104 @@
+package fsm
+
+import (
+	"cmp"
+	"iter"
+	"strconv"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+// maxPageBytes ends a page whose items can be large.
+const maxPageBytes = 4 << 20
+
+// pageOf collects one page of messages, with the token of the first that is left.
+func pageOf[T proto.Message](size int64, items iter.Seq[T], token func(T) string) ([]T, string, error) {
+	p, err := newPage[T](size)
+	if err != nil {
+		return nil, "", err
+	}
+	bytes := 0
+	for item := range items {
+		if bytes >= maxPageBytes {
+			return p.items, token(item), nil
+		}
+		if bytes += proto.Size(item); !p.add(item, func() string { return token(item) }) {
+			break
+		}
+	}
+	return p.items, p.next, nil
+}
+
+func watchTask(s *state, request *pb.WatchTaskRequest) (proto.Message, error) {
+	return viewJob(s, request.Task.GetJob(), func(j *collective.Job) (proto.Message, error) {
+		status, err := j.Status(request.Task, request.KnownRevision)
+		return &pb.WatchTaskResponse{Status: status}, err
+	})
+}
+
+func getRoster(s *state, request *pb.GetRosterRequest) (proto.Message, error) {
+	from, err := strconv.ParseInt(cmp.Or(request.PageToken, "0"), 10, 64)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("page token %.40q is not one that this listing gave", request.PageToken)
+	}
+	return viewJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
+		roster, err := j.Roster(request.Generation, request.KnownRevision)
+		if err != nil {
+			return nil, err
+		}
+		if from > 0 {
+			roster.Left = nil
+		}
+		roster.Members, roster.NextPageToken, err = pageOf(request.PageSize, j.Members(from), func(t *pb.Task) string {
+			return strconv.FormatInt(t.Placement.GetGlobal().GetRank(), 10)
+		})
+		return roster, err
+	})
+}
+
+func getJob(s *state, request *pb.GetJobRequest) (proto.Message, error) {
+	return viewJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
+		job, err := j.Describe(0)
+		return &pb.GetJobResponse{Job: job}, err
+	})
+}
+
+func watchJob(s *state, request *pb.WatchJobRequest) (proto.Message, error) {
+	return viewJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
+		job, err := j.Describe(request.KnownRevision)
+		return &pb.WatchJobResponse{Job: job}, err
+	})
+}
+
+func listJobs(s *state, request *pb.ListJobsRequest) (proto.Message, error) {
+	summaries := func(yield func(*pb.Job) bool) {
+		for j := range jobs.list(s, request.Prefix, request.PageToken) {
+			if j.Exists() && !yield(j.Summary()) {
+				return
+			}
+		}
+	}
+	items, next, err := pageOf(request.PageSize, summaries, (*pb.Job).GetName)
+	return &pb.ListJobsResponse{Jobs: items, NextPageToken: next}, err
+}
+
+func listTasks(s *state, request *pb.ListTasksRequest) (proto.Message, error) {
+	return viewJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
+		items, next, err := pageOf(request.PageSize, j.Tasks(request.PageToken), (*pb.Task).GetName)
+		return &pb.ListTasksResponse{Tasks: items, NextPageToken: next}, err
+	})
+}
+
+func listJobEvents(s *state, request *pb.ListJobEventsRequest) (proto.Message, error) {
+	if _, _, err := jobs.get(s, request.Job); err != nil && !request.Wait {
+		return nil, err
+	}
+	return viewAnyJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
+		events, err := j.Events(s.now, request.After, request.Wait)
+		return &pb.ListJobEventsResponse{Events: events}, err
+	})
+}

@@ -1,0 +1,93 @@
+package fsm
+
+import (
+	"slices"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+var storeMethods = []method{
+	write(pb.StoreService_SetKey_FullMethodName, stores, setKey),
+	write(pb.StoreService_UpdateStore_FullMethodName, fetches, updateStore),
+	write(pb.StoreService_SendTensor_FullMethodName, stores, sendTensor),
+	write(pb.StoreService_ReceiveTensor_FullMethodName, fetches, receiveTensor),
+	write(pb.StoreService_AbortRendezvous_FullMethodName, free, abortRendezvous),
+	write(pb.StoreService_ResetRendezvous_FullMethodName, free, resetRendezvous),
+	read(pb.StoreService_GetKeys_FullMethodName, getKeys),
+	read(pb.StoreService_ListKeys_FullMethodName, listKeys),
+}
+
+// keySet is shared by every set, which is the commonest write.
+var keySet = done(&pb.SetKeyResponse{})
+
+func setKey(t *tx, r *pb.SetKeyRequest) (outcome, error) {
+	return keySet, changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error { return j.Set(t.now, r.Store, r.Key, r.Value) })
+}
+
+// updateStore checks for room itself, so that a full cluster still serves deletes and pops.
+func updateStore(t *tx, r *pb.UpdateStoreRequest) (outcome, error) {
+	if slices.ContainsFunc(r.Operations, collective.Stores) {
+		if err := t.roomFor(int64(proto.Size(r))); err != nil {
+			return outcome{}, err
+		}
+	}
+	var response pb.UpdateStoreResponse
+	err := changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) (err error) {
+		response.Results, err = j.Update(t.now, r.Store, r.Operations)
+		return err
+	})
+	return done(&response), err
+}
+
+func sendTensor(t *tx, r *pb.SendTensorRequest) (outcome, error) {
+	return done(&pb.SendTensorResponse{}), changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error {
+		return j.Send(t.now, r.Store, r.Key, r.Tensor)
+	})
+}
+
+func receiveTensor(t *tx, r *pb.ReceiveTensorRequest) (outcome, error) {
+	timeout, err := wire.Duration("timeout", r.Timeout)
+	if err != nil {
+		return outcome{}, err
+	}
+	var received *pb.Tensor
+	err = changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) (err error) {
+		received, err = j.Receive(t.now, t.ticket(), r.Store, r.Key)
+		return err
+	})
+	if received == nil {
+		return parked(jobs.key(r.Store.GetJob()), timeout), err
+	}
+	return done(&pb.ReceiveTensorResponse{Tensor: received}), err
+}
+
+func abortRendezvous(t *tx, r *pb.AbortRendezvousRequest) (outcome, error) {
+	return done(&pb.AbortRendezvousResponse{}), changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error {
+		return j.AbortRendezvous(t.now, r.Store, r.Reason)
+	})
+}
+
+func resetRendezvous(t *tx, r *pb.ResetRendezvousRequest) (outcome, error) {
+	return done(&pb.ResetRendezvousResponse{}), changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error {
+		return j.ResetRendezvous(t.now, r.Store, r.Prefix)
+	})
+}
+
+func getKeys(s *state, request *pb.GetKeysRequest) (proto.Message, error) {
+	return viewAnyJob(s, request.Store.GetJob(), func(j *collective.Job) (proto.Message, error) { return j.Get(request) })
+}
+
+func listKeys(s *state, request *pb.ListKeysRequest) (proto.Message, error) {
+	return viewAnyJob(s, request.Store.GetJob(), func(j *collective.Job) (proto.Message, error) {
+		entries, err := j.List(request)
+		if err != nil {
+			return nil, err
+		}
+		items, next, err := pageOf(request.PageSize, entries, (*pb.Entry).GetKey)
+		return &pb.ListKeysResponse{Entries: items, NextPageToken: next}, err
+	})
+}
