@@ -43,6 +43,8 @@ type JobSpec struct {
 	LivenessTimeout time.Duration
 	// Retention is how long the tasks and the store of a job that has ended can be read (1 h).
 	Retention time.Duration
+	// Recoverable drops a member that is lost or fails, and lets its generation go on without it.
+	Recoverable bool
 }
 
 // Role is a named group of tasks in a declared job.
@@ -61,6 +63,7 @@ func (s JobSpec) proto() *pb.JobSpec {
 		LastCall: wire.OptionalDuration(s.LastCall), GrowthCooldown: wire.OptionalDuration(s.GrowthCooldown),
 		FormTimeout: wire.OptionalDuration(s.FormTimeout), DrainGrace: wire.OptionalDuration(s.DrainGrace),
 		LivenessTimeout: wire.OptionalDuration(s.LivenessTimeout), Retention: wire.OptionalDuration(s.Retention),
+		Recoverable: s.Recoverable,
 	}
 }
 
@@ -71,6 +74,7 @@ func jobSpec(s *pb.JobSpec) JobSpec {
 		LastCall: s.GetLastCall().AsDuration(), GrowthCooldown: s.GetGrowthCooldown().AsDuration(),
 		FormTimeout: s.GetFormTimeout().AsDuration(), DrainGrace: s.GetDrainGrace().AsDuration(),
 		LivenessTimeout: s.GetLivenessTimeout().AsDuration(), Retention: s.GetRetention().AsDuration(),
+		Recoverable: s.GetRecoverable(),
 	}
 }
 

@@ -39,7 +39,12 @@ func (j *Job) Fail(now time.Duration, id *pb.TaskID, generation uint64, reported
 		Message: head(reported.GetMessage(), maxMessageBytes), Stderr: tail(reported.GetStderr(), maxStderrBytes),
 	}
 	reason := withDetail(fmt.Sprintf("rank %d (task %q%s) failed with exit status %d", failure.Rank, t.name, onHost(t.spec), failure.ExitStatus), failure.Message)
-	j.record(now, &pb.JobEvent{Kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FAILED, Task: t.name, Message: reason, Failure: failure})
+	event := &pb.JobEvent{Kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FAILED, Task: t.name, Message: reason, Failure: failure}
+	if j.canSpare(t) {
+		j.drop(now, *t, dead, event)
+		return nil
+	}
+	j.record(now, event)
 	j.endGeneration(now, reason, nil)
 	j.inquiry = inquiry{failure: failure}
 	return nil

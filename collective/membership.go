@@ -137,8 +137,13 @@ func (j *Job) remove(t *task, state pb.TaskState, reason string) {
 // One that a draining member held open lasts until the other draining members have gone too.
 func (j *Job) lose(now time.Duration, t *task, state pb.TaskState, kind pb.JobEventKind, what, accuser string) {
 	reason := t.String() + " " + what
+	event := &pb.JobEvent{Kind: kind, Task: t.name, Message: reason, Accuser: accuser}
+	if j.canSpare(t) {
+		j.drop(now, *t, state, event)
+		return
+	}
 	j.remove(t, state, reason)
-	j.record(now, &pb.JobEvent{Kind: kind, Task: t.name, Message: reason, Accuser: accuser})
+	j.record(now, event)
 	died := fault.MemberDied.Errorf("in job %q, %s", j.name, reason)
 	if !t.done {
 		j.failRounds(now, died, func(p *SyncPoint) bool { return p.id.GetGeneration() == 0 && p.dependsOn(t.name) })

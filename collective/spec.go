@@ -164,6 +164,7 @@ func agree(job string, has, asked *pb.JobSpec) error {
 	differ(maxSize(asked) != 0 && (cmp.Or(asked.MinSize, has.MinSize) != has.MinSize || maxSize(asked) != has.MaxSize), "size", sizeText(has), sizeText(asked))
 	differ(asked.SizeStep != 0 && asked.SizeStep != has.SizeStep, "size_step", has.SizeStep, asked.SizeStep)
 	differ(asked.MaxRestarts != 0 && asked.MaxRestarts != has.MaxRestarts, "max_restarts", has.MaxRestarts, asked.MaxRestarts)
+	differ(asked.Recoverable && !has.Recoverable, "recoverable", false, true)
 	if len(asked.Roles) > 0 && !slices.EqualFunc(has.Roles, asked.Roles, sameRole) {
 		differ(true, "roles", rolesText(has.Roles), rolesText(asked.Roles))
 	}

@@ -259,7 +259,11 @@ type JobSpec struct {
 	// Survivors hear of a task's death within this time. Default: 10 s.
 	LivenessTimeout *durationpb.Duration `protobuf:"bytes,10,opt,name=liveness_timeout,json=livenessTimeout,proto3" json:"liveness_timeout,omitempty"`
 	// How long the tasks and the store of a job that has ended can be read. Default: 1 h.
-	Retention     *durationpb.Duration `protobuf:"bytes,11,opt,name=retention,proto3" json:"retention,omitempty"`
+	Retention *durationpb.Duration `protobuf:"bytes,11,opt,name=retention,proto3" json:"retention,omitempty"`
+	// A member that is lost or fails is dropped, and its generation goes on without it: sync points stop
+	// waiting for it, and no spare takes its place. That does not hold for a member that is draining, nor
+	// for the last one if none has finished.
+	Recoverable   bool `protobuf:"varint,12,opt,name=recoverable,proto3" json:"recoverable,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -369,6 +373,13 @@ func (x *JobSpec) GetRetention() *durationpb.Duration {
 		return x.Retention
 	}
 	return nil
+}
+
+func (x *JobSpec) GetRecoverable() bool {
+	if x != nil {
+		return x.Recoverable
+	}
+	return false
 }
 
 // Role is a named group of tasks in a declared job.
@@ -3400,7 +3411,7 @@ var File_dfnode_v1_job_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13dfnode/v1/job.proto\x12\tdfnode.v1\x1a\x1egoogle/protobuf/duration.proto\"\x9b\x04\n" +
+	"\x13dfnode/v1/job.proto\x12\tdfnode.v1\x1a\x1egoogle/protobuf/duration.proto\"\xbd\x04\n" +
 	"\aJobSpec\x12\x19\n" +
 	"\bmin_size\x18\x01 \x01(\x03R\aminSize\x12\x19\n" +
 	"\bmax_size\x18\x02 \x01(\x03R\amaxSize\x12\x1b\n" +
@@ -3414,7 +3425,8 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"drainGrace\x12D\n" +
 	"\x10liveness_timeout\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\x0flivenessTimeout\x127\n" +
-	"\tretention\x18\v \x01(\v2\x19.google.protobuf.DurationR\tretention\"L\n" +
+	"\tretention\x18\v \x01(\v2\x19.google.protobuf.DurationR\tretention\x12 \n" +
+	"\vrecoverable\x18\f \x01(\bR\vrecoverable\"L\n" +
 	"\x04Role\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x1c\n" +

@@ -69,7 +69,7 @@ JOB_EVENT_KIND_FAILED: JobEventKind
 JOB_EVENT_KIND_ABORTED: JobEventKind
 
 class JobSpec(_message.Message):
-    __slots__ = ("min_size", "max_size", "size_step", "roles", "max_restarts", "last_call", "growth_cooldown", "form_timeout", "drain_grace", "liveness_timeout", "retention")
+    __slots__ = ("min_size", "max_size", "size_step", "roles", "max_restarts", "last_call", "growth_cooldown", "form_timeout", "drain_grace", "liveness_timeout", "retention", "recoverable")
     MIN_SIZE_FIELD_NUMBER: _ClassVar[int]
     MAX_SIZE_FIELD_NUMBER: _ClassVar[int]
     SIZE_STEP_FIELD_NUMBER: _ClassVar[int]
@@ -81,6 +81,7 @@ class JobSpec(_message.Message):
     DRAIN_GRACE_FIELD_NUMBER: _ClassVar[int]
     LIVENESS_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
+    RECOVERABLE_FIELD_NUMBER: _ClassVar[int]
     min_size: int
     max_size: int
     size_step: int
@@ -92,7 +93,8 @@ class JobSpec(_message.Message):
     drain_grace: _duration_pb2.Duration
     liveness_timeout: _duration_pb2.Duration
     retention: _duration_pb2.Duration
-    def __init__(self, min_size: _Optional[int] = ..., max_size: _Optional[int] = ..., size_step: _Optional[int] = ..., roles: _Optional[_Iterable[_Union[Role, _Mapping]]] = ..., max_restarts: _Optional[int] = ..., last_call: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., growth_cooldown: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., form_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    recoverable: bool
+    def __init__(self, min_size: _Optional[int] = ..., max_size: _Optional[int] = ..., size_step: _Optional[int] = ..., roles: _Optional[_Iterable[_Union[Role, _Mapping]]] = ..., max_restarts: _Optional[int] = ..., last_call: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., growth_cooldown: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., form_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., recoverable: bool = ...) -> None: ...
 
 class Role(_message.Message):
     __slots__ = ("name", "size", "addresses")
