@@ -115,15 +115,21 @@ func (s *Store) Do(ctx context.Context, op Op) (Result, error) {
 
 // Update runs operations in order, all or none, and returns a result for each.
 func (s *Store) Update(ctx context.Context, ops ...Op) ([]Result, error) {
-	operations := convertAll(ops, func(op Op) *pb.Operation {
-		return &pb.Operation{Action: pb.Action(op.Action), Key: op.Key, Value: op.Value, Expected: op.Expected, Delta: op.Delta}
-	})
-	response, err := invoke[pb.UpdateStoreResponse](ctx, s.client, pb.StoreService_UpdateStore_FullMethodName,
-		&pb.UpdateStoreRequest{Store: s.id, Operations: operations})
+	response, err := invoke[pb.UpdateStoreResponse](ctx, s.client, pb.StoreService_UpdateStore_FullMethodName, s.updateRequest(ops))
 	if err != nil {
 		return nil, err
 	}
-	return oneForEach(len(ops), response.GetResults(), func(r *pb.OperationResult) Result {
+	return results(len(ops), response)
+}
+
+func (s *Store) updateRequest(ops []Op) *pb.UpdateStoreRequest {
+	return &pb.UpdateStoreRequest{Store: s.id, Operations: convertAll(ops, func(op Op) *pb.Operation {
+		return &pb.Operation{Action: pb.Action(op.Action), Key: op.Key, Value: op.Value, Expected: op.Expected, Delta: op.Delta}
+	})}
+}
+
+func results(asked int, response *pb.UpdateStoreResponse) ([]Result, error) {
+	return oneForEach(asked, response.GetResults(), func(r *pb.OperationResult) Result {
 		return Result{r.GetFound(), r.GetValue(), r.GetNumber()}
 	})
 }

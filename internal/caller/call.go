@@ -35,14 +35,45 @@ type Call struct {
 
 // Invoke calls the method at a gRPC path, and decodes its answer into response.
 func (c *Caller) Invoke(ctx context.Context, method string, request, response proto.Message) error {
-	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(request)
+	encoded, err := encodeRequest(request)
 	if err != nil {
-		return fault.Invalid.Errorf("names and keys must be UTF-8: %v", err)
+		return err
 	}
 	answer, err := c.Do(ctx, method, encoded)
 	if err != nil {
 		return err
 	}
+	return decodeAnswer(method, answer, response)
+}
+
+// Begin is Invoke in two halves: it queues the call behind those started before, and finish waits for it.
+func (c *Caller) Begin(ctx context.Context, method string, request, response proto.Message) (finish func() error) {
+	var call *Call
+	encoded, err := encodeRequest(request)
+	if err == nil {
+		call, err = c.Start(ctx, method, encoded)
+	}
+	return func() error {
+		if err != nil {
+			return err
+		}
+		answer, err := c.Wait(ctx, call)
+		if err != nil {
+			return err
+		}
+		return decodeAnswer(method, answer, response)
+	}
+}
+
+func encodeRequest(request proto.Message) ([]byte, error) {
+	encoded, err := proto.MarshalOptions{Deterministic: true}.Marshal(request)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("names and keys must be UTF-8: %v", err)
+	}
+	return encoded, nil
+}
+
+func decodeAnswer(method string, answer []byte, response proto.Message) error {
 	if err := proto.Unmarshal(answer, response); err != nil {
 		return fault.Internal.Errorf("cannot decode the answer to %s: %v", method, err)
 	}

@@ -1,0 +1,147 @@
+// Package activity records what each process does at its gateway, so that a hung job can be explained.
+package activity
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"time"
+
+	"github.com/dfnode/dfnode/client"
+)
+
+const (
+	// keyPrefix and a task's name hold the reports of its processes, in the store of their generation.
+	keyPrefix = "dfnode-gateway/processes/"
+	// interval is the time between looks at the processes, and the least age of a wait worth reporting.
+	interval     = time.Second
+	maxWaits     = 8
+	maxNameBytes = 256
+)
+
+// The kinds of thing that a process waits for.
+const (
+	Key     = "key"
+	Barrier = "barrier"
+)
+
+// Wait is something that a process waits for.
+type Wait struct {
+	Kind string `json:"kind"`
+	Name string `json:"name"`
+	// Since is by the clock of the process's host.
+	Since time.Time `json:"since"`
+}
+
+func (w Wait) String() string { return fmt.Sprintf("%s %q", w.Kind, w.Name) }
+
+// Report is a process at one instant.
+type Report struct {
+	Rank    int  `json:"rank"`
+	Reached bool `json:"reached_gateway"`
+	// Waiting holds the oldest waits.
+	Waiting []Wait `json:"waiting_for,omitempty"`
+}
+
+// Process is the record of one process. It is safe for concurrent use, and nil records nothing.
+type Process struct {
+	Rank int
+
+	mu      sync.Mutex
+	reached bool
+	waits   map[*[]Wait]struct{}
+}
+
+// Reach notes that the process has spoken to the gateway.
+func (p *Process) Reach() {
+	if p != nil {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		p.reached = true
+	}
+}
+
+// Await notes that the process waits for things of one kind, until done is called.
+func (p *Process) Await(kind string, names ...string) (done func()) {
+	if p == nil {
+		return func() {}
+	}
+	var waits []Wait
+	for _, name := range names[:min(len(names), maxWaits)] {
+		waits = append(waits, Wait{kind, name[:min(len(name), maxNameBytes)], time.Now()})
+	}
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	if p.waits == nil {
+		p.waits = map[*[]Wait]struct{}{}
+	}
+	p.waits[&waits] = struct{}{}
+	return func() {
+		p.mu.Lock()
+		defer p.mu.Unlock()
+		delete(p.waits, &waits)
+	}
+}
+
+// Report leaves out the waits that are younger than age.
+func (p *Process) Report(age time.Duration) Report {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	var lasting []Wait
+	for waits := range p.waits {
+		for _, wait := range *waits {
+			if time.Since(wait.Since) >= age {
+				lasting = append(lasting, wait)
+			}
+		}
+	}
+	slices.SortFunc(lasting, func(a, b Wait) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name)) })
+	return Report{p.Rank, p.reached, lasting[:min(len(lasting), maxWaits)]}
+}
+
+// Publish keeps the reports of a task's processes in a store until ctx ends. It writes only after a
+// change, so processes that never reach the gateway, or whose waits are short, cost next to nothing.
+func Publish(ctx context.Context, store *client.Store, task string, processes ...*Process) {
+	ticker := time.NewTicker(interval)
+	defer ticker.Stop()
+	for published := []byte("null"); ; {
+		select {
+		case <-ticker.C:
+		case <-ctx.Done():
+			return
+		}
+		var reports []Report
+		for _, p := range processes {
+			if report := p.Report(interval); report.Reached {
+				reports = append(reports, report)
+			}
+		}
+		encoded, _ := json.Marshal(reports) // only strings, numbers and the present time
+		if !bytes.Equal(encoded, published) && store.Set(ctx, keyPrefix+task, encoded) == nil {
+			published = encoded
+		}
+	}
+}
+
+// Read returns what was published in a store, by rank. A process that has not reached its gateway is absent.
+func Read(ctx context.Context, store *client.Store) (map[int]Report, error) {
+	byRank := map[int]Report{}
+	for entry, err := range store.List(ctx, keyPrefix) {
+		if err != nil {
+			return nil, err
+		}
+		var reports []Report
+		if err := json.Unmarshal(entry.Value, &reports); err != nil {
+			return nil, fmt.Errorf("the report of task %q is damaged: %w", strings.TrimPrefix(entry.Key, keyPrefix), err)
+		}
+		for _, report := range reports {
+			byRank[report.Rank] = report
+		}
+	}
+	return byRank, nil
+}

@@ -1,0 +1,41 @@
+package tcpstore
+
+import (
+	"fmt"
+	"net/url"
+	"strings"
+	"unicode/utf8"
+)
+
+// keyPrefix keeps PyTorch's keys apart from the others in a job's store.
+const keyPrefix = "tcpstore:"
+
+// storeKey escapes what is not UTF-8, since PyTorch's keys are any bytes.
+func storeKey(key string) string {
+	var escaped strings.Builder
+	escaped.WriteString(keyPrefix)
+	for key != "" {
+		r, size := utf8.DecodeRuneInString(key)
+		if r == '%' || r == utf8.RuneError && size == 1 {
+			fmt.Fprintf(&escaped, "%%%02X", key[0])
+		} else {
+			escaped.WriteString(key[:size])
+		}
+		key = key[size:]
+	}
+	return escaped.String()
+}
+
+func storeKeys(keys []string) []string {
+	stored := make([]string, len(keys))
+	for i, key := range keys {
+		stored[i] = storeKey(key)
+	}
+	return stored
+}
+
+// clientKey reverses storeKey. A key that something else wrote under the prefix may be neither's.
+func clientKey(stored string) (key string, ok bool) {
+	key, err := url.PathUnescape(strings.TrimPrefix(stored, keyPrefix))
+	return key, err == nil && storeKey(key) == stored
+}

@@ -1,0 +1,99 @@
+package tcpstore
+
+import (
+	"context"
+	"fmt"
+	"sync"
+	"sync/atomic"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/gateway/activity"
+)
+
+const (
+	// maxWaits is generous: PyTorch has one at a time on a connection.
+	maxWaits = 64
+	// maxTracked is how many missing keys are ticked off as each appears, which takes a read for each.
+	// More than that must exist all at once.
+	maxTracked = 256
+	// releasePrefix and a barrier's key and size mark that it has had its last arrival.
+	releasePrefix = "tcpstore-released:"
+)
+
+// waits are a connection's parked requests. Only the connection's own goroutine calls its methods.
+type waits struct {
+	ctx    context.Context
+	stop   context.CancelFunc
+	parked sync.WaitGroup
+	count  atomic.Int64
+}
+
+// cancel returns once none of them can reply any more.
+func (w *waits) cancel() {
+	if w.ctx != nil {
+		w.stop()
+		w.parked.Wait()
+		w.ctx = nil
+	}
+}
+
+// park replies once wait has returned, and lets the connection go on meanwhile.
+func (c *connection) park(wait func(context.Context) error) error {
+	w := &c.waits
+	if w.count.Add(1) > maxWaits {
+		return fmt.Errorf("it is over the limit of %d waits at once", maxWaits)
+	}
+	if w.ctx == nil {
+		w.ctx, w.stop = context.WithCancel(c.ctx)
+	}
+	ctx, written := w.ctx, c.written
+	w.parked.Go(func() {
+		err := wait(ctx)
+		w.count.Add(-1)
+		if err == nil {
+			c.send(ctx, written, []byte{replyReady})
+		} else if ctx.Err() == nil {
+			c.hangUp(fmt.Errorf("a wait failed: %w", err))
+		}
+	})
+	return nil
+}
+
+func (c *connection) waitForKeys(keys []string) error {
+	return c.park(func(ctx context.Context) error {
+		for until := client.WaitForAny(); len(keys) > 0; {
+			done := c.process.Await(activity.Key, keys...)
+			entries, err := c.read(ctx, opWait, keys, until, client.OrQueues(), client.KeysOnly())
+			if done(); err != nil {
+				return err
+			}
+			if keys = missing(keys, entries); len(keys) > maxTracked {
+				until = client.WaitForAll()
+			}
+		}
+		return nil
+	})
+}
+
+// barrier counts arrivals in a key, as PyTorch does. The store cannot wait for a sum, so those that
+// come early wait for a mark, which every arrival clears and the last one sets.
+func (c *connection) barrier(key string, size int64) error {
+	mark := fmt.Sprint(releasePrefix, storeKey(key), " ", size)
+	results, err := c.store.Update(c.ctx,
+		client.Op{Action: client.OpAddLenient, Key: storeKey(key), Delta: 1}, client.Op{Action: client.OpDelete, Key: mark})
+	if err != nil {
+		return err
+	}
+	if results[0].Number >= size {
+		if err := c.start(client.Op{Action: client.OpSet, Key: mark}); err != nil {
+			return err
+		}
+		c.send(c.ctx, c.written, []byte{replyReady})
+		return nil
+	}
+	return c.park(func(ctx context.Context) error {
+		defer c.process.Await(activity.Barrier, key)()
+		_, err := c.store.Get(ctx, mark)
+		return err
+	})
+}
