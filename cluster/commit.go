@@ -37,6 +37,7 @@ type committer struct {
 	room    *semaphore.Weighted
 	wake    wakeup
 	routes  *routes
+	tasks   *liveness
 
 	mu    sync.Mutex
 	queue []queued
@@ -54,13 +55,16 @@ type queued struct {
 	size    int64
 }
 
-func newCommitter(ctx context.Context, r *raft.Raft, machine *fsm.Machine, term uint64) *committer {
+func newCommitter(ctx context.Context, r *raft.Raft, machine *fsm.Machine, pool taskPool, term uint64) *committer {
 	lastStamp, _ := machine.Time()
-	return &committer{
+	c := &committer{
 		raft: r, machine: machine, term: term, ctx: ctx,
 		room: semaphore.NewWeighted(maxQueuedBytes), wake: newWakeup(), routes: newRoutes(machine),
 		heard: map[uint64]struct{}{}, clock: newLogClock(lastStamp),
 	}
+	c.tasks = newLiveness(ctx, pool, c.wake)
+	c.tasks.inherit(lastStamp, machine.LiveTasks())
+	return c
 }
 
 func (c *committer) enqueue(q queued) {
@@ -80,7 +84,8 @@ func (c *committer) run() error {
 	idle := time.NewTimer(0)
 	defer idle.Stop()
 	for c.ctx.Err() == nil {
-		now, wait := c.clock.read(), clockReading
+		now := c.clock.read()
+		wait := min(clockReading, c.tasks.review(now)-now)
 		if lastStamp, timer := c.machine.Time(); timer != ordered.Never {
 			wait = min(wait, c.clock.tickDue(lastStamp, timer)-now)
 		}
@@ -117,7 +122,7 @@ func (c *committer) nextBatch() []queued {
 // commit logs a batch's writes and then serves its reads, which are linearizable because an entry
 // proposed after they arrived has been applied here.
 func (c *committer) commit(now time.Duration, batch []queued) error {
-	entry := &statepb.Entry{Term: c.term, Time: int64(now), Present: c.present(now)}
+	entry := &statepb.Entry{Term: c.term, Time: int64(now), Present: c.present(now), Rulings: c.tasks.takeRulings()}
 	if !c.seeded {
 		entry.Seed, c.seeded = rand.Uint64(), true
 	}
@@ -139,6 +144,7 @@ func (c *committer) commit(now time.Duration, batch []queued) error {
 	}
 	c.room.Release(size)
 	c.routes.deliver(writers, result, batch)
+	c.tasks.committed(result.Tasks)
 	return nil
 }
 

@@ -111,9 +111,11 @@ func (n *Node) open() (err error) {
 		Advertise: n.cfg.GossipAdvertise,
 		Role:      gossip.RoleNode,
 		Label:     n.cfg.Advertise,
-		OnChange: func(member gossip.Member, _ bool) {
+		OnChange: func(member gossip.Member, alive bool) {
 			if member.Role == gossip.RoleNode {
 				n.wakeDiscovery.signal()
+			} else if c := n.committer.Load(); c != nil {
+				c.tasks.gossipChanged(member.Name, alive)
 			}
 		},
 		Logger: n.logger,

@@ -35,6 +35,8 @@ type Session struct {
 	caller atomic.Uint64
 	// watches are its waiting reads by number, under the lock of routes.
 	watches map[uint64]*watch
+	// beats is set once it has carried a heartbeat.
+	beats atomic.Bool
 
 	mu        sync.Mutex
 	outbox    []outgoing
@@ -57,6 +59,7 @@ func (c *committer) open(ctx context.Context, principal string) *Session {
 	context.AfterFunc(s.ctx, func() {
 		stop()
 		c.routes.forget(s)
+		c.tasks.sessionEnded(s)
 	})
 	return s
 }
@@ -64,6 +67,9 @@ func (c *committer) open(ctx context.Context, principal string) *Session {
 // Send hands a request to the group commit. It blocks while too much is uncommitted.
 func (s *Session) Send(request *pb.StreamRequest) error {
 	s.noteAlive(request.Ping)
+	if err := s.committer.tasks.takeHeartbeats(s, request); err != nil {
+		return err
+	}
 	if !changesState(request) && len(request.Reads) == 0 {
 		return context.Cause(s.ctx)
 	}

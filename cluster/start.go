@@ -28,7 +28,7 @@ func Start(cfg Config) (*Node, error) {
 func (n *Node) serveTerm(ctx context.Context, r *raft.Raft, term uint64) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	c := newCommitter(ctx, r, n.machine, term)
+	c := newCommitter(ctx, r, n.machine, n.gossip, term)
 	n.committer.Store(c)
 	stopped := make(chan error, 1)
 	go func() { stopped <- c.run() }()

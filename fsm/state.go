@@ -56,6 +56,7 @@ func (t *tx) apply(term uint64, entry *statepb.Entry) {
 	}
 	if entry.Term == term {
 		t.now = max(t.now, time.Duration(entry.Time))
+		t.rule(entry.Rulings)
 	}
 	for _, id := range entry.Present {
 		t.markPresent(id)

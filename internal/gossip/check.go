@@ -30,7 +30,7 @@ func nameOf(key ed25519.PrivateKey) string {
 
 // Check returns nil if the named member is running at address. Unlike gossip, that is proof: a frozen
 // process cannot answer, and no other has the key.
-func Check(ctx context.Context, address, name string) error {
+func (*Pool) Check(ctx context.Context, address, name string) error {
 	public, err := base64.RawURLEncoding.DecodeString(name)
 	if err != nil || len(public) != ed25519.PublicKeySize {
 		return fmt.Errorf("%.80q is not the name of a member", name)

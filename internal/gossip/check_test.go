@@ -23,7 +23,7 @@ func start(t *testing.T, cfg Config) *Pool {
 func TestOnlyTheMemberPassesItsCheck(t *testing.T) {
 	cfg := config(t, RoleTask, "")
 	member := start(t, cfg)
-	check := func() error { return Check(t.Context(), cfg.Advertise, member.Name()) }
+	check := func() error { return member.Check(t.Context(), cfg.Advertise, member.Name()) }
 	if err := check(); err != nil {
 		t.Fatalf("the member failed: %v", err)
 	}
@@ -48,7 +48,7 @@ func TestAnOpenPortAloneFailsTheCheck(t *testing.T) {
 	_, key, _ := ed25519.GenerateKey(nil)
 	ctx, cancel := context.WithTimeout(t.Context(), 100*time.Millisecond)
 	defer cancel()
-	if err := Check(ctx, listener.Addr().String(), nameOf(key)); err == nil || errors.Is(err, ErrRefused) {
+	if err := new(Pool).Check(ctx, listener.Addr().String(), nameOf(key)); err == nil || errors.Is(err, ErrRefused) {
 		t.Fatalf("got %v, want silence", err)
 	}
 }
@@ -58,7 +58,7 @@ func TestPortZeroAdvertisesThePortItGot(t *testing.T) {
 	cfg.Listen, cfg.Advertise = "127.0.0.1:0", "127.0.0.1:0"
 	member := start(t, cfg)
 	defer member.Close()
-	if err := Check(t.Context(), member.Address(), member.Name()); err != nil {
+	if err := member.Check(t.Context(), member.Address(), member.Name()); err != nil {
 		t.Fatal(err)
 	}
 }

@@ -22,6 +22,60 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Kind says what follows.
+type Ruling_Kind int32
+
+const (
+	Ruling_KIND_UNSPECIFIED Ruling_Kind = 0
+	// The task is evicted at the deadline, under any leader, unless it is cleared.
+	Ruling_KIND_SUSPECT Ruling_Kind = 1
+	Ruling_KIND_CLEAR   Ruling_Kind = 2
+	Ruling_KIND_EVICT   Ruling_Kind = 3
+)
+
+// Enum value maps for Ruling_Kind.
+var (
+	Ruling_Kind_name = map[int32]string{
+		0: "KIND_UNSPECIFIED",
+		1: "KIND_SUSPECT",
+		2: "KIND_CLEAR",
+		3: "KIND_EVICT",
+	}
+	Ruling_Kind_value = map[string]int32{
+		"KIND_UNSPECIFIED": 0,
+		"KIND_SUSPECT":     1,
+		"KIND_CLEAR":       2,
+		"KIND_EVICT":       3,
+	}
+)
+
+func (x Ruling_Kind) Enum() *Ruling_Kind {
+	p := new(Ruling_Kind)
+	*p = x
+	return p
+}
+
+func (x Ruling_Kind) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Ruling_Kind) Descriptor() protoreflect.EnumDescriptor {
+	return file_dfnode_state_v1_entry_proto_enumTypes[0].Descriptor()
+}
+
+func (Ruling_Kind) Type() protoreflect.EnumType {
+	return &file_dfnode_state_v1_entry_proto_enumTypes[0]
+}
+
+func (x Ruling_Kind) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Ruling_Kind.Descriptor instead.
+func (Ruling_Kind) EnumDescriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{1, 0}
+}
+
 // Entry is what one Raft log entry holds, after the byte that gives its format level.
 // Times here and in snapshots are nanoseconds of log time.
 type Entry struct {
@@ -32,8 +86,10 @@ type Entry struct {
 	// Random. The first that a cluster sees starts its caller IDs, so no other cluster shares them.
 	Seed uint64 `protobuf:"fixed64,3,opt,name=seed,proto3" json:"seed,omitempty"`
 	// Callers that the leader has heard from, besides those with a submission.
-	Present       []uint64      `protobuf:"varint,4,rep,packed,name=present,proto3" json:"present,omitempty"`
-	Submissions   []*Submission `protobuf:"bytes,5,rep,name=submissions,proto3" json:"submissions,omitempty"`
+	Present     []uint64      `protobuf:"varint,4,rep,packed,name=present,proto3" json:"present,omitempty"`
+	Submissions []*Submission `protobuf:"bytes,5,rep,name=submissions,proto3" json:"submissions,omitempty"`
+	// The leader's own commands. Like the stamp, they are void in any other term.
+	Rulings       []*Ruling `protobuf:"bytes,6,rep,name=rulings,proto3" json:"rulings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -103,6 +159,91 @@ func (x *Entry) GetSubmissions() []*Submission {
 	return nil
 }
 
+func (x *Entry) GetRulings() []*Ruling {
+	if x != nil {
+		return x.Rulings
+	}
+	return nil
+}
+
+// Ruling is what the leader has decided about the life of a task.
+type Ruling struct {
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Kind     Ruling_Kind            `protobuf:"varint,1,opt,name=kind,proto3,enum=dfnode.state.v1.Ruling_Kind" json:"kind,omitempty"`
+	Task     *v1.TaskID             `protobuf:"bytes,2,opt,name=task,proto3" json:"task,omitempty"`
+	Deadline int64                  `protobuf:"varint,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// Who had the task evicted, and why.
+	Accuser       string `protobuf:"bytes,4,opt,name=accuser,proto3" json:"accuser,omitempty"`
+	Cause         string `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Ruling) Reset() {
+	*x = Ruling{}
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Ruling) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Ruling) ProtoMessage() {}
+
+func (x *Ruling) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
+func (*Ruling) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Ruling) GetKind() Ruling_Kind {
+	if x != nil {
+		return x.Kind
+	}
+	return Ruling_KIND_UNSPECIFIED
+}
+
+func (x *Ruling) GetTask() *v1.TaskID {
+	if x != nil {
+		return x.Task
+	}
+	return nil
+}
+
+func (x *Ruling) GetDeadline() int64 {
+	if x != nil {
+		return x.Deadline
+	}
+	return 0
+}
+
+func (x *Ruling) GetAccuser() string {
+	if x != nil {
+		return x.Accuser
+	}
+	return ""
+}
+
+func (x *Ruling) GetCause() string {
+	if x != nil {
+		return x.Cause
+	}
+	return ""
+}
+
 // Submission is the part of one StreamRequest that changes state.
 type Submission struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -119,7 +260,7 @@ type Submission struct {
 
 func (x *Submission) Reset() {
 	*x = Submission{}
-	mi := &file_dfnode_state_v1_entry_proto_msgTypes[1]
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -131,7 +272,7 @@ func (x *Submission) String() string {
 func (*Submission) ProtoMessage() {}
 
 func (x *Submission) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_entry_proto_msgTypes[1]
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -144,7 +285,7 @@ func (x *Submission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submission.ProtoReflect.Descriptor instead.
 func (*Submission) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{1}
+	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Submission) GetPrincipal() string {
@@ -193,13 +334,27 @@ var File_dfnode_state_v1_entry_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x16dfnode/v1/stream.proto\"\x9c\x01\n" +
+	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x16dfnode/v1/stream.proto\"\xcf\x01\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x12\n" +
 	"\x04seed\x18\x03 \x01(\x06R\x04seed\x12\x18\n" +
 	"\apresent\x18\x04 \x03(\x04R\apresent\x12=\n" +
-	"\vsubmissions\x18\x05 \x03(\v2\x1b.dfnode.state.v1.SubmissionR\vsubmissions\"\xd9\x01\n" +
+	"\vsubmissions\x18\x05 \x03(\v2\x1b.dfnode.state.v1.SubmissionR\vsubmissions\x121\n" +
+	"\arulings\x18\x06 \x03(\v2\x17.dfnode.state.v1.RulingR\arulings\"\xfd\x01\n" +
+	"\x06Ruling\x120\n" +
+	"\x04kind\x18\x01 \x01(\x0e2\x1c.dfnode.state.v1.Ruling.KindR\x04kind\x12%\n" +
+	"\x04task\x18\x02 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\x12\x1a\n" +
+	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\x12\x18\n" +
+	"\aaccuser\x18\x04 \x01(\tR\aaccuser\x12\x14\n" +
+	"\x05cause\x18\x05 \x01(\tR\x05cause\"N\n" +
+	"\x04Kind\x12\x14\n" +
+	"\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n" +
+	"\fKIND_SUSPECT\x10\x01\x12\x0e\n" +
+	"\n" +
+	"KIND_CLEAR\x10\x02\x12\x0e\n" +
+	"\n" +
+	"KIND_EVICT\x10\x03\"\xd9\x01\n" +
 	"\n" +
 	"Submission\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
@@ -223,22 +378,29 @@ func file_dfnode_state_v1_entry_proto_rawDescGZIP() []byte {
 	return file_dfnode_state_v1_entry_proto_rawDescData
 }
 
-var file_dfnode_state_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
+var file_dfnode_state_v1_entry_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_dfnode_state_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
 var file_dfnode_state_v1_entry_proto_goTypes = []any{
-	(*Entry)(nil),          // 0: dfnode.state.v1.Entry
-	(*Submission)(nil),     // 1: dfnode.state.v1.Submission
-	(*v1.Call)(nil),        // 2: dfnode.v1.Call
-	(*v1.NumberRange)(nil), // 3: dfnode.v1.NumberRange
+	(Ruling_Kind)(0),       // 0: dfnode.state.v1.Ruling.Kind
+	(*Entry)(nil),          // 1: dfnode.state.v1.Entry
+	(*Ruling)(nil),         // 2: dfnode.state.v1.Ruling
+	(*Submission)(nil),     // 3: dfnode.state.v1.Submission
+	(*v1.TaskID)(nil),      // 4: dfnode.v1.TaskID
+	(*v1.Call)(nil),        // 5: dfnode.v1.Call
+	(*v1.NumberRange)(nil), // 6: dfnode.v1.NumberRange
 }
 var file_dfnode_state_v1_entry_proto_depIdxs = []int32{
-	1, // 0: dfnode.state.v1.Entry.submissions:type_name -> dfnode.state.v1.Submission
-	2, // 1: dfnode.state.v1.Submission.writes:type_name -> dfnode.v1.Call
-	3, // 2: dfnode.state.v1.Submission.confirm:type_name -> dfnode.v1.NumberRange
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	3, // 0: dfnode.state.v1.Entry.submissions:type_name -> dfnode.state.v1.Submission
+	2, // 1: dfnode.state.v1.Entry.rulings:type_name -> dfnode.state.v1.Ruling
+	0, // 2: dfnode.state.v1.Ruling.kind:type_name -> dfnode.state.v1.Ruling.Kind
+	4, // 3: dfnode.state.v1.Ruling.task:type_name -> dfnode.v1.TaskID
+	5, // 4: dfnode.state.v1.Submission.writes:type_name -> dfnode.v1.Call
+	6, // 5: dfnode.state.v1.Submission.confirm:type_name -> dfnode.v1.NumberRange
+	6, // [6:6] is the sub-list for method output_type
+	6, // [6:6] is the sub-list for method input_type
+	6, // [6:6] is the sub-list for extension type_name
+	6, // [6:6] is the sub-list for extension extendee
+	0, // [0:6] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_entry_proto_init() }
@@ -251,13 +413,14 @@ func file_dfnode_state_v1_entry_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_state_v1_entry_proto_rawDesc), len(file_dfnode_state_v1_entry_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   2,
+			NumEnums:      1,
+			NumMessages:   3,
 			NumExtensions: 0,
 			NumServices:   0,
 		},
 		GoTypes:           file_dfnode_state_v1_entry_proto_goTypes,
 		DependencyIndexes: file_dfnode_state_v1_entry_proto_depIdxs,
+		EnumInfos:         file_dfnode_state_v1_entry_proto_enumTypes,
 		MessageInfos:      file_dfnode_state_v1_entry_proto_msgTypes,
 	}.Build()
 	File_dfnode_state_v1_entry_proto = out.File

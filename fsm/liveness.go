@@ -1,0 +1,50 @@
+package fsm
+
+import (
+	"time"
+
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+// Proto returns the key as a message.
+func (k TaskKey) Proto() *pb.TaskID {
+	return &pb.TaskID{Job: k.Job, Name: k.Name, Incarnation: k.Incarnation}
+}
+
+// rule carries out the leader's own commands. They come before the timers, so a sign of life that is
+// logged together with the deadline still counts.
+func (t *tx) rule(rulings []*statepb.Ruling) {
+	for _, r := range rulings {
+		switch r.GetKind() {
+		case statepb.Ruling_KIND_SUSPECT:
+			t.suspect(r.GetTask(), time.Duration(r.GetDeadline()), r.GetAccuser(), r.GetCause())
+		case statepb.Ruling_KIND_CLEAR:
+			t.clearSuspicion(r.GetTask())
+		case statepb.Ruling_KIND_EVICT:
+			t.evict(r.GetTask(), r.GetAccuser(), r.GetCause())
+		}
+	}
+}
+
+// Success replies with a message that nothing changes afterwards.
+func Success(response proto.Message) Reply { return respond(response) }
+
+// DecodeHeartbeat checks an encoded HeartbeatRequest as any other request is checked.
+func DecodeHeartbeat(encoded []byte) (tasks []TaskKey, hold bool, err error) {
+	var request pb.HeartbeatRequest
+	if err := decode(encoded, &request); err != nil {
+		return nil, false, err
+	}
+	if len(request.Tasks) > wire.MaxKeys {
+		return nil, false, fault.Limit.Errorf("a heartbeat for %d tasks is over the limit of %d", len(request.Tasks), wire.MaxKeys)
+	}
+	for _, id := range request.Tasks {
+		tasks = append(tasks, TaskKey{id.GetJob(), id.GetName(), id.GetIncarnation()})
+	}
+	return tasks, request.Hold, nil
+}
