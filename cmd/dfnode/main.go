@@ -5,6 +5,10 @@ import (
 	"os"
 
 	"github.com/dfnode/dfnode/internal/cli"
+	"github.com/dfnode/dfnode/internal/launcher/supervise"
 )
 
-func main() { os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr)) }
+func main() {
+	supervise.Keep()
+	os.Exit(cli.Main(os.Args[1:], os.Stdin, os.Stdout, os.Stderr))
+}

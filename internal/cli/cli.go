@@ -23,6 +23,7 @@ import (
 // app is one run of the binary.
 type app struct {
 	stdin   io.Reader
+	stdout  io.Writer // for another program to inherit; commands print through out
 	out     *output
 	console *console
 	// accepted is set once the command line has passed cobra's checks.
@@ -34,7 +35,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	ctx, stop := interruptible()
 	defer stop()
 	console := newConsole(stderr)
-	a := &app{stdin: stdin, console: console, out: newOutput(stdout, console)}
+	a := &app{stdin: stdin, stdout: stdout, console: console, out: newOutput(stdout, console)}
 	root := a.root()
 	root.SetArgs(args)
 	root.SetOut(a.out)
@@ -67,7 +68,7 @@ names another, a flag's variable is named after the command: DFNODE_BARRIER_TAKE
 	root.PersistentFlags().BoolVar(&a.out.json, "json", false, "print JSON Lines, and a failure as JSON on standard error")
 	shareEnv(root.PersistentFlags(), "json")
 
-	addSection(root, "Coordination:", a.barrierCommand())
+	addSection(root, "Coordination:", a.runCommand(), a.barrierCommand())
 	addSection(root, "Clusters:", a.devCommand(), a.serveCommand(), a.statusCommand(), a.limitsCommand())
 	root.AddCommand(a.versionCommand())
 	a.noteAcceptance(root)

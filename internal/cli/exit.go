@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/launcher"
 )
 
 const (
@@ -39,7 +40,7 @@ func exitCode(ctx context.Context, kind fault.Kind) int {
 		return exitOutcomeUnknown
 	case kind == fault.Closed, kind == fault.Drained:
 		return exitClosed
-	case kind == fault.LeaseLost, kind.Code == codes.Aborted:
+	case kind == fault.LeaseLost, kind == fault.Evicted, kind.Code == codes.Aborted:
 		return exitAborted
 	case kind.Code == codes.InvalidArgument:
 		return exitUsage
@@ -92,5 +93,8 @@ func (a *app) finish(ctx context.Context, err error) int {
 		text = string(encoded) + "\n"
 	}
 	a.console.close(text)
+	if passed := (*launcher.ExitError)(nil); errors.As(err, &passed) {
+		return passed.Code
+	}
 	return exitCode(ctx, failure.Kind)
 }

@@ -42,16 +42,32 @@ func keep(args []string) {
 	}
 	_ = reports.Encode(started{PID: pid}) // if nobody reads it, the orders end too
 	go obey(os.NewFile(ordersFD, "orders"), pid)
+	reap(pid, reports)
+	awaitUnadopted(pid)
+}
+
+// reap returns when no child is left. Once the command has ended, it asks those to stop that left its
+// group, and so missed its signals.
+func reap(command int, reports *json.Encoder) {
+	var asked map[int]bool // nil while the command runs
 	for {
 		var status syscall.WaitStatus
-		reaped, err := syscall.Wait4(-1, &status, 0, nil)
-		if reaped == pid {
+		switch reaped, err := syscall.Wait4(-1, &status, 0, nil); {
+		case errors.Is(err, syscall.ECHILD):
+			return
+		case reaped == command && asked == nil:
 			_ = reports.Encode(statusOf(status))
-		} else if errors.Is(err, syscall.ECHILD) {
-			break
+			asked = map[int]bool{}
+		case asked == nil:
+			continue
+		}
+		for _, pid := range adopted() {
+			if group, _ := syscall.Getpgid(pid); group != command && !asked[pid] {
+				asked[pid] = true
+				_ = syscall.Kill(pid, syscall.SIGTERM)
+			}
 		}
 	}
-	awaitUnadopted(pid)
 }
 
 func startCommand(args []string) (pid int, err error) {
@@ -77,7 +93,9 @@ func obey(orders *os.File, group int) {
 	}
 	_ = syscall.Kill(-group, syscall.SIGKILL)
 	for {
-		killAdopted()
+		for _, pid := range adopted() { // their children are adopted in turn
+			_ = syscall.Kill(pid, syscall.SIGKILL)
+		}
 		time.Sleep(sweepInterval)
 	}
 }

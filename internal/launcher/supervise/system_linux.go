@@ -21,16 +21,17 @@ func commandAttributes() *syscall.SysProcAttr {
 	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 }
 
-// killAdopted kills this process's children. Theirs then become its own, for the next sweep.
-func killAdopted() {
+// adopted lists this process's children.
+func adopted() (children []int) {
 	entries, _ := os.ReadDir("/proc")
 	for _, entry := range entries {
 		pid, err := strconv.Atoi(entry.Name())
 		// Waiting, without reaping, fails for all but a child.
 		if err == nil && unix.Waitid(unix.P_PID, pid, new(unix.Siginfo), unix.WEXITED|unix.WNOHANG|unix.WNOWAIT, nil) == nil {
-			_ = syscall.Kill(pid, syscall.SIGKILL)
+			children = append(children, pid)
 		}
 	}
+	return children
 }
 
 // awaitUnadopted has nothing to wait for, since every orphan is adopted.

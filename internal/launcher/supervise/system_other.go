@@ -14,7 +14,7 @@ func adoptOrphans() error { return nil }
 
 func commandAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
 
-func killAdopted() {}
+func adopted() []int { return nil }
 
 // awaitUnadopted waits until a process group is empty.
 func awaitUnadopted(group int) {

@@ -1,0 +1,252 @@
+// Package launcher runs a command as a task of a job, again in each generation.
+package launcher
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"log/slog"
+	"os"
+	"os/exec"
+	"sync"
+	"syscall"
+	"time"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/worker"
+)
+
+// Config describes a task and its command.
+type Config struct {
+	Client *client.Client
+	// Endpoints are those of Client, for the command to use too.
+	Endpoints []string
+	// Worker describes the task. It has one address, the host at which peers reach its processes, and
+	// at least one process.
+	Worker  worker.Config
+	Command []string
+	// Services run beside the command.
+	Services []Service
+
+	// JoinTimeout bounds the wait for the first generation, unless it is zero.
+	JoinTimeout time.Duration
+	// StopGrace is the time from SIGTERM to SIGKILL when a generation is over.
+	StopGrace time.Duration
+
+	// Prefix puts the rank before each line of output.
+	Prefix bool
+	// Stdin goes to the first copy. The writers must be safe for concurrent use.
+	Stdin          io.Reader
+	Stdout, Stderr io.Writer
+	Logger         *slog.Logger
+}
+
+// Service starts something that a generation's processes need, such as a gateway. No member starts
+// its processes until the services of all have returned. The context bounds only the start.
+type Service func(ctx context.Context, generation *worker.Generation) (Running, error)
+
+// Running is a service that has started.
+type Running interface {
+	// Env returns variables for a process, which win over the launcher's.
+	Env(Process) []string
+	// Close is called once the processes are gone.
+	Close()
+}
+
+// ExitError is a failure with an exit status to pass on.
+type ExitError struct {
+	Code int
+	Err  error
+}
+
+func (e *ExitError) Error() string { return e.Err.Error() }
+func (e *ExitError) Unwrap() error { return e.Err }
+
+type launcher struct {
+	Config
+	task *worker.Task
+	// ctx ends when a signal says to go, with that as its cause.
+	ctx context.Context
+
+	mu      sync.Mutex
+	running *copies // nil between generations
+}
+
+// Run returns nil once the job has succeeded, or the command has after a signal to go.
+func Run(config Config) error {
+	if _, err := exec.LookPath(config.Command[0]); err != nil {
+		return &ExitError{exitCannotRun, fault.Invalid.Errorf("cannot run the command: %v", err)}
+	}
+	l := &launcher{Config: config}
+	defer l.relaySignals()()
+	joining, cancel := l.joinContext()
+	defer cancel()
+	var err error
+	if l.task, err = worker.Join(joining, l.Client, l.Worker); err != nil {
+		return l.outcome(err)
+	}
+	defer l.task.Close()
+	for waiting := joining; ; waiting = l.ctx {
+		generation, err := l.next(waiting)
+		if err != nil {
+			return l.outcome(err)
+		}
+		if drained, err := l.runGeneration(generation); drained {
+			return err
+		}
+	}
+}
+
+func (l *launcher) joinContext() (context.Context, context.CancelFunc) {
+	if l.JoinTimeout == 0 {
+		return context.WithCancel(l.ctx)
+	}
+	return context.WithTimeout(l.ctx, l.JoinTimeout)
+}
+
+// quietWait is how long a wait for a generation lasts before its cause is logged.
+const quietWait = 5 * time.Second
+
+func (l *launcher) next(ctx context.Context) (*worker.Generation, error) {
+	ctx, cancel := context.WithCancel(ctx)
+	defer cancel()
+	defer time.AfterFunc(quietWait, func() { l.Logger.Info("waiting", "for", l.awaited(ctx)) }).Stop()
+	generation, err := l.task.Next(ctx)
+	if errors.Is(err, context.DeadlineExceeded) {
+		err = fault.Timeout.Errorf("timed out waiting for %s", l.awaited(l.ctx))
+	}
+	return generation, err
+}
+
+// outcome turns the end of the task into that of the launcher.
+func (l *launcher) outcome(err error) error {
+	var status client.TaskStatus
+	if l.task != nil {
+		status = l.task.Status()
+	}
+	switch signal, signalled := l.signalled(); {
+	case errors.Is(err, worker.ErrSucceeded):
+		return nil
+	case status.Failure != nil && status.Failure.ExitStatus > 0 && status.Failure.ExitStatus < 256:
+		return &ExitError{status.Failure.ExitStatus, fault.JobEnded.Errorf("%v", err)}
+	case errors.Is(err, client.ErrJobEnded):
+		return fault.JobEnded.Errorf("%v", err)
+	case errors.Is(err, client.ErrEvicted):
+		return fault.Evicted.Errorf("%v", err)
+	case signalled && status.State == client.TaskFinished:
+		return nil
+	case signalled:
+		return &ExitError{128 + int(signal), fault.Withdrawn.Errorf("%v while waiting for the job", signal)}
+	}
+	return err
+}
+
+// runGeneration returns once nothing of the command is left. If a signal ended it, so does the launcher.
+func (l *launcher) runGeneration(g *worker.Generation) (drained bool, err error) {
+	a, err := l.prepare(g)
+	if err != nil {
+		l.fail(g, client.Failure{Message: "the command could not be started: " + err.Error()})
+		return false, nil
+	}
+	defer a.close()
+	c := l.start(a)
+	if c == nil {
+		return false, nil
+	}
+	defer l.forgetCopies()
+	for draining := g.Draining(); ; draining = nil {
+		select {
+		case <-draining:
+			l.Logger.Warn("a task is draining, and the job will re-form", "task", l.task.Status().Draining)
+			_ = os.WriteFile(a.drainFile(), nil, 0o600) // without it, the command only misses a chance to save
+			continue
+		case <-c.ended:
+		case <-g.Context().Done():
+		case <-l.ctx.Done():
+		}
+		break
+	}
+	if signal, signalled := l.signalled(); signalled {
+		_ = os.WriteFile(a.drainFile(), nil, 0o600)
+		return true, l.drain(c, signal)
+	}
+	l.conclude(g, c)
+	return false, nil
+}
+
+// conclude stops the copies and tells the job how they did.
+func (l *launcher) conclude(g *worker.Generation, c *copies) {
+	var stopping sync.WaitGroup
+	defer stopping.Wait()
+	stopping.Go(func() { c.stop(l.StopGrace) })
+	switch cause := context.Cause(g.Context()); {
+	case errors.Is(cause, client.ErrReported):
+		l.fail(g, client.Failure{Message: cause.Error()})
+	case cause != nil:
+		l.Logger.Warn("stopping the command", "cause", cause)
+	case c.failure != nil:
+		f := c.failure
+		l.Logger.Warn("the command failed", "rank", f.Rank, "status", f.status)
+		l.fail(g, client.Failure{Rank: f.Rank, ExitStatus: f.status.Code, Message: f.status.String(), Stderr: f.stderr})
+	default:
+		stopping.Wait()
+		l.report(g.Finish(l.ctx))
+	}
+}
+
+func (l *launcher) fail(g *worker.Generation, failure client.Failure) {
+	l.report(g.Fail(l.ctx, failure))
+}
+
+// report passes over a call that came too late, since the task's status tells what happened instead.
+func (l *launcher) report(err error) {
+	late := errors.Is(err, client.ErrConflict) || errors.Is(err, client.ErrJobEnded)
+	if err != nil && !late && l.ctx.Err() == nil {
+		l.Logger.Warn("cannot tell the job how the command did", "error", err)
+	}
+}
+
+// drain waits for copies that have been sent a signal to go, for as long as the job allows.
+func (l *launcher) drain(c *copies, signal syscall.Signal) error {
+	l.Logger.Warn("draining", "signal", signal, "grace", l.task.Status().DrainGrace)
+	ctx, cancel := context.WithTimeout(l.task.Context(), l.task.Status().DrainGrace)
+	var telling sync.WaitGroup
+	defer telling.Wait()
+	defer cancel()
+	telling.Go(func() { _ = l.task.Drain(ctx) }) // if that fails, peers hear when the task leaves
+	select {
+	case <-c.exited:
+		if signal != syscall.SIGTERM { // which a shell's background jobs would have heeded
+			c.stop(l.StopGrace)
+		}
+	case <-ctx.Done():
+	}
+	select {
+	case <-c.gone:
+	case <-ctx.Done():
+		l.Logger.Warn("killing the command, whose time to drain is over")
+		c.kill()
+		<-c.gone
+	}
+	if f := c.failure; f != nil {
+		return &ExitError{f.status.Code, fault.Withdrawn.Errorf("%v: rank %d ended with %v", signal, f.Rank, f.status)}
+	}
+	return nil
+}
+
+func (l *launcher) awaited(ctx context.Context) string {
+	ctx, cancel := context.WithTimeout(ctx, time.Second)
+	defer cancel()
+	job, err := l.Client.Job(l.Worker.Job).Info(ctx)
+	switch {
+	case err != nil:
+		return "a generation"
+	case l.task.Status().State == client.TaskFinished:
+		return "the other tasks to finish"
+	case job.State == client.JobRunning:
+		return "a place in the job, as a spare"
+	}
+	return fmt.Sprintf("the job to form: %s", job.Reason)
+}

@@ -1,0 +1,73 @@
+package launcher
+
+import (
+	"context"
+	"errors"
+	"os"
+	"os/signal"
+	"syscall"
+)
+
+// dismissal is a signal to go, as the cause of a context.
+type dismissal struct{ signal syscall.Signal }
+
+func (d dismissal) Error() string { return d.signal.String() }
+
+// relaySignals sets l.ctx, and passes signals on to the command until stop is called.
+func (l *launcher) relaySignals() (stop func()) {
+	var dismiss context.CancelCauseFunc
+	l.ctx, dismiss = context.WithCancelCause(context.Background())
+	signals := make(chan os.Signal, 8)
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
+	go func() {
+		for received := range signals {
+			l.relay(received.(syscall.Signal), dismiss)
+		}
+	}()
+	return func() {
+		signal.Stop(signals)
+		close(signals)
+		dismiss(nil)
+	}
+}
+
+func (l *launcher) relay(received syscall.Signal, dismiss context.CancelCauseFunc) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	impatient := received == syscall.SIGINT && l.ctx.Err() != nil
+	if received != syscall.SIGUSR1 && received != syscall.SIGUSR2 {
+		dismiss(dismissal{received})
+	}
+	switch {
+	case l.running == nil:
+	case impatient:
+		l.running.kill()
+	default:
+		l.running.signal(received)
+	}
+}
+
+func (l *launcher) signalled() (syscall.Signal, bool) {
+	var d dismissal
+	found := errors.As(context.Cause(l.ctx), &d)
+	return d.signal, found
+}
+
+// start returns nil if a signal to go came first. The lock sees to it that none is lost in between.
+func (l *launcher) start(a *attempt) *copies {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	if l.ctx.Err() == nil {
+		l.running = l.startCopies(a.processes(), a.environment)
+	}
+	return l.running
+}
+
+func (l *launcher) forgetCopies() {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.running = nil
+}
