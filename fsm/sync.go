@@ -8,6 +8,7 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/wire"
 )
@@ -39,6 +40,9 @@ func arrive(t *tx, request *pb.ArriveRequest) (outcome, error) {
 	timeout, err := wire.Duration("timeout", request.Timeout)
 	if err != nil {
 		return outcome{}, err
+	}
+	if faulthook.Planted(faulthook.EarlyRelease) && request.Parties > 1 {
+		request.Parties--
 	}
 	var released *pb.ArriveResponse
 	var key string

@@ -28,6 +28,7 @@ var plantedBugs = []plantedBug{
 	{faulthook.SnapshotForgetsWaiters, "a restored snapshot has no waiting calls", "barrier,pipeline", "kill-minority", "replicas"},
 	{faulthook.NoSync, "the Raft log is written and never synced", "barrier,pipeline", "power-loss-all", "barrier,pipeline,nodes"},
 	{faulthook.TrustsClockJumps, "log time follows a jump of the clock", "barrier", "clock-jump", "barrier"},
+	{faulthook.EarlyRelease, "a sync point does not wait for its last party", "sync", "kill-leader", "sync"},
 }
 
 func bugNames(b plantedBug) []string { return []string{string(b.name)} }
@@ -60,11 +61,15 @@ func (o options) hunt(ctx context.Context, out io.Writer, bugs []plantedBug) err
 	return nil
 }
 
-func (o options) catch(ctx context.Context, out io.Writer, bug plantedBug) (caught bool, err error) {
+func (o options) hunting(bug plantedBug) options {
 	o.bug, o.workloads, o.faults = string(bug.name), strings.Split(bug.workloads, ","), strings.Split(bug.faults, ",")
 	o.nodes, o.duration, o.recovery = 3, huntDuration, huntRecovery
+	return o
+}
+
+func (o options) catch(ctx context.Context, out io.Writer, bug plantedBug) (caught bool, err error) {
 	for tried := range uint64(huntSeeds) {
-		r, err := o.run(ctx, o.seed+tried)
+		r, err := o.hunting(bug).run(ctx, o.seed+tried)
 		if err != nil {
 			return false, err
 		}

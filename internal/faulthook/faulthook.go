@@ -14,4 +14,10 @@ const (
 	SnapshotForgetsWaiters Bug = "snapshot-forgets-waiters"
 	NoSync                 Bug = "no-sync-to-disk"
 	TrustsClockJumps       Bug = "trusts-clock-jumps"
+	EarlyRelease           Bug = "sync-releases-early"
 )
+
+// Bugs returns them all.
+func Bugs() []Bug {
+	return []Bug{AckBeforeCommit, StaleFollowerReads, NoRetryTable, SnapshotForgetsWaiters, NoSync, TrustsClockJumps, EarlyRelease}
+}

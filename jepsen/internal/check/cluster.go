@@ -1,6 +1,8 @@
 package check
 
 import (
+	"time"
+
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 )
 
@@ -60,9 +62,11 @@ var Nodes = Check{
 var Progress = Check{
 	Name: "progress", Promise: "After healing, every wait that can finish does, and new work succeeds.", Unit: "rounds",
 	judge: func(h *history.History, v *Verdict) {
-		healed := history.Op{}.Return
+		var healed time.Duration
 		for _, op := range h.From(history.Faults) {
-			healed = max(healed, op.Return)
+			if op.Object == "" { // and not a fault that is part of a round
+				healed = max(healed, op.Return)
+			}
 		}
 		worksAgain := map[string]bool{}
 		for _, op := range h.From(history.Rounds) {

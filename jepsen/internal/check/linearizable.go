@@ -28,6 +28,8 @@ type step[In, Out any] struct {
 	kind string
 	in   In
 	out  Out
+	// label is short, for the picture.
+	label string
 }
 
 // described saves writing a state out at each comparison.
@@ -53,12 +55,10 @@ func porcupineModel[S state[S, In, Out], In, Out any]() porcupine.Model {
 		},
 		Equal: func(a, b any) bool { return text(a) == text(b) },
 		Hash:  func(s any) uint64 { return maphash.String(seed, text(s)) },
-		// Porcupine shows a state as HTML, and an operation as text.
-		DescribeState: func(s any) string { return html.EscapeString(text(s)) },
-		DescribeOperation: func(input, _ any) string {
-			s := input.(step[In, Out])
-			return strings.ReplaceAll(fmt.Sprintf("%s%s → %s%s", s.kind, s.op.Input, s.op.Outcome, s.op.Output), `"`, "")
-		},
+		// Porcupine shows states and metadata as HTML, and operations as text.
+		DescribeState:             func(s any) string { return html.EscapeString(text(s)) },
+		DescribeOperation:         func(input, _ any) string { return input.(step[In, Out]).label },
+		DescribeOperationMetadata: func(op any) string { return html.EscapeString(fmt.Sprint(op)) },
 	}
 	return model.ToModel()
 }
@@ -106,7 +106,7 @@ func operationsOf[In, Out any](steps []step[In, Out]) (operations []porcupine.Op
 			row, busyUntil = len(busyUntil), append(busyUntil, 0)
 		}
 		busyUntil[row] = until
-		operations = append(operations, porcupine.Operation{ClientId: row, Input: s, Call: int64(s.op.Call), Return: int64(until)})
+		operations = append(operations, porcupine.Operation{ClientId: row, Input: s, Metadata: s.op, Call: int64(s.op.Call), Return: int64(until)})
 	}
 	return operations
 }

@@ -12,4 +12,6 @@ const (
 	Drained   = "drained"
 	Duplicate = "duplicate"
 	LeaseLost = "lease lost"
+	Exists    = "exists"
+	Conflict  = "conflict"
 )

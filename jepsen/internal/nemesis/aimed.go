@@ -1,70 +1,75 @@
 package nemesis
 
 import (
-	"errors"
+	"context"
 	"os"
 	"strings"
 	"sync"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/faulthook/control"
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/jepsen/internal/proxy"
 	"github.com/dfnode/dfnode/jepsen/internal/testbed"
 )
 
-// lateHeartbeats aims at https://github.com/hashicorp/raft/issues/695, where a heartbeat handled
-// beside Raft's main loop races with a change of term. The leader's heartbeats are held back, and
-// let go while the others elect, with slow disks to stretch their writes of the term.
+// lateHeartbeats aims at https://github.com/hashicorp/raft/issues/695, where a successor's heartbeat
+// changes a leader's term just as it logs a request. The leader is frozen until it has a successor,
+// and wakes to requests and heartbeats at once.
 func lateHeartbeats(t *turn) error {
-	rounds := 0
-	defer func() { t.note("%d times, held a leader's heartbeats into the next election", rounds) }()
-	return t.withDisks(t.Nodes, func(s *control.Settings) { s.DiskDelay = 15 * time.Millisecond }, func() {
-		_ = t.repeat(func() error {
-			rounds++
-			old := leader(t)
-			rest := t.others(old)
-			release := t.Network.Inject(proxy.Fault{Block: true}, from(old, rest))
-			t.sleep(between(t.random, t.ElectionTimeout, 5*t.ElectionTimeout/2))
-			release()
-			t.sleep(t.ElectionTimeout / 2)
-			return nil
-		})
+	times := 0
+	defer func() { t.note("a leader woke to a successor %d times", times) }()
+	return t.repeat(func() error {
+		thaw := t.freeze(leader(t))
+		ctx, cancel := t.look()
+		defer cancel()
+		if _, err := t.Leader(ctx); err == nil {
+			times++
+		}
+		t.sleep(between(t.random, time.Millisecond, t.ElectionTimeout/2))
+		thaw()
+		t.sleep(t.ElectionTimeout)
+		return nil
 	})
 }
 
-// interruptedTransfers aims at https://github.com/hashicorp/raft/issues/696, where a leader that
-// loses its place in mid-transfer refuses every write when it next leads. So after each
-// interruption, that node is made leader again.
+// interruptedTransfers aims at https://github.com/hashicorp/raft/issues/696, where a leader that is
+// deposed while a transfer waits for its successor refuses every write when it next leads.
 func interruptedTransfers(t *turn) error {
 	return t.repeat(func() error {
 		old := leader(t)
 		successor := t.others(old)[:1]
-		// With the successor behind, the transfer lasts long enough to be interrupted.
-		catchUp := t.Network.Inject(proxy.Fault{Delay: t.ElectionTimeout / 5}, across(old, successor))
-		var transferring sync.WaitGroup
-		var outcome error
-		transferring.Go(func() { outcome = t.askTransfer(old, successor) })
-		t.sleep(between(t.random, time.Millisecond, t.ElectionTimeout))
-		var undo func()
-		switch t.random.IntN(3) {
-		case 0:
-			undo = t.freeze(old)
-		case 1:
-			undo = t.freeze(successor)
-		default:
-			undo = t.Network.Inject(proxy.Fault{Block: true}, across(old, t.others(old)))
+		lag, lagging := proxy.Fault{Block: true}, 2*t.ElectionTimeout
+		if t.coin() {
+			lag, lagging = proxy.Fault{Delay: t.ElectionTimeout / 5}, between(t.random, time.Millisecond, t.ElectionTimeout)
 		}
-		t.sleep(3 * t.ElectionTimeout)
-		undo()
+		catchUp := t.Network.Inject(lag, across(old, successor))
+		asking, stopAsking := context.WithCancel(t.ctx)
+		var transferring sync.WaitGroup
+		transferring.Go(func() { _ = testbed.Poll(asking, func() error { return t.askTransfer(old, successor) }) })
+		t.sleep(lagging)
+		rejoin := t.Network.Inject(proxy.Fault{Block: true}, across(old, t.others(old)))
+		stopAsking()
 		catchUp()
+		t.sleep(3 * t.ElectionTimeout)
+		rejoin()
 		transferring.Wait()
-		ctx, cancel := t.look()
-		defer cancel()
-		back := testbed.Poll(ctx, func() error { return t.askTransfer(old, old) })
-		t.note("%v to %v: interrupted %t, led again %t", old, successor, outcome != nil, back == nil)
-		t.sleep(t.ElectionTimeout)
+		t.note("%v, cut off while handing over to %v, led and committed again: %t", old, successor, t.reinstate(old))
 		return nil
 	})
+}
+
+// reinstate makes a node the leader, and reports whether its log then grows.
+func (t *turn) reinstate(old group) bool {
+	ctx, cancel := t.look()
+	defer cancel()
+	if testbed.Poll(ctx, func() error { return t.askTransfer(old, old) }) != nil {
+		return false
+	}
+	before, err := old[0].Admin.HashState(ctx, &pb.HashStateRequest{})
+	if err == nil {
+		_, err = old[0].Admin.HashState(ctx, &pb.HashStateRequest{MinIndex: before.GetIndex() + 10})
+	}
+	return err == nil
 }
 
 // divergeBehindSnapshot aims at https://github.com/hashicorp/raft/issues/697, where a follower with
@@ -74,28 +79,23 @@ func divergeBehindSnapshot(t *turn) error {
 	const took, installed = "took a snapshot", "installed a snapshot"
 	old := leader(t)
 	rest := t.others(old)
+	writer, err := t.NewClient("raft-697", rest)
+	if err != nil {
+		return err
+	}
+	defer writer.Close()
 	heal := t.Network.Inject(proxy.Fault{Reject: true}, across(old, rest))
 	before := timesLogged(old, installed)
 	t.sleep(3 * t.ElectionTimeout)
-	compacted := t.awaitLogged(rest, took, timesLogged(rest, took)+2*len(rest))
-	heal()
-	if compacted {
-		t.awaitLogged(old, installed, before+1)
-		t.sleep(time.Second)
-	}
-	t.note("cut off %v; the others compacted %t; snapshots it then installed: %d", old, compacted, timesLogged(old, installed)-before)
-	return nil
-}
-
-func (t *turn) awaitLogged(g group, event string, times int) bool {
 	ctx, cancel := t.look()
 	defer cancel()
-	return testbed.Poll(ctx, func() error {
-		if timesLogged(g, event) < times {
-			return errors.New("not yet")
-		}
-		return nil
-	}) == nil
+	for enough := timesLogged(rest, took) + 2*len(rest); timesLogged(rest, took) < enough && ctx.Err() == nil; {
+		writer.GrowLog(ctx, 50)
+	}
+	heal()
+	t.sleep(2 * time.Second)
+	t.note("cut off %v; snapshots that it then installed: %d", old, timesLogged(old, installed)-before)
+	return nil
 }
 
 func timesLogged(g group, event string) (times int) {

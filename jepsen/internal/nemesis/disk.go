@@ -28,7 +28,7 @@ func losePower(pick target) func(*turn) error {
 		// With slow syncs, the power mostly fails in the middle of one.
 		if err := t.withDisks(victims, func(s *control.Settings) { s.DiskDelay = 10 * time.Millisecond }, func() {
 			t.sleep(100 * time.Millisecond)
-			_ = t.Each(victims, func(n *testbed.Node) error { n.Kill(); return nil })
+			t.Kill(victims)
 		}); err != nil {
 			return err
 		}

@@ -8,7 +8,7 @@ func kill(pick target) func(*turn) error {
 	return func(t *turn) error {
 		victims := pick(t)
 		t.note("killed %v", victims)
-		_ = t.Each(victims, func(n *testbed.Node) error { n.Kill(); return nil })
+		t.Kill(victims)
 		t.hold()
 		return t.Each(victims, (*testbed.Node).Revive)
 	}

@@ -26,7 +26,7 @@ func (t *turn) note(format string, args ...any) {
 
 func (t *turn) hold() { t.sleep(t.length) }
 
-func (t *turn) sleep(d time.Duration) bool { return testbed.Sleep(t.ctx, d) }
+func (t *turn) sleep(d time.Duration) { testbed.Sleep(t.ctx, d) }
 
 func (t *turn) coin() bool { return t.random.IntN(2) == 0 }
 

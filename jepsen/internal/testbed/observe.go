@@ -97,18 +97,14 @@ func (b *Testbed) hashAt(ctx context.Context, index uint64, limit time.Duration)
 // Recover waits until the cluster is whole and every node applies new entries, and records whether it came to that.
 func (b *Testbed) Recover(ctx context.Context) error {
 	c, err := b.NewClient("recovery", b.Nodes)
-	if err != nil {
+	if err := errors.Join(err, b.Each(b.Nodes, (*Node).Revive)); err != nil {
 		return err
 	}
 	defer c.Close()
-	grow := func() {
-		for range 2 * hashLead {
-			_, _, _ = c.Limits(ctx) // a read is an entry too
-		}
-	}
+	grow := func() { c.GrowLog(ctx, 2*hashLead) }
 	op := history.Op{Source: history.Nodes, Actor: "the cluster", Kind: check.Recover, Call: b.Recorder.Now(), Outcome: history.OK}
 	if err := Poll(ctx, func() error {
-		if err := errors.Join(b.Each(b.Nodes, (*Node).Revive), b.Whole(ctx)); err != nil {
+		if err := b.Whole(ctx); err != nil {
 			return err
 		}
 		if indexes := b.hashAhead(ctx, grow); len(indexes) < len(b.Nodes) || slices.Min(indexes) != slices.Max(indexes) {

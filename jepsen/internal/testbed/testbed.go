@@ -103,7 +103,10 @@ func (b *Testbed) addNode(process *localcluster.Node) (env []string, err error) 
 func (b *Testbed) Close() error {
 	var errs []error
 	if b.Recorder != nil {
-		b.Each(b.Nodes, func(n *Node) error { n.Kill(); n.notePanics(); return nil })
+		b.Kill(b.Nodes)
+		for _, n := range b.Nodes {
+			n.notePanics()
+		}
 		errs = append(errs, b.Recorder.Close())
 	}
 	if b.cluster != nil {
@@ -126,6 +129,11 @@ func (*Testbed) Each(nodes []*Node, act func(*Node) error) error {
 	}
 	acting.Wait()
 	return errors.Join(errs...)
+}
+
+// Kill ends nodes at once.
+func (b *Testbed) Kill(nodes []*Node) {
+	_ = b.Each(nodes, func(n *Node) error { n.Kill(); return nil })
 }
 
 // IsNode reports whether a host is a node.
@@ -166,6 +174,13 @@ func Endpoints(nodes []*Node) (endpoints []string) {
 func (c *Client) Close() {
 	_ = c.Client.Close()
 	c.way.Close()
+}
+
+// GrowLog adds entries that change nothing, until ctx ends.
+func (c *Client) GrowLog(ctx context.Context, entries int) {
+	for ; entries > 0 && ctx.Err() == nil; entries-- {
+		_, _, _ = c.Limits(ctx) // a read is an entry too
+	}
 }
 
 // Vanish is how the death of the client's process looks to the cluster. Close must still follow.

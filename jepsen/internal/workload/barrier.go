@@ -13,9 +13,6 @@ import (
 const (
 	barrierCalls = 14 // for each client
 	barrierKeys  = 4
-	// patience keeps a call well short of the five seconds after which an absent caller's take would
-	// leave the line and join it again.
-	patience = time.Second
 	// endlessLease outlasts any round, and is shorter than the clock jumps that must not end it.
 	endlessLease = 10 * time.Minute
 )
@@ -59,7 +56,7 @@ func (b barrierRound) meddle(a *actor) error {
 			err = b.insert(a)
 		case roll < 60 && len(takes) > 0:
 			take := takes[a.random.IntN(len(takes))]
-			err = settle(a.ctx, a, take, leases[take], a.oneIn(2), func(do call) call { return a.within(patience, do) })
+			err = settle(a.ctx, a, take, leases[take], a.oneIn(2), a.impatient)
 		case roll < 70:
 			in := model.BarrierCall{Take: a.next(), Count: 1 + a.random.IntN(2), Leased: b.leasing && a.oneIn(2), SmallBatch: !b.leasing && a.oneIn(2)}
 			var batch client.Batch
@@ -68,10 +65,10 @@ func (b barrierRound) meddle(a *actor) error {
 				leases[in.Take], takes = batch.Lease, append(takes, in.Take)
 			}
 		case roll < 94 || n < barrierCalls*2/3:
-			err = a.record(a.ctx, model.Sizes, nil, a.within(patience, sizes(a, new(client.BarrierInfo))))
+			err = a.record(a.ctx, model.Sizes, nil, a.impatient(sizes(a, new(client.BarrierInfo))))
 		default:
 			in := model.BarrierCall{Cancel: a.oneIn(3)}
-			err = a.record(a.ctx, model.Close, in, a.within(patience, closing(a, in)))
+			err = a.record(a.ctx, model.Close, in, a.impatient(closing(a, in)))
 		}
 		if unforeseen(err) != nil {
 			return err
@@ -94,7 +91,7 @@ func (b barrierRound) audit(a *actor) error {
 		return err
 	}
 	in := model.BarrierCall{Take: a.next(), Count: info.Ready}
-	return unforeseen(a.record(a.ctx, model.Take, in, a.within(patience, b.take(a, in, new(client.Batch)))))
+	return unforeseen(a.record(a.ctx, model.Take, in, a.impatient(b.take(a, in, new(client.Batch)))))
 }
 
 func (b barrierRound) insert(a *actor) error {
@@ -110,7 +107,7 @@ func (b barrierRound) insert(a *actor) error {
 	if a.oneIn(4) {
 		return a.record(a.ctx, model.Insert, in, a.insisting(do))
 	}
-	return a.record(a.ctx, model.Insert, in, a.within(patience, do))
+	return a.record(a.ctx, model.Insert, in, a.impatient(do))
 }
 
 func (barrierRound) take(a *actor, in model.BarrierCall, batch *client.Batch) call {

@@ -15,8 +15,13 @@ import (
 	"github.com/dfnode/dfnode/jepsen/internal/testbed"
 )
 
-// thinkTime is the mean pause between one actor's calls.
-const thinkTime = 30 * time.Millisecond
+const (
+	// thinkTime is the mean pause between one actor's calls.
+	thinkTime = 30 * time.Millisecond
+	// patience keeps a call well short of the five seconds after which an absent caller's take would
+	// leave the line and join it again.
+	patience = time.Second
+)
 
 // round is one object's life.
 type round struct {
@@ -26,6 +31,8 @@ type round struct {
 	random         *rand.Rand // for the goroutine that plays
 	ctx            context.Context
 	fail           context.CancelCauseFunc
+	// last is set for the round after healing, which had best be quick.
+	last bool
 	// afterwards holds the clean-up that the next round need not wait for.
 	afterwards *sync.WaitGroup
 
@@ -101,6 +108,8 @@ func outcomeOf(err error) string {
 		{client.ErrDrained, model.Drained},
 		{client.ErrDuplicateKey, model.Duplicate},
 		{client.ErrLeaseLost, model.LeaseLost},
+		{client.ErrExists, model.Exists},
+		{client.ErrConflict, model.Conflict},
 	} {
 		if errors.Is(err, known.err) {
 			return known.outcome
@@ -132,6 +141,8 @@ func (a *actor) within(d time.Duration, do call) call {
 		return do(ctx)
 	}
 }
+
+func (a *actor) impatient(do call) call { return a.within(patience, do) }
 
 // insisting makes a call until its outcome is known and is not a timeout. Either it simply waits, or
 // it keeps giving up and resuming; the effect must be the same.

@@ -9,6 +9,7 @@ import (
 	"hash/fnv"
 	"math/rand/v2"
 	"sync"
+	"time"
 
 	"github.com/dfnode/dfnode/jepsen/internal/check"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
@@ -21,18 +22,26 @@ type Workload struct {
 	Checks []check.Check
 	// play must finish once the cluster is healthy. An error is a violation.
 	play func(*round) error
+	// lanes is how many rounds may be under way.
+	lanes int
 }
 
 // All returns every workload.
 func All() []Workload {
 	return []Workload{
-		{Name: "barrier", play: playBarrier, Checks: []check.Check{check.Barrier}},
-		{Name: "pipeline", play: playPipeline, Checks: []check.Check{check.Pipeline}},
+		{Name: "barrier", play: playBarrier, lanes: 3, Checks: []check.Check{check.Barrier}},
+		{Name: "pipeline", play: playPipeline, lanes: 2, Checks: []check.Check{check.Pipeline}},
+		{Name: "store", play: playStore, lanes: 2, Checks: []check.Check{check.Store}},
+		{Name: "sync", play: playSync, lanes: 2, Checks: []check.Check{check.Sync}},
 	}
 }
 
-// clientCount is how many clients a workload keeps from round to round.
-const clientCount = 4
+const (
+	// clientCount is how many clients a workload keeps from round to round.
+	clientCount = 4
+	// headStart is how long a round runs alone. One that a fault holds up must not leave the cluster idle.
+	headStart = 1500 * time.Millisecond
+)
 
 // Run plays rounds until healed is closed, and then one more. A round that ctx ends has failed.
 func (w Workload) Run(ctx context.Context, bed *testbed.Testbed, healed <-chan struct{}) error {
@@ -40,28 +49,28 @@ func (w Workload) Run(ctx context.Context, bed *testbed.Testbed, healed <-chan s
 	_, _ = name.Write([]byte(w.Name))
 	random := rand.New(rand.NewPCG(bed.Seed, name.Sum64()))
 	clients, err := w.connect(bed, random)
-	var closing sync.WaitGroup
-	defer func() {
-		for _, c := range clients {
-			closing.Go(c.Close)
-		}
-		closing.Wait()
-	}()
-	for number, last := 1, false; err == nil && !last && ctx.Err() == nil; number++ {
+	var playing, closing sync.WaitGroup
+	lanes := make(chan struct{}, w.lanes)
+	for number, last := 1, false; err == nil && !last && testbed.Sleep(ctx, thinkTime); number++ {
+		lanes <- struct{}{}
 		select {
 		case <-healed:
 			last = true
 		default:
 		}
-		r := &round{bed: bed, workload: w.Name, name: fmt.Sprint(w.Name, "-", number), clients: clients, random: fork(random), afterwards: &closing}
+		r := &round{bed: bed, workload: w.Name, name: fmt.Sprint(w.Name, "-", number), clients: clients, random: fork(random), last: last, afterwards: &closing}
 		r.ctx, r.fail = context.WithCancelCause(ctx)
-		op := history.Op{Source: history.Rounds, Object: r.name, Kind: w.Name, Call: bed.Recorder.Now(), Outcome: history.OK}
-		if failure := r.run(w.play); failure != nil {
-			op.Outcome, op.Note = history.Failed, failure.Error()
-		}
-		bed.Recorder.Add(op)
-		testbed.Sleep(ctx, thinkTime)
+		playing.Go(func() {
+			r.run(w.play)
+			<-lanes
+		})
+		testbed.Sleep(r.ctx, headStart)
 	}
+	playing.Wait()
+	for _, c := range clients {
+		closing.Go(c.Close)
+	}
+	closing.Wait()
 	return err
 }
 
@@ -83,13 +92,17 @@ func (w Workload) connect(bed *testbed.Testbed, random *rand.Rand) (clients []*t
 	return clients, nil
 }
 
-func (r *round) run(play func(*round) error) error {
-	defer r.fail(nil)
-	err := play(r)
-	if cause := context.Cause(r.ctx); cause != nil && !errors.Is(err, cause) {
-		return errors.Join(cause, err)
+func (r *round) run(play func(*round) error) {
+	op := history.Op{Source: history.Rounds, Object: r.name, Kind: r.workload, Call: r.bed.Recorder.Now(), Outcome: history.OK}
+	if err := play(r); err != nil {
+		if cause := context.Cause(r.ctx); cause != nil && !errors.Is(err, cause) {
+			err = fmt.Errorf("%w: %w", cause, err)
+		}
+		op.Outcome, op.Note = history.Failed, err.Error()
 	}
-	return err
+	r.fail(nil)
+	r.actors.Wait()
+	r.bed.Recorder.Add(op)
 }
 
 func fork(random *rand.Rand) *rand.Rand { return rand.New(rand.NewPCG(random.Uint64(), 0)) }
