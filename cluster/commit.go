@@ -22,12 +22,17 @@ import (
 const (
 	// maxQueuedBytes bounds the requests that are accepted and not yet committed.
 	maxQueuedBytes = 3 * wire.MaxStreamRequestBytes
+	// entryBytes is the size at which an entry stops taking more requests.
+	entryBytes  = 1 << 20
+	maxInFlight = 3
+	// longestFlight bounds a train of entries, during which log time stands still.
+	longestFlight = 100 * time.Millisecond
 	// presenceInterval is how often the callers that only ping are written to the log.
 	presenceInterval = 500 * time.Millisecond
 )
 
-// committer is the group commit of one term. It keeps one entry in flight, and packs the requests
-// that arrive meanwhile into the next. It stops at its first failure, which ends every session, so
+// committer is the group commit of one term. It packs the requests that arrive during one commit
+// into the next. It stops at its first failure, which ends every session, so
 // what takes effect of a session's requests is always the first so many.
 type committer struct {
 	raft    *raft.Raft
@@ -39,9 +44,10 @@ type committer struct {
 	routes  *routes
 	tasks   *liveness
 
-	mu    sync.Mutex
-	queue []queued
-	heard map[uint64]struct{} // callers whose presence is not yet logged
+	mu          sync.Mutex
+	queue       []queued
+	queuedBytes int64
+	heard       map[uint64]struct{} // callers whose presence is not yet logged
 
 	// Only run uses these.
 	clock        logClock
@@ -69,7 +75,7 @@ func newCommitter(ctx context.Context, r *raft.Raft, machine *fsm.Machine, pool 
 
 func (c *committer) enqueue(q queued) {
 	c.mu.Lock()
-	c.queue = append(c.queue, q)
+	c.queue, c.queuedBytes = append(c.queue, q), c.queuedBytes+q.size
 	c.mu.Unlock()
 	c.wake.signal()
 }
@@ -105,47 +111,95 @@ func (c *committer) run() error {
 	return nil
 }
 
+func (c *committer) backlog() int64 {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	return c.queuedBytes
+}
+
 func (c *committer) nextBatch() []queued {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	count, size := 0, int64(0)
-	for count < len(c.queue) && (count == 0 || size+c.queue[count].size <= wire.BatchBytes) {
+	for count < len(c.queue) && (count == 0 || size+c.queue[count].size <= entryBytes) {
 		size += c.queue[count].size
 		count++
 	}
 	batch := slices.Clone(c.queue[:count])
 	clear(c.queue[:count])
-	c.queue = c.queue[count:]
+	c.queue, c.queuedBytes = c.queue[count:], c.queuedBytes-size
 	return batch
 }
 
-// commit logs a batch's writes and then serves its reads, which are linearizable because an entry
-// proposed after they arrived has been applied here.
+// proposal is an entry on its way through Raft, with the requests that wait for it.
+type proposal struct {
+	batch, writers []queued
+	future         raft.ApplyFuture
+}
+
+// commit logs a batch. While bulky requests keep coming it proposes more entries behind it, so that
+// the leader's disk, the followers' and the state machine all work at once.
 func (c *committer) commit(now time.Duration, batch []queued) error {
 	entry := &statepb.Entry{Term: c.term, Time: int64(now), Present: c.present(now), Rulings: c.tasks.takeRulings()}
 	if !c.seeded {
 		entry.Seed, c.seeded = rand.Uint64(), true
 	}
-	var writers []queued
-	var size int64
+	first, err := c.propose(entry, batch)
+	if err != nil {
+		return err
+	}
+	var taskChanges []fsm.TaskChange
+	for flight, started := []proposal{first}, time.Now(); len(flight) > 0; flight = flight[1:] {
+		for len(flight) < maxInFlight && c.backlog() >= entryBytes/2 && time.Since(started) < longestFlight {
+			next, err := c.propose(&statepb.Entry{}, c.nextBatch())
+			if err != nil {
+				return err
+			}
+			flight = append(flight, next)
+		}
+		result, err := c.land(flight[0])
+		if err != nil {
+			return err
+		}
+		taskChanges = append(taskChanges, result.Tasks...)
+	}
+	c.tasks.committed(taskChanges)
+	return nil
+}
+
+func (c *committer) propose(entry *statepb.Entry, batch []queued) (proposal, error) {
+	p := proposal{batch: batch}
 	for _, q := range batch {
-		size += q.size
 		if r := q.request; changesState(r) {
-			writers = append(writers, q)
+			p.writers = append(p.writers, q)
 			entry.Submissions = append(entry.Submissions, &statepb.Submission{
 				Principal: q.session.principal, Caller: r.Caller, Register: r.Register,
 				Writes: r.Writes, Confirm: r.Confirm, Unregister: r.Unregister,
 			})
 		}
 	}
-	result, err := c.apply(entry)
-	if err != nil {
-		return err
+	data, err := fsm.Encode(entry)
+	if err == nil {
+		p.future = c.raft.Apply(data, 0)
 	}
-	c.room.Release(size)
-	c.routes.deliver(writers, result, batch)
-	c.tasks.committed(result.Tasks)
-	return nil
+	return p, err
+}
+
+// land waits for an entry, and then answers its writes and serves its reads. Those are linearizable,
+// because an entry proposed after they arrived has been applied here.
+func (c *committer) land(p proposal) (*fsm.Result, error) {
+	if err := p.future.Error(); err != nil {
+		return nil, err
+	}
+	result, applied := p.future.Response().(*fsm.Result)
+	if !applied {
+		return nil, fmt.Errorf("the entry was not applied: %v", p.future.Response())
+	}
+	for _, q := range p.batch {
+		c.room.Release(q.size)
+	}
+	c.routes.deliver(p.writers, result, p.batch)
+	return result, nil
 }
 
 func changesState(r *pb.StreamRequest) bool {
@@ -161,20 +215,4 @@ func (c *committer) present(now time.Duration) []uint64 {
 	defer c.mu.Unlock()
 	defer clear(c.heard)
 	return slices.Collect(maps.Keys(c.heard))
-}
-
-func (c *committer) apply(entry *statepb.Entry) (*fsm.Result, error) {
-	data, err := fsm.Encode(entry)
-	if err != nil {
-		return nil, err
-	}
-	future := c.raft.Apply(data, 0)
-	if err := future.Error(); err != nil {
-		return nil, err
-	}
-	result, applied := future.Response().(*fsm.Result)
-	if !applied {
-		return nil, fmt.Errorf("the entry was not applied: %v", future.Response())
-	}
-	return result, nil
 }
