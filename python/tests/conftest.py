@@ -1,6 +1,7 @@
 import fcntl
 import os
 import subprocess
+import sys
 import textwrap
 import uuid
 from concurrent.futures import ThreadPoolExecutor
@@ -34,6 +35,13 @@ def binary(once):
         "dfnode",
         lambda path: subprocess.run(["go", "build", "-o", path, "./cmd/dfnode"], cwd=ROOT, check=True),
     )
+
+
+@pytest.fixture(scope="session")
+def wheel(once):
+    """The wheel, built by way of the source distribution."""
+    build = [sys.executable, "-m", "build", "--no-isolation", ROOT / "python", "--outdir"]
+    return next(once("dist", lambda path: subprocess.run([*build, path], check=True)).glob("*.whl"))
 
 
 @pytest.fixture(scope="session")

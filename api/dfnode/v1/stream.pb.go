@@ -185,7 +185,7 @@ type Call struct {
 	Method string `protobuf:"bytes,2,opt,name=method,proto3" json:"method,omitempty"`
 	// Its request message, encoded.
 	Request []byte `protobuf:"bytes,3,opt,name=request,proto3" json:"request,omitempty"`
-	// How long a write may wait. Unset: no limit.
+	// How long a write may wait, from when it first runs. Unset: no limit. Reads ignore it.
 	Timeout *durationpb.Duration `protobuf:"bytes,4,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// Gives up the call of this number, which needs no other field. A write that has not taken effect
 	// never will, and gets the reason WITHDRAWN; one that has gets its own reply. A read gets none.

@@ -240,7 +240,7 @@ type TensorBatch struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Dtype DType                  `protobuf:"varint,1,opt,name=dtype,proto3,enum=dfnode.v1.DType" json:"dtype,omitempty"`
 	// The number of tensors, then the dimensions of each: three 2x2 matrices are [3, 2, 2].
-	// A dimension given as -1 differs between the tensors.
+	// A dimension given as -1 may differ between the tensors. A take gives -1 wherever its barrier does.
 	Shape []int64 `protobuf:"varint,2,rep,packed,name=shape,proto3" json:"shape,omitempty"`
 	// The sizes of the dimensions given as -1: those of the first tensor, then the second, and so on.
 	VaryingSizes []int64 `protobuf:"varint,3,rep,packed,name=varying_sizes,json=varyingSizes,proto3" json:"varying_sizes,omitempty"`

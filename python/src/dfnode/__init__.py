@@ -33,8 +33,11 @@ from dfnode._errors import (
     StaleGenerationError,
     UnreachableError,
 )
+from dfnode._generation import Generation, Member
+from dfnode._job import Job, JobInfo
 from dfnode._store import Store
 from dfnode._sync import SyncPoint
+from dfnode._task import Task
 from dfnode._tensor import Spec
 
 __all__ = [
@@ -53,12 +56,16 @@ __all__ = [
     "Error",
     "EvictedError",
     "ForkError",
+    "Generation",
     "GenerationError",
     "InvalidArgumentError",
+    "Job",
     "JobEndedError",
+    "JobInfo",
     "Lease",
     "LeaseLostError",
     "LimitError",
+    "Member",
     "MemberDiedError",
     "NoQuorumError",
     "NotFoundError",
@@ -69,5 +76,6 @@ __all__ = [
     "StaleGenerationError",
     "Store",
     "SyncPoint",
+    "Task",
     "UnreachableError",
 ]

@@ -168,6 +168,7 @@ class Barrier:
         strays, deadline = self._strays(), _wire.deadline(timeout) + SLACK
         calls = list(strays)
         for call in calls:
+            self._session.caller.abandon(call)
             if not self._session.caller.wait(call, deadline):
                 raise OutcomeUnknownError(
                     "the cluster has not said what became of a take", lambda t: self.recover(timeout=t)

@@ -73,9 +73,13 @@ class Caller:
                 return False
         return True
 
+    def abandon(self, call: Call) -> None:
+        """Give a call up, without waiting for its outcome. Repeating it is harmless."""
+        self._inbox.put(partial(self._withdraw, call))
+
     def withdraw(self, call: Call) -> bool:
         """Give a call up, wait a little for its outcome, and say whether that is known."""
-        self._inbox.put(partial(self._withdraw, call))
+        self.abandon(call)
         until = self._end_of_grace()
         while not call.wait(TICK):
             # One that has not been sent needs no answer from the cluster.

@@ -7,6 +7,7 @@ from typing import Self
 from dfnode import _dial, _tensor, _wire
 from dfnode._barrier import Barrier, BarrierInfo, barrier_info
 from dfnode._errors import InvalidArgumentError
+from dfnode._job import Job
 from dfnode._session import Session
 from dfnode._sync import SyncPoint
 from dfnode._tensor import Spec
@@ -93,3 +94,7 @@ class Client:
     def sync_point(self, name: str) -> SyncPoint:
         """Return a sync point that belongs to no job."""
         return SyncPoint(self._session, name)
+
+    def job(self, name: str) -> Job:
+        """Return the job of that name, without asking whether it exists."""
+        return Job(self._session, name)

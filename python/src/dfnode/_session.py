@@ -137,6 +137,8 @@ class _Invocation(Generic[T]):
             if call.error is None:
                 return self._decode(call.response)
         except Error:
+            if self._call:
+                self._caller.abandon(self._call)  # the error may be that of a signal handler's own call
             self._leave_stray()
             raise
         except BaseException as interrupt:
@@ -151,6 +153,7 @@ class _Invocation(Generic[T]):
     def _earlier(self, deadline: float) -> Call | None:
         """Return the call that this one stands for, unless there is none or it took no effect."""
         while call := self._call or self._adopt_stray():
+            self._caller.abandon(call)  # in case a second interrupt came before its withdrawal
             if not self._caller.wait(call, deadline + self._slack):
                 raise self._unknown()
             if not isinstance(call.error, WithdrawnError | DeadlineExceededError):

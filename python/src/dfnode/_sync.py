@@ -21,7 +21,6 @@ class SyncPoint:
         parties: int | None = None,
         among: Iterable[str] | None = None,
         round: int | None = None,
-        value: bytes | str = b"",
         timeout: float | None = None,
     ) -> int:
         """Wait until the round has all its parties, and return its number.
@@ -30,21 +29,48 @@ class SyncPoint:
         generation. Calls for one party count once. Naming the round makes the call safe to repeat.
         A call that times out is not counted, and its error says who is missing.
         """
+        request = self._request(party, b"", parties, among, round)
+        return self._session.call(request, pb.ArriveResponse, lambda r: r.round, timeout)
+
+    def gather(
+        self,
+        party: str,
+        value: bytes | str,
+        *,
+        parties: int | None = None,
+        among: Iterable[str] | None = None,
+        round: int | None = None,
+        timeout: float | None = None,
+    ) -> dict[str, bytes]:
+        """Arrive with a value of at most 64 KiB, and return each party's.
+
+        The timeout is for the arrival: a party that has been counted stays for the values.
+        """
+        request = self._request(party, value, parties, among, round)
+        return self._session.call(request, pb.ArriveResponse, self._values, timeout)
+
+    def _request(
+        self,
+        party: str,
+        value: bytes | str,
+        parties: int | None,
+        among: Iterable[str] | None,
+        round: int | None,
+    ) -> pb.ArriveRequest:
         request = pb.ArriveRequest(
             point=self._id,
             id=party,
             parties=_wire.positive("parties", parties),
-            among=None if among is None else _wire.listed("among", among),
             round=round,
             value=_wire.as_bytes(value),
         )
         if among is not None:
+            request.among.extend(_wire.listed("among", among))
             _wire.positive("the length of among", len(request.among))
-        return self._session.call(request, pb.ArriveResponse, lambda r: r.round, timeout)
+        return request
 
-    def values(self, round: int, *, timeout: float | None = None) -> dict[str, bytes]:
-        """Return the value, of at most 64 KiB, that each party brought to a released round."""
+    def _values(self, released: pb.ArriveResponse) -> dict[str, bytes]:
         pages = self._session.pages(
-            pb.GetRoundRequest(point=self._id, round=round), pb.GetRoundResponse, timeout
+            pb.GetRoundRequest(point=self._id, round=released.round), pb.GetRoundResponse, None
         )
         return {party.id: party.value for page in pages for party in page.parties}

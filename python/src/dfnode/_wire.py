@@ -66,3 +66,8 @@ def positive(what: str, number: int | None) -> int | None:
     if number is not None and number < 1:
         raise InvalidArgumentError(f"{what} is {number}; it must be None or at least 1")
     return number
+
+
+def valid_text(text: str) -> str:
+    """Keep a stray surrogate, as from a file name, from making a report impossible to send."""
+    return text.encode(errors="replace").decode()
