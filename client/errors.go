@@ -124,7 +124,9 @@ func (e *Error) Is(target error) bool {
 
 // Resume returns a context under which repeating a call that failed with [ErrOutcomeUnknown], on the
 // same Client and with the same arguments, has its effect once in all: it gives the first call's
-// result if that took effect, and runs anew otherwise. For any other error, Resume returns ctx.
+// result if that took effect, and runs anew otherwise. If the cluster has forgotten the first call,
+// five minutes after it last heard from the Client, every repeat fails at once with ErrOutcomeUnknown.
+// For any other error, Resume returns ctx.
 func Resume(ctx context.Context, err error) context.Context {
 	if unknown := (*caller.UnknownOutcome)(nil); errors.As(err, &unknown) {
 		return unknown.Resume(ctx)

@@ -92,6 +92,8 @@ func (c *Caller) Do(ctx context.Context, method string, request []byte) ([]byte,
 	response, err := c.Wait(ctx, call)
 	if unknown := (*UnknownOutcome)(nil); errors.As(err, &unknown) {
 		unknown.request = request
+	} else if fault.OutcomeUnknown.Has(err) {
+		err = c.forgotten(call, request)
 	}
 	return response, err
 }

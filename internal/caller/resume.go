@@ -34,6 +34,12 @@ func (c *Caller) unknownOutcome(call *Call) error {
 	return u
 }
 
+// forgotten is the error of a write whose outcome the cluster has dropped. It is a handle too, since
+// repeating the write without one would run it anew.
+func (c *Caller) forgotten(call *Call, request []byte) error {
+	return &UnknownOutcome{err: call.err, caller: c, call: call, request: request}
+}
+
 func (u *UnknownOutcome) Error() string { return u.err.Error() }
 
 func (u *UnknownOutcome) Unwrap() error { return u.err }
@@ -58,6 +64,9 @@ func (c *Caller) resume(ctx context.Context, method string, request []byte) (res
 		return nil, true, u
 	case <-c.closing:
 		return nil, true, u
+	}
+	if fault.OutcomeUnknown.Has(u.call.err) {
+		return nil, true, c.forgotten(u.call, u.request)
 	}
 	if u.settled.Swap(true) || fault.Withdrawn.Has(u.call.err) || fault.Timeout.Has(u.call.err) {
 		return nil, false, nil
