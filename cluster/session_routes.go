@@ -40,7 +40,9 @@ func (r *routes) deliver(writers []queued, result *fsm.Result, batch []queued) {
 		switch q := writers[i]; {
 		case receipt.Err != nil:
 			q.session.post(outgoing{notice: &pb.StreamResponse{Error: fault.ToProto(receipt.Err)}})
-			q.request.Reads = nil // they would miss the writes before them
+			if !q.request.Register {
+				q.request.Reads = nil // they would miss the writes before them
+			}
 		case q.request.Register:
 			q.session.post(outgoing{notice: &pb.StreamResponse{Caller: receipt.Caller}})
 		case q.request.Unregister:

@@ -214,3 +214,31 @@ func TestLeadershipMovesThroughAnyNodeAndReplicasHashAlike(t *testing.T) {
 		t.Fatalf("the hashes differ: %v", distinct)
 	}
 }
+
+func TestAReadIsServedBesideARefusedRegistration(t *testing.T) {
+	t.Parallel()
+	const callers = 16
+	ctx, conn := testcluster.Context(t), connect(t, testcluster.Start(t, 1).Endpoints()[0])
+	_, err := pb.NewLimitServiceClient(conn).SetLimits(ctx, &pb.SetLimitsRequest{Limits: &pb.Limits{MaxCallers: callers}})
+	check(t, err)
+	stream, err := pb.NewStreamServiceClient(conn).Stream(ctx)
+	check(t, err)
+	for range callers - 1 { // the node has one of its own
+		check(t, stream.Send(&pb.StreamRequest{Register: true}))
+	}
+	read := func(number uint64) []*pb.Call {
+		return []*pb.Call{{Number: number, Method: pb.LimitService_GetLimits_FullMethodName}}
+	}
+	check(t, stream.Send(&pb.StreamRequest{Register: true, Reads: read(1)}))
+	check(t, stream.Send(&pb.StreamRequest{Reads: read(2)}))
+	for refused := false; ; {
+		response, err := stream.Recv()
+		check(t, err)
+		if refused = refused || response.Error != nil; len(response.Reads) > 0 {
+			if first := response.Reads[0].Number; !refused || first != 1 {
+				t.Fatalf("refused: %t; the first read answered is number %d", refused, first)
+			}
+			return
+		}
+	}
+}
