@@ -20,28 +20,26 @@ const (
 )
 
 // caller remembers enough of one client that no write of its runs twice: every number up to
-// lastNumber has run, and those whose replies the client may still need are in calls.
+// lastNumber has run, and those whose replies the client may still need are in tickets or replies.
 type caller struct {
 	principal  string
 	lastNumber uint64
 	lastSeen   time.Duration
-	calls      btree.Map[uint64, openCall]
+	// An open call either waits under a ticket or holds its reply. They are kept apart so that
+	// confirming a range never walks past the waits in it.
+	tickets btree.Map[uint64, uint64]
+	replies btree.Map[uint64, Reply]
 
-	waiting    int
 	savedBytes int64
 	deadline   time.Duration // as entered in callerTimers
 }
 
-// openCall either waits under a ticket or holds its reply.
-type openCall struct {
-	ticket uint64
-	reply  Reply
-}
+func (c *caller) openCalls() int { return c.tickets.Len() + c.replies.Len() }
 
 // Copy is how the tree of callers copies on write.
 func (c *caller) Copy() *caller {
 	copied := *c
-	copied.calls = *c.calls.Copy()
+	copied.tickets, copied.replies = *c.tickets.Copy(), *c.replies.Copy()
 	return &copied
 }
 
@@ -53,7 +51,7 @@ func (s *state) addCaller(id uint64, c *caller) {
 
 func (s *state) scheduleCaller(id uint64, c *caller) {
 	deadline := c.lastSeen + callerTTL
-	if c.waiting > 0 {
+	if c.tickets.Len() > 0 {
 		deadline = c.lastSeen + absenceLimit
 	}
 	s.callerTimers.Move(id, c.deadline, deadline)
@@ -61,7 +59,7 @@ func (s *state) scheduleCaller(id uint64, c *caller) {
 }
 
 func (s *state) saveReply(c *caller, number uint64, reply Reply) {
-	c.calls.Set(number, openCall{reply: reply})
+	c.replies.Set(number, reply)
 	c.savedBytes += reply.size
 	s.bytes += reply.size
 }
@@ -117,16 +115,16 @@ func (t *tx) register(principal string) Receipt {
 
 func (t *tx) confirm(c *caller, numbers *pb.NumberRange) {
 	var answered []uint64
-	c.calls.Ascend(numbers.GetFirst(), func(number uint64, open openCall) bool {
-		if number <= numbers.GetLast() && open.ticket == 0 {
+	c.replies.Ascend(numbers.GetFirst(), func(number uint64, _ Reply) bool {
+		if number <= numbers.GetLast() {
 			answered = append(answered, number)
 		}
 		return number < numbers.GetLast()
 	})
 	for _, number := range answered {
-		open, _ := c.calls.Delete(number)
-		c.savedBytes -= open.reply.size
-		t.bytes -= open.reply.size
+		reply, _ := c.replies.Delete(number)
+		c.savedBytes -= reply.size
+		t.bytes -= reply.size
 	}
 }
 
@@ -138,7 +136,7 @@ func (t *tx) write(id uint64, c *caller, call *pb.Call) error {
 		return fault.Precondition.Errorf("write %d is out of order: the next number is %d", number, c.lastNumber+1)
 	case number <= c.lastNumber:
 		t.repeat(id, c, call)
-	case c.calls.Len() >= wire.MaxOpenCalls:
+	case c.openCalls() >= wire.MaxOpenCalls:
 		return fault.Limit.Errorf("the caller has reached the limit of %d open calls; confirm replies", wire.MaxOpenCalls)
 	case call.GetWithdraw():
 		c.lastNumber++
@@ -152,14 +150,14 @@ func (t *tx) write(id uint64, c *caller, call *pb.Call) error {
 
 // repeat handles a number that has run. One that was confirmed is a straggler that nobody awaits.
 func (t *tx) repeat(id uint64, c *caller, call *pb.Call) {
-	switch open, found := c.calls.Get(call.GetNumber()); {
-	case !found:
-	case open.ticket == 0 && faulthook.Planted(faulthook.NoRetryTable):
+	ticket, waiting := c.tickets.Get(call.GetNumber())
+	switch reply, answered := c.replies.Get(call.GetNumber()); {
+	case answered && faulthook.Planted(faulthook.NoRetryTable):
 		t.execute(id, c, call)
-	case open.ticket == 0:
-		t.result.Answers = append(t.result.Answers, Answer{id, call.GetNumber(), open.reply})
-	case call.GetWithdraw():
-		t.withdraw(open.ticket, fault.Withdrawn, "")
+	case answered:
+		t.result.Answers = append(t.result.Answers, Answer{id, call.GetNumber(), reply})
+	case waiting && call.GetWithdraw():
+		t.withdraw(ticket, fault.Withdrawn, "")
 		t.settle()
 	}
 }
@@ -172,7 +170,7 @@ func (t *tx) reply(id uint64, c *caller, number uint64, reply Reply) {
 func (t *tx) callerFellSilent(id uint64) {
 	c, _ := t.callers.GetMut(id)
 	c.deadline = ordered.Never
-	if c.waiting > 0 {
+	if c.tickets.Len() > 0 {
 		t.withdrawAll(id, fault.CallerAbsent)
 	} else {
 		t.removeCaller(id, c)

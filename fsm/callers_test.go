@@ -1,9 +1,11 @@
 package fsm
 
 import (
+	"slices"
 	"testing"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
@@ -170,5 +172,20 @@ func TestClustersIssueDifferentCallerIDs(t *testing.T) {
 	}
 	if first(1<<40) == first(1<<50) {
 		t.Fatal("the seed made no difference")
+	}
+}
+
+// Were each range to walk past the waits, this one entry would hold up every replica for many minutes.
+func TestConfirmingCostsNothingForTheWaitsInItsRange(t *testing.T) {
+	const waits, ranges = 60_000, 400_000
+	r, _, consumer := withQueue(t)
+	calls := make([]*pb.Call, waits)
+	for i := range calls {
+		calls[i] = &pb.Call{Number: uint64(i + 1), Method: pb.BarrierService_Take_FullMethodName, Request: must(proto.Marshal(takeOf(1)))}
+	}
+	r.submit(&statepb.Submission{Caller: consumer, Writes: calls})
+	r.submit(&statepb.Submission{Caller: consumer, Confirm: slices.Repeat([]*pb.NumberRange{{First: 1, Last: waits}}, ranges)})
+	if waiting := r.barrier("q").WaitingTakes; waiting != waits {
+		t.Fatalf("%d takes wait, not %d", waiting, waits)
 	}
 }

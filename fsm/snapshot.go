@@ -9,6 +9,7 @@ import (
 	"fmt"
 	"hash/crc32"
 	"io"
+	"slices"
 	"strings"
 	"time"
 
@@ -101,10 +102,12 @@ func (s *state) save(w *record.Writer, withWording bool) {
 	})
 	for id, c := range s.callers.Scan {
 		w.Write(&statepb.Caller{
-			Id: id, Principal: c.principal, LastNumber: c.lastNumber, LastSeen: int64(c.lastSeen), Calls: int64(c.calls.Len()),
+			Id: id, Principal: c.principal, LastNumber: c.lastNumber, LastSeen: int64(c.lastSeen), Calls: int64(c.openCalls()),
 		})
-		for number, open := range c.calls.Scan {
-			w.Write(s.savedCall(number, open, withWording))
+		numbers := append(c.tickets.Keys(), c.replies.Keys()...)
+		slices.Sort(numbers)
+		for _, number := range numbers {
+			w.Write(s.savedCall(c, number, withWording))
 		}
 	}
 	for key, held := range s.objects.Scan {
@@ -113,15 +116,17 @@ func (s *state) save(w *record.Writer, withWording bool) {
 	}
 }
 
-func (s *state) savedCall(number uint64, open openCall, withWording bool) *statepb.OpenCall {
-	if w, waiting := s.waits.Get(open.ticket); waiting {
-		return &statepb.OpenCall{Number: number, Wait: &statepb.Wait{Ticket: open.ticket, Object: w.object, Deadline: int64(w.deadline)}}
+func (s *state) savedCall(c *caller, number uint64, withWording bool) *statepb.OpenCall {
+	if ticket, waiting := c.tickets.Get(number); waiting {
+		w, _ := s.waits.Get(ticket)
+		return &statepb.OpenCall{Number: number, Wait: &statepb.Wait{Ticket: ticket, Object: w.object, Deadline: int64(w.deadline)}}
 	}
-	reply := open.reply.Encode(number)
+	saved, _ := c.replies.Get(number)
+	reply := saved.Encode(number)
 	if reply.Error != nil && !withWording {
 		reply.Error.Message = ""
 	}
-	return &statepb.OpenCall{Number: number, Response: reply.Response, Error: reply.Error, Size: open.reply.size}
+	return &statepb.OpenCall{Number: number, Response: reply.Response, Error: reply.Error, Size: saved.size}
 }
 
 func load(r *record.Reader) *state {

@@ -22,8 +22,7 @@ func (s *state) addWait(c *caller, ticket uint64, w wait) {
 	s.waitTimers.Move(ticket, ordered.Never, w.deadline)
 	s.waitsOn.Add(w.object, ticket)
 	s.waitsOf.Add(w.caller, ticket)
-	c.calls.Set(w.number, openCall{ticket: ticket})
-	c.waiting++
+	c.tickets.Set(w.number, ticket)
 	s.scheduleCaller(w.caller, c)
 }
 
@@ -34,7 +33,7 @@ func (t *tx) answer(ticket uint64, reply Reply) {
 	t.waitsOn.Remove(w.object, ticket)
 	t.waitsOf.Remove(w.caller, ticket)
 	c, _ := t.callers.GetMut(w.caller)
-	c.waiting--
+	c.tickets.Delete(w.number)
 	t.scheduleCaller(w.caller, c)
 	t.reply(w.caller, c, w.number, reply)
 }
