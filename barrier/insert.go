@@ -182,7 +182,10 @@ func (b *Barrier) apply(now time.Duration, in Insert, p plan) (skipped int) {
 		r := &Run{Index: b.nextIndex, Born: now, keys: newColumn(gather(in.Keys, fresh), keyBytes), columns: make([]column[tensor.Tensor], len(b.Components))}
 		r.columns[in.Component] = valuesOf(fresh)
 		b.nextIndex++
-		b.recheckInsertsOf(r.Keys())
+		// A key that completes at once, and is not remembered, is as new as before.
+		if len(b.Components) > 1 || b.DuplicateWindow > 0 {
+			b.recheckInsertsOf(r.Keys())
+		}
 		if len(b.Components) > 1 {
 			b.addIncomplete(r)
 		} else {

@@ -119,3 +119,23 @@ func BenchmarkHeapOfAMillionTuples(b *testing.B) {
 		})
 	}
 }
+
+func TestAdmittingAnInsertCostsNothingForOthersWithItsKey(t *testing.T) {
+	allocations := func(waiting int) float64 {
+		b, ticket := newBarrier(t, blob), uint64(0)
+		b.Capacity = 1
+		for range waiting {
+			ticket++
+			_, _, _ = b.Insert(0, ticket, Insert{Keys: []string{"same"}, Values: []tensor.Tensor{tensor.Vector([]uint8{1})}})
+		}
+		return testing.AllocsPerRun(5, func() {
+			ticket++
+			if _, err := b.Take(0, ticket, Take{Count: 1}); err != nil || len(b.Advance(0)) != 2 {
+				t.Fatalf("a take did not let one insert in: %v", err)
+			}
+		})
+	}
+	if few, many := allocations(10), allocations(1000); many > 2*few {
+		t.Fatalf("a take allocates %v times with 10 inserts waiting, and %v with 1000", few, many)
+	}
+}
