@@ -117,6 +117,13 @@ func checkKeyCount(keys []string) error {
 	return nil
 }
 
+func checkPositionCount(positions []int64) error {
+	if len(positions) > wire.MaxKeys {
+		return fault.Limit.Errorf("%d positions are over the limit of %d in one call; send fewer at a time", len(positions), wire.MaxKeys)
+	}
+	return nil
+}
+
 func insert(t *tx, request *pb.InsertRequest) (outcome, error) {
 	b, err := barriers.edit(t, request.Name)
 	timeout, timeoutErr := wire.Duration("timeout", request.Timeout)
@@ -172,7 +179,7 @@ func deleteBarrier(t *tx, request *pb.DeleteBarrierRequest) (outcome, error) {
 
 func acknowledge(t *tx, request *pb.AcknowledgeRequest) (outcome, error) {
 	b, err := barriers.edit(t, request.Name)
-	if err != nil {
+	if err := cmp.Or(err, checkPositionCount(request.Positions)); err != nil {
 		return outcome{}, err
 	}
 	count, err := b.Acknowledge(request.Lease, request.Positions)
@@ -181,7 +188,7 @@ func acknowledge(t *tx, request *pb.AcknowledgeRequest) (outcome, error) {
 
 func release(t *tx, request *pb.ReleaseRequest) (outcome, error) {
 	b, err := barriers.edit(t, request.Name)
-	if err != nil {
+	if err := cmp.Or(err, checkPositionCount(request.Positions)); err != nil {
 		return outcome{}, err
 	}
 	count, err := b.Release(request.Lease, request.Positions)

@@ -3,6 +3,7 @@ package fsm
 import (
 	"fmt"
 	"math"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -54,6 +55,8 @@ func TestBadRequestsNameTheirCauseAndChangeNothing(t *testing.T) {
 	}
 	newer := takeOf(1)
 	newer.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 99, protowire.VarintType), 1))
+	newerOptions := &pb.BarrierOptions{}
+	newerOptions.ProtoReflect().SetUnknown(newer.ProtoReflect().GetUnknown())
 	const int32s = pb.DType_D_TYPE_INT32
 	for _, c := range []struct {
 		request proto.Message
@@ -91,6 +94,10 @@ func TestBadRequestsNameTheirCauseAndChangeNothing(t *testing.T) {
 		{&pb.TakeRequest{Name: "q", Count: 1, Lease: &durationpb.Duration{Seconds: math.MaxInt64}}, fault.Invalid, "ten years"},
 		{&pb.TakeRequest{Name: "q", Count: 1, Lease: durationpb.New(0)}, fault.Invalid, "longer than zero"},
 		{newer, fault.Invalid, "does not know"},
+		{&pb.CreateBarrierRequest{Name: "new", Components: queueOf("").Components, Options: newerOptions}, fault.Invalid, "does not know"},
+		{&pb.CreateBarrierRequest{Name: "new", Components: slices.Repeat([]*pb.TensorSpec{{}}, wire.MaxFields)}, fault.Limit, "limit of 1000000 fields"},
+		{&pb.AcknowledgeRequest{Name: "q", Positions: make([]int64, wire.MaxKeys+1)}, fault.Limit, "positions are over the limit"},
+		{&pb.ReleaseRequest{Name: "q", Positions: make([]int64, wire.MaxKeys+1)}, fault.Limit, "positions are over the limit"},
 	} {
 		before := r.barrier("q")
 		r.fails(r.start(producer, c.request), c.kind, c.cause)

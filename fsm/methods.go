@@ -97,11 +97,16 @@ func decode(encoded []byte, request proto.Message) error {
 	if err := wire.CheckRequestSize(len(encoded)); err != nil {
 		return err
 	}
-	name := request.ProtoReflect().Descriptor().Name()
+	descriptor := request.ProtoReflect().Descriptor()
+	unknown, err := wire.ScanFields(descriptor, encoded)
+	if err != nil {
+		return err
+	}
+	name := descriptor.Name()
 	if proto.Unmarshal(encoded, request) != nil {
 		return fault.Invalid.Errorf("the request is not a well-formed %s with UTF-8 strings", name)
 	}
-	if len(request.ProtoReflect().GetUnknown()) > 0 {
+	if unknown || len(request.ProtoReflect().GetUnknown()) > 0 {
 		return fault.Invalid.Errorf("the %s has a field that this cluster does not know", name)
 	}
 	return nil

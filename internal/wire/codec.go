@@ -7,6 +7,8 @@ import (
 
 	"google.golang.org/grpc/mem"
 	"google.golang.org/protobuf/proto"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 )
 
 // Codec is protobuf for gRPC, with cheaper buffers. The stock codec clears a whole MiB for each
@@ -42,6 +44,11 @@ func (Codec) Unmarshal(data mem.BufferSlice, value any) error {
 	}
 	whole := data.MaterializeToBuffer(&buffers)
 	defer whole.Free()
+	if _, calls := message.(*pb.StreamRequest); calls && whole.Len() > MaxFields {
+		if _, err := ScanFields(message.ProtoReflect().Descriptor(), whole.ReadOnlyData()); err != nil {
+			return err
+		}
+	}
 	return proto.Unmarshal(whole.ReadOnlyData(), message)
 }
 
