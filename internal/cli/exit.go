@@ -29,7 +29,7 @@ const (
 
 const exitCodeHelp = `Exit codes:
   0  success               4  closed or drained         7  outcome unknown
-  1  any other error       5  deleted, or lease lost    130, 143  ended by SIGINT, SIGTERM
+  1  any other error       5  deleted, lost or ended    130, 143  ended by SIGINT, SIGTERM
   2  bad usage or input    6  unreachable or no quorum
   3  timed out`
 
@@ -40,7 +40,7 @@ func exitCode(ctx context.Context, kind fault.Kind) int {
 		return exitOutcomeUnknown
 	case kind == fault.Closed, kind == fault.Drained:
 		return exitClosed
-	case kind == fault.LeaseLost, kind == fault.Evicted, kind.Code == codes.Aborted:
+	case kind == fault.LeaseLost, kind == fault.StaleGeneration, kind == fault.Evicted, kind.Code == codes.Aborted:
 		return exitAborted
 	case kind.Code == codes.InvalidArgument:
 		return exitUsage

@@ -19,10 +19,12 @@ type output struct {
 	*bufio.Writer
 	// json says to print JSON Lines, and nothing for people.
 	json bool
+	// terminal says that users' bytes must not be written as they are.
+	terminal bool
 }
 
 func newOutput(stdout io.Writer, console *console) *output {
-	return &output{Writer: bufio.NewWriterSize(console.beside(stdout), 64<<10)}
+	return &output{Writer: bufio.NewWriterSize(console.beside(stdout), 64<<10), terminal: isTerminal(stdout)}
 }
 
 func (o *output) flush() error {

@@ -1,0 +1,169 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+)
+
+func (a *app) jobCommand() *cobra.Command {
+	cmd := group("job", "Look at jobs, and step in",
+		a.jobListCommand(), a.jobShowCommand(), a.jobWatchCommand(), a.jobEventsCommand(), a.jobEvictCommand(), a.jobAbortCommand(), a.jobDeleteCommand())
+	cmd.Long = `A job gathers tasks and ranks them. Each set of members is a generation, which lasts until a
+member is lost, a command fails, or the job grows.`
+	cmd.Example = "  dfnode job show llm\n  dfnode job events llm"
+	return cmd
+}
+
+// onJob makes a client command whose first argument names a job.
+func (a *app) onJob(cmd *cobra.Command, run func(ctx context.Context, s *session, job *client.Job, rest []string) error) *cobra.Command {
+	cmd.ValidArgsFunction = cobra.NoFileCompletions
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+		return run(ctx, s, s.Job(args[0]), args[1:])
+	})
+}
+
+func (a *app) jobListCommand() *cobra.Command {
+	return a.clientCommand(&cobra.Command{
+		Use: "list [PREFIX]", Short: "List the jobs",
+		Example: "  dfnode job list\n  dfnode job list train/ --json",
+		Args:    arguments(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(ctx context.Context, s *session, args []string) error {
+		table := a.out.table("NAME", "STATE", "GENERATION", "MEMBERS", "LIVE", "SIZE", "RESTARTS")
+		jobs := func(ctx context.Context) iter.Seq2[client.JobInfo, error] { return s.Jobs(ctx, strings.Join(args, "")) }
+		err := printRows(ctx, s, table, jobs, ^uint(0), func(info client.JobInfo) (any, []any) {
+			return newJobJSON(info), []any{label(info.Name), info.State, info.Generation, info.Size, info.Live, jobSize(info.Spec), restarts(info)}
+		})
+		if err == nil && table.rows == 0 && !a.out.json {
+			fmt.Fprintln(a.console, "No jobs.")
+		}
+		return err
+	})
+}
+
+func (a *app) jobWatchCommand() *cobra.Command {
+	return a.onJob(&cobra.Command{
+		Use: "watch JOB", Short: "Print a line whenever a job changes, until it ends",
+		Example: "  dfnode job watch llm\n  dfnode job watch llm --json",
+		Args:    arguments(1, 1),
+	}, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+		var last string
+		return each(ctx, s.waitLimit, job.Watch, func(info client.JobInfo) error {
+			line := fmt.Sprintf("%s, generation %d, %d live", info.State, info.Generation, info.Live)
+			if info.Reason != "" {
+				line += ": " + printable(info.Reason)
+			}
+			if line != last {
+				a.out.result(newJobJSON(info), "%s", line)
+			}
+			if last = line; info.State.Ended() {
+				return errEnough
+			}
+			return a.out.flush()
+		})
+	})
+}
+
+func (a *app) jobEventsCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "events JOB", Short: "Print a job's history: why each generation began, and what failed first",
+		Long:    "Print the latest 256 events under a job's name, oldest first. They outlive the job by a day.",
+		Example: "  dfnode job events llm\n  dfnode job events llm --follow --json",
+		Args:    arguments(1, 1),
+	}
+	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing events as they happen")
+	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+		if *follow {
+			return each(ctx, s.waitLimit, func(ctx context.Context) iter.Seq2[client.JobEvent, error] { return job.WatchEvents(ctx, 0) },
+				func(event client.JobEvent) error {
+					a.printEvent(event)
+					return a.out.flush()
+				})
+		}
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		events, err := job.Events(ctx)
+		for _, event := range events {
+			a.printEvent(event)
+		}
+		return err
+	})
+}
+
+func (a *app) printEvent(e client.JobEvent) {
+	a.out.result(struct {
+		Number     uint64       `json:"number"`
+		Kind       string       `json:"kind"`
+		AgeSeconds float64      `json:"age_seconds"`
+		Generation uint64       `json:"generation"`
+		Task       string       `json:"task,omitempty"`
+		Message    string       `json:"message"`
+		Accuser    string       `json:"accuser,omitempty"`
+		Failure    *failureJSON `json:"failure,omitempty"`
+	}{e.Number, e.Kind, e.Age.Seconds(), e.Generation, e.Task, e.Message, e.Accuser, (*failureJSON)(e.Failure)},
+		"%10v ago  %-14s  %s", age(e.Age), e.Kind, printable(e.Message))
+	a.printStderr(e.Failure)
+}
+
+func (a *app) printStderr(failure *client.Failure) {
+	if failure != nil && !a.out.json {
+		for line := range strings.Lines(failure.Stderr) {
+			fmt.Fprintln(a.out, "    | "+printable(strings.TrimRight(line, "\r\n")))
+		}
+	}
+}
+
+// stepIn runs one call that changes a job, and reports it.
+func (a *app) stepIn(ctx context.Context, s *session, call func(context.Context) error, value map[string]any, text string) error {
+	ctx, cancel := s.call(ctx)
+	defer cancel()
+	err := call(ctx)
+	if err == nil {
+		a.out.result(value, "%s", text)
+	}
+	return err
+}
+
+func (a *app) jobEvictCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "evict JOB TASK", Short: "Declare a task dead, so that the job re-forms without it",
+		Example: `  dfnode job evict llm gpu17 --reason "ECC errors"`,
+		Args:    arguments(2, 2),
+	}
+	reason := cmd.Flags().String("reason", "", "what to tell the tasks and the history")
+	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, rest []string) error {
+		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Evict(ctx, rest[0], *reason) },
+			map[string]any{"evicted": rest[0]}, "Evicted "+label(rest[0])+".")
+	})
+}
+
+func (a *app) jobAbortCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "abort JOB", Short: "End a job, and tell its tasks to stop",
+		Example: `  dfnode job abort llm --reason "wrong data set"`,
+		Args:    arguments(1, 1),
+	}
+	reason := cmd.Flags().String("reason", "", "what to tell the tasks and the history")
+	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Abort(ctx, *reason) },
+			map[string]any{"aborted": job.Name()}, "Aborted "+label(job.Name())+".")
+	})
+}
+
+func (a *app) jobDeleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "delete JOB", Short: "Remove a job with its store and history",
+		Example: "  dfnode job delete llm",
+		Args:    arguments(1, 1),
+	}
+	force := cmd.Flags().Bool("force", false, "even if it has live tasks")
+	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Delete(ctx, *force) },
+			map[string]any{"deleted": job.Name()}, "Deleted "+label(job.Name())+".")
+	})
+}

@@ -1,0 +1,201 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"math"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+)
+
+func (a *app) jobShowCommand() *cobra.Command {
+	return a.onJob(&cobra.Command{
+		Use: "show JOB", Short: "Show a job's tasks and ranks, and who waits for whom",
+		Example: "  dfnode job show llm\n  dfnode job show llm --json",
+		Args:    arguments(1, 1),
+	}, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+		info, tasks, err := jobWithTasks(ctx, s, job)
+		if err != nil {
+			return err
+		}
+		points, err := listAll(ctx, s, job.SyncPoints)
+		if err != nil {
+			return err
+		}
+		slices.SortStableFunc(tasks, func(a, b client.TaskInfo) int { return cmp.Compare(rankOrLast(a), rankOrLast(b)) })
+		if a.out.json {
+			a.out.object(newJobDetailJSON(info, tasks, points))
+			return nil
+		}
+		a.printJob(info)
+		a.printTasks(tasks)
+		for _, point := range points {
+			fmt.Fprintf(a.out, "\nAt sync point %s for %v, %s\n", label(point.Name), age(point.Age), standing(point))
+		}
+		return nil
+	})
+}
+
+// jobWithTasks reads again if a generation began meanwhile, so that the ranks are those of the one shown.
+func jobWithTasks(ctx context.Context, s *session, job *client.Job) (info client.JobInfo, tasks []client.TaskInfo, err error) {
+	for listed := false; ; listed = true {
+		call, cancel := s.call(ctx)
+		latest, err := job.Info(call)
+		cancel()
+		if err != nil || listed && latest.Generation == info.Generation {
+			return latest, tasks, err
+		}
+		info = latest
+		if tasks, err = listAll(ctx, s, job.Tasks); err != nil {
+			return info, nil, err
+		}
+	}
+}
+
+func listAll[Item any](ctx context.Context, s *session, items func(context.Context) iter.Seq2[Item, error]) (all []Item, err error) {
+	err = each(ctx, s.callLimit, items, func(item Item) error {
+		all = append(all, item)
+		return nil
+	})
+	return all, err
+}
+
+func rankOrLast(t client.TaskInfo) int {
+	if t.Placement == nil {
+		return math.MaxInt
+	}
+	return t.Placement.Global.Rank
+}
+
+func jobSize(spec client.JobSpec) string {
+	if spec.MinSize == spec.MaxSize {
+		return fmt.Sprint(spec.MinSize)
+	}
+	return fmt.Sprint(spec.MinSize, ":", spec.MaxSize)
+}
+
+func restarts(info client.JobInfo) string {
+	return fmt.Sprint(info.Restarts, " of ", info.Spec.MaxRestarts)
+}
+
+func (a *app) printJob(info client.JobInfo) {
+	table := a.out.table()
+	table.cells("name", label(info.Name))
+	table.cells("state", info.State)
+	if info.Reason != "" {
+		table.cells("reason", printable(info.Reason))
+	}
+	if info.State != client.JobIdle {
+		table.cells("generation", info.Generation)
+		table.cells("size", jobSize(info.Spec))
+		table.cells("live tasks", info.Live)
+		table.cells("restarts", restarts(info))
+	}
+	table.cells("memory", size(info.Bytes))
+	if f := info.Failure; f != nil {
+		table.cells("last failure", fmt.Sprintf("rank %d of task %s on %s, exit status %d", f.Rank, label(f.Task), label(f.Host), f.ExitStatus))
+	}
+	_ = table.flush() // the failure sticks, and Main reports it
+	a.printStderr(info.Failure)
+}
+
+func (a *app) printTasks(tasks []client.TaskInfo) {
+	if len(tasks) == 0 {
+		return
+	}
+	fmt.Fprintln(a.out)
+	table := a.out.table("RANK", "TASK", "STATE", "HOST", "ADDRESSES", "NOTE")
+	for _, t := range tasks {
+		rank, note := "-", printable(t.Reason)
+		if t.Placement != nil {
+			rank = fmt.Sprint(t.Placement.Global.Rank)
+		}
+		if t.Suspected {
+			note = "suspected: " + note
+		} else if len(t.WaitingAt) > 0 {
+			note = "waiting at " + labels(t.WaitingAt)
+		}
+		table.cells(rank, label(t.Name), t.State, label(cmp.Or(t.Host, "-")), cmp.Or(labels(t.Addresses), "-"), note)
+	}
+	_ = table.flush()
+}
+
+type jobJSON struct {
+	Name        string          `json:"name"`
+	State       client.JobState `json:"state"`
+	Reason      string          `json:"reason,omitempty"`
+	Generation  uint64          `json:"generation"`
+	Members     int             `json:"members"`
+	Live        int             `json:"live"`
+	MinSize     int             `json:"min_size"`
+	MaxSize     int             `json:"max_size"`
+	Restarts    int             `json:"restarts"`
+	MaxRestarts int             `json:"max_restarts"`
+	Bytes       int64           `json:"bytes"`
+	Failure     *failureJSON    `json:"failure,omitempty"`
+}
+
+type failureJSON struct {
+	Task       string `json:"task"`
+	Host       string `json:"host"`
+	Rank       int    `json:"rank"`
+	ExitStatus int    `json:"exit_status"`
+	Message    string `json:"message,omitempty"`
+	Stderr     string `json:"stderr"`
+}
+
+func newJobJSON(info client.JobInfo) jobJSON {
+	return jobJSON{
+		Name: info.Name, State: info.State, Reason: info.Reason, Generation: info.Generation, Members: info.Size, Live: info.Live,
+		MinSize: info.Spec.MinSize, MaxSize: info.Spec.MaxSize, Restarts: info.Restarts, MaxRestarts: info.Spec.MaxRestarts,
+		Bytes: info.Bytes, Failure: (*failureJSON)(info.Failure),
+	}
+}
+
+type jobDetailJSON struct {
+	jobJSON
+	Tasks      []taskJSON `json:"tasks"`
+	SyncPoints []any      `json:"sync_points"`
+}
+
+type taskJSON struct {
+	Name      string            `json:"name"`
+	Rank      *int              `json:"rank"`
+	State     client.TaskState  `json:"state"`
+	Reason    string            `json:"reason,omitempty"`
+	Suspected bool              `json:"suspected,omitempty"`
+	Role      string            `json:"role"`
+	Processes int               `json:"processes"`
+	Host      string            `json:"host,omitempty"`
+	Rack      string            `json:"rack,omitempty"`
+	Addresses []string          `json:"addresses,omitempty"`
+	Labels    map[string]string `json:"labels,omitempty"`
+	Devices   []string          `json:"devices,omitempty"`
+	WaitingAt []string          `json:"waiting_at,omitempty"`
+}
+
+func newJobDetailJSON(info client.JobInfo, tasks []client.TaskInfo, points []client.SyncInfo) jobDetailJSON {
+	detail := jobDetailJSON{newJobJSON(info), make([]taskJSON, len(tasks)), make([]any, len(points))}
+	for i, t := range tasks {
+		described := taskJSON{
+			Name: t.Name, State: t.State, Reason: t.Reason, Suspected: t.Suspected, Role: t.Role, Processes: t.Processes,
+			Host: t.Host, Rack: t.Rack, Addresses: t.Addresses, Labels: t.Labels, WaitingAt: t.WaitingAt,
+		}
+		if t.Placement != nil {
+			described.Rank = &t.Placement.Global.Rank
+		}
+		for _, d := range t.Devices {
+			described.Devices = append(described.Devices, cmp.Or(d.Name, fmt.Sprint(d.Type, ":", d.Index)))
+		}
+		detail.Tasks[i] = described
+	}
+	for i, point := range points {
+		detail.SyncPoints[i] = syncJSON(point)
+	}
+	return detail
+}

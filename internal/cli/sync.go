@@ -1,0 +1,226 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/tensorjson"
+)
+
+// namesInLine is how many parties of each kind a line of text names.
+const namesInLine = 8
+
+type syncFlags struct {
+	id, job, value    string
+	parties           int
+	among             []string
+	generation, round uint64
+	retention         duration
+	gather, show      bool
+}
+
+func (a *app) syncCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use:   "sync NAME --as ID [--parties N | --among A,B,C | --job JOB]",
+		Short: "Wait at a sync point until every party has arrived",
+		Long: `Wait at a sync point until every party has arrived. Calls with one ID count once, and a call
+after the release starts the next round. A call that times out or is interrupted is not counted.
+
+Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the generation.`,
+		Example: `  dfnode sync start --parties 4 --as "$HOSTNAME"
+  dfnode sync epoch --among a,b,c --as a --round 7 --timeout 5m
+  dfnode sync peers --parties 2 --as a --value 10.0.0.1:9000 --gather
+  dfnode sync start --show`,
+		Args: arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+	}
+	var f syncFlags
+	flags := cmd.Flags()
+	flags.StringVar(&f.id, "as", "", "the `ID` of this party (default in a job: $DFNODE_TASK)")
+	flags.IntVar(&f.parties, "parties", 0, "wait for any so many different IDs")
+	flags.StringSliceVar(&f.among, "among", nil, "wait for these `IDs`, which in a job are names of tasks")
+	flags.StringVar(&f.job, "job", "", "use this job's sync point (default without --parties or --among: $DFNODE_JOB)")
+	flags.Uint64Var(&f.generation, "generation", 0, "use this generation's sync point (default: $DFNODE_GENERATION, or the latest if all its tasks are awaited)")
+	flags.Uint64Var(&f.round, "round", 0, "the round to join, which makes the call safe to repeat")
+	flags.StringVar(&f.value, "value", "", "a value for the other parties to gather")
+	flags.BoolVar(&f.gather, "gather", false, "print every party with its value")
+	flags.Var(&f.retention, "retention", "how long released rounds are remembered once nobody waits (default 1h)")
+	flags.BoolVar(&f.show, "show", false, "do not arrive: show who waits and who is missing")
+	cmd.MarkFlagsMutuallyExclusive("parties", "among")
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+		if cmd.Flag("parties").Changed && f.parties < 1 {
+			return fault.Invalid.Errorf("--parties is %d; it must be at least 1", f.parties)
+		}
+		point, err := f.point(ctx, s, args[0])
+		switch {
+		case err != nil:
+			return err
+		case f.show:
+			return a.showSyncPoint(ctx, s, point)
+		case f.id == "":
+			return fault.Invalid.Errorf("--as must say who arrives")
+		}
+		options := []client.SyncOption{client.WithParties(f.parties), client.Among(trimmed(f.among)...), client.WithRetention(time.Duration(f.retention))}
+		if cmd.Flag("round").Changed {
+			options = append(options, client.InRound(f.round))
+		}
+		return a.arrive(ctx, s, point, f, options)
+	})
+}
+
+// point takes the job from the environment only when no parties are given, so that a job's command
+// can still meet outsiders.
+func (f *syncFlags) point(ctx context.Context, s *session, name string) (*client.SyncPoint, error) {
+	everyone, ownJob := f.parties == 0 && len(f.among) == 0, os.Getenv("DFNODE_JOB")
+	if everyone {
+		f.job = cmp.Or(f.job, ownJob)
+	}
+	switch {
+	case f.job == "" && f.generation != 0:
+		return nil, fault.Invalid.Errorf("--generation needs --job")
+	case f.job == "" && everyone && !f.show:
+		return nil, fault.Invalid.Errorf("say whom to wait for, with --parties, --among or --job")
+	case f.job == "":
+		return s.SyncPoint(name), nil
+	case f.job == ownJob:
+		inherited, _ := strconv.ParseUint(os.Getenv("DFNODE_GENERATION"), 10, 64)
+		f.id, f.generation = cmp.Or(f.id, os.Getenv("DFNODE_TASK")), cmp.Or(f.generation, inherited)
+	}
+	job := s.Job(f.job)
+	if everyone && f.generation == 0 {
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		info, err := job.Info(ctx)
+		if err != nil {
+			return nil, err
+		}
+		if f.generation = info.Generation; f.generation == 0 && !f.show {
+			return nil, fault.Precondition.Errorf("job %q has not formed, so it has no members to wait for", f.job)
+		}
+	}
+	return job.SyncPoint(f.generation, name), nil
+}
+
+func (a *app) arrive(ctx context.Context, s *session, point *client.SyncPoint, f syncFlags, options []client.SyncOption) error {
+	stop := a.console.live(ctx, func(ctx context.Context, show func(string) bool) {
+		// Asking now and then spares the leader a reply to every party for each arrival.
+		for again := true; again; again = sleep(ctx, time.Second) {
+			if info, err := point.Info(ctx, namesInLine); err == nil && info.Arrived > 0 {
+				show("Waiting: " + standing(info))
+			}
+		}
+	})
+	wait, cancel := s.wait(ctx)
+	defer cancel()
+	round, err := point.Contribute(wait, f.id, []byte(f.value), options...)
+	stop()
+	if err != nil {
+		return err
+	}
+	if !f.gather {
+		a.out.result(map[string]any{"round": round}, "Round %d released.", round)
+		return nil
+	}
+	call, cancel := s.call(ctx)
+	defer cancel()
+	parties, err := point.Values(call, round)
+	table := a.out.table("ID", "VALUE")
+	for _, party := range parties {
+		_ = table.row(map[string]any{"round": round, "id": party.ID, "value": bytesJSON(party.Value)}, label(party.ID), label(string(party.Value)))
+	}
+	return cmp.Or(err, table.flush())
+}
+
+func bytesJSON(value []byte) json.RawMessage { return tensorjson.AppendString(nil, value) }
+
+func (a *app) showSyncPoint(ctx context.Context, s *session, point *client.SyncPoint) error {
+	ctx, cancel := s.call(ctx)
+	defer cancel()
+	info, err := point.Info(ctx, 0)
+	switch {
+	case err != nil:
+		return err
+	case info.Arrived == 0:
+		a.out.result(syncJSON(info), "Nobody waits; the next round is %d.", info.Round)
+		return nil
+	}
+	a.out.result(syncJSON(info), "Round %d has %d of %d parties, after %v.", info.Round, info.Arrived, info.Parties, age(info.Age))
+	if a.out.json {
+		return nil
+	}
+	table := a.out.table("PARTY", "STATE")
+	for _, m := range info.Missing {
+		table.cells(label(m.ID), "missing: "+absence(m))
+	}
+	for _, id := range info.Waiting {
+		table.cells(label(id), "waiting")
+	}
+	return table.flush()
+}
+
+// standing says in one line how an open round stands.
+func standing(info client.SyncInfo) string {
+	line := fmt.Sprintf("round %d has %d of %d parties", info.Round, info.Arrived, info.Parties)
+	if len(info.Missing) == 0 {
+		return line + ": " + labels(info.Waiting) + more(info.Arrived-len(info.Waiting))
+	}
+	missing := make([]string, len(info.Missing))
+	for i, m := range info.Missing {
+		missing[i] = fmt.Sprintf("%s (%s)", label(m.ID), absence(m))
+	}
+	return line + "; missing " + strings.Join(missing, ", ") + more(info.Parties-info.Arrived-len(missing))
+}
+
+func absence(m client.MissingParty) string {
+	text := strings.ReplaceAll(cmp.Or(m.Absence, "not arrived"), "_", " ")
+	if m.Rank != nil {
+		text = fmt.Sprintf("rank %d, %s", *m.Rank, text)
+	}
+	if len(m.WaitingAt) > 0 {
+		text += ", waiting at " + labels(m.WaitingAt)
+	}
+	return text
+}
+
+func labels(names []string) string {
+	shown := make([]string, len(names))
+	for i, name := range names {
+		shown[i] = label(name)
+	}
+	return strings.Join(shown, ", ")
+}
+
+func more(n int) string {
+	if n <= 0 {
+		return ""
+	}
+	return fmt.Sprintf(" and %d more", n)
+}
+
+func syncJSON(info client.SyncInfo) map[string]any {
+	missing := make([]any, len(info.Missing))
+	for i, m := range info.Missing {
+		missing[i] = map[string]any{"id": m.ID, "absence": m.Absence, "rank": m.Rank, "waiting_at": orEmpty(m.WaitingAt)}
+	}
+	return map[string]any{
+		"name": info.Name, "generation": info.Generation, "round": info.Round, "parties": info.Parties, "arrived": info.Arrived,
+		"waiting": orEmpty(info.Waiting), "missing": missing, "age_seconds": info.Age.Seconds(),
+	}
+}
+
+// orEmpty makes JSON say [] and not null.
+func orEmpty[T any](items []T) []T {
+	if items == nil {
+		return []T{}
+	}
+	return items
+}
