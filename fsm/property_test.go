@@ -18,7 +18,9 @@ import (
 // workloads make the writes of the property test. Each may look at the reference replica, to name
 // things that exist, and should make bad requests too.
 var workloads = map[string]func(*script) proto.Message{
-	"barriers": randomBarrierWrite,
+	"barriers":    randomBarrierWrite,
+	"jobs":        randomJobWrite,
+	"sync points": randomSyncWrite,
 }
 
 const (
