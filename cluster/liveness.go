@@ -10,6 +10,7 @@ import (
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/faulthook"
 )
 
 // maxRulings bounds those of one entry; the rest follow in the next.
@@ -61,6 +62,9 @@ func (l *liveness) inherit(now time.Duration, tasks []fsm.LiveTask) {
 	l.now = now
 	for _, task := range tasks {
 		w := l.add(task)
+		if faulthook.Planted(faulthook.ElectionEvicts) {
+			w.heard -= w.Timeout
+		}
 		l.suspect(w)
 		l.schedule(w)
 	}

@@ -29,6 +29,7 @@ var plantedBugs = []plantedBug{
 	{faulthook.NoSync, "the Raft log is written and never synced", "barrier,pipeline", "power-loss-all", "barrier,pipeline,nodes"},
 	{faulthook.TrustsClockJumps, "log time follows a jump of the clock", "barrier", "clock-jump", "barrier"},
 	{faulthook.EarlyRelease, "a sync point does not wait for its last party", "sync", "kill-leader", "sync"},
+	{faulthook.ElectionEvicts, "a new leader takes every task to have been silent all along", "jobs", "kill-leader", "liveness"},
 }
 
 func bugNames(b plantedBug) []string { return []string{string(b.name)} }

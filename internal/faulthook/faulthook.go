@@ -15,9 +15,10 @@ const (
 	NoSync                 Bug = "no-sync-to-disk"
 	TrustsClockJumps       Bug = "trusts-clock-jumps"
 	EarlyRelease           Bug = "sync-releases-early"
+	ElectionEvicts         Bug = "election-evicts-tasks"
 )
 
 // Bugs returns them all.
 func Bugs() []Bug {
-	return []Bug{AckBeforeCommit, StaleFollowerReads, NoRetryTable, SnapshotForgetsWaiters, NoSync, TrustsClockJumps, EarlyRelease}
+	return []Bug{AckBeforeCommit, StaleFollowerReads, NoRetryTable, SnapshotForgetsWaiters, NoSync, TrustsClockJumps, EarlyRelease, ElectionEvicts}
 }

@@ -46,6 +46,12 @@ func (p *process) running() bool {
 	}
 }
 
+// Process returns another program as a Node with no address and no data, to be started, paused and
+// killed in the same way. It should exit when its standard input ends.
+func Process(id, logPath string, argv, env []string) *Node {
+	return &Node{ID: id, LogPath: logPath, argv: argv, env: env}
+}
+
 // Start launches the node with the same command line as ever. It does not wait for it to be ready.
 func (n *Node) Start() error {
 	n.mu.Lock()

@@ -55,15 +55,17 @@ const (
 
 // Op is something that took time. Times count from the start of the run, on one monotonic clock.
 type Op struct {
-	Source  string          `json:"source"`
-	Object  string          `json:"object,omitempty"`
-	Actor   string          `json:"actor,omitempty"`
-	Kind    string          `json:"kind"`
-	Call    time.Duration   `json:"call"`
-	Return  time.Duration   `json:"return"`
-	Input   json.RawMessage `json:"input,omitempty"`
-	Output  json.RawMessage `json:"output,omitempty"`
-	Outcome string          `json:"outcome"`
+	Source string          `json:"source"`
+	Object string          `json:"object,omitempty"`
+	Actor  string          `json:"actor,omitempty"`
+	Kind   string          `json:"kind"`
+	Call   time.Duration   `json:"call"`
+	Return time.Duration   `json:"return"`
+	Input  json.RawMessage `json:"input,omitempty"`
+	Output json.RawMessage `json:"output,omitempty"`
+	// Untimed is set if the op was only heard of, so that both its times are when it was.
+	Untimed bool   `json:"untimed,omitempty"`
+	Outcome string `json:"outcome"`
 	// Note is for people: an error's text, or what a fault did.
 	Note string `json:"note,omitempty"`
 }

@@ -22,8 +22,8 @@ func across(a, b group) func(proxy.Route) bool {
 	return func(r proxy.Route) bool { return from(a, b)(r) || from(b, a)(r) }
 }
 
-// ofClients is the routes on which clients call nodes.
-func (t *turn) ofClients(r proxy.Route) bool { return !t.IsNode(r.From) && r.Service == testbed.GRPC }
+// ofClients is the routes on which clients call nodes. It spares tasks, which are rightly evicted if cut off.
+func (t *turn) ofClients(r proxy.Route) bool { return !t.IsNode(r.From) && !testbed.IsTask(r.From) }
 
 // touching is the routes of some nodes, whoever is at the other end.
 func touching(g group) func(proxy.Route) bool {

@@ -94,6 +94,9 @@ func latencies(calls []history.Op, classes []string, x func(time.Duration) float
 	}
 	dots := map[string][]string{}
 	for _, op := range calls {
+		if op.Untimed {
+			continue
+		}
 		dots[classOf(op)] = append(dots[classOf(op)], fmt.Sprintf("M%.0f %.0fh0", x(op.Call), y(math.Log10((op.Return-op.Call).Seconds()))))
 	}
 	for _, class := range classes {

@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strconv"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -39,6 +40,8 @@ const (
 	pollInterval = 50 * time.Millisecond
 )
 
+var loopback = netip.MustParseAddr("127.0.0.1")
+
 // Each is built once, so that a campaign tests one version.
 var buildNode = sync.OnceValues(func() (string, error) { return scratch.Build("./cmd/dfnode", Tag) })
 
@@ -52,6 +55,10 @@ type Testbed struct {
 
 	cluster      *localcluster.Cluster
 	releasePorts func()
+
+	taskBinary    string
+	firstTaskPort int
+	tasksStarted  atomic.Int64
 }
 
 // Start builds dfnode with its hooks, runs a cluster in dir, and begins a history at historyPath.
@@ -60,11 +67,16 @@ func Start(ctx context.Context, header history.Header, dir, historyPath string) 
 	if err != nil {
 		return nil, err
 	}
-	port, release, err := testport.Reserve(header.Nodes * localcluster.PortsPerNode)
+	taskBinary, err := buildTask()
 	if err != nil {
 		return nil, err
 	}
-	b := &Testbed{Header: header, Dir: dir, Network: proxy.New(), releasePorts: release}
+	nodePorts := header.Nodes * localcluster.PortsPerNode
+	port, release, err := testport.Reserve(nodePorts + taskPorts)
+	if err != nil {
+		return nil, err
+	}
+	b := &Testbed{Header: header, Dir: dir, Network: proxy.New(), releasePorts: release, taskBinary: taskBinary, firstTaskPort: port + nodePorts}
 	defer func() {
 		if err != nil {
 			_ = b.Close()
@@ -73,7 +85,7 @@ func Start(ctx context.Context, header history.Header, dir, historyPath string) 
 	ctx, cancel := context.WithTimeout(ctx, startLimit)
 	defer cancel()
 	b.cluster, err = localcluster.Start(ctx, localcluster.Config{
-		Binary: binary, Dir: dir, Nodes: header.Nodes, Listen: netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), uint16(port)),
+		Binary: binary, Dir: dir, Nodes: header.Nodes, Listen: netip.AddrPortFrom(loopback, uint16(port)),
 		Args:    []string{"--election-timeout", header.ElectionTimeout.String(), "--snapshot-bytes", strconv.Itoa(header.SnapshotBytes)},
 		NodeEnv: b.addNode,
 	})

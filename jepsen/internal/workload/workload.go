@@ -33,6 +33,7 @@ func All() []Workload {
 		{Name: "pipeline", play: playPipeline, lanes: 2, Checks: []check.Check{check.Pipeline}},
 		{Name: "store", play: playStore, lanes: 2, Checks: []check.Check{check.Store}},
 		{Name: "sync", play: playSync, lanes: 2, Checks: []check.Check{check.Sync}},
+		{Name: "jobs", play: playJobs, lanes: 1, Checks: []check.Check{check.Rosters, check.Liveness}},
 	}
 }
 
