@@ -242,3 +242,15 @@ func TestAReadIsServedBesideARefusedRegistration(t *testing.T) {
 		}
 	}
 }
+
+func TestAPlainWaitOnAStoppingNodeIsUnavailable(t *testing.T) {
+	t.Parallel()
+	ctx, nodes := testcluster.Context(t), testcluster.Start(t, 1)
+	barriers := pb.NewBarrierServiceClient(connect(t, nodes.Endpoints()[0]))
+	createBytes(t, barriers)
+	failed := make(chan error, 1)
+	go func() { _, err := barriers.Take(ctx, &pb.TakeRequest{Name: "b", Count: 1}); failed <- err }()
+	awaitTakes(t, barriers, 1)
+	nodes.Stop(0)
+	wantCode(t, <-failed, codes.Unavailable, "")
+}

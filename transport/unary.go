@@ -39,6 +39,10 @@ func (s *Server) unaryHandler(path string) grpc.MethodHandler {
 		ctx, cancel := withMargin(ctx)
 		defer cancel()
 		answer, err := s.caller.Do(ctx, path, request.ProtoReflect().GetUnknown())
+		if fault.Withdrawn.Has(err) && s.ctx.Err() != nil {
+			// The caller did not cancel, and should try another node.
+			err = fault.Unreachable.Errorf("the node is stopping; the call took no effect")
+		}
 		if err != nil {
 			return nil, fault.From(err)
 		}
