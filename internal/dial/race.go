@@ -3,6 +3,7 @@ package dial
 import (
 	"context"
 	"fmt"
+	"net"
 	"slices"
 	"strings"
 	"time"
@@ -98,6 +99,10 @@ func briefly(err error) string {
 		return "no answer"
 	}
 	message := fault.From(err).Message
+	// gRPC gives up on a silent node by closing the socket, and reports whichever comes first.
+	if strings.Contains(message, net.ErrClosed.Error()) || strings.Contains(message, context.DeadlineExceeded.Error()) {
+		return "no answer"
+	}
 	if i := strings.LastIndex(message, ": "); i >= 0 && strings.HasPrefix(message, "connection error") {
 		return strings.Trim(message[i+2:], `"`)
 	}
