@@ -96,7 +96,7 @@ func (f *jobFixture) awaitArrivals(point *client.SyncPoint, n int) (info client.
 
 // timeOut returns the error of a wait whose deadline the cluster enforced.
 func (f *jobFixture) timeOut(point *client.SyncPoint, id string, options ...client.SyncOption) error {
-	ctx, cancel := context.WithTimeout(f.ctx, 3*time.Second)
+	ctx, cancel := context.WithTimeout(f.ctx, 5*time.Second)
 	defer cancel()
 	return second(point.Arrive(ctx, id, options...))
 }

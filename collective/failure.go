@@ -87,7 +87,7 @@ func (j *Job) inquire(now time.Duration) {
 		return
 	}
 	j.failure, j.inquiry = j.inquiry.failure, inquiry{}
-	if j.restarts == j.spec.MaxRestarts {
+	if j.outOfRestarts = j.restarts == j.spec.MaxRestarts; j.outOfRestarts {
 		j.end(now, failed, fmt.Sprintf("%s; max_restarts (%d) allows no more", j.reason, j.spec.MaxRestarts))
 		return
 	}

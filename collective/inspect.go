@@ -43,14 +43,11 @@ func (j *Job) sharedStatus() *pb.TaskStatus {
 		Revision: j.announced, JobState: j.state, Reason: j.reason, Restarts: j.restarts, MaxRestarts: j.spec.GetMaxRestarts(),
 		LivenessTimeout: j.spec.GetLivenessTimeout(), DrainGrace: j.spec.GetDrainGrace(),
 	}
-	switch j.state {
-	case running:
+	if j.state == running {
 		status.Draining, status.Error = j.generation.draining, j.generation.report
-	case failed:
-		if j.restarts == j.spec.GetMaxRestarts() {
-			status.Failure = j.failure
-		}
-	default:
+	}
+	if j.outOfRestarts {
+		status.Failure = j.failure
 	}
 	return status
 }

@@ -64,12 +64,13 @@ type run struct {
 	// since is when it entered its state or, without tasks, was last used.
 	since time.Duration
 	// formAt is when the next generation begins, unless tasks are lost meanwhile.
-	formAt     time.Duration
-	restarts   int64
-	failure    *pb.Failure
-	inquiry    inquiry
-	generation generation
-	tasks      taskTable
+	formAt        time.Duration
+	restarts      int64
+	failure       *pb.Failure
+	outOfRestarts bool
+	inquiry       inquiry
+	generation    generation
+	tasks         taskTable
 }
 
 // previousRun lets a task learn how its job ended, even though the name is in use again.

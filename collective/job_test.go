@@ -202,6 +202,27 @@ func TestChurnLeavesAJobBounded(t *testing.T) {
 	r.same(len(r.history.events), maxEvents)
 }
 
+func TestEverySpareHearsOfTheSuccess(t *testing.T) {
+	r := newRig(t, sized(1, 1), "a")
+	for i := range 2 * extraDeparted {
+		r.join(fmt.Sprint("spare", i))
+	}
+	r.ok(r.Finish(r.now, r.ids["a"], 1))
+	for name := range r.ids {
+		r.same(r.status(name).JobState, succeeded)
+	}
+}
+
+func TestAJobThatRunsOutOfTasksBlamesNoEarlierFailure(t *testing.T) {
+	r := newRig(t, &pb.JobSpec{MinSize: 2, MaxRestarts: 1}, "a", "b")
+	r.fail("a")
+	r.answerRollCall("a", "b")
+	r.kill("b")
+	r.pass(30 * time.Minute)
+	r.is("failed")
+	r.same(r.status("a").Failure == nil, true)
+}
+
 func TestOneTasksStepsWakeNoOther(t *testing.T) {
 	r := newRig(t, sized(3, 3), "a", "b", "c")
 	known := r.status("a").Revision

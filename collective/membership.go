@@ -130,7 +130,9 @@ func (j *Job) remove(t *task, state pb.TaskState, reason string) {
 	gone.evictAt, gone.drainBy = ordered.Never, ordered.Never
 	j.update(gone)
 	j.effects.Tasks = append(j.effects.Tasks, j.liveness(&gone))
-	j.tasks.forgetDeparted(j.spec.MaxSize + extraDeparted)
+	if j.underWay() { // at its end, every spare has yet to hear of it
+		j.tasks.forgetDeparted(j.spec.MaxSize + extraDeparted)
+	}
 }
 
 // lose removes a task that has not said that its work is done, and ends the generation that needed it.

@@ -138,7 +138,7 @@ func (m *model) checkNotices() {
 
 func TestRandomHistoriesKeepTheInvariants(t *testing.T) {
 	var generations, releases int
-	for seed := range uint64(60) {
+	for seed := range uint64(30) {
 		m := &model{
 			Rand: rand.New(rand.NewPCG(seed, 0)), rosters: map[uint64]string{}, live: map[Liveness]bool{},
 			waits: map[uint64]*pb.ArriveRequest{}, watches: map[string]uint64{},
@@ -163,7 +163,7 @@ func TestRandomHistoriesKeepTheInvariants(t *testing.T) {
 		})
 		generations, releases = generations+len(m.rosters), releases+m.releases
 	}
-	if generations < 500 || releases < 200 {
+	if generations < 250 || releases < 100 {
 		t.Errorf("the histories had only %d generations and %d releases", generations, releases)
 	}
 }

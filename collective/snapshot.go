@@ -20,7 +20,7 @@ func (j *Job) Save(w *record.Writer) {
 	g := j.generation
 	w.Write(&statepb.Job{
 		Name: j.name, Spec: j.spec, State: j.state, Reason: j.reason, Since: int64(j.since), FormAt: int64(j.formAt),
-		Restarts: j.restarts, Failure: j.failure, Revision: j.revision, Announced: j.announced,
+		Restarts: j.restarts, Failure: j.failure, OutOfRestarts: j.outOfRestarts, Revision: j.revision, Announced: j.announced,
 		Generation: &statepb.Generation{
 			Number: g.number, Revision: g.revision, Left: g.left, Retired: g.retired, Draining: g.draining, Lost: g.lost, Error: g.report,
 		},
@@ -85,7 +85,7 @@ func loadRun(saved *statepb.Job) run {
 	loaded := run{
 		spec: saved.Spec, specBytes: int64(proto.Size(saved.Spec)), state: saved.State, reason: saved.Reason,
 		since: time.Duration(saved.Since), formAt: time.Duration(saved.FormAt), restarts: saved.Restarts, failure: saved.Failure,
-		inquiry: inquiry{saved.Inquiry.GetFailure(), saved.Inquiry.GetCalling()},
+		outOfRestarts: saved.OutOfRestarts, inquiry: inquiry{saved.Inquiry.GetFailure(), saved.Inquiry.GetCalling()},
 		generation: generation{
 			number: g.GetNumber(), revision: g.GetRevision(), retired: g.GetRetired(), draining: g.GetDraining(), lost: g.GetLost(), report: g.GetError(),
 		},

@@ -58,7 +58,7 @@ func TestSyncCountsIDsAndRepeatsRounds(t *testing.T) {
 	sync := func(id string, more ...string) *command {
 		return u.json(append([]string{"sync", name, "--parties=2", "--as", id}, more...)...)
 	}
-	sync("a", "--timeout=2s").fails(3, "DEADLINE_EXCEEDED", "1 of 2 parties")
+	sync("a", "--timeout=5s").fails(3, "DEADLINE_EXCEEDED", "1 of 2 parties")
 	interrupted := sync("a")
 	u.awaitArrivals("1", name)
 	interrupted.signal(os.Interrupt).exits(130)
@@ -85,7 +85,7 @@ func TestKVNeedsNoTask(t *testing.T) {
 	kv := func(args ...string) *command { return u.json(append([]string{"kv"}, args...)...) }
 	waiting := u.run("kv", "get", "id")
 	kv("get", "id", "--no-wait").fails(1, "NOT_FOUND", `"id"`)
-	kv("get", "id", "--timeout=2s").fails(3, "DEADLINE_EXCEEDED", `"id"`)
+	kv("get", "id", "--timeout=5s").fails(3, "DEADLINE_EXCEEDED", `"id"`)
 	const binary = "\xff\xfe\x1b[2J\n"
 	u.feeding(binary).run("kv", "set", "id").ok()
 	equal(t, waiting.ok(), binary)

@@ -41,6 +41,7 @@ type Job struct {
 	// How the run before this one ended.
 	PreviousOutcome *v1.TaskStatus `protobuf:"bytes,13,opt,name=previous_outcome,json=previousOutcome,proto3" json:"previous_outcome,omitempty"`
 	Events          []*JobEvent    `protobuf:"bytes,14,rep,name=events,proto3" json:"events,omitempty"`
+	OutOfRestarts   bool           `protobuf:"varint,19,opt,name=out_of_restarts,json=outOfRestarts,proto3" json:"out_of_restarts,omitempty"`
 	// Task records.
 	Tasks int64 `protobuf:"varint,15,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	// Members that are no longer among the tasks.
@@ -177,6 +178,13 @@ func (x *Job) GetEvents() []*JobEvent {
 		return x.Events
 	}
 	return nil
+}
+
+func (x *Job) GetOutOfRestarts() bool {
+	if x != nil {
+		return x.OutOfRestarts
+	}
+	return false
 }
 
 func (x *Job) GetTasks() int64 {
@@ -1064,7 +1072,7 @@ var File_dfnode_state_v1_job_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x19dfnode/state/v1/job.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x14dfnode/v1/sync.proto\x1a\x16dfnode/v1/tensor.proto\"\xa8\x05\n" +
+	"\x19dfnode/state/v1/job.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x14dfnode/v1/sync.proto\x1a\x16dfnode/v1/tensor.proto\"\xd0\x05\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.dfnode.v1.JobSpecR\x04spec\x12)\n" +
@@ -1082,7 +1090,8 @@ const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"generation\x122\n" +
 	"\ainquiry\x18\f \x01(\v2\x18.dfnode.state.v1.InquiryR\ainquiry\x12@\n" +
 	"\x10previous_outcome\x18\r \x01(\v2\x15.dfnode.v1.TaskStatusR\x0fpreviousOutcome\x121\n" +
-	"\x06events\x18\x0e \x03(\v2\x19.dfnode.state.v1.JobEventR\x06events\x12\x14\n" +
+	"\x06events\x18\x0e \x03(\v2\x19.dfnode.state.v1.JobEventR\x06events\x12&\n" +
+	"\x0fout_of_restarts\x18\x13 \x01(\bR\routOfRestarts\x12\x14\n" +
 	"\x05tasks\x18\x0f \x01(\x03R\x05tasks\x12+\n" +
 	"\x11displaced_members\x18\x10 \x01(\x03R\x10displacedMembers\x12%\n" +
 	"\x0eprevious_tasks\x18\x11 \x01(\x03R\rpreviousTasks\x12\x1f\n" +
