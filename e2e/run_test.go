@@ -26,7 +26,7 @@ func variables(output string, rank int) map[string]string {
 }
 
 func TestRunSetsWhatTorchrunAndTensorFlowExpect(t *testing.T) {
-	j := newUser(t).with("TORCH_NCCL_ASYNC_ERROR_HANDLING=3").launchedJob("--size=2", "--prefix", "--max-restarts=7")
+	j := newUser(t).with("TORCH_NCCL_ASYNC_ERROR_HANDLING=3").launchedJob("--size=2", "--prefix", "--max-restarts=7", "--no-gateway")
 	second := j.launch("b", "env", "--rank=1", "--host=two", "--procs-per-task=3")
 	first := j.launch("a", "env", "--rank=0", "--host=one", "--advertise=127.0.0.2")
 	root, last := variables(first.ok(), 0), variables(second.ok(), 3)

@@ -68,7 +68,7 @@ names another, a flag's variable is named after the command: DFNODE_BARRIER_TAKE
 	root.PersistentFlags().BoolVar(&a.out.json, "json", false, "print JSON Lines, and a failure as JSON on standard error")
 	shareEnv(root.PersistentFlags(), "json")
 
-	addSection(root, "Coordination:", a.runCommand(), a.jobCommand(), a.syncCommand(), a.kvCommand(), a.barrierCommand())
+	addSection(root, "Coordination:", a.runCommand(), a.gatewayCommand(), a.jobCommand(), a.syncCommand(), a.kvCommand(), a.barrierCommand())
 	addSection(root, "Clusters:", a.devCommand(), a.serveCommand(), a.statusCommand(), a.limitsCommand())
 	root.AddCommand(a.versionCommand())
 	a.noteAcceptance(root)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/gateway"
 	"github.com/dfnode/dfnode/internal/launcher"
 )
 
@@ -28,6 +29,7 @@ type runFlags struct {
 	rank       int
 	advertise  string
 	standalone bool
+	gateways   gateway.Config
 }
 
 func (a *app) runCommand() *cobra.Command {
@@ -36,6 +38,7 @@ func (a *app) runCommand() *cobra.Command {
 		Short: "Run a command as a task of a job",
 		Long: `Join a job, wait until it has formed, and run a command with the variables that torchrun sets
 (RANK, WORLD_SIZE, MASTER_ADDR and the rest), TF_CONFIG, DFNODE_JOB and DFNODE_GENERATION.
+Stock PyTorch and JAX find a gateway to the cluster on loopback, so no rank is their coordinator.
 
 When a task is lost or the job grows, the command is stopped and run again. Tasks beyond --size
 wait as spares. SIGTERM drains the task: the command gets the signal, and time for a checkpoint.
@@ -49,13 +52,14 @@ first generation. The flags of the job are fixed by its first task; others repea
 	}
 	f := &runFlags{Config: launcher.Config{StopGrace: defaultStopGrace}}
 	f.declare(cmd)
+	f.declareGateways(cmd)
 	a.clientCommand(cmd, func(_ context.Context, s *session, args []string) error {
 		endpoints, _ := cmd.Flags().GetStringSlice("endpoints")
 		f.Client, f.Endpoints, f.JoinTimeout = s.Client, trimmed(endpoints), s.waitLimit
 		f.Command, f.Stdin, f.Stdout, f.Stderr = args, a.stdin, a.stdout, a.console
 		f.Logger = a.logger()
 		f.Worker.Logger = f.Logger
-		if err := f.describeTask(cmd); err != nil {
+		if err := cmp.Or(f.describeTask(cmd), f.addGateways()); err != nil {
 			return err
 		}
 		if f.standalone {

@@ -5,6 +5,7 @@ import (
 	"io"
 	"os"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"time"
 
@@ -39,6 +40,7 @@ type copies struct {
 func (l *launcher) startCopies(processes []Process, environment func(Process) []string) *copies {
 	c := &copies{ended: make(chan struct{}), exited: make(chan struct{}), gone: make(chan struct{})}
 	var exiting, going sync.WaitGroup
+	var failures atomic.Int64
 	for _, p := range processes {
 		command, stderr, flush := l.command(p, environment(p))
 		started, err := supervise.Start(command)
@@ -49,7 +51,11 @@ func (l *launcher) startCopies(processes []Process, environment func(Process) []
 		}
 		c.processes = append(c.processes, started)
 		exiting.Go(func() {
-			if status := started.Status(); status.Code != 0 {
+			switch status := started.Status(); {
+			case status.Code == 0:
+			case l.Worker.Spec.Recoverable && failures.Add(1) < int64(len(processes)):
+				l.Logger.Warn("a copy of the command failed, and the others go on", "rank", p.Rank, "status", status)
+			default:
 				await(started.Gone(), lastWords)
 				c.conclude(&exit{p, status, stderr.String()})
 			}

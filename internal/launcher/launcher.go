@@ -69,6 +69,8 @@ type launcher struct {
 	task *worker.Task
 	// ctx ends when a signal says to go, with that as its cause.
 	ctx context.Context
+	// failedWith is the exit status of the command's latest failure.
+	failedWith int
 
 	mu      sync.Mutex
 	running *copies // nil between generations
@@ -133,6 +135,8 @@ func (l *launcher) outcome(err error) error {
 		return &ExitError{status.Failure.ExitStatus, fault.JobEnded.Errorf("%v", err)}
 	case errors.Is(err, client.ErrJobEnded):
 		return fault.JobEnded.Errorf("%v", err)
+	case errors.Is(err, client.ErrEvicted) && l.Worker.Spec.Recoverable && l.failedWith != 0:
+		return &ExitError{l.failedWith, fault.Evicted.Errorf("%v", err)}
 	case errors.Is(err, client.ErrEvicted):
 		return fault.Evicted.Errorf("%v", err)
 	case signalled && status.State == client.TaskFinished:
@@ -188,6 +192,7 @@ func (l *launcher) conclude(g *worker.Generation, c *copies) {
 		l.Logger.Warn("stopping the command", "cause", cause)
 	case c.failure != nil:
 		f := c.failure
+		l.failedWith = f.status.Code
 		l.Logger.Warn("the command failed", "rank", f.Rank, "status", f.status)
 		l.fail(g, client.Failure{Rank: f.Rank, ExitStatus: f.status.Code, Message: f.status.String(), Stderr: f.stderr})
 	default:
