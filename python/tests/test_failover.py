@@ -6,7 +6,7 @@ import dfnode
 from dfnode import Spec
 from dfnode._dial import Stream
 from dfnode.v1.stream_pb2 import StreamRequest
-from harness import Link, eventually
+from harness import Cluster, Link, eventually
 
 
 @pytest.mark.parametrize(("harm", "heal"), [("kill", "start"), ("freeze", "thaw")])
@@ -120,6 +120,18 @@ def test_a_client_whose_caller_id_is_gone_starts_afresh(shared, client, barrier)
     stream.close()
     barrier.insert(0, ["a"], [1])
     assert barrier.take(5, max_wait=0).keys == ["a"]
+
+
+def test_a_refused_registration_fails_the_write_and_is_tried_again(binary, tmp_path, connect):
+    with Cluster(binary, tmp_path, 1) as cluster:
+        cluster.cli("limits", "set", "--callers", "1")
+        first, second = connect(cluster.endpoints), connect(cluster.endpoints)
+        first.create_barrier("a", [Spec("bool")])
+        with pytest.raises(dfnode.LimitError, match="max_callers"):
+            second.create_barrier("b", [Spec("bool")])
+        assert [info.name for info in second.barriers()] == ["a"]
+        first.close()
+        assert second.create_barrier("b", [Spec("bool")]).info().name == "b"
 
 
 def test_an_outage_is_named_and_outlasted(cluster, connect, pool, caplog):

@@ -1,5 +1,7 @@
 """The job's store and sync points, which need no task."""
 
+import pickle
+
 import pytest
 
 import dfnode
@@ -30,6 +32,11 @@ def test_counters_and_compare_and_set(store):
     assert store.compare_and_set("k", "x", "z") == (False, b"y")
     with pytest.raises(dfnode.ConflictError):
         store.add("k", 1)
+
+
+def test_a_store_can_be_pickled(store):
+    pickle.loads(pickle.dumps(store)).set("k", "v")
+    assert store.peek("k") == b"v"
 
 
 def test_queues(store):

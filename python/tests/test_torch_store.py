@@ -100,6 +100,7 @@ def test_gloo_bootstraps_while_the_leader_dies(cluster, connect, script):
     source = """
         import sys, torch, torch.distributed as dist, dfnode.torch
         store, rank = dfnode.torch.Store(dfnode.Client().job("j").store()), int(sys.argv[1])
+        print("imported")
         if rank == 1:
             input()
         dist.init_process_group("gloo", store=store, rank=rank, world_size=2)
@@ -109,6 +110,7 @@ def test_gloo_bootstraps_while_the_leader_dies(cluster, connect, script):
         dist.destroy_process_group()
     """
     first, second = (script(source, rank, DFNODE_ENDPOINTS=cluster.endpoints) for rank in "01")
+    assert first.read() == second.read() == "imported"
     eventually(connect(cluster.endpoints).job("j").store().keys)
     cluster.leader().kill()
     assert second.finish("\n")[0][-1] == first.finish()[0][-1] == "3.0"

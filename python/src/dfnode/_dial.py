@@ -148,7 +148,8 @@ class _Race:
         stream.close()
         now = time.monotonic()
         pause = min(SHORTEST_PAUSE + (now - self._began) / 20, LONGEST_PAUSE)
-        self._due[stream.endpoint] = now + pause * (0.5 + random.SystemRandom().random())
+        jitter = random.SystemRandom().uniform(0.5, 1.5)  # leaves the program's seeded generator alone
+        self._due[stream.endpoint] = now + pause * jitter
         if self._untried:
             self._due[self._untried[0]] = now
         self._failures[stream.endpoint] = error
