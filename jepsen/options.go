@@ -46,6 +46,10 @@ func (o options) plan(seed uint64) (header history.Header, workloads []workload.
 		ElectionTimeout: oneOf(random, 250*time.Millisecond, 250*time.Millisecond, 500*time.Millisecond, time.Second),
 		SnapshotBytes:   oneOf(random, 8<<10, 32<<10, 128<<10),
 	}
+	if header.Nodes > 3 {
+		// On a small, busy machine, five nodes cannot finish an election any faster.
+		header.ElectionTimeout = max(header.ElectionTimeout, 500*time.Millisecond)
+	}
 	for _, w := range workloads {
 		header.Workloads = append(header.Workloads, w.Name)
 	}

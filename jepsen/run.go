@@ -66,6 +66,7 @@ func torment(ctx context.Context, bed *testbed.Testbed, workloads []workload.Wor
 	ctx, giveUp := context.WithCancelCause(ctx)
 	defer giveUp(nil)
 	tasks, ctx := errgroup.WithContext(ctx)
+	go bed.NoteStalls(ctx)
 	healed := make(chan struct{})
 	for _, w := range workloads {
 		tasks.Go(func() error { return w.Run(ctx, bed, healed) })

@@ -39,6 +39,7 @@ const (
 	Faults   = "faults"   // an op lasts from a fault's start until it is undone
 	Rounds   = "rounds"   // an op is one round of the workload that its Kind names
 	Replicas = "replicas" // state hashes
+	Stalls   = "stalls"   // the harness itself got no processor, so its proxies carried nothing
 	Nodes    = "nodes"    // crashes, and the recovery at the end
 )
 

@@ -46,6 +46,14 @@ func (r Run) length() (end time.Duration) {
 	return end
 }
 
+// Stalled is how long the harness waited for a processor.
+func (r Run) Stalled() (total time.Duration) {
+	for _, op := range r.From(history.Stalls) {
+		total += op.Return - op.Call
+	}
+	return total.Round(100 * time.Millisecond)
+}
+
 // Print gives the run a line, and one to each violation that it spells out.
 func (r Run) Print(w io.Writer, page string) {
 	verdict := "ok"
@@ -58,6 +66,9 @@ func (r Run) Print(w io.Writer, page string) {
 		for _, violation := range v.First {
 			fmt.Fprintf(w, "  %s: %s\n", v.Name, Line(violation.Text))
 		}
+	}
+	if r.Stalled() > r.length()/20 {
+		fmt.Fprintf(w, "  the machine was overloaded: the harness stalled for %v of %v\n", r.Stalled(), r.length().Round(time.Second))
 	}
 	if r.Violations() > 0 {
 		fmt.Fprintf(w, "  to repeat: %s\n", Line(r.Command))

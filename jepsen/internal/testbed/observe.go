@@ -17,8 +17,9 @@ const (
 	// askLimit outlasts the second for which Status waits on silent members.
 	askLimit = 2 * time.Second
 	// hashLead is how far ahead of the log a hash is asked for, so that the request arrives first.
-	hashLead     = 10
-	hashInterval = 200 * time.Millisecond
+	hashLead      = 10
+	hashInterval  = 200 * time.Millisecond
+	shortestStall = 100 * time.Millisecond
 )
 
 // Leader returns the first node to say that it leads.
@@ -57,6 +58,16 @@ func (b *Testbed) Whole(ctx context.Context) error {
 		}
 		return nil
 	})
+}
+
+// NoteStalls records when this process is kept waiting, until ctx ends. That excuses no violation, but
+// tells a starved machine from a stuck cluster.
+func (b *Testbed) NoteStalls(ctx context.Context) {
+	for due := b.Recorder.Now() + pollInterval; Sleep(ctx, pollInterval); due = b.Recorder.Now() + pollInterval {
+		if b.Recorder.Now()-due > shortestStall {
+			b.Recorder.Add(history.Op{Source: history.Stalls, Kind: "stall", Call: due, Outcome: history.OK})
+		}
+	}
 }
 
 // SampleHashes records the replicas' hashes at common indexes until ctx ends.
