@@ -11,6 +11,7 @@ package client
 import (
 	"context"
 	"log/slog"
+	"sync"
 
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
@@ -24,6 +25,8 @@ import (
 type Client struct {
 	nodes  *dial.Nodes
 	caller *caller.Caller
+	// hedging admits one overdue heartbeat at a time, or many tasks would swamp a leader that is only slow.
+	hedging sync.Mutex
 }
 
 type settings struct {

@@ -37,7 +37,7 @@ func (c *Client) Heartbeats(ctx context.Context, tasks ...*Task) iter.Seq2[Heart
 		defer hedging.Wait()
 		ctx, cancel := context.WithCancel(ctx)
 		defer cancel()
-		hedging.Go(func() { p.hedge(ctx, c.nodes) })
+		hedging.Go(func() { p.hedge(ctx, c) })
 		for hold := false; len(live) > 0; hold = true {
 			response, err := invoke[pb.HeartbeatResponse](ctx, c, pb.LivenessService_Heartbeat_FullMethodName, &pb.HeartbeatRequest{Tasks: p.ids, Hold: hold})
 			if err != nil {
@@ -104,7 +104,7 @@ func (p *pulse) note(response *pb.HeartbeatResponse) {
 
 // hedge sends an overdue heartbeat through whichever node answers. The stream may be slow to give up
 // on a frozen leader, or be busy with large writes, while the next leader counts the silence.
-func (p *pulse) hedge(ctx context.Context, nodes *dial.Nodes) {
+func (p *pulse) hedge(ctx context.Context, c *Client) {
 	for ctx.Err() == nil {
 		p.mu.Lock()
 		request, limit, wait := &pb.HeartbeatRequest{Tasks: p.ids}, 2*p.interval, 2*p.interval-time.Since(p.answered)
@@ -123,10 +123,18 @@ func (p *pulse) hedge(ctx context.Context, nodes *dial.Nodes) {
 		if wait > 0 {
 			continue // an answer may have come meanwhile
 		}
+		if !c.hedging.TryLock() {
+			select {
+			case <-time.After(limit / 2):
+			case <-ctx.Done():
+			}
+			continue
+		}
 		attempt, cancel := context.WithTimeout(ctx, max(limit, time.Second))
-		response, _, err := dial.First(attempt, nodes, func(ctx context.Context, conn *grpc.ClientConn) (*pb.HeartbeatResponse, error) {
+		response, _, err := dial.First(attempt, c.nodes, func(ctx context.Context, conn *grpc.ClientConn) (*pb.HeartbeatResponse, error) {
 			return pb.NewLivenessServiceClient(conn).Heartbeat(ctx, request)
 		}, func(error) {})
+		c.hedging.Unlock()
 		if cancel(); err == nil {
 			p.note(response)
 		}

@@ -18,8 +18,8 @@ import (
 const (
 	maxTasks = 250_000
 	maxRoles = 64
-	// leastLiveness leaves the leader time for a direct check.
-	leastLiveness = 200 * time.Millisecond
+	// leastLiveness is more than a stall of the leader can add to log time.
+	leastLiveness = time.Second
 )
 
 // timer is a duration in a spec.

@@ -51,7 +51,7 @@ func cpuSeconds(b *testing.B, pid int) float64 {
 func joinMany(b *testing.B, cluster *scratch.Cluster, size int, config worker.Config) []*worker.Generation {
 	config.Job, config.Logger = "many", slog.New(slog.NewTextHandler(b.Output(), nil))
 	generations := make([]*worker.Generation, size)
-	var joining errgroup.Group
+	joining, ctx := errgroup.WithContext(b.Context())
 	var c *client.Client
 	for i := range size {
 		if i%100 == 0 {
@@ -60,9 +60,9 @@ func joinMany(b *testing.B, cluster *scratch.Cluster, size int, config worker.Co
 		c, config := c, config
 		config.Task = client.TaskSpec{Name: fmt.Sprint("task-", i), Host: fmt.Sprint("host-", i/8), Addresses: []string{fmt.Sprint("host-", i/8, ":29500")}}
 		joining.Go(func() error {
-			task, err := worker.Join(b.Context(), c, config)
+			task, err := worker.Join(ctx, c, config)
 			if err == nil {
-				generations[i], err = task.Next(b.Context())
+				generations[i], err = task.Next(ctx)
 			}
 			return err
 		})

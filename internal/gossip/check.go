@@ -8,6 +8,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"net/netip"
 	"syscall"
 
 	"github.com/dfnode/dfnode/internal/faulthook"
@@ -34,6 +35,9 @@ func (*Pool) Check(ctx context.Context, address, name string) error {
 	public, err := base64.RawURLEncoding.DecodeString(name)
 	if err != nil || len(public) != ed25519.PublicKeySize {
 		return fmt.Errorf("%.80q is not the name of a member", name)
+	}
+	if _, err := netip.ParseAddrPort(address); err != nil { // a task's word starts no lookup in DNS
+		return fmt.Errorf("%.80q is not an IP address with a port", address)
 	}
 	challenge := make([]byte, 1+nonceBytes)
 	challenge[0] = checkTag

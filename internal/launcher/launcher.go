@@ -197,19 +197,25 @@ func (l *launcher) conclude(g *worker.Generation, c *copies) {
 		l.fail(g, client.Failure{Rank: f.Rank, ExitStatus: f.status.Code, Message: f.status.String(), Stderr: f.stderr})
 	default:
 		stopping.Wait()
-		l.report(g.Finish(l.ctx))
+		l.report(func() error { return g.Finish(l.ctx) })
 	}
 }
 
 func (l *launcher) fail(g *worker.Generation, failure client.Failure) {
-	l.report(g.Fail(l.ctx, failure))
+	l.report(func() error { return g.Fail(l.ctx, failure) })
 }
 
-// report passes over a call that came too late, since the task's status tells what happened instead.
-func (l *launcher) report(err error) {
-	late := errors.Is(err, client.ErrConflict) || errors.Is(err, client.ErrJobEnded)
-	if err != nil && !late && l.ctx.Err() == nil {
+// report repeats a call until the job has it, since the job would wait for it for ever. One that comes
+// too late needs no repeating: the task's status tells what happened instead.
+func (l *launcher) report(call func() error) {
+	for {
+		err := call()
+		late := errors.Is(err, client.ErrConflict) || errors.Is(err, client.ErrJobEnded) || l.task.Context().Err() != nil
+		if err == nil || late || l.ctx.Err() != nil {
+			return
+		}
 		l.Logger.Warn("cannot tell the job how the command did", "error", err)
+		await(l.ctx.Done(), time.Second)
 	}
 }
 
