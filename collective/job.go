@@ -197,7 +197,7 @@ func (j *Job) Withdraw(now time.Duration, ticket uint64) string {
 
 func (j *Job) wake(topic string) {
 	if woken := j.effects.Woken; !j.effects.WakeAll && (len(woken) == 0 || woken[len(woken)-1] != topic) {
-		j.effects.Woken = append(woken, topic)
+		j.effects.Woken = append(j.effects.Woken, topic)
 	}
 }
 
