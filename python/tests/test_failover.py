@@ -124,14 +124,15 @@ def test_a_client_whose_caller_id_is_gone_starts_afresh(shared, client, barrier)
 
 def test_a_refused_registration_fails_the_write_and_is_tried_again(binary, tmp_path, connect):
     with Cluster(binary, tmp_path, 1) as cluster:
-        cluster.cli("limits", "set", "--callers", "1")
-        first, second = connect(cluster.endpoints), connect(cluster.endpoints)
-        first.create_barrier("a", [Spec("bool")])
+        cluster.cli("limits", "set", "--callers", "16")
+        *others, late = (connect(cluster.endpoints) for _ in range(17))
+        for other in others:
+            other.create_barrier("a", [Spec("bool")])
         with pytest.raises(dfnode.LimitError, match="max_callers"):
-            second.create_barrier("b", [Spec("bool")])
-        assert [info.name for info in second.barriers()] == ["a"]
-        first.close()
-        assert second.create_barrier("b", [Spec("bool")]).info().name == "b"
+            late.create_barrier("b", [Spec("bool")])
+        assert [info.name for info in late.barriers()] == ["a"]
+        others[0].close()
+        assert late.create_barrier("b", [Spec("bool")]).info().name == "b"
 
 
 def test_an_outage_is_named_and_outlasted(cluster, connect, pool, caplog):
