@@ -113,6 +113,22 @@ func TestAWaitThatHangsRestartsTheJobWithAnEmptyStore(t *testing.T) {
 	contains(t, j.events("task_failed")[0].Message, "exit status 124", "rank 1 hangs", `key "/never"`)
 }
 
+// https://github.com/marin-community/marin/pull/8538
+func TestJobShowSaysWhatEachProcessWaitsFor(t *testing.T) {
+	j := newUser(t).launchedJob("--size=2")
+	a, b := j.launch("a", sayingItsPort, "--rank=0", "--host=one"), j.launch("b", sayingItsPort, "--rank=1", "--host=two", "--procs-per-task=2")
+	a.store(1).startWaiting("/address\x1b")
+	var shown string
+	until(t, "the wait to show", func() bool {
+		shown = strings.Join(strings.Fields(j.u.run("job", "show", j.Name()).ok()), " ")
+		return strings.Contains(shown, `0 a one reached key "/address\x1b" (`)
+	})
+	contains(t, shown, "1 b two not reached - 2 b two not reached -")
+	contains(t, j.u.json("job", "show", j.Name()).ok(),
+		`"reached_gateway":true,"waiting_for":[{"kind":"key","name":"/address\u001b"`, `{"rank":2,"reached_gateway":false,"task":"b","host":"two"}`)
+	j.succeeds(a, b)
+}
+
 func TestAProgressFileThatStandsStillFailsTheJob(t *testing.T) {
 	j := newUser(t).launchedJob("--size=1", "--hang-timeout=3s")
 	file := filepath.Join(j.dir, "progress")

@@ -1,4 +1,4 @@
-//go:build frameworks && unix
+//go:build frameworks && linux
 
 package frameworks
 
@@ -87,7 +87,7 @@ func (l *lab) start(env []string, command ...string) *process {
 	own := []string{"GATES=" + l.gates, "DFNODE_ENDPOINTS=" + strings.Join(l.Endpoints(), ",")}
 	p.cmd.Env = slices.Concat([]string{"PATH=" + os.Getenv("PATH"), "HOME=" + l.gates}, offline, own, env)
 	p.cmd.Stdout, p.cmd.Stderr, p.cmd.WaitDelay = p, p, 5*time.Second
-	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	p.cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	p.cmd.Cancel = func() error { return syscall.Kill(-p.cmd.Process.Pid, syscall.SIGKILL) }
 	l.must(p.cmd.Start())
 	go func() {

@@ -84,6 +84,15 @@ def preempt() -> None:
     say(f"checkpoint at step {step}")
 
 
+def crash() -> None:
+    once()
+    if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
+        if jax.process_index() == 1:
+            os._exit(3)
+        gate.wait("never")
+    say("finished")
+
+
 def once() -> None:
     say(f"sum {psum(jax.devices())}")
 

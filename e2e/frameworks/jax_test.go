@@ -1,4 +1,4 @@
-//go:build frameworks && unix
+//go:build frameworks && linux
 
 package frameworks
 
@@ -69,6 +69,18 @@ func TestADrainingTaskBringsJAXToItsPreemptionSyncPoint(t *testing.T) {
 			l.t.Errorf("the checkpoints are of steps %s and %s", one, other)
 		}
 	})
+}
+
+func TestACrashRestartsJAXAndIsPutDownToItsRank(t *testing.T) {
+	l := newLab(t, "jax", 1)
+	const flags = "--job j --size 2 --max-restarts 1 --stop-grace 1s"
+	for _, task := range []*process{l.task(nil, flags, "jax_job.py", "crash"), l.task(nil, flags, "jax_job.py", "crash")} {
+		task.succeeds("sum 3\nfinished\n")
+	}
+	job, err := l.Client(t).Job("j").Info(l.ctx)
+	if l.must(err); job.Failure == nil || job.Failure.Rank != 1 || job.Failure.ExitStatus != 3 {
+		t.Errorf("the job's failure is %+v", job.Failure)
+	}
 }
 
 func TestABareInitializeWorksUnderSlurm(t *testing.T) {

@@ -1,4 +1,4 @@
-//go:build frameworks && unix
+//go:build frameworks && linux
 
 package frameworks
 

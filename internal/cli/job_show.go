@@ -28,12 +28,17 @@ func (a *app) jobShowCommand() *cobra.Command {
 			return err
 		}
 		slices.SortStableFunc(tasks, func(a, b client.TaskInfo) int { return cmp.Compare(rankOrLast(a), rankOrLast(b)) })
+		processes, err := jobProcesses(ctx, s, info, tasks)
+		if err != nil {
+			return err
+		}
 		if a.out.json {
-			a.out.object(newJobDetailJSON(info, tasks, points))
+			a.out.object(newJobDetailJSON(info, tasks, points, processes))
 			return nil
 		}
 		a.printJob(info)
 		a.printTasks(tasks)
+		a.printProcesses(processes)
 		for _, point := range points {
 			fmt.Fprintf(a.out, "\nAt sync point %s for %v, %s\n", label(point.Name), age(point.Age), standing(point))
 		}
@@ -159,8 +164,9 @@ func newJobJSON(info client.JobInfo) jobJSON {
 
 type jobDetailJSON struct {
 	jobJSON
-	Tasks      []taskJSON `json:"tasks"`
-	SyncPoints []any      `json:"sync_points"`
+	Tasks      []taskJSON    `json:"tasks"`
+	SyncPoints []any         `json:"sync_points"`
+	Processes  []processJSON `json:"processes,omitempty"`
 }
 
 type taskJSON struct {
@@ -179,8 +185,8 @@ type taskJSON struct {
 	WaitingAt []string          `json:"waiting_at,omitempty"`
 }
 
-func newJobDetailJSON(info client.JobInfo, tasks []client.TaskInfo, points []client.SyncInfo) jobDetailJSON {
-	detail := jobDetailJSON{newJobJSON(info), make([]taskJSON, len(tasks)), make([]any, len(points))}
+func newJobDetailJSON(info client.JobInfo, tasks []client.TaskInfo, points []client.SyncInfo, processes []processJSON) jobDetailJSON {
+	detail := jobDetailJSON{newJobJSON(info), make([]taskJSON, len(tasks)), make([]any, len(points)), processes}
 	for i, t := range tasks {
 		described := taskJSON{
 			Name: t.Name, State: t.State, Reason: t.Reason, Suspected: t.Suspected, Role: t.Role, Processes: t.Processes,

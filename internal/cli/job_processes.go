@@ -1,0 +1,67 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/gateway/activity"
+)
+
+// processJSON is a process of a member, as its gateway last reported it.
+type processJSON struct {
+	activity.Report
+	Task string `json:"task"`
+	Host string `json:"host,omitempty"`
+}
+
+// jobProcesses lists the processes of a running job in the order of the tasks, once any has reached
+// a gateway. Until then the job may be one that has no use for them.
+func jobProcesses(ctx context.Context, s *session, info client.JobInfo, tasks []client.TaskInfo) (processes []processJSON, err error) {
+	if info.State != client.JobRunning {
+		return nil, nil
+	}
+	ctx, cancel := s.call(ctx)
+	defer cancel()
+	reports, err := activity.Read(ctx, s.Job(info.Name).Store(info.Generation))
+	if errors.Is(err, client.ErrStaleGeneration) || errors.Is(err, client.ErrJobEnded) {
+		return nil, nil
+	} else if len(reports) == 0 {
+		return nil, err
+	}
+	for _, task := range tasks {
+		if task.Placement == nil || task.State != client.TaskAlive && task.State != client.TaskDraining {
+			continue
+		}
+		for i := range task.Processes {
+			rank := task.Placement.Global.FirstProcess + i
+			report := reports[rank]
+			report.Rank = rank
+			processes = append(processes, processJSON{report, task.Name, task.Host})
+		}
+	}
+	return processes, nil
+}
+
+func (a *app) printProcesses(processes []processJSON) {
+	if len(processes) == 0 {
+		return
+	}
+	fmt.Fprintln(a.out)
+	table := a.out.table("PROCESS", "TASK", "HOST", "GATEWAY", "WAITING FOR")
+	for _, p := range processes {
+		gateway, waits := "not reached", make([]string, len(p.Waiting))
+		if p.Reached {
+			gateway = "reached"
+		}
+		for i, wait := range p.Waiting {
+			waits[i] = fmt.Sprintf("%s (%v)", printable(wait.String()), max(time.Since(wait.Since), 0).Round(time.Second))
+		}
+		table.cells(p.Rank, label(p.Task), label(cmp.Or(p.Host, "-")), gateway, cmp.Or(strings.Join(waits, ", "), "-"))
+	}
+	_ = table.flush() // the failure sticks, and Main reports it
+}
