@@ -68,7 +68,7 @@ func awaitQueue(ctx context.Context, t *testing.T, queue *client.Barrier, ready,
 	t.Helper()
 	testcluster.Until(t, fmt.Sprintf("%d are ready and %d wait", ready, waiting), func() bool {
 		info, err := queue.Info(ctx)
-		return err == nil && int(info.Ready) == ready && int(info.WaitingTakes) == waiting
+		return err == nil && info.Ready == ready && info.WaitingTakes == waiting
 	})
 }
 
@@ -101,7 +101,7 @@ func TestCallsWhoseRepliesAreLostActOnce(t *testing.T) {
 	testcluster.Until(t, "only the empty barrier takes space", func() bool {
 		info, _ := queue.Info(ctx)
 		_, used, err := observer.Limits(ctx)
-		return err == nil && used.StateBytes == int64(info.Bytes)
+		return err == nil && used.StateBytes == info.Bytes
 	})
 }
 

@@ -56,7 +56,7 @@ type Topic struct {
 	Part string
 }
 
-// AllParts, as the Part of a change, wakes every read that waits on the object.
+// AllParts is the Part of a change that wakes every read that waits on the object.
 const AllParts = "*"
 
 func (k kind[T]) key(name string) string { return string(k) + "/" + name }
@@ -160,7 +160,7 @@ func (t *tx) touch(key string) {
 func (t *tx) notify(key, part string) {
 	changes, change := t.result.Changes, Topic{key, part}
 	if n := len(changes); n == 0 || changes[n-1] != change {
-		t.result.Changes = append(changes, change)
+		t.result.Changes = append(t.result.Changes, change)
 	}
 }
 

@@ -54,8 +54,8 @@ func createBytes(t *testing.T, barriers pb.BarrierServiceClient) {
 	check(t, err)
 }
 
-func insertOne(key string) *pb.InsertRequest {
-	return &pb.InsertRequest{Name: "b", Keys: []string{key}, Values: &pb.TensorBatch{Dtype: pb.DType_D_TYPE_UINT8, Shape: []int64{1}, Data: []byte{7}}}
+func insertA() *pb.InsertRequest {
+	return &pb.InsertRequest{Name: "b", Keys: []string{"a"}, Values: &pb.TensorBatch{Dtype: pb.DType_D_TYPE_UINT8, Shape: []int64{1}, Data: []byte{7}}}
 }
 
 func awaitTakes(t *testing.T, barriers pb.BarrierServiceClient, count int64) {
@@ -83,7 +83,7 @@ func TestAPlainWaitThroughAFollowerOutlivesTheLeader(t *testing.T) {
 	}()
 	awaitTakes(t, barriers, 1)
 	nodes.Stop(leader)
-	_, err := pb.NewBarrierServiceClient(connect(t, nodes.Endpoints()[(leader+2)%3])).Insert(ctx, insertOne("a"))
+	_, err := pb.NewBarrierServiceClient(connect(t, nodes.Endpoints()[(leader+2)%3])).Insert(ctx, insertA())
 	check(t, err)
 	if tuples := (<-taken).GetTuples(); !slices.Equal(tuples.GetKeys(), []string{"a"}) || string(tuples.Values[0].Data) != "\x07" {
 		t.Fatalf("took %v", tuples)
@@ -104,7 +104,7 @@ func TestAPlainWaitThatEndsConsumesNothing(t *testing.T) {
 	hangUp()
 	awaitTakes(t, barriers, 0)
 
-	_, err = barriers.Insert(ctx, insertOne("a"))
+	_, err = barriers.Insert(ctx, insertA())
 	check(t, err)
 	response, err := barriers.Take(ctx, &pb.TakeRequest{Name: "b", Count: 1})
 	if err != nil || len(response.Tuples.Keys) != 1 {
@@ -118,14 +118,14 @@ func TestPlainErrorsCarryTheirCodeAndReason(t *testing.T) {
 	barriers := pb.NewBarrierServiceClient(connect(t, testcluster.Start(t, 1).Endpoints()[0]))
 	createBytes(t, barriers)
 	for _, size := range []int{18 << 20, 30 << 20} {
-		request := insertOne("a")
+		request := insertA()
 		request.Values.Data = make([]byte, size)
 		_, err := barriers.Insert(ctx, request)
 		wantCode(t, err, codes.ResourceExhausted, "")
 	}
 	_, err := barriers.CloseBarrier(ctx, &pb.CloseBarrierRequest{Name: "b"})
 	check(t, err)
-	if _, err = barriers.Insert(ctx, insertOne("a")); !fault.Closed.Has(err) {
+	if _, err = barriers.Insert(ctx, insertA()); !fault.Closed.Has(err) {
 		t.Fatalf("got %v, want the reason CLOSED", err)
 	}
 }

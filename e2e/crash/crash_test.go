@@ -164,7 +164,7 @@ func TestWaitingTakesKeepTheirPlacesWhenTheLeaderIsKilled(t *testing.T) {
 			}
 			got <- err
 		}()
-		testcluster.Until(t, "the take is in line", func() bool { info, _ := b.Info(ctx); return int(info.WaitingTakes) == place+1 })
+		testcluster.Until(t, "the take is in line", func() bool { info, _ := b.Info(ctx); return info.WaitingTakes == place+1 })
 	}
 	leaderOf(t, nodes).Kill()
 	check(t, b.Insert(ctx, 0, keys, slices.Repeat([]tensor.Tensor{tensor.Scalar(true)}, len(keys))))

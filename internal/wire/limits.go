@@ -15,10 +15,11 @@ const (
 	MaxRequestBytes = 17 << 20
 	// MaxReplyBytes bounds the encoded response of one call.
 	MaxReplyBytes = 64 << 20
-	// BatchBytes is the size at which a stream message or a log entry stops taking more calls.
+	// BatchBytes is the size at which a stream message stops taking more calls.
 	BatchBytes = 1 << 20
-	// MaxStreamRequestBytes and MaxStreamResponseBytes fit a batch that ends in the largest call.
-	MaxStreamRequestBytes  = MaxRequestBytes + 2*BatchBytes
+	// MaxStreamRequestBytes fits a batch that ends in the largest call.
+	MaxStreamRequestBytes = MaxRequestBytes + 2*BatchBytes
+	// MaxStreamResponseBytes fits a batch that ends in the largest reply.
 	MaxStreamResponseBytes = MaxReplyBytes + 2*BatchBytes
 	// MaxOpenCalls bounds a caller's unconfirmed writes, and a stream's waiting reads.
 	MaxOpenCalls = 1 << 16
