@@ -20,9 +20,16 @@ var Barrier = Check{
 type barrierStep = step[model.BarrierCall, model.BarrierResult]
 
 func barrierSteps(v *Verdict, ops []history.Op) (steps []barrierStep) {
+	takenAt := map[string]int64{}
 	for _, op := range ops {
 		call, result := decode[model.BarrierCall, model.BarrierResult](v, op)
-		result.Outcome = op.Outcome
+		call.TakenAt, result.Outcome = takenAt, op.Outcome
+		for _, tuple := range result.Tuples {
+			for _, value := range tuple.Values {
+				takenAt[value] = tuple.Index
+			}
+		}
+		delete(takenAt, "") // which stands for a missing value
 		label := barrierLabel(op.Kind, call, result)
 		switch {
 		case op.Kind == model.Insert && (len(call.Keys) != len(call.Values) || call.Component < 0 || call.Component >= call.Components), call.Count < 0:

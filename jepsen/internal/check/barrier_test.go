@@ -1,19 +1,20 @@
 package check
 
 import (
+	"fmt"
 	"testing"
 
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 	"github.com/dfnode/dfnode/jepsen/internal/model"
 )
 
-// The barriers here have one component, and each key's value is "v".
+// The barriers here have one component, and each key's value is "v" and the key.
 func insert(key, outcome string) history.Op {
-	return op(model.Insert, model.BarrierCall{Components: 1, Keys: []string{key}, Values: []string{"v"}}, outcome, nil)
+	return op(model.Insert, model.BarrierCall{Components: 1, Keys: []string{key}, Values: []string{"v" + key}}, outcome, nil)
 }
 
 func tuple(index int64, key string, deliveries int) model.Tuple {
-	return model.Tuple{Index: index, Key: key, Values: []string{"v"}, Deliveries: deliveries}
+	return model.Tuple{Index: index, Key: key, Values: []string{"v" + key}, Deliveries: deliveries}
 }
 
 func take(number, count int, outcome string, tuples ...model.Tuple) history.Op {
@@ -65,6 +66,15 @@ func TestBarrier(t *testing.T) {
 		{"a lease ends early", bad, ops(insert("a", ok), lease(1, a), settle(model.Ack, 1, model.LeaseLost))},
 		{"drained with a tuple on lease", bad, ops(insert("a", ok), lease(1, a), closed, take(2, 1, model.Drained))},
 	})
+}
+
+func TestInsertsWhoseOrderOnlyTheLastTakeShowsAreSearchedInTime(t *testing.T) {
+	var all []history.Op
+	var tuples []model.Tuple
+	for i := range 14 {
+		all, tuples = append(all, during(1, 9, insert(fmt.Sprint(i), ok))), append(tuples, tuple(int64(i), fmt.Sprint(13-i), 1))
+	}
+	run(t, Barrier, "barrier", []scenario{{"in reverse", "", append(all, take(1, len(tuples), ok, tuples...))}})
 }
 
 func TestPipeline(t *testing.T) {

@@ -28,6 +28,9 @@ type BarrierCall struct {
 	Component int      `json:"component,omitempty"`
 	Keys      []string `json:"keys,omitempty"`
 	Values    []string `json:"values,omitempty"`
+	// TakenAt is hindsight: the index under which some take reported a value, which no other insert has.
+	// It ends a wrong order of inserts at once, and not only at that take, after all their permutations.
+	TakenAt map[string]int64 `json:"-"`
 
 	// Take numbers a take, and in an ack or release names the take whose lease it is.
 	Take       int  `json:"take,omitempty"`
@@ -96,7 +99,8 @@ func (b Barrier) Step(kind string, call BarrierCall, told BarrierResult) (next [
 func (b *Barrier) apply(kind string, call BarrierCall, told BarrierResult) (possible bool) {
 	switch kind {
 	case Insert:
-		return told.allows(BarrierResult{Outcome: b.insert(call)})
+		outcome := b.insert(call)
+		return told.allows(BarrierResult{Outcome: outcome}) && (outcome != OK || b.agreesWith(call.TakenAt))
 	case Take:
 		return b.arrive(waitingTake{call, told})
 	case LeaveLine:
@@ -142,6 +146,17 @@ func (b *Barrier) insert(call BarrierCall) string {
 		}
 	}
 	return OK
+}
+
+func (b *Barrier) agreesWith(takenAt map[string]int64) bool {
+	for _, held := range slices.AppendSeq(slices.Clone(b.ready), maps.Values(b.incomplete)) {
+		for _, value := range held.Values {
+			if index, taken := takenAt[value]; taken && index != held.Index {
+				return false
+			}
+		}
+	}
+	return true
 }
 
 func (b *Barrier) makeReady(tuples ...Tuple) {
