@@ -93,7 +93,6 @@ func Join(ctx context.Context, c *client.Client, config Config) (*Task, error) {
 	t.close = sync.OnceValue(func() error {
 		defer stopGossip()
 		defer t.running.Wait()
-		defer t.end(ErrClosed)
 		return t.resign()
 	})
 	return t, nil
@@ -171,14 +170,17 @@ func (t *Task) AddDevices(ctx context.Context, devices ...client.Device) error {
 // Close ends the task. Unless it has finished its generation or left, the job re-forms without it.
 func (t *Task) Close() error { return t.close() }
 
+// resign ends the task first, or the news of its own leaving could become the cause.
 func (t *Task) resign() error {
 	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), farewell)
 	defer cancel()
 	t.mu.Lock()
 	finished := t.current != nil && t.current.finished.Load()
+	ended := t.ctx.Err() != nil
+	t.end(ErrClosed)
 	t.mu.Unlock()
 	switch {
-	case t.ctx.Err() != nil:
+	case ended:
 		return nil
 	case finished:
 		return t.remote.Leave(ctx)
