@@ -46,9 +46,9 @@ func withKey(request []byte, key string) []byte {
 	return append(binary.NativeEndian.AppendUint64(request, uint64(len(key))), key...)
 }
 
-func (s storeClient) count(key string) uint64 {
+func (s storeClient) count() uint64 {
 	s.t.Helper()
-	_, _ = s.Write(binary.NativeEndian.AppendUint64(withKey([]byte{4}, key), 1))
+	_, _ = s.Write(binary.NativeEndian.AppendUint64(withKey([]byte{4}, "/n"), 1))
 	var sum [8]byte
 	if _, err := io.ReadFull(s, sum[:]); err != nil {
 		s.t.Fatal(err)
@@ -66,7 +66,7 @@ func TestAGatewayKeepsNothingItself(t *testing.T) {
 	for i, signal := range []os.Signal{os.Kill, syscall.SIGTERM} {
 		gateway := u.json("gateway", "--job", job, "--tcpstore=127.0.0.1:0", "--xla=127.0.0.1:0", "--size=2")
 		gateway.stdout.await(t, "}\n")
-		equal(t, dialStore(t, fmt.Sprint(parseRows(t, gateway.stdout.String())[0]["tcpstore"])).count("/n"), uint64(i+1))
+		equal(t, dialStore(t, fmt.Sprint(parseRows(t, gateway.stdout.String())[0]["tcpstore"])).count(), uint64(i+1))
 		equal(t, gateway.signal(signal).exitCode() == 0, signal == syscall.SIGTERM)
 	}
 }
@@ -105,10 +105,10 @@ func TestRunPointsTheFrameworksAtItsGateways(t *testing.T) {
 func TestAWaitThatHangsRestartsTheJobWithAnEmptyStore(t *testing.T) {
 	j := newUser(t).launchedJob("--size=2", "--max-restarts=1", "--hang-timeout=1s")
 	a, b := j.launch("a", sayingItsPort, "--rank=0"), j.launch("b", sayingItsPort, "--rank=1")
-	equal(t, a.store(1).count("/n"), 1)
-	equal(t, b.store(1).count("/n"), 2)
+	equal(t, a.store(1).count(), 1)
+	equal(t, b.store(1).count(), 2)
 	b.store(1).startWaiting("/never")
-	equal(t, a.store(2).count("/n"), 1)
+	equal(t, a.store(2).count(), 1)
 	j.succeeds(a, b)
 	contains(t, j.events("task_failed")[0].Message, "exit status 124", "rank 1 hangs", `key "/never"`)
 }
