@@ -29,8 +29,10 @@ const (
 	leaveTimeout  = 300 * time.Millisecond
 
 	// Gossip is tuned to be quick rather than sure, since Check has the last word.
-	probeInterval  = 500 * time.Millisecond
-	gossipInterval = 100 * time.Millisecond
+	probeInterval = 500 * time.Millisecond
+	// gossipInterval bounds the work that a storm of suspicions makes. At 100 ms, 200 members on two
+	// cores missed their probes for gossiping about missed probes, and never settled.
+	gossipInterval = 500 * time.Millisecond
 	suspicionMult  = 2
 	// suspicionDelay allows for a silent member to be picked for a probe, for that probe to fail, and
 	// for the news to spread. The picks are random; seven rounds miss one member in a thousand.
