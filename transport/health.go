@@ -46,13 +46,6 @@ func (s *Server) registerHealth() {
 	})
 }
 
-func (s *Server) httpRoutes() http.Handler {
-	routes := http.NewServeMux()
-	routes.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
-	routes.HandleFunc("GET /readyz", s.serveReadiness)
-	return routes
-}
-
 // serveReadiness proves a quorum by a read through the log.
 func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readinessLimit)

@@ -62,7 +62,7 @@ func Start(cfg cluster.Config) (*Server, error) {
 	s := &Server{node: node, router: router{node}, grpc: newGRPCServer(), done: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.caller = caller.New(s.router.connect, slog.New(slog.DiscardHandler))
-	s.http = &http.Server{Handler: s.httpRoutes(), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute}
+	s.http = s.newHTTPServer(cfg)
 
 	node.RegisterPeerService(s.grpc)
 	pb.RegisterStreamServiceServer(s.grpc, streamService{router: s.router})

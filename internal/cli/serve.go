@@ -55,6 +55,7 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 	flags.Var((*byteSize)(&config.SnapshotBytes), "snapshot-bytes", "least log between snapshots")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
+	flags.BoolVar(&config.Pprof, "pprof", false, "serve Go's profiles at /debug/pprof/ on the HTTP port")
 	flags.VisitAll(func(flag *pflag.Flag) { shareEnv(flags, flag.Name) })
 	flags.BoolVar(&f.exitWithStdin, "exit-with-stdin", false, "exit when standard input ends, as a pipe from a parent does when that dies")
 	_ = flags.MarkHidden("exit-with-stdin")
