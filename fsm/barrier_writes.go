@@ -43,6 +43,8 @@ func (b barrierObject) copy() object { return barrierObject{b.Copy()} }
 
 func (b barrierObject) withdraw(_ *tx, ticket uint64) string { return b.Withdraw(ticket) }
 
+func (b barrierObject) restored(*tx) { b.ReleaseAll() }
+
 func (b barrierObject) advance(t *tx) {
 	for _, o := range b.Advance(t.now) {
 		switch {

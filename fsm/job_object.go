@@ -11,9 +11,6 @@ import (
 
 const jobs kind[jobObject] = "job"
 
-// revisionsPerChange keeps the revisions of a job above those of any earlier job of its name.
-const revisionsPerChange = 1 << 20
-
 type jobObject struct{ *collective.Job }
 
 func loadJob(r *record.Reader) object { return jobObject{collective.LoadJob(r)} }
@@ -22,8 +19,12 @@ func (j jobObject) copy() object { return jobObject{j.Copy()} }
 
 func (j jobObject) withdraw(t *tx, ticket uint64) string { return j.Withdraw(t.now, ticket) }
 
+func (j jobObject) restored(t *tx) { j.Restored(t.now, t.lastRevision) }
+
 func (j jobObject) advance(t *tx) {
 	effects := j.Advance(t.now, t.nextGeneration)
+	// A later job of this name starts from the state's revision, and so above this one's.
+	t.lastRevision = max(t.lastRevision, j.Revision())
 	t.noteTasks(j.Name(), effects.Tasks)
 	t.carryOut(jobs.key(j.Name()), effects)
 }
@@ -71,7 +72,7 @@ func changeAnyJob(t *tx, name string, change func(*collective.Job) error) error 
 	if j, err := jobs.edit(t, name); err == nil {
 		return change(j.Job)
 	}
-	j, err := collective.NewJob(name, t.lastRevision*revisionsPerChange)
+	j, err := collective.NewJob(name, t.lastRevision)
 	if err == nil {
 		err = change(j)
 	}

@@ -26,6 +26,10 @@ type object interface {
 	advance(t *tx)
 	// withdraw forgets a wait without answering any, and says what that one was waiting for.
 	withdraw(t *tx, ticket uint64) string
+	// restored runs when the object comes back from a backup, before advance. Its waits are withdrawn,
+	// and the state's counters are above all that were issued since. It ends every lease, claim and lock,
+	// and draws anew from those counters whatever version or token it would otherwise count up itself.
+	restored(t *tx)
 }
 
 // kind is a namespace of objects of one type. Its value is stored in snapshots.

@@ -34,6 +34,8 @@ func (p syncObject) copy() object { return syncObject{p.Copy()} }
 
 func (p syncObject) withdraw(t *tx, ticket uint64) string { return p.Withdraw(t.now, ticket) }
 
+func (syncObject) restored(*tx) {}
+
 func (p syncObject) advance(t *tx) { t.carryOut(syncPoints.key(p.Name()), p.Advance(t.now)) }
 
 func arrive(t *tx, request *pb.ArriveRequest) (outcome, error) {

@@ -145,7 +145,14 @@ type DescribeResponse struct {
 	Term         uint64 `protobuf:"varint,7,opt,name=term,proto3" json:"term,omitempty"`
 	AppliedIndex uint64 `protobuf:"varint,8,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
 	// The last known addresses of the other members, as hints.
-	Members       []*Peer `protobuf:"bytes,9,rep,name=members,proto3" json:"members,omitempty"`
+	Members []*Peer `protobuf:"bytes,9,rep,name=members,proto3" json:"members,omitempty"`
+	// The release that it runs, and the highest format level that it knows.
+	Version        string `protobuf:"bytes,10,opt,name=version,proto3" json:"version,omitempty"`
+	MaxFormatLevel uint32 `protobuf:"varint,11,opt,name=max_format_level,json=maxFormatLevel,proto3" json:"max_format_level,omitempty"`
+	// Its hash at the latest audit that it has applied.
+	Digest        *Digest `protobuf:"bytes,12,opt,name=digest,proto3" json:"digest,omitempty"`
+	Diverged      bool    `protobuf:"varint,13,opt,name=diverged,proto3" json:"diverged,omitempty"`
+	DiskStalled   bool    `protobuf:"varint,14,opt,name=disk_stalled,json=diskStalled,proto3" json:"disk_stalled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -243,20 +250,111 @@ func (x *DescribeResponse) GetMembers() []*Peer {
 	return nil
 }
 
+func (x *DescribeResponse) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *DescribeResponse) GetMaxFormatLevel() uint32 {
+	if x != nil {
+		return x.MaxFormatLevel
+	}
+	return 0
+}
+
+func (x *DescribeResponse) GetDigest() *Digest {
+	if x != nil {
+		return x.Digest
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetDiverged() bool {
+	if x != nil {
+		return x.Diverged
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetDiskStalled() bool {
+	if x != nil {
+		return x.DiskStalled
+	}
+	return false
+}
+
+// Digest is the hash of a replica at an index.
+type Digest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Index uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
+	// Empty while it is being computed.
+	Hash          string `protobuf:"bytes,2,opt,name=hash,proto3" json:"hash,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Digest) Reset() {
+	*x = Digest{}
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Digest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Digest) ProtoMessage() {}
+
+func (x *Digest) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Digest.ProtoReflect.Descriptor instead.
+func (*Digest) Descriptor() ([]byte, []int) {
+	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Digest) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Digest) GetHash() string {
+	if x != nil {
+		return x.Hash
+	}
+	return ""
+}
+
 // JoinRequest names the node that wants to be a voter.
 type JoinRequest struct {
 	state     protoimpl.MessageState `protogen:"open.v1"`
 	ClusterId string                 `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	Node      *Peer                  `protobuf:"bytes,2,opt,name=node,proto3" json:"node,omitempty"`
 	// A former voter that is no longer a member was removed, and stays out.
-	WasVoter      bool `protobuf:"varint,3,opt,name=was_voter,json=wasVoter,proto3" json:"was_voter,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	WasVoter bool `protobuf:"varint,3,opt,name=was_voter,json=wasVoter,proto3" json:"was_voter,omitempty"`
+	// The highest format level that it knows.
+	MaxFormatLevel uint32 `protobuf:"varint,4,opt,name=max_format_level,json=maxFormatLevel,proto3" json:"max_format_level,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -268,7 +366,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -281,7 +379,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *JoinRequest) GetClusterId() string {
@@ -305,6 +403,13 @@ func (x *JoinRequest) GetWasVoter() bool {
 	return false
 }
 
+func (x *JoinRequest) GetMaxFormatLevel() uint32 {
+	if x != nil {
+		return x.MaxFormatLevel
+	}
+	return 0
+}
+
 // JoinResponse is the leader's verdict.
 type JoinResponse struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -316,7 +421,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -328,7 +433,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -341,7 +446,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *JoinResponse) GetRefusal() string {
@@ -361,7 +466,7 @@ const file_dfnode_peer_v1_peer_proto_rawDesc = "" +
 	"\x0eclient_address\x18\x02 \x01(\tR\rclientAddress\x12!\n" +
 	"\fraft_address\x18\x03 \x01(\tR\vraftAddress\"?\n" +
 	"\x0fDescribeRequest\x12,\n" +
-	"\x06caller\x18\x01 \x01(\v2\x14.dfnode.peer.v1.PeerR\x06caller\"\xbc\x02\n" +
+	"\x06caller\x18\x01 \x01(\v2\x14.dfnode.peer.v1.PeerR\x06caller\"\xef\x03\n" +
 	"\x10DescribeResponse\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.dfnode.peer.v1.PeerR\x04node\x12%\n" +
 	"\x0egossip_address\x18\x02 \x01(\tR\rgossipAddress\x12\x1d\n" +
@@ -372,12 +477,22 @@ const file_dfnode_peer_v1_peer_proto_rawDesc = "" +
 	"\tleader_id\x18\x06 \x01(\tR\bleaderId\x12\x12\n" +
 	"\x04term\x18\a \x01(\x04R\x04term\x12#\n" +
 	"\rapplied_index\x18\b \x01(\x04R\fappliedIndex\x12.\n" +
-	"\amembers\x18\t \x03(\v2\x14.dfnode.peer.v1.PeerR\amembers\"s\n" +
+	"\amembers\x18\t \x03(\v2\x14.dfnode.peer.v1.PeerR\amembers\x12\x18\n" +
+	"\aversion\x18\n" +
+	" \x01(\tR\aversion\x12(\n" +
+	"\x10max_format_level\x18\v \x01(\rR\x0emaxFormatLevel\x12.\n" +
+	"\x06digest\x18\f \x01(\v2\x16.dfnode.peer.v1.DigestR\x06digest\x12\x1a\n" +
+	"\bdiverged\x18\r \x01(\bR\bdiverged\x12!\n" +
+	"\fdisk_stalled\x18\x0e \x01(\bR\vdiskStalled\"2\n" +
+	"\x06Digest\x12\x14\n" +
+	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
+	"\x04hash\x18\x02 \x01(\tR\x04hash\"\x9d\x01\n" +
 	"\vJoinRequest\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12(\n" +
 	"\x04node\x18\x02 \x01(\v2\x14.dfnode.peer.v1.PeerR\x04node\x12\x1b\n" +
-	"\twas_voter\x18\x03 \x01(\bR\bwasVoter\"(\n" +
+	"\twas_voter\x18\x03 \x01(\bR\bwasVoter\x12(\n" +
+	"\x10max_format_level\x18\x04 \x01(\rR\x0emaxFormatLevel\"(\n" +
 	"\fJoinResponse\x12\x18\n" +
 	"\arefusal\x18\x01 \x01(\tR\arefusal2\x9f\x01\n" +
 	"\vPeerService\x12M\n" +
@@ -396,28 +511,30 @@ func file_dfnode_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_dfnode_peer_v1_peer_proto_rawDescData
 }
 
-var file_dfnode_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_dfnode_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_dfnode_peer_v1_peer_proto_goTypes = []any{
 	(*Peer)(nil),             // 0: dfnode.peer.v1.Peer
 	(*DescribeRequest)(nil),  // 1: dfnode.peer.v1.DescribeRequest
 	(*DescribeResponse)(nil), // 2: dfnode.peer.v1.DescribeResponse
-	(*JoinRequest)(nil),      // 3: dfnode.peer.v1.JoinRequest
-	(*JoinResponse)(nil),     // 4: dfnode.peer.v1.JoinResponse
+	(*Digest)(nil),           // 3: dfnode.peer.v1.Digest
+	(*JoinRequest)(nil),      // 4: dfnode.peer.v1.JoinRequest
+	(*JoinResponse)(nil),     // 5: dfnode.peer.v1.JoinResponse
 }
 var file_dfnode_peer_v1_peer_proto_depIdxs = []int32{
 	0, // 0: dfnode.peer.v1.DescribeRequest.caller:type_name -> dfnode.peer.v1.Peer
 	0, // 1: dfnode.peer.v1.DescribeResponse.node:type_name -> dfnode.peer.v1.Peer
 	0, // 2: dfnode.peer.v1.DescribeResponse.members:type_name -> dfnode.peer.v1.Peer
-	0, // 3: dfnode.peer.v1.JoinRequest.node:type_name -> dfnode.peer.v1.Peer
-	1, // 4: dfnode.peer.v1.PeerService.Describe:input_type -> dfnode.peer.v1.DescribeRequest
-	3, // 5: dfnode.peer.v1.PeerService.Join:input_type -> dfnode.peer.v1.JoinRequest
-	2, // 6: dfnode.peer.v1.PeerService.Describe:output_type -> dfnode.peer.v1.DescribeResponse
-	4, // 7: dfnode.peer.v1.PeerService.Join:output_type -> dfnode.peer.v1.JoinResponse
-	6, // [6:8] is the sub-list for method output_type
-	4, // [4:6] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	3, // 3: dfnode.peer.v1.DescribeResponse.digest:type_name -> dfnode.peer.v1.Digest
+	0, // 4: dfnode.peer.v1.JoinRequest.node:type_name -> dfnode.peer.v1.Peer
+	1, // 5: dfnode.peer.v1.PeerService.Describe:input_type -> dfnode.peer.v1.DescribeRequest
+	4, // 6: dfnode.peer.v1.PeerService.Join:input_type -> dfnode.peer.v1.JoinRequest
+	2, // 7: dfnode.peer.v1.PeerService.Describe:output_type -> dfnode.peer.v1.DescribeResponse
+	5, // 8: dfnode.peer.v1.PeerService.Join:output_type -> dfnode.peer.v1.JoinResponse
+	7, // [7:9] is the sub-list for method output_type
+	5, // [5:7] is the sub-list for method input_type
+	5, // [5:5] is the sub-list for extension type_name
+	5, // [5:5] is the sub-list for extension extendee
+	0, // [0:5] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_peer_v1_peer_proto_init() }
@@ -431,7 +548,7 @@ func file_dfnode_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_peer_v1_peer_proto_rawDesc), len(file_dfnode_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

@@ -73,7 +73,7 @@ func (x Ruling_Kind) Number() protoreflect.EnumNumber {
 
 // Deprecated: Use Ruling_Kind.Descriptor instead.
 func (Ruling_Kind) EnumDescriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{1, 0}
+	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{4, 0}
 }
 
 // Entry is what one Raft log entry holds, after the byte that gives its format level.
@@ -89,7 +89,9 @@ type Entry struct {
 	Present     []uint64      `protobuf:"varint,4,rep,packed,name=present,proto3" json:"present,omitempty"`
 	Submissions []*Submission `protobuf:"bytes,5,rep,name=submissions,proto3" json:"submissions,omitempty"`
 	// The leader's own commands. Like the stamp, they are void in any other term.
-	Rulings       []*Ruling `protobuf:"bytes,6,rep,name=rulings,proto3" json:"rulings,omitempty"`
+	Rulings []*Ruling `protobuf:"bytes,6,rep,name=rulings,proto3" json:"rulings,omitempty"`
+	// An entry with a control has nothing else.
+	Control       *Control `protobuf:"bytes,7,opt,name=control,proto3" json:"control,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -166,6 +168,281 @@ func (x *Entry) GetRulings() []*Ruling {
 	return nil
 }
 
+func (x *Entry) GetControl() *Control {
+	if x != nil {
+		return x.Control
+	}
+	return nil
+}
+
+// Control is a command about the state as a whole.
+type Control struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Types that are valid to be assigned to Command:
+	//
+	//	*Control_Audit
+	//	*Control_RaiseLevel
+	//	*Control_RestorePiece
+	//	*Control_Restore
+	//	*Control_AbandonUpload
+	Command       isControl_Command `protobuf_oneof:"command"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Control) Reset() {
+	*x = Control{}
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Control) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Control) ProtoMessage() {}
+
+func (x *Control) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Control.ProtoReflect.Descriptor instead.
+func (*Control) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Control) GetCommand() isControl_Command {
+	if x != nil {
+		return x.Command
+	}
+	return nil
+}
+
+func (x *Control) GetAudit() bool {
+	if x != nil {
+		if x, ok := x.Command.(*Control_Audit); ok {
+			return x.Audit
+		}
+	}
+	return false
+}
+
+func (x *Control) GetRaiseLevel() uint32 {
+	if x != nil {
+		if x, ok := x.Command.(*Control_RaiseLevel); ok {
+			return x.RaiseLevel
+		}
+	}
+	return 0
+}
+
+func (x *Control) GetRestorePiece() *RestorePiece {
+	if x != nil {
+		if x, ok := x.Command.(*Control_RestorePiece); ok {
+			return x.RestorePiece
+		}
+	}
+	return nil
+}
+
+func (x *Control) GetRestore() *Restore {
+	if x != nil {
+		if x, ok := x.Command.(*Control_Restore); ok {
+			return x.Restore
+		}
+	}
+	return nil
+}
+
+func (x *Control) GetAbandonUpload() uint64 {
+	if x != nil {
+		if x, ok := x.Command.(*Control_AbandonUpload); ok {
+			return x.AbandonUpload
+		}
+	}
+	return 0
+}
+
+type isControl_Command interface {
+	isControl_Command()
+}
+
+type Control_Audit struct {
+	// Each replica hashes its state.
+	Audit bool `protobuf:"varint,1,opt,name=audit,proto3,oneof"`
+}
+
+type Control_RaiseLevel struct {
+	// The cluster works at this format level from now on, unless it has a higher one.
+	RaiseLevel uint32 `protobuf:"varint,2,opt,name=raise_level,json=raiseLevel,proto3,oneof"`
+}
+
+type Control_RestorePiece struct {
+	RestorePiece *RestorePiece `protobuf:"bytes,3,opt,name=restore_piece,json=restorePiece,proto3,oneof"`
+}
+
+type Control_Restore struct {
+	Restore *Restore `protobuf:"bytes,4,opt,name=restore,proto3,oneof"`
+}
+
+type Control_AbandonUpload struct {
+	// The pieces of the upload with this ID are dropped.
+	AbandonUpload uint64 `protobuf:"fixed64,5,opt,name=abandon_upload,json=abandonUpload,proto3,oneof"`
+}
+
+func (*Control_Audit) isControl_Command() {}
+
+func (*Control_RaiseLevel) isControl_Command() {}
+
+func (*Control_RestorePiece) isControl_Command() {}
+
+func (*Control_Restore) isControl_Command() {}
+
+func (*Control_AbandonUpload) isControl_Command() {}
+
+// RestorePiece is a part of the snapshot to restore. The first of an upload drops any other upload,
+// and so does an entry of a later term.
+type RestorePiece struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Upload uint64                 `protobuf:"fixed64,1,opt,name=upload,proto3" json:"upload,omitempty"`
+	// Counts from zero.
+	Number        uint64 `protobuf:"varint,2,opt,name=number,proto3" json:"number,omitempty"`
+	Data          []byte `protobuf:"bytes,3,opt,name=data,proto3" json:"data,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RestorePiece) Reset() {
+	*x = RestorePiece{}
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RestorePiece) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RestorePiece) ProtoMessage() {}
+
+func (x *RestorePiece) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RestorePiece.ProtoReflect.Descriptor instead.
+func (*RestorePiece) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *RestorePiece) GetUpload() uint64 {
+	if x != nil {
+		return x.Upload
+	}
+	return 0
+}
+
+func (x *RestorePiece) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *RestorePiece) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+// Restore replaces the state with the snapshot that was uploaded.
+type Restore struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Upload uint64                 `protobuf:"fixed64,1,opt,name=upload,proto3" json:"upload,omitempty"`
+	Force  bool                   `protobuf:"varint,2,opt,name=force,proto3" json:"force,omitempty"`
+	// The leader's wall clock, in microseconds since 1970. The counters continue from it.
+	Clock uint64 `protobuf:"varint,3,opt,name=clock,proto3" json:"clock,omitempty"`
+	// Random. It starts the caller IDs.
+	Seed          uint64 `protobuf:"fixed64,4,opt,name=seed,proto3" json:"seed,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Restore) Reset() {
+	*x = Restore{}
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Restore) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Restore) ProtoMessage() {}
+
+func (x *Restore) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Restore.ProtoReflect.Descriptor instead.
+func (*Restore) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Restore) GetUpload() uint64 {
+	if x != nil {
+		return x.Upload
+	}
+	return 0
+}
+
+func (x *Restore) GetForce() bool {
+	if x != nil {
+		return x.Force
+	}
+	return false
+}
+
+func (x *Restore) GetClock() uint64 {
+	if x != nil {
+		return x.Clock
+	}
+	return 0
+}
+
+func (x *Restore) GetSeed() uint64 {
+	if x != nil {
+		return x.Seed
+	}
+	return 0
+}
+
 // Ruling is what the leader has decided about the life of a task.
 type Ruling struct {
 	state    protoimpl.MessageState `protogen:"open.v1"`
@@ -181,7 +458,7 @@ type Ruling struct {
 
 func (x *Ruling) Reset() {
 	*x = Ruling{}
-	mi := &file_dfnode_state_v1_entry_proto_msgTypes[1]
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -193,7 +470,7 @@ func (x *Ruling) String() string {
 func (*Ruling) ProtoMessage() {}
 
 func (x *Ruling) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_entry_proto_msgTypes[1]
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -206,7 +483,7 @@ func (x *Ruling) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ruling.ProtoReflect.Descriptor instead.
 func (*Ruling) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{1}
+	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Ruling) GetKind() Ruling_Kind {
@@ -260,7 +537,7 @@ type Submission struct {
 
 func (x *Submission) Reset() {
 	*x = Submission{}
-	mi := &file_dfnode_state_v1_entry_proto_msgTypes[2]
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -272,7 +549,7 @@ func (x *Submission) String() string {
 func (*Submission) ProtoMessage() {}
 
 func (x *Submission) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_entry_proto_msgTypes[2]
+	mi := &file_dfnode_state_v1_entry_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -285,7 +562,7 @@ func (x *Submission) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Submission.ProtoReflect.Descriptor instead.
 func (*Submission) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{2}
+	return file_dfnode_state_v1_entry_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Submission) GetPrincipal() string {
@@ -334,14 +611,32 @@ var File_dfnode_state_v1_entry_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x16dfnode/v1/stream.proto\"\xcf\x01\n" +
+	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x16dfnode/v1/stream.proto\"\x83\x02\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x12\n" +
 	"\x04seed\x18\x03 \x01(\x06R\x04seed\x12\x18\n" +
 	"\apresent\x18\x04 \x03(\x04R\apresent\x12=\n" +
 	"\vsubmissions\x18\x05 \x03(\v2\x1b.dfnode.state.v1.SubmissionR\vsubmissions\x121\n" +
-	"\arulings\x18\x06 \x03(\v2\x17.dfnode.state.v1.RulingR\arulings\"\xfd\x01\n" +
+	"\arulings\x18\x06 \x03(\v2\x17.dfnode.state.v1.RulingR\arulings\x122\n" +
+	"\acontrol\x18\a \x01(\v2\x18.dfnode.state.v1.ControlR\acontrol\"\xf4\x01\n" +
+	"\aControl\x12\x16\n" +
+	"\x05audit\x18\x01 \x01(\bH\x00R\x05audit\x12!\n" +
+	"\vraise_level\x18\x02 \x01(\rH\x00R\n" +
+	"raiseLevel\x12D\n" +
+	"\rrestore_piece\x18\x03 \x01(\v2\x1d.dfnode.state.v1.RestorePieceH\x00R\frestorePiece\x124\n" +
+	"\arestore\x18\x04 \x01(\v2\x18.dfnode.state.v1.RestoreH\x00R\arestore\x12'\n" +
+	"\x0eabandon_upload\x18\x05 \x01(\x06H\x00R\rabandonUploadB\t\n" +
+	"\acommand\"R\n" +
+	"\fRestorePiece\x12\x16\n" +
+	"\x06upload\x18\x01 \x01(\x06R\x06upload\x12\x16\n" +
+	"\x06number\x18\x02 \x01(\x04R\x06number\x12\x12\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\"a\n" +
+	"\aRestore\x12\x16\n" +
+	"\x06upload\x18\x01 \x01(\x06R\x06upload\x12\x14\n" +
+	"\x05force\x18\x02 \x01(\bR\x05force\x12\x14\n" +
+	"\x05clock\x18\x03 \x01(\x04R\x05clock\x12\x12\n" +
+	"\x04seed\x18\x04 \x01(\x06R\x04seed\"\xfd\x01\n" +
 	"\x06Ruling\x120\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1c.dfnode.state.v1.Ruling.KindR\x04kind\x12%\n" +
 	"\x04task\x18\x02 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\x12\x1a\n" +
@@ -379,28 +674,34 @@ func file_dfnode_state_v1_entry_proto_rawDescGZIP() []byte {
 }
 
 var file_dfnode_state_v1_entry_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_dfnode_state_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 3)
+var file_dfnode_state_v1_entry_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_dfnode_state_v1_entry_proto_goTypes = []any{
 	(Ruling_Kind)(0),       // 0: dfnode.state.v1.Ruling.Kind
 	(*Entry)(nil),          // 1: dfnode.state.v1.Entry
-	(*Ruling)(nil),         // 2: dfnode.state.v1.Ruling
-	(*Submission)(nil),     // 3: dfnode.state.v1.Submission
-	(*v1.TaskID)(nil),      // 4: dfnode.v1.TaskID
-	(*v1.Call)(nil),        // 5: dfnode.v1.Call
-	(*v1.NumberRange)(nil), // 6: dfnode.v1.NumberRange
+	(*Control)(nil),        // 2: dfnode.state.v1.Control
+	(*RestorePiece)(nil),   // 3: dfnode.state.v1.RestorePiece
+	(*Restore)(nil),        // 4: dfnode.state.v1.Restore
+	(*Ruling)(nil),         // 5: dfnode.state.v1.Ruling
+	(*Submission)(nil),     // 6: dfnode.state.v1.Submission
+	(*v1.TaskID)(nil),      // 7: dfnode.v1.TaskID
+	(*v1.Call)(nil),        // 8: dfnode.v1.Call
+	(*v1.NumberRange)(nil), // 9: dfnode.v1.NumberRange
 }
 var file_dfnode_state_v1_entry_proto_depIdxs = []int32{
-	3, // 0: dfnode.state.v1.Entry.submissions:type_name -> dfnode.state.v1.Submission
-	2, // 1: dfnode.state.v1.Entry.rulings:type_name -> dfnode.state.v1.Ruling
-	0, // 2: dfnode.state.v1.Ruling.kind:type_name -> dfnode.state.v1.Ruling.Kind
-	4, // 3: dfnode.state.v1.Ruling.task:type_name -> dfnode.v1.TaskID
-	5, // 4: dfnode.state.v1.Submission.writes:type_name -> dfnode.v1.Call
-	6, // 5: dfnode.state.v1.Submission.confirm:type_name -> dfnode.v1.NumberRange
-	6, // [6:6] is the sub-list for method output_type
-	6, // [6:6] is the sub-list for method input_type
-	6, // [6:6] is the sub-list for extension type_name
-	6, // [6:6] is the sub-list for extension extendee
-	0, // [0:6] is the sub-list for field type_name
+	6, // 0: dfnode.state.v1.Entry.submissions:type_name -> dfnode.state.v1.Submission
+	5, // 1: dfnode.state.v1.Entry.rulings:type_name -> dfnode.state.v1.Ruling
+	2, // 2: dfnode.state.v1.Entry.control:type_name -> dfnode.state.v1.Control
+	3, // 3: dfnode.state.v1.Control.restore_piece:type_name -> dfnode.state.v1.RestorePiece
+	4, // 4: dfnode.state.v1.Control.restore:type_name -> dfnode.state.v1.Restore
+	0, // 5: dfnode.state.v1.Ruling.kind:type_name -> dfnode.state.v1.Ruling.Kind
+	7, // 6: dfnode.state.v1.Ruling.task:type_name -> dfnode.v1.TaskID
+	8, // 7: dfnode.state.v1.Submission.writes:type_name -> dfnode.v1.Call
+	9, // 8: dfnode.state.v1.Submission.confirm:type_name -> dfnode.v1.NumberRange
+	9, // [9:9] is the sub-list for method output_type
+	9, // [9:9] is the sub-list for method input_type
+	9, // [9:9] is the sub-list for extension type_name
+	9, // [9:9] is the sub-list for extension extendee
+	0, // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_entry_proto_init() }
@@ -408,13 +709,20 @@ func file_dfnode_state_v1_entry_proto_init() {
 	if File_dfnode_state_v1_entry_proto != nil {
 		return
 	}
+	file_dfnode_state_v1_entry_proto_msgTypes[1].OneofWrappers = []any{
+		(*Control_Audit)(nil),
+		(*Control_RaiseLevel)(nil),
+		(*Control_RestorePiece)(nil),
+		(*Control_Restore)(nil),
+		(*Control_AbandonUpload)(nil),
+	}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_state_v1_entry_proto_rawDesc), len(file_dfnode_state_v1_entry_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   3,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

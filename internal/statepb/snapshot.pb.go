@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Header is the first record of a snapshot. The callers follow, then the objects.
+// Header is the first record of a snapshot. The callers follow, then the objects, then the pieces of an upload.
 type Header struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
 	Index          uint64                 `protobuf:"varint,1,opt,name=index,proto3" json:"index,omitempty"`
@@ -34,6 +34,11 @@ type Header struct {
 	Objects        int64                  `protobuf:"varint,7,opt,name=objects,proto3" json:"objects,omitempty"`
 	LastRevision   uint64                 `protobuf:"varint,8,opt,name=last_revision,json=lastRevision,proto3" json:"last_revision,omitempty"`
 	LastGeneration uint64                 `protobuf:"varint,9,opt,name=last_generation,json=lastGeneration,proto3" json:"last_generation,omitempty"`
+	// How many levels the cluster works above format level 1.
+	LevelRaises uint32 `protobuf:"varint,10,opt,name=level_raises,json=levelRaises,proto3" json:"level_raises,omitempty"`
+	// The term in which the state was last restored. Its stamps belong to the state before.
+	RestoredInTerm uint64  `protobuf:"varint,11,opt,name=restored_in_term,json=restoredInTerm,proto3" json:"restored_in_term,omitempty"`
+	Upload         *Upload `protobuf:"bytes,12,opt,name=upload,proto3" json:"upload,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
@@ -131,6 +136,88 @@ func (x *Header) GetLastGeneration() uint64 {
 	return 0
 }
 
+func (x *Header) GetLevelRaises() uint32 {
+	if x != nil {
+		return x.LevelRaises
+	}
+	return 0
+}
+
+func (x *Header) GetRestoredInTerm() uint64 {
+	if x != nil {
+		return x.RestoredInTerm
+	}
+	return 0
+}
+
+func (x *Header) GetUpload() *Upload {
+	if x != nil {
+		return x.Upload
+	}
+	return nil
+}
+
+// Upload is a snapshot on its way to being restored. Each piece is a RestorePiece record.
+type Upload struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            uint64                 `protobuf:"fixed64,1,opt,name=id,proto3" json:"id,omitempty"`
+	Term          uint64                 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	Pieces        int64                  `protobuf:"varint,3,opt,name=pieces,proto3" json:"pieces,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Upload) Reset() {
+	*x = Upload{}
+	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Upload) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Upload) ProtoMessage() {}
+
+func (x *Upload) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Upload.ProtoReflect.Descriptor instead.
+func (*Upload) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_snapshot_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Upload) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+func (x *Upload) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Upload) GetPieces() int64 {
+	if x != nil {
+		return x.Pieces
+	}
+	return 0
+}
+
 // Caller is followed by its open calls.
 type Caller struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -145,7 +232,7 @@ type Caller struct {
 
 func (x *Caller) Reset() {
 	*x = Caller{}
-	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[1]
+	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -157,7 +244,7 @@ func (x *Caller) String() string {
 func (*Caller) ProtoMessage() {}
 
 func (x *Caller) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[1]
+	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -170,7 +257,7 @@ func (x *Caller) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Caller.ProtoReflect.Descriptor instead.
 func (*Caller) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_snapshot_proto_rawDescGZIP(), []int{1}
+	return file_dfnode_state_v1_snapshot_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Caller) GetId() uint64 {
@@ -222,7 +309,7 @@ type OpenCall struct {
 
 func (x *OpenCall) Reset() {
 	*x = OpenCall{}
-	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[2]
+	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -234,7 +321,7 @@ func (x *OpenCall) String() string {
 func (*OpenCall) ProtoMessage() {}
 
 func (x *OpenCall) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[2]
+	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -247,7 +334,7 @@ func (x *OpenCall) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use OpenCall.ProtoReflect.Descriptor instead.
 func (*OpenCall) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_snapshot_proto_rawDescGZIP(), []int{2}
+	return file_dfnode_state_v1_snapshot_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *OpenCall) GetNumber() uint64 {
@@ -297,7 +384,7 @@ type Wait struct {
 
 func (x *Wait) Reset() {
 	*x = Wait{}
-	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[3]
+	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +396,7 @@ func (x *Wait) String() string {
 func (*Wait) ProtoMessage() {}
 
 func (x *Wait) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[3]
+	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +409,7 @@ func (x *Wait) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Wait.ProtoReflect.Descriptor instead.
 func (*Wait) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_snapshot_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_state_v1_snapshot_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Wait) GetTicket() uint64 {
@@ -360,7 +447,7 @@ type Object struct {
 
 func (x *Object) Reset() {
 	*x = Object{}
-	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[4]
+	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -372,7 +459,7 @@ func (x *Object) String() string {
 func (*Object) ProtoMessage() {}
 
 func (x *Object) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[4]
+	mi := &file_dfnode_state_v1_snapshot_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -385,7 +472,7 @@ func (x *Object) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Object.ProtoReflect.Descriptor instead.
 func (*Object) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_snapshot_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_state_v1_snapshot_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Object) GetKey() string {
@@ -413,7 +500,7 @@ var File_dfnode_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1edfnode/state/v1/snapshot.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/error.proto\x1a\x16dfnode/v1/limits.proto\"\xa1\x02\n" +
+	"\x1edfnode/state/v1/snapshot.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/error.proto\x1a\x16dfnode/v1/limits.proto\"\x9f\x03\n" +
 	"\x06Header\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1f\n" +
@@ -425,7 +512,15 @@ const file_dfnode_state_v1_snapshot_proto_rawDesc = "" +
 	"\acallers\x18\x06 \x01(\x03R\acallers\x12\x18\n" +
 	"\aobjects\x18\a \x01(\x03R\aobjects\x12#\n" +
 	"\rlast_revision\x18\b \x01(\x04R\flastRevision\x12'\n" +
-	"\x0flast_generation\x18\t \x01(\x04R\x0elastGeneration\"\x8a\x01\n" +
+	"\x0flast_generation\x18\t \x01(\x04R\x0elastGeneration\x12!\n" +
+	"\flevel_raises\x18\n" +
+	" \x01(\rR\vlevelRaises\x12(\n" +
+	"\x10restored_in_term\x18\v \x01(\x04R\x0erestoredInTerm\x12/\n" +
+	"\x06upload\x18\f \x01(\v2\x17.dfnode.state.v1.UploadR\x06upload\"D\n" +
+	"\x06Upload\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x16\n" +
+	"\x06pieces\x18\x03 \x01(\x03R\x06pieces\"\x8a\x01\n" +
 	"\x06Caller\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1c\n" +
 	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x12\x1f\n" +
@@ -460,25 +555,27 @@ func file_dfnode_state_v1_snapshot_proto_rawDescGZIP() []byte {
 	return file_dfnode_state_v1_snapshot_proto_rawDescData
 }
 
-var file_dfnode_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 5)
+var file_dfnode_state_v1_snapshot_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
 var file_dfnode_state_v1_snapshot_proto_goTypes = []any{
 	(*Header)(nil),    // 0: dfnode.state.v1.Header
-	(*Caller)(nil),    // 1: dfnode.state.v1.Caller
-	(*OpenCall)(nil),  // 2: dfnode.state.v1.OpenCall
-	(*Wait)(nil),      // 3: dfnode.state.v1.Wait
-	(*Object)(nil),    // 4: dfnode.state.v1.Object
-	(*v1.Limits)(nil), // 5: dfnode.v1.Limits
-	(*v1.Error)(nil),  // 6: dfnode.v1.Error
+	(*Upload)(nil),    // 1: dfnode.state.v1.Upload
+	(*Caller)(nil),    // 2: dfnode.state.v1.Caller
+	(*OpenCall)(nil),  // 3: dfnode.state.v1.OpenCall
+	(*Wait)(nil),      // 4: dfnode.state.v1.Wait
+	(*Object)(nil),    // 5: dfnode.state.v1.Object
+	(*v1.Limits)(nil), // 6: dfnode.v1.Limits
+	(*v1.Error)(nil),  // 7: dfnode.v1.Error
 }
 var file_dfnode_state_v1_snapshot_proto_depIdxs = []int32{
-	5, // 0: dfnode.state.v1.Header.limits:type_name -> dfnode.v1.Limits
-	3, // 1: dfnode.state.v1.OpenCall.wait:type_name -> dfnode.state.v1.Wait
-	6, // 2: dfnode.state.v1.OpenCall.error:type_name -> dfnode.v1.Error
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	6, // 0: dfnode.state.v1.Header.limits:type_name -> dfnode.v1.Limits
+	1, // 1: dfnode.state.v1.Header.upload:type_name -> dfnode.state.v1.Upload
+	4, // 2: dfnode.state.v1.OpenCall.wait:type_name -> dfnode.state.v1.Wait
+	7, // 3: dfnode.state.v1.OpenCall.error:type_name -> dfnode.v1.Error
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_snapshot_proto_init() }
@@ -492,7 +589,7 @@ func file_dfnode_state_v1_snapshot_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_state_v1_snapshot_proto_rawDesc), len(file_dfnode_state_v1_snapshot_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   5,
+			NumMessages:   6,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

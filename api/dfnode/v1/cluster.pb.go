@@ -21,6 +21,58 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// Alarm is a fault of one node. More may be added.
+type Alarm int32
+
+const (
+	Alarm_ALARM_UNSPECIFIED Alarm = 0
+	// Its replica differs from another, and no majority of the voters has the same.
+	Alarm_ALARM_DIVERGED Alarm = 1
+	// A write to its log has hung. It does not lead until that ends.
+	Alarm_ALARM_DISK_STALLED Alarm = 2
+)
+
+// Enum value maps for Alarm.
+var (
+	Alarm_name = map[int32]string{
+		0: "ALARM_UNSPECIFIED",
+		1: "ALARM_DIVERGED",
+		2: "ALARM_DISK_STALLED",
+	}
+	Alarm_value = map[string]int32{
+		"ALARM_UNSPECIFIED":  0,
+		"ALARM_DIVERGED":     1,
+		"ALARM_DISK_STALLED": 2,
+	}
+)
+
+func (x Alarm) Enum() *Alarm {
+	p := new(Alarm)
+	*p = x
+	return p
+}
+
+func (x Alarm) String() string {
+	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
+}
+
+func (Alarm) Descriptor() protoreflect.EnumDescriptor {
+	return file_dfnode_v1_cluster_proto_enumTypes[0].Descriptor()
+}
+
+func (Alarm) Type() protoreflect.EnumType {
+	return &file_dfnode_v1_cluster_proto_enumTypes[0]
+}
+
+func (x Alarm) Number() protoreflect.EnumNumber {
+	return protoreflect.EnumNumber(x)
+}
+
+// Deprecated: Use Alarm.Descriptor instead.
+func (Alarm) EnumDescriptor() ([]byte, []int) {
+	return file_dfnode_v1_cluster_proto_rawDescGZIP(), []int{0}
+}
+
 // StatusRequest is empty.
 type StatusRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -64,8 +116,10 @@ type StatusResponse struct {
 	// Empty until the cluster has formed.
 	ClusterId string `protobuf:"bytes,1,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
 	// The leader's ID; empty if the node knows of none.
-	Leader        string  `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
-	Nodes         []*Node `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	Leader string  `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
+	Nodes  []*Node `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
+	// The format level that the cluster works at. It rises once every member knows a higher one.
+	FormatLevel   uint32 `protobuf:"varint,4,opt,name=format_level,json=formatLevel,proto3" json:"format_level,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -121,6 +175,13 @@ func (x *StatusResponse) GetNodes() []*Node {
 	return nil
 }
 
+func (x *StatusResponse) GetFormatLevel() uint32 {
+	if x != nil {
+		return x.FormatLevel
+	}
+	return 0
+}
+
 // Node is a member of the cluster.
 type Node struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -135,7 +196,15 @@ type Node struct {
 	Reachable bool   `protobuf:"varint,5,opt,name=reachable,proto3" json:"reachable,omitempty"`
 	Term      uint64 `protobuf:"varint,6,opt,name=term,proto3" json:"term,omitempty"`
 	// The last log entry that its replica has applied.
-	AppliedIndex  uint64 `protobuf:"varint,7,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	AppliedIndex uint64 `protobuf:"varint,7,opt,name=applied_index,json=appliedIndex,proto3" json:"applied_index,omitempty"`
+	// How far applied_index is behind the highest of any member that answered.
+	Lag uint64 `protobuf:"varint,8,opt,name=lag,proto3" json:"lag,omitempty"`
+	// The release that it runs.
+	Version string `protobuf:"bytes,9,opt,name=version,proto3" json:"version,omitempty"`
+	// The highest format level that it knows.
+	MaxFormatLevel uint32 `protobuf:"varint,10,opt,name=max_format_level,json=maxFormatLevel,proto3" json:"max_format_level,omitempty"`
+	// What needs an operator.
+	Alarms        []Alarm `protobuf:"varint,11,rep,packed,name=alarms,proto3,enum=dfnode.v1.Alarm" json:"alarms,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -217,6 +286,34 @@ func (x *Node) GetAppliedIndex() uint64 {
 		return x.AppliedIndex
 	}
 	return 0
+}
+
+func (x *Node) GetLag() uint64 {
+	if x != nil {
+		return x.Lag
+	}
+	return 0
+}
+
+func (x *Node) GetVersion() string {
+	if x != nil {
+		return x.Version
+	}
+	return ""
+}
+
+func (x *Node) GetMaxFormatLevel() uint32 {
+	if x != nil {
+		return x.MaxFormatLevel
+	}
+	return 0
+}
+
+func (x *Node) GetAlarms() []Alarm {
+	if x != nil {
+		return x.Alarms
+	}
+	return nil
 }
 
 // HashStateRequest says when to hash.
@@ -401,17 +498,101 @@ func (*TransferLeaderResponse) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_cluster_proto_rawDescGZIP(), []int{6}
 }
 
+// RemoveMemberRequest names a member.
+type RemoveMemberRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name or, where two members share one, its Raft ID.
+	Id            string `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveMemberRequest) Reset() {
+	*x = RemoveMemberRequest{}
+	mi := &file_dfnode_v1_cluster_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveMemberRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveMemberRequest) ProtoMessage() {}
+
+func (x *RemoveMemberRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_cluster_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveMemberRequest.ProtoReflect.Descriptor instead.
+func (*RemoveMemberRequest) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_cluster_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *RemoveMemberRequest) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+// RemoveMemberResponse is empty.
+type RemoveMemberResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *RemoveMemberResponse) Reset() {
+	*x = RemoveMemberResponse{}
+	mi := &file_dfnode_v1_cluster_proto_msgTypes[8]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *RemoveMemberResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*RemoveMemberResponse) ProtoMessage() {}
+
+func (x *RemoveMemberResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_cluster_proto_msgTypes[8]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use RemoveMemberResponse.ProtoReflect.Descriptor instead.
+func (*RemoveMemberResponse) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_cluster_proto_rawDescGZIP(), []int{8}
+}
+
 var File_dfnode_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_cluster_proto_rawDesc = "" +
 	"\n" +
 	"\x17dfnode/v1/cluster.proto\x12\tdfnode.v1\"\x0f\n" +
-	"\rStatusRequest\"n\n" +
+	"\rStatusRequest\"\x91\x01\n" +
 	"\x0eStatusResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12%\n" +
-	"\x05nodes\x18\x03 \x03(\v2\x0f.dfnode.v1.NodeR\x05nodes\"\xb6\x01\n" +
+	"\x05nodes\x18\x03 \x03(\v2\x0f.dfnode.v1.NodeR\x05nodes\x12!\n" +
+	"\fformat_level\x18\x04 \x01(\rR\vformatLevel\"\xb6\x02\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x17\n" +
@@ -419,7 +600,12 @@ const file_dfnode_v1_cluster_proto_rawDesc = "" +
 	"\x05voter\x18\x04 \x01(\bR\x05voter\x12\x1c\n" +
 	"\treachable\x18\x05 \x01(\bR\treachable\x12\x12\n" +
 	"\x04term\x18\x06 \x01(\x04R\x04term\x12#\n" +
-	"\rapplied_index\x18\a \x01(\x04R\fappliedIndex\"/\n" +
+	"\rapplied_index\x18\a \x01(\x04R\fappliedIndex\x12\x10\n" +
+	"\x03lag\x18\b \x01(\x04R\x03lag\x12\x18\n" +
+	"\aversion\x18\t \x01(\tR\aversion\x12(\n" +
+	"\x10max_format_level\x18\n" +
+	" \x01(\rR\x0emaxFormatLevel\x12(\n" +
+	"\x06alarms\x18\v \x03(\x0e2\x10.dfnode.v1.AlarmR\x06alarms\"/\n" +
 	"\x10HashStateRequest\x12\x1b\n" +
 	"\tmin_index\x18\x01 \x01(\x04R\bminIndex\"=\n" +
 	"\x11HashStateResponse\x12\x14\n" +
@@ -427,11 +613,19 @@ const file_dfnode_v1_cluster_proto_rawDesc = "" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\"'\n" +
 	"\x15TransferLeaderRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x18\n" +
-	"\x16TransferLeaderResponse2\xf8\x01\n" +
+	"\x16TransferLeaderResponse\"%\n" +
+	"\x13RemoveMemberRequest\x12\x0e\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"\x16\n" +
+	"\x14RemoveMemberResponse*J\n" +
+	"\x05Alarm\x12\x15\n" +
+	"\x11ALARM_UNSPECIFIED\x10\x00\x12\x12\n" +
+	"\x0eALARM_DIVERGED\x10\x01\x12\x16\n" +
+	"\x12ALARM_DISK_STALLED\x10\x022\xc9\x02\n" +
 	"\x0eClusterService\x12B\n" +
 	"\x06Status\x12\x18.dfnode.v1.StatusRequest\x1a\x19.dfnode.v1.StatusResponse\"\x03\x90\x02\x01\x12K\n" +
 	"\tHashState\x12\x1b.dfnode.v1.HashStateRequest\x1a\x1c.dfnode.v1.HashStateResponse\"\x03\x90\x02\x01\x12U\n" +
-	"\x0eTransferLeader\x12 .dfnode.v1.TransferLeaderRequest\x1a!.dfnode.v1.TransferLeaderResponseB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"\x0eTransferLeader\x12 .dfnode.v1.TransferLeaderRequest\x1a!.dfnode.v1.TransferLeaderResponse\x12O\n" +
+	"\fRemoveMember\x12\x1e.dfnode.v1.RemoveMemberRequest\x1a\x1f.dfnode.v1.RemoveMemberResponseB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_cluster_proto_rawDescOnce sync.Once
@@ -445,29 +639,36 @@ func file_dfnode_v1_cluster_proto_rawDescGZIP() []byte {
 	return file_dfnode_v1_cluster_proto_rawDescData
 }
 
-var file_dfnode_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_dfnode_v1_cluster_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
+var file_dfnode_v1_cluster_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_dfnode_v1_cluster_proto_goTypes = []any{
-	(*StatusRequest)(nil),          // 0: dfnode.v1.StatusRequest
-	(*StatusResponse)(nil),         // 1: dfnode.v1.StatusResponse
-	(*Node)(nil),                   // 2: dfnode.v1.Node
-	(*HashStateRequest)(nil),       // 3: dfnode.v1.HashStateRequest
-	(*HashStateResponse)(nil),      // 4: dfnode.v1.HashStateResponse
-	(*TransferLeaderRequest)(nil),  // 5: dfnode.v1.TransferLeaderRequest
-	(*TransferLeaderResponse)(nil), // 6: dfnode.v1.TransferLeaderResponse
+	(Alarm)(0),                     // 0: dfnode.v1.Alarm
+	(*StatusRequest)(nil),          // 1: dfnode.v1.StatusRequest
+	(*StatusResponse)(nil),         // 2: dfnode.v1.StatusResponse
+	(*Node)(nil),                   // 3: dfnode.v1.Node
+	(*HashStateRequest)(nil),       // 4: dfnode.v1.HashStateRequest
+	(*HashStateResponse)(nil),      // 5: dfnode.v1.HashStateResponse
+	(*TransferLeaderRequest)(nil),  // 6: dfnode.v1.TransferLeaderRequest
+	(*TransferLeaderResponse)(nil), // 7: dfnode.v1.TransferLeaderResponse
+	(*RemoveMemberRequest)(nil),    // 8: dfnode.v1.RemoveMemberRequest
+	(*RemoveMemberResponse)(nil),   // 9: dfnode.v1.RemoveMemberResponse
 }
 var file_dfnode_v1_cluster_proto_depIdxs = []int32{
-	2, // 0: dfnode.v1.StatusResponse.nodes:type_name -> dfnode.v1.Node
-	0, // 1: dfnode.v1.ClusterService.Status:input_type -> dfnode.v1.StatusRequest
-	3, // 2: dfnode.v1.ClusterService.HashState:input_type -> dfnode.v1.HashStateRequest
-	5, // 3: dfnode.v1.ClusterService.TransferLeader:input_type -> dfnode.v1.TransferLeaderRequest
-	1, // 4: dfnode.v1.ClusterService.Status:output_type -> dfnode.v1.StatusResponse
-	4, // 5: dfnode.v1.ClusterService.HashState:output_type -> dfnode.v1.HashStateResponse
-	6, // 6: dfnode.v1.ClusterService.TransferLeader:output_type -> dfnode.v1.TransferLeaderResponse
-	4, // [4:7] is the sub-list for method output_type
-	1, // [1:4] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	3, // 0: dfnode.v1.StatusResponse.nodes:type_name -> dfnode.v1.Node
+	0, // 1: dfnode.v1.Node.alarms:type_name -> dfnode.v1.Alarm
+	1, // 2: dfnode.v1.ClusterService.Status:input_type -> dfnode.v1.StatusRequest
+	4, // 3: dfnode.v1.ClusterService.HashState:input_type -> dfnode.v1.HashStateRequest
+	6, // 4: dfnode.v1.ClusterService.TransferLeader:input_type -> dfnode.v1.TransferLeaderRequest
+	8, // 5: dfnode.v1.ClusterService.RemoveMember:input_type -> dfnode.v1.RemoveMemberRequest
+	2, // 6: dfnode.v1.ClusterService.Status:output_type -> dfnode.v1.StatusResponse
+	5, // 7: dfnode.v1.ClusterService.HashState:output_type -> dfnode.v1.HashStateResponse
+	7, // 8: dfnode.v1.ClusterService.TransferLeader:output_type -> dfnode.v1.TransferLeaderResponse
+	9, // 9: dfnode.v1.ClusterService.RemoveMember:output_type -> dfnode.v1.RemoveMemberResponse
+	6, // [6:10] is the sub-list for method output_type
+	2, // [2:6] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_cluster_proto_init() }
@@ -480,13 +681,14 @@ func file_dfnode_v1_cluster_proto_init() {
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_v1_cluster_proto_rawDesc), len(file_dfnode_v1_cluster_proto_rawDesc)),
-			NumEnums:      0,
-			NumMessages:   7,
+			NumEnums:      1,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
 		GoTypes:           file_dfnode_v1_cluster_proto_goTypes,
 		DependencyIndexes: file_dfnode_v1_cluster_proto_depIdxs,
+		EnumInfos:         file_dfnode_v1_cluster_proto_enumTypes,
 		MessageInfos:      file_dfnode_v1_cluster_proto_msgTypes,
 	}.Build()
 	File_dfnode_v1_cluster_proto = out.File

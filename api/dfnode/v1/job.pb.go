@@ -173,6 +173,8 @@ const (
 	JobEventKind_JOB_EVENT_KIND_SUCCEEDED      JobEventKind = 9
 	JobEventKind_JOB_EVENT_KIND_FAILED         JobEventKind = 10
 	JobEventKind_JOB_EVENT_KIND_ABORTED        JobEventKind = 11
+	// The cluster was restored from a backup, or recovered from a lost quorum.
+	JobEventKind_JOB_EVENT_KIND_RESTORED JobEventKind = 12
 )
 
 // Enum value maps for JobEventKind.
@@ -190,6 +192,7 @@ var (
 		9:  "JOB_EVENT_KIND_SUCCEEDED",
 		10: "JOB_EVENT_KIND_FAILED",
 		11: "JOB_EVENT_KIND_ABORTED",
+		12: "JOB_EVENT_KIND_RESTORED",
 	}
 	JobEventKind_value = map[string]int32{
 		"JOB_EVENT_KIND_UNSPECIFIED":    0,
@@ -204,6 +207,7 @@ var (
 		"JOB_EVENT_KIND_SUCCEEDED":      9,
 		"JOB_EVENT_KIND_FAILED":         10,
 		"JOB_EVENT_KIND_ABORTED":        11,
+		"JOB_EVENT_KIND_RESTORED":       12,
 	}
 )
 
@@ -1399,7 +1403,7 @@ func (x *Failure) GetStderr() string {
 // JobEvent is an entry in a job's history. A generation records at most 16 of each kind.
 type JobEvent struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
-	// Counts up from 1.
+	// Counts up from 1, and leaps at a restore.
 	Number uint64       `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
 	Kind   JobEventKind `protobuf:"varint,2,opt,name=kind,proto3,enum=dfnode.v1.JobEventKind" json:"kind,omitempty"`
 	// The time that the cluster has served since.
@@ -3666,7 +3670,7 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\x13TASK_STATE_FINISHED\x10\x03\x12\x13\n" +
 	"\x0fTASK_STATE_LEFT\x10\x04\x12\x13\n" +
 	"\x0fTASK_STATE_DEAD\x10\x05\x12\x15\n" +
-	"\x11TASK_STATE_FENCED\x10\x06*\xfe\x02\n" +
+	"\x11TASK_STATE_FENCED\x10\x06*\x9b\x03\n" +
 	"\fJobEventKind\x12\x1e\n" +
 	"\x1aJOB_EVENT_KIND_UNSPECIFIED\x10\x00\x12\x1a\n" +
 	"\x16JOB_EVENT_KIND_CREATED\x10\x01\x12\x19\n" +
@@ -3680,7 +3684,8 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\x18JOB_EVENT_KIND_SUCCEEDED\x10\t\x12\x19\n" +
 	"\x15JOB_EVENT_KIND_FAILED\x10\n" +
 	"\x12\x1a\n" +
-	"\x16JOB_EVENT_KIND_ABORTED\x10\v2\x90\v\n" +
+	"\x16JOB_EVENT_KIND_ABORTED\x10\v\x12\x1b\n" +
+	"\x17JOB_EVENT_KIND_RESTORED\x10\f2\x90\v\n" +
 	"\n" +
 	"JobService\x12F\n" +
 	"\tCreateJob\x12\x1b.dfnode.v1.CreateJobRequest\x1a\x1c.dfnode.v1.CreateJobResponse\x12@\n" +

@@ -41,6 +41,7 @@ class JobEventKind(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     JOB_EVENT_KIND_SUCCEEDED: _ClassVar[JobEventKind]
     JOB_EVENT_KIND_FAILED: _ClassVar[JobEventKind]
     JOB_EVENT_KIND_ABORTED: _ClassVar[JobEventKind]
+    JOB_EVENT_KIND_RESTORED: _ClassVar[JobEventKind]
 JOB_STATE_UNSPECIFIED: JobState
 JOB_STATE_IDLE: JobState
 JOB_STATE_FORMING: JobState
@@ -67,6 +68,7 @@ JOB_EVENT_KIND_ERROR_REPORTED: JobEventKind
 JOB_EVENT_KIND_SUCCEEDED: JobEventKind
 JOB_EVENT_KIND_FAILED: JobEventKind
 JOB_EVENT_KIND_ABORTED: JobEventKind
+JOB_EVENT_KIND_RESTORED: JobEventKind
 
 class JobSpec(_message.Message):
     __slots__ = ("min_size", "max_size", "size_step", "roles", "max_restarts", "last_call", "growth_cooldown", "form_timeout", "drain_grace", "liveness_timeout", "retention", "recoverable")
