@@ -51,36 +51,25 @@ func watchBarrier(s *state, request *pb.WatchBarrierRequest) (proto.Message, err
 }
 
 func listBarriers(s *state, request *pb.ListBarriersRequest) (proto.Message, error) {
-	p, err := newPage[*pb.Barrier](request.PageSize)
-	if err != nil {
-		return nil, err
-	}
-	for b, revision := range barriers.list(s, request.Prefix, request.PageToken) {
-		if !p.add(b.describe(s, revision), func() string { return b.Name }) {
-			break
-		}
-	}
-	return &pb.ListBarriersResponse{Barriers: p.items, NextPageToken: p.next}, nil
+	all := described(barriers.list(s, request.Prefix, request.PageToken), func(b barrierObject, revision uint64) *pb.Barrier {
+		return b.describe(s, revision)
+	})
+	items, next, err := pageOf(request.PageSize, all, (*pb.Barrier).GetName)
+	return &pb.ListBarriersResponse{Barriers: items, NextPageToken: next}, err
 }
 
 func listIncomplete(s *state, request *pb.ListIncompleteRequest) (proto.Message, error) {
-	p, err := pageOfTuples(s, request, barrierObject.Incomplete, func(r *barrier.Run, key string) *pb.IncompleteKey {
-		return &pb.IncompleteKey{Key: key, Index: r.Index, Missing: wire.Ints[int64](r.Missing()), Age: durationpb.New(s.now - r.Born)}
+	items, next, err := pageOfTuples(s, request, barrierObject.Incomplete, func(r *barrier.Run, position int) *pb.IncompleteKey {
+		return &pb.IncompleteKey{Key: r.Keys()[position], Index: r.Index, Missing: wire.Ints[int64](r.Missing()), Age: durationpb.New(s.now - r.Born)}
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &pb.ListIncompleteResponse{Keys: p.items, NextPageToken: p.next}, nil
+	return &pb.ListIncompleteResponse{Keys: items, NextPageToken: next}, err
 }
 
 func listSetAside(s *state, request *pb.ListSetAsideRequest) (proto.Message, error) {
-	p, err := pageOfTuples(s, request, barrierObject.SetAside, func(r *barrier.Run, key string) *pb.SetAsideTuple {
-		return &pb.SetAsideTuple{Key: key, Index: r.Index, Deliveries: r.Returns}
+	items, next, err := pageOfTuples(s, request, barrierObject.SetAside, func(r *barrier.Run, position int) *pb.SetAsideTuple {
+		return &pb.SetAsideTuple{Key: r.Keys()[position], Index: r.Index, Deliveries: r.Returns}
 	})
-	if err != nil {
-		return nil, err
-	}
-	return &pb.ListSetAsideResponse{Tuples: p.items, NextPageToken: p.next}, nil
+	return &pb.ListSetAsideResponse{Tuples: items, NextPageToken: next}, err
 }
 
 type pageRequest interface {
@@ -89,28 +78,27 @@ type pageRequest interface {
 	GetPageToken() string
 }
 
+type listedTuple interface {
+	proto.Message
+	GetIndex() int64
+	GetKey() string
+}
+
 // pageOfTuples pages through a barrier's tuples. A token is an index, a colon and a key.
-func pageOfTuples[T any](
+func pageOfTuples[T listedTuple](
 	s *state, request pageRequest,
-	from func(barrierObject, int64, string) iter.Seq2[*barrier.Run, int], describe func(r *barrier.Run, key string) T,
-) (*page[T], error) {
+	from func(barrierObject, int64, string) iter.Seq2[*barrier.Run, int], describe func(r *barrier.Run, position int) T,
+) ([]T, string, error) {
 	b, _, err := barriers.get(s, request.GetName())
 	if err != nil {
-		return nil, err
+		return nil, "", err
 	}
 	digits, key, found := strings.Cut(request.GetPageToken(), ":")
 	index, err := strconv.ParseInt(digits, 10, 64)
 	if request.GetPageToken() != "" && (!found || err != nil) {
-		return nil, fault.Invalid.Errorf("page token %.40q is not one that this listing gave", request.GetPageToken())
+		return nil, "", fault.Invalid.Errorf("page token %.40q is not one that this listing gave", request.GetPageToken())
 	}
-	p, err := newPage[T](request.GetPageSize())
-	if err != nil {
-		return nil, err
-	}
-	for r, position := range from(b, index, key) {
-		if key := r.Keys()[position]; !p.add(describe(r, key), func() string { return fmt.Sprintf("%d:%s", r.Index, key) }) {
-			break
-		}
-	}
-	return p, nil
+	return pageOf(request.GetPageSize(), described(from(b, index, key), describe), func(item T) string {
+		return fmt.Sprintf("%d:%s", item.GetIndex(), item.GetKey())
+	})
 }

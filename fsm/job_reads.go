@@ -2,7 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"iter"
 	"strconv"
 
 	"google.golang.org/protobuf/proto"
@@ -11,27 +10,6 @@ import (
 	"github.com/dfnode/dfnode/collective"
 	"github.com/dfnode/dfnode/internal/fault"
 )
-
-// maxPageBytes ends a page whose items can be large.
-const maxPageBytes = 4 << 20
-
-// pageOf collects one page of messages, with the token of the first that is left.
-func pageOf[T proto.Message](size int64, items iter.Seq[T], token func(T) string) ([]T, string, error) {
-	p, err := newPage[T](size)
-	if err != nil {
-		return nil, "", err
-	}
-	bytes := 0
-	for item := range items {
-		if bytes >= maxPageBytes {
-			return p.items, token(item), nil
-		}
-		if bytes += proto.Size(item); !p.add(item, func() string { return token(item) }) {
-			break
-		}
-	}
-	return p.items, p.next, nil
-}
 
 func watchTask(s *state, request *pb.WatchTaskRequest) (proto.Message, error) {
 	return viewJob(s, request.Task.GetJob(), func(j *collective.Job) (proto.Message, error) {
