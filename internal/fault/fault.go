@@ -53,6 +53,12 @@ var (
 	ErrorReported     = Kind{codes.Aborted, pb.ErrorReason_ERROR_REASON_ERROR_REPORTED}
 	RendezvousAborted = Kind{codes.Aborted, pb.ErrorReason_ERROR_REASON_RENDEZVOUS_ABORTED}
 	RoundOver         = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_ROUND_OVER}
+
+	ConditionFailed = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_CONDITION_FAILED}
+	Locked          = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_LOCKED}
+	Overflow        = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_OVERFLOW}
+	ListFull        = Kind{codes.InvalidArgument, pb.ErrorReason_ERROR_REASON_LIST_FULL}
+	ListEmpty       = Kind{codes.InvalidArgument, pb.ErrorReason_ERROR_REASON_LIST_EMPTY}
 )
 
 // Errorf returns an error of this kind.

@@ -33,7 +33,7 @@ const (
 	ErrorReason_ERROR_REASON_DELETED ErrorReason = 2
 	// INVALID_ARGUMENT: the key has that component already.
 	ErrorReason_ERROR_REASON_DUPLICATE_KEY ErrorReason = 3
-	// FAILED_PRECONDITION: the lease has ended, or the tuple was settled before.
+	// FAILED_PRECONDITION: the lease or lock has ended, or the tuple was settled before.
 	ErrorReason_ERROR_REASON_LEASE_LOST ErrorReason = 4
 	// CANCELLED: the caller withdrew the call, and it took no effect.
 	ErrorReason_ERROR_REASON_WITHDRAWN ErrorReason = 5
@@ -61,6 +61,16 @@ const (
 	ErrorReason_ERROR_REASON_RENDEZVOUS_ABORTED ErrorReason = 16
 	// FAILED_PRECONDITION: the round was released without this party, or is no longer remembered.
 	ErrorReason_ERROR_REASON_ROUND_OVER ErrorReason = 17
+	// FAILED_PRECONDITION: a variable is not as a condition demands.
+	ErrorReason_ERROR_REASON_CONDITION_FAILED ErrorReason = 18
+	// FAILED_PRECONDITION: a lock forbids the write, or stands before a request that would not wait.
+	ErrorReason_ERROR_REASON_LOCKED ErrorReason = 19
+	// FAILED_PRECONDITION: an integer would leave the range of its dtype.
+	ErrorReason_ERROR_REASON_OVERFLOW ErrorReason = 20
+	// INVALID_ARGUMENT: the values do not fit the list's capacity.
+	ErrorReason_ERROR_REASON_LIST_FULL ErrorReason = 21
+	// INVALID_ARGUMENT: the list has nothing to pop.
+	ErrorReason_ERROR_REASON_LIST_EMPTY ErrorReason = 22
 )
 
 // Enum value maps for ErrorReason.
@@ -84,6 +94,11 @@ var (
 		15: "ERROR_REASON_ERROR_REPORTED",
 		16: "ERROR_REASON_RENDEZVOUS_ABORTED",
 		17: "ERROR_REASON_ROUND_OVER",
+		18: "ERROR_REASON_CONDITION_FAILED",
+		19: "ERROR_REASON_LOCKED",
+		20: "ERROR_REASON_OVERFLOW",
+		21: "ERROR_REASON_LIST_FULL",
+		22: "ERROR_REASON_LIST_EMPTY",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":        0,
@@ -104,6 +119,11 @@ var (
 		"ERROR_REASON_ERROR_REPORTED":     15,
 		"ERROR_REASON_RENDEZVOUS_ABORTED": 16,
 		"ERROR_REASON_ROUND_OVER":         17,
+		"ERROR_REASON_CONDITION_FAILED":   18,
+		"ERROR_REASON_LOCKED":             19,
+		"ERROR_REASON_OVERFLOW":           20,
+		"ERROR_REASON_LIST_FULL":          21,
+		"ERROR_REASON_LIST_EMPTY":         22,
 	}
 )
 
@@ -205,7 +225,7 @@ const file_dfnode_v1_error_proto_rawDesc = "" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12.\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x16.dfnode.v1.ErrorReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage*\xae\x04\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage*\xbe\x05\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13ERROR_REASON_CLOSED\x10\x01\x12\x18\n" +
@@ -225,7 +245,12 @@ const file_dfnode_v1_error_proto_rawDesc = "" +
 	"\x18ERROR_REASON_MEMBER_DIED\x10\x0e\x12\x1f\n" +
 	"\x1bERROR_REASON_ERROR_REPORTED\x10\x0f\x12#\n" +
 	"\x1fERROR_REASON_RENDEZVOUS_ABORTED\x10\x10\x12\x1b\n" +
-	"\x17ERROR_REASON_ROUND_OVER\x10\x11B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"\x17ERROR_REASON_ROUND_OVER\x10\x11\x12!\n" +
+	"\x1dERROR_REASON_CONDITION_FAILED\x10\x12\x12\x17\n" +
+	"\x13ERROR_REASON_LOCKED\x10\x13\x12\x19\n" +
+	"\x15ERROR_REASON_OVERFLOW\x10\x14\x12\x1a\n" +
+	"\x16ERROR_REASON_LIST_FULL\x10\x15\x12\x1b\n" +
+	"\x17ERROR_REASON_LIST_EMPTY\x10\x16B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_error_proto_rawDescOnce sync.Once

@@ -14,7 +14,7 @@ _sym_db = _symbol_database.Default()
 
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x64\x66node/v1/error.proto\x12\tdfnode.v1\"N\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12&\n\x06reason\x18\x02 \x01(\x0e\x32\x16.dfnode.v1.ErrorReason\x12\x0f\n\x07message\x18\x03 \x01(\t*\xae\x04\n\x0b\x45rrorReason\x12\x1c\n\x18\x45RROR_REASON_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45RROR_REASON_CLOSED\x10\x01\x12\x18\n\x14\x45RROR_REASON_DELETED\x10\x02\x12\x1e\n\x1a\x45RROR_REASON_DUPLICATE_KEY\x10\x03\x12\x1b\n\x17\x45RROR_REASON_LEASE_LOST\x10\x04\x12\x1a\n\x16\x45RROR_REASON_WITHDRAWN\x10\x05\x12\x1e\n\x1a\x45RROR_REASON_CALLER_ABSENT\x10\x06\x12\x1f\n\x1b\x45RROR_REASON_CALLER_UNKNOWN\x10\x07\x12\x1a\n\x16\x45RROR_REASON_NO_QUORUM\x10\x08\x12\x1c\n\x18\x45RROR_REASON_UNREACHABLE\x10\t\x12 \n\x1c\x45RROR_REASON_OUTCOME_UNKNOWN\x10\n\x12!\n\x1d\x45RROR_REASON_STALE_GENERATION\x10\x0b\x12\x18\n\x14\x45RROR_REASON_EVICTED\x10\x0c\x12\x1a\n\x16\x45RROR_REASON_JOB_ENDED\x10\r\x12\x1c\n\x18\x45RROR_REASON_MEMBER_DIED\x10\x0e\x12\x1f\n\x1b\x45RROR_REASON_ERROR_REPORTED\x10\x0f\x12#\n\x1f\x45RROR_REASON_RENDEZVOUS_ABORTED\x10\x10\x12\x1b\n\x17\x45RROR_REASON_ROUND_OVER\x10\x11\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x64\x66node/v1/error.proto\x12\tdfnode.v1\"N\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12&\n\x06reason\x18\x02 \x01(\x0e\x32\x16.dfnode.v1.ErrorReason\x12\x0f\n\x07message\x18\x03 \x01(\t*\xbe\x05\n\x0b\x45rrorReason\x12\x1c\n\x18\x45RROR_REASON_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45RROR_REASON_CLOSED\x10\x01\x12\x18\n\x14\x45RROR_REASON_DELETED\x10\x02\x12\x1e\n\x1a\x45RROR_REASON_DUPLICATE_KEY\x10\x03\x12\x1b\n\x17\x45RROR_REASON_LEASE_LOST\x10\x04\x12\x1a\n\x16\x45RROR_REASON_WITHDRAWN\x10\x05\x12\x1e\n\x1a\x45RROR_REASON_CALLER_ABSENT\x10\x06\x12\x1f\n\x1b\x45RROR_REASON_CALLER_UNKNOWN\x10\x07\x12\x1a\n\x16\x45RROR_REASON_NO_QUORUM\x10\x08\x12\x1c\n\x18\x45RROR_REASON_UNREACHABLE\x10\t\x12 \n\x1c\x45RROR_REASON_OUTCOME_UNKNOWN\x10\n\x12!\n\x1d\x45RROR_REASON_STALE_GENERATION\x10\x0b\x12\x18\n\x14\x45RROR_REASON_EVICTED\x10\x0c\x12\x1a\n\x16\x45RROR_REASON_JOB_ENDED\x10\r\x12\x1c\n\x18\x45RROR_REASON_MEMBER_DIED\x10\x0e\x12\x1f\n\x1b\x45RROR_REASON_ERROR_REPORTED\x10\x0f\x12#\n\x1f\x45RROR_REASON_RENDEZVOUS_ABORTED\x10\x10\x12\x1b\n\x17\x45RROR_REASON_ROUND_OVER\x10\x11\x12!\n\x1d\x45RROR_REASON_CONDITION_FAILED\x10\x12\x12\x17\n\x13\x45RROR_REASON_LOCKED\x10\x13\x12\x19\n\x15\x45RROR_REASON_OVERFLOW\x10\x14\x12\x1a\n\x16\x45RROR_REASON_LIST_FULL\x10\x15\x12\x1b\n\x17\x45RROR_REASON_LIST_EMPTY\x10\x16\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,7 +23,7 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1'
   _globals['_ERRORREASON']._serialized_start=117
-  _globals['_ERRORREASON']._serialized_end=675
+  _globals['_ERRORREASON']._serialized_end=819
   _globals['_ERROR']._serialized_start=36
   _globals['_ERROR']._serialized_end=114
 # @@protoc_insertion_point(module_scope)

@@ -25,6 +25,11 @@ class ErrorReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_REASON_ERROR_REPORTED: _ClassVar[ErrorReason]
     ERROR_REASON_RENDEZVOUS_ABORTED: _ClassVar[ErrorReason]
     ERROR_REASON_ROUND_OVER: _ClassVar[ErrorReason]
+    ERROR_REASON_CONDITION_FAILED: _ClassVar[ErrorReason]
+    ERROR_REASON_LOCKED: _ClassVar[ErrorReason]
+    ERROR_REASON_OVERFLOW: _ClassVar[ErrorReason]
+    ERROR_REASON_LIST_FULL: _ClassVar[ErrorReason]
+    ERROR_REASON_LIST_EMPTY: _ClassVar[ErrorReason]
 ERROR_REASON_UNSPECIFIED: ErrorReason
 ERROR_REASON_CLOSED: ErrorReason
 ERROR_REASON_DELETED: ErrorReason
@@ -43,6 +48,11 @@ ERROR_REASON_MEMBER_DIED: ErrorReason
 ERROR_REASON_ERROR_REPORTED: ErrorReason
 ERROR_REASON_RENDEZVOUS_ABORTED: ErrorReason
 ERROR_REASON_ROUND_OVER: ErrorReason
+ERROR_REASON_CONDITION_FAILED: ErrorReason
+ERROR_REASON_LOCKED: ErrorReason
+ERROR_REASON_OVERFLOW: ErrorReason
+ERROR_REASON_LIST_FULL: ErrorReason
+ERROR_REASON_LIST_EMPTY: ErrorReason
 
 class Error(_message.Message):
     __slots__ = ("code", "reason", "message")
