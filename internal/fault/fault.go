@@ -54,6 +54,8 @@ var (
 	RendezvousAborted = Kind{codes.Aborted, pb.ErrorReason_ERROR_REASON_RENDEZVOUS_ABORTED}
 	RoundOver         = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_ROUND_OVER}
 
+	GraphFailed = Kind{codes.Aborted, pb.ErrorReason_ERROR_REASON_GRAPH_FAILED}
+
 	ConditionFailed = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_CONDITION_FAILED}
 	Locked          = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_LOCKED}
 	Overflow        = Kind{codes.FailedPrecondition, pb.ErrorReason_ERROR_REASON_OVERFLOW}

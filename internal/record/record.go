@@ -22,10 +22,11 @@ type Writer struct {
 	out    io.Writer
 	buffer []byte
 	err    error
+	shared map[uint64]bool
 }
 
 // NewWriter returns a writer to out, which should be buffered.
-func NewWriter(out io.Writer) *Writer { return &Writer{out: out} }
+func NewWriter(out io.Writer) *Writer { return &Writer{out: out, shared: map[uint64]bool{}} }
 
 // Write adds a record, and reports whether all has gone well so far.
 func (w *Writer) Write(message proto.Message) bool {
@@ -40,6 +41,14 @@ func (w *Writer) Write(message proto.Message) bool {
 	return w.err == nil
 }
 
+// First reports whether it is asked about this ID for the first time. What several objects share is
+// written only then, and read with Shared.
+func (w *Writer) First(id uint64) bool {
+	seen := w.shared[id]
+	w.shared[id] = true
+	return !seen
+}
+
 // Err returns the first error.
 func (w *Writer) Err() error { return w.err }
 
@@ -48,10 +57,11 @@ type Reader struct {
 	in     *bufio.Reader
 	buffer []byte
 	err    error
+	shared map[uint64]any
 }
 
 // NewReader returns a reader that takes from in no more than the records read.
-func NewReader(in *bufio.Reader) *Reader { return &Reader{in: in} }
+func NewReader(in *bufio.Reader) *Reader { return &Reader{in: in, shared: map[uint64]any{}} }
 
 // Read fills message from the next record, and reports whether all has gone well so far.
 func (r *Reader) Read(message proto.Message) bool {
@@ -88,6 +98,16 @@ func (r *Reader) Fail(err error) {
 
 // Err returns the first error.
 func (r *Reader) Err() error { return r.err }
+
+// Shared returns what load gave when the reader first met this ID; see Writer.First.
+func Shared[T any](r *Reader, id uint64, load func() T) T {
+	value, seen := r.shared[id].(T)
+	if !seen {
+		value = load()
+		r.shared[id] = value
+	}
+	return value
+}
 
 // Each yields the next count records, or fewer if the reader fails.
 func Each[Message any, M interface {

@@ -361,8 +361,10 @@ type CreateBarrierRequest struct {
 	// 1 to 256 bytes, without control characters.
 	Name string `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	// 1 to 64 components.
-	Components    []*TensorSpec   `protobuf:"bytes,2,rep,name=components,proto3" json:"components,omitempty"`
-	Options       *BarrierOptions `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
+	Components []*TensorSpec   `protobuf:"bytes,2,rep,name=components,proto3" json:"components,omitempty"`
+	Options    *BarrierOptions `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
+	// The barrier is deleted when this step ends. If it exists, it must have been made in this step.
+	Step          string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -416,6 +418,13 @@ func (x *CreateBarrierRequest) GetOptions() *BarrierOptions {
 		return x.Options
 	}
 	return nil
+}
+
+func (x *CreateBarrierRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
 }
 
 // CreateBarrierResponse says whether the barrier is new.
@@ -2152,13 +2161,14 @@ const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\x06values\x18\x03 \x03(\v2\x16.dfnode.v1.TensorBatchR\x06values\x12\x1e\n" +
 	"\n" +
 	"deliveries\x18\x04 \x03(\x03R\n" +
-	"deliveries\"\x96\x01\n" +
+	"deliveries\"\xaa\x01\n" +
 	"\x14CreateBarrierRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\n" +
 	"components\x18\x02 \x03(\v2\x15.dfnode.v1.TensorSpecR\n" +
 	"components\x123\n" +
-	"\aoptions\x18\x03 \x01(\v2\x19.dfnode.v1.BarrierOptionsR\aoptions\"1\n" +
+	"\aoptions\x18\x03 \x01(\v2\x19.dfnode.v1.BarrierOptionsR\aoptions\x12\x12\n" +
+	"\x04step\x18\x04 \x01(\tR\x04step\"1\n" +
 	"\x15CreateBarrierResponse\x12\x18\n" +
 	"\acreated\x18\x01 \x01(\bR\acreated\"\xe3\x01\n" +
 	"\rInsertRequest\x12\x12\n" +

@@ -71,6 +71,8 @@ const (
 	ErrorReason_ERROR_REASON_LIST_FULL ErrorReason = 21
 	// INVALID_ARGUMENT: the list has nothing to pop.
 	ErrorReason_ERROR_REASON_LIST_EMPTY ErrorReason = 22
+	// ABORTED: a node of the graph has failed.
+	ErrorReason_ERROR_REASON_GRAPH_FAILED ErrorReason = 23
 )
 
 // Enum value maps for ErrorReason.
@@ -99,6 +101,7 @@ var (
 		20: "ERROR_REASON_OVERFLOW",
 		21: "ERROR_REASON_LIST_FULL",
 		22: "ERROR_REASON_LIST_EMPTY",
+		23: "ERROR_REASON_GRAPH_FAILED",
 	}
 	ErrorReason_value = map[string]int32{
 		"ERROR_REASON_UNSPECIFIED":        0,
@@ -124,6 +127,7 @@ var (
 		"ERROR_REASON_OVERFLOW":           20,
 		"ERROR_REASON_LIST_FULL":          21,
 		"ERROR_REASON_LIST_EMPTY":         22,
+		"ERROR_REASON_GRAPH_FAILED":       23,
 	}
 )
 
@@ -225,7 +229,7 @@ const file_dfnode_v1_error_proto_rawDesc = "" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12.\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x16.dfnode.v1.ErrorReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage*\xbe\x05\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage*\xdd\x05\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13ERROR_REASON_CLOSED\x10\x01\x12\x18\n" +
@@ -250,7 +254,8 @@ const file_dfnode_v1_error_proto_rawDesc = "" +
 	"\x13ERROR_REASON_LOCKED\x10\x13\x12\x19\n" +
 	"\x15ERROR_REASON_OVERFLOW\x10\x14\x12\x1a\n" +
 	"\x16ERROR_REASON_LIST_FULL\x10\x15\x12\x1b\n" +
-	"\x17ERROR_REASON_LIST_EMPTY\x10\x16B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"\x17ERROR_REASON_LIST_EMPTY\x10\x16\x12\x1d\n" +
+	"\x19ERROR_REASON_GRAPH_FAILED\x10\x17B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_error_proto_rawDescOnce sync.Once

@@ -645,6 +645,8 @@ type Device struct {
 	Index      int64             `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
 	Attributes map[string]string `protobuf:"bytes,3,rep,name=attributes,proto3" json:"attributes,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	// Such as "/job:worker/task:0/device:GPU:1". The cluster sets it, for members.
+	// A task that gives a name, without a leading slash, registers a custom device. That needs no type or
+	// index, and the call fails with ALREADY_EXISTS if a live task of the job has one of that name.
 	Name          string `protobuf:"bytes,4,opt,name=name,proto3" json:"name,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

@@ -904,10 +904,12 @@ func (x *ListKeysResponse) GetNextPageToken() string {
 
 // SendTensorRequest holds a tensor for one receiver.
 type SendTensorRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Store         *StoreID               `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
-	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
-	Tensor        *Tensor                `protobuf:"bytes,3,opt,name=tensor,proto3" json:"tensor,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Store  *StoreID               `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
+	Key    string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Tensor *Tensor                `protobuf:"bytes,3,opt,name=tensor,proto3" json:"tensor,omitempty"`
+	// Use the rendezvous of this step, which goes when the step ends, and leave store unset.
+	Step          string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -963,6 +965,13 @@ func (x *SendTensorRequest) GetTensor() *Tensor {
 	return nil
 }
 
+func (x *SendTensorRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
 // SendTensorResponse is empty.
 type SendTensorResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1006,7 +1015,9 @@ type ReceiveTensorRequest struct {
 	Store *StoreID               `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
 	Key   string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	// The longest wait, after which the call fails with DEADLINE_EXCEEDED. Unset: no limit.
-	Timeout       *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Timeout *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// See SendTensorRequest.
+	Step          string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1062,6 +1073,13 @@ func (x *ReceiveTensorRequest) GetTimeout() *durationpb.Duration {
 	return nil
 }
 
+func (x *ReceiveTensorRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
 // ReceiveTensorResponse holds it.
 type ReceiveTensorResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1109,9 +1127,11 @@ func (x *ReceiveTensorResponse) GetTensor() *Tensor {
 
 // AbortRendezvousRequest says why the rendezvous is given up. The first reason stands.
 type AbortRendezvousRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Store         *StoreID               `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
-	Reason        string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Store  *StoreID               `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
+	Reason string                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// See SendTensorRequest.
+	Step          string `protobuf:"bytes,3,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1160,6 +1180,13 @@ func (x *AbortRendezvousRequest) GetReason() string {
 	return ""
 }
 
+func (x *AbortRendezvousRequest) GetStep() string {
+	if x != nil {
+		return x.Step
+	}
+	return ""
+}
+
 // AbortRendezvousResponse is empty.
 type AbortRendezvousResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1202,7 +1229,9 @@ type ResetRendezvousRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Store *StoreID               `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
 	// Only keys that start with this. Empty: all, and an abort is lifted.
-	Prefix        string `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	Prefix string `protobuf:"bytes,2,opt,name=prefix,proto3" json:"prefix,omitempty"`
+	// See SendTensorRequest.
+	Step          string `protobuf:"bytes,3,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1247,6 +1276,13 @@ func (x *ResetRendezvousRequest) GetStore() *StoreID {
 func (x *ResetRendezvousRequest) GetPrefix() string {
 	if x != nil {
 		return x.Prefix
+	}
+	return ""
+}
+
+func (x *ResetRendezvousRequest) GetStep() string {
+	if x != nil {
+		return x.Step
 	}
 	return ""
 }
@@ -1344,25 +1380,29 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"page_token\x18\x05 \x01(\tR\tpageToken\"f\n" +
 	"\x10ListKeysResponse\x12*\n" +
 	"\aentries\x18\x01 \x03(\v2\x10.dfnode.v1.EntryR\aentries\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"z\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8e\x01\n" +
 	"\x11SendTensorRequest\x12(\n" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12)\n" +
-	"\x06tensor\x18\x03 \x01(\v2\x11.dfnode.v1.TensorR\x06tensor\"\x14\n" +
-	"\x12SendTensorResponse\"\x87\x01\n" +
+	"\x06tensor\x18\x03 \x01(\v2\x11.dfnode.v1.TensorR\x06tensor\x12\x12\n" +
+	"\x04step\x18\x04 \x01(\tR\x04step\"\x14\n" +
+	"\x12SendTensorResponse\"\x9b\x01\n" +
 	"\x14ReceiveTensorRequest\x12(\n" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x123\n" +
-	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"B\n" +
+	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x12\n" +
+	"\x04step\x18\x04 \x01(\tR\x04step\"B\n" +
 	"\x15ReceiveTensorResponse\x12)\n" +
-	"\x06tensor\x18\x01 \x01(\v2\x11.dfnode.v1.TensorR\x06tensor\"Z\n" +
+	"\x06tensor\x18\x01 \x01(\v2\x11.dfnode.v1.TensorR\x06tensor\"n\n" +
 	"\x16AbortRendezvousRequest\x12(\n" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x16\n" +
-	"\x06reason\x18\x02 \x01(\tR\x06reason\"\x19\n" +
-	"\x17AbortRendezvousResponse\"Z\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12\x12\n" +
+	"\x04step\x18\x03 \x01(\tR\x04step\"\x19\n" +
+	"\x17AbortRendezvousResponse\"n\n" +
 	"\x16ResetRendezvousRequest\x12(\n" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x16\n" +
-	"\x06prefix\x18\x02 \x01(\tR\x06prefix\"\x19\n" +
+	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x12\n" +
+	"\x04step\x18\x03 \x01(\tR\x04step\"\x19\n" +
 	"\x17ResetRendezvousResponse*\x8b\x02\n" +
 	"\x06Action\x12\x16\n" +
 	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x0e\n" +

@@ -70,14 +70,16 @@ class Tuples(_message.Message):
     def __init__(self, keys: _Optional[_Iterable[str]] = ..., indices: _Optional[_Iterable[int]] = ..., values: _Optional[_Iterable[_Union[_tensor_pb2.TensorBatch, _Mapping]]] = ..., deliveries: _Optional[_Iterable[int]] = ...) -> None: ...
 
 class CreateBarrierRequest(_message.Message):
-    __slots__ = ("name", "components", "options")
+    __slots__ = ("name", "components", "options", "step")
     NAME_FIELD_NUMBER: _ClassVar[int]
     COMPONENTS_FIELD_NUMBER: _ClassVar[int]
     OPTIONS_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
     name: str
     components: _containers.RepeatedCompositeFieldContainer[_tensor_pb2.TensorSpec]
     options: BarrierOptions
-    def __init__(self, name: _Optional[str] = ..., components: _Optional[_Iterable[_Union[_tensor_pb2.TensorSpec, _Mapping]]] = ..., options: _Optional[_Union[BarrierOptions, _Mapping]] = ...) -> None: ...
+    step: str
+    def __init__(self, name: _Optional[str] = ..., components: _Optional[_Iterable[_Union[_tensor_pb2.TensorSpec, _Mapping]]] = ..., options: _Optional[_Union[BarrierOptions, _Mapping]] = ..., step: _Optional[str] = ...) -> None: ...
 
 class CreateBarrierResponse(_message.Message):
     __slots__ = ("created",)

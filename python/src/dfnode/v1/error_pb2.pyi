@@ -30,6 +30,7 @@ class ErrorReason(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     ERROR_REASON_OVERFLOW: _ClassVar[ErrorReason]
     ERROR_REASON_LIST_FULL: _ClassVar[ErrorReason]
     ERROR_REASON_LIST_EMPTY: _ClassVar[ErrorReason]
+    ERROR_REASON_GRAPH_FAILED: _ClassVar[ErrorReason]
 ERROR_REASON_UNSPECIFIED: ErrorReason
 ERROR_REASON_CLOSED: ErrorReason
 ERROR_REASON_DELETED: ErrorReason
@@ -53,6 +54,7 @@ ERROR_REASON_LOCKED: ErrorReason
 ERROR_REASON_OVERFLOW: ErrorReason
 ERROR_REASON_LIST_FULL: ErrorReason
 ERROR_REASON_LIST_EMPTY: ErrorReason
+ERROR_REASON_GRAPH_FAILED: ErrorReason
 
 class Error(_message.Message):
     __slots__ = ("code", "reason", "message")

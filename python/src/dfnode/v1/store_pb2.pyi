@@ -165,28 +165,32 @@ class ListKeysResponse(_message.Message):
     def __init__(self, entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class SendTensorRequest(_message.Message):
-    __slots__ = ("store", "key", "tensor")
+    __slots__ = ("store", "key", "tensor", "step")
     STORE_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     TENSOR_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
     store: StoreID
     key: str
     tensor: _tensor_pb2.Tensor
-    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., key: _Optional[str] = ..., tensor: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
+    step: str
+    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., key: _Optional[str] = ..., tensor: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ..., step: _Optional[str] = ...) -> None: ...
 
 class SendTensorResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class ReceiveTensorRequest(_message.Message):
-    __slots__ = ("store", "key", "timeout")
+    __slots__ = ("store", "key", "timeout", "step")
     STORE_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
     store: StoreID
     key: str
     timeout: _duration_pb2.Duration
-    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., key: _Optional[str] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    step: str
+    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., key: _Optional[str] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., step: _Optional[str] = ...) -> None: ...
 
 class ReceiveTensorResponse(_message.Message):
     __slots__ = ("tensor",)
@@ -195,24 +199,28 @@ class ReceiveTensorResponse(_message.Message):
     def __init__(self, tensor: _Optional[_Union[_tensor_pb2.Tensor, _Mapping]] = ...) -> None: ...
 
 class AbortRendezvousRequest(_message.Message):
-    __slots__ = ("store", "reason")
+    __slots__ = ("store", "reason", "step")
     STORE_FIELD_NUMBER: _ClassVar[int]
     REASON_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
     store: StoreID
     reason: str
-    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., reason: _Optional[str] = ...) -> None: ...
+    step: str
+    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., reason: _Optional[str] = ..., step: _Optional[str] = ...) -> None: ...
 
 class AbortRendezvousResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
 class ResetRendezvousRequest(_message.Message):
-    __slots__ = ("store", "prefix")
+    __slots__ = ("store", "prefix", "step")
     STORE_FIELD_NUMBER: _ClassVar[int]
     PREFIX_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
     store: StoreID
     prefix: str
-    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., prefix: _Optional[str] = ...) -> None: ...
+    step: str
+    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., prefix: _Optional[str] = ..., step: _Optional[str] = ...) -> None: ...
 
 class ResetRendezvousResponse(_message.Message):
     __slots__ = ()

@@ -1,0 +1,210 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"strings"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+const (
+	defaultLease    = time.Minute
+	maxMessageBytes = 1024
+)
+
+// claim is a started node.
+type claim struct {
+	Claimant
+	token           uint64
+	since, deadline time.Duration
+}
+
+// Claim puts a claimant in line under its ticket. Job is that of its task, if it names one.
+func (r *Run) Claim(ticket uint64, job string, c Claimant, roster Roster) (err error) {
+	c.Worker, c.Lease = cmp.Or(c.Worker, c.Task), cmp.Or(c.Lease, defaultLease)
+	switch asTask := job != "" || c.Task != ""; {
+	case !asTask && c.Device != "":
+		err = fault.Invalid.Errorf("only a task has devices, so a claim for device %.300q must name one", c.Device)
+	case !asTask:
+	case r.Options.Job == "":
+		err = fault.Invalid.Errorf("graph %q has no job, so its nodes cannot be claimed as a task", r.Name)
+	case job != r.Options.Job:
+		err = fault.Invalid.Errorf("graph %q belongs to job %q, not %.300q", r.Name, r.Options.Job, job)
+	default:
+		c.Incarnation, err = r.admit(c, roster)
+	}
+	if err == nil && c.Worker != "" {
+		err = wire.CheckName("worker", c.Worker)
+	}
+	if err != nil {
+		return err
+	}
+	if r.line.add(ticket, c); c.Task != "" {
+		for _, device := range roster.Devices(c.Task) {
+			if number, used := r.layout.deviceNumbers[device]; used {
+				r.unserved = append(r.unserved, number)
+			}
+		}
+	}
+	return nil
+}
+
+// grant starts a node that has left its queue, or fails it if its inputs cannot be delivered.
+func (r *Run) grant(now time.Duration, ticket uint64, node int32, device string, nextToken func() uint64) {
+	defined, edges := r.layout.nodes[node], r.dataInputs(node)
+	inputs, tooLarge := r.gather(edges)
+	refusal, warning := r.applyPolicy(edges, device)
+	if refusal = cmp.Or(tooLarge, refusal); refusal != "" {
+		r.fail(node, "", refusal)
+		return
+	}
+	claimant, _ := r.line.remove(ticket)
+	claimant.Device = device
+	c := claim{Claimant: claimant, token: nextToken(), since: now, deadline: now + claimant.Lease}
+	r.marks.move(node, started)
+	r.hold(node, c)
+	if r.Options.LogPlacement {
+		r.record(now, placedEvent, node, c, placementNote(defined.Device, device))
+	}
+	if warning != "" {
+		r.record(now, copiedEvent, node, c, warning)
+	}
+	r.answers = append(r.answers, Answer{Ticket: ticket, Response: &pb.ClaimNodeResponse{
+		Node:  &pb.GraphNode{Name: defined.Name, Kind: defined.Kind, Op: defined.Op, Device: defined.Device, Source: defined.Source},
+		Token: c.token, Attempt: r.attempt(node), Inputs: inputs, Arguments: r.Arguments, Device: device, Lease: durationpb.New(c.Lease),
+	}})
+}
+
+// attempt returns the number of a node's present claim, or its next.
+func (r *Run) attempt(node int32) int64 {
+	spent, _ := r.attempts.Get(node)
+	return int64(spent) + 1
+}
+
+func (r *Run) hold(node int32, c claim) {
+	r.claims.Set(node, c)
+	r.claimTimers.Move(node, ordered.Never, c.deadline)
+	r.bytes += c.size()
+}
+
+func (r *Run) release(node int32) claim {
+	c, _ := r.claims.Delete(node)
+	r.claimTimers.Move(node, c.deadline, ordered.Never)
+	r.bytes -= c.size()
+	return c
+}
+
+func (r *Run) find(name string) (int32, error) {
+	node, found := r.layout.byName[name]
+	if !found {
+		return 0, fault.NotFound.Errorf("graph %q has no node %.300q", r.Name, name)
+	}
+	return node, nil
+}
+
+// claimed finds the node that a token holds.
+func (r *Run) claimed(name string, token uint64) (int32, error) {
+	node, err := r.find(name)
+	if err != nil {
+		return 0, err
+	}
+	c, held := r.claims.Get(node)
+	if held && c.token == token {
+		return node, nil
+	}
+	state := strings.ReplaceAll(wire.EnumWord(r.marks.get(node).state), "_", " ")
+	if held {
+		state = "claimed under another"
+	}
+	return 0, fault.LeaseLost.Errorf("token %d does not hold %s of graph %q, which is %s", token, r.layout.mention(node), r.Name, state)
+}
+
+// Complete ends a claim with success. Branch is nil unless the node is a switch.
+func (r *Run) Complete(now time.Duration, name string, token uint64, branch *int64, values []*pb.Tensor) error {
+	node, err := r.claimed(name, token)
+	if err != nil {
+		return err
+	}
+	var taken int32
+	switch kind := r.layout.nodes[node].Kind; {
+	case kind != switchNode && branch != nil:
+		return r.layout.invalid(node, "is no switch, so it takes no branch")
+	case kind == switchNode && (branch == nil || *branch < 0 || *branch > 1):
+		return r.layout.invalid(node, "is a switch, so it needs a branch of 0 or 1")
+	case kind == switchNode:
+		taken = int32(*branch)
+	}
+	if len(values) > 0 {
+		if err := checkValues("the values of "+r.layout.mention(node), values); err != nil {
+			return err
+		}
+	} else if r.layout.nodes[node].Kind != taskNode {
+		input, _ := r.outputs.Get(r.dataInputs(node)[0].from)
+		values = input.values
+	}
+	c := r.release(node)
+	if r.Options.RecordMetadata {
+		r.record(now, completedEvent, node, c, "")
+	}
+	r.keep(node, output{c.Device, values})
+	r.attempts.Delete(node)
+	r.marks.set(node, mark{state: completed, detail: taken})
+	r.propagate(node, taken)
+	return nil
+}
+
+// Fail ends a claim with an error. With retry, the node is offered again if it has attempts left.
+func (r *Run) Fail(now time.Duration, name string, token uint64, message string, retry bool) error {
+	node, err := r.claimed(name, token)
+	if err == nil {
+		message = strings.Clone(strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], ""))
+		r.giveUp(now, node, failedEvent, cmp.Or(message, "no reason was given"), retry)
+	}
+	return err
+}
+
+// giveUp ends a claim without success.
+func (r *Run) giveUp(now time.Duration, node int32, kind pb.GraphEventKind, cause string, retry bool) {
+	c, attempt := r.release(node), r.attempt(node)
+	if r.Options.RecordMetadata {
+		r.record(now, kind, node, c, cause)
+	}
+	switch {
+	case !retry:
+		r.fail(node, c.Worker, cause)
+	case attempt >= r.Options.MaxAttempts:
+		r.fail(node, c.Worker, fmt.Sprintf("%s (attempt %d of %[2]d)", cause, attempt))
+	default:
+		r.attempts.Set(node, int32(attempt))
+		r.marks.move(node, ready)
+		r.enqueue(node)
+	}
+}
+
+// Extend makes a claim last at least until the deadline.
+func (r *Run) Extend(name string, token uint64, deadline time.Duration) error {
+	node, err := r.claimed(name, token)
+	if err == nil {
+		c := r.release(node)
+		c.deadline = max(c.deadline, deadline)
+		r.hold(node, c)
+	}
+	return err
+}
+
+// Recall offers every started node again, and spends no attempt. It is for when the claims' holders may
+// have moved on, as after a restore.
+func (r *Run) Recall() {
+	for _, node := range r.claims.Keys() {
+		r.release(node)
+		r.marks.move(node, ready)
+		r.enqueue(node)
+	}
+}

@@ -1,0 +1,255 @@
+package graph
+
+import (
+	"cmp"
+	"fmt"
+	"time"
+
+	"github.com/tidwall/btree"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/wire"
+)
+
+const (
+	defaultAttempts = 3
+	maxAttempts     = 1000
+
+	runOverhead = 2048
+	entrySize   = 16
+)
+
+// Definition is what a run starts with, besides its layout.
+type Definition struct {
+	Name string
+	// Function is empty unless the run is a step.
+	Function  string
+	Options   *pb.GraphOptions
+	Arguments []*pb.Tensor
+}
+
+// Job returns the name of the job that the run belongs to, if any.
+func (d Definition) Job() string { return cmp.Or(d.Options.GetJob(), d.Options.GetOwner().GetJob()) }
+
+// Run is one pass over a layout.
+type Run struct {
+	Definition
+	layout           *Layout
+	started, expires time.Duration
+	// rosterRevision is that of the roster at the last review.
+	rosterRevision uint64
+	failure        *pb.GraphFailure
+
+	marks   marks
+	queues  queues
+	outputs btree.Map[int32, output]
+
+	claims      btree.Map[int32, claim]
+	claimTimers ordered.Timers[int32]
+	attempts    btree.Map[int32, int32] // those spent, by the nodes that may yet run
+
+	line   line
+	waits  btree.Set[uint64]
+	events btree.Map[int, *pb.GraphEvent]
+	// bytes is the size of the arguments, outputs, claims and events.
+	bytes int64
+
+	// Since the last Advance: the devices whose queues may be served, and the answers.
+	unserved []int32
+	answers  []Answer
+}
+
+// Effects are what the changes of a run mean for others.
+type Effects struct {
+	Answers []Answer
+	// Ended says that its owner or its time is gone, so it must be deleted.
+	Ended bool
+}
+
+// Answer ends a wait.
+type Answer struct {
+	Ticket   uint64
+	Response proto.Message
+	Err      error
+}
+
+// Start returns a run whose first nodes are ready. The roster is that of the definition's job, or nil
+// if it has none.
+func Start(now time.Duration, layout *Layout, d Definition, roster Roster) (*Run, error) {
+	options, err := completeOptions(d, roster)
+	if err := cmp.Or(wire.CheckName("graph", d.Name), err, checkValues("the arguments", d.Arguments)); err != nil {
+		return nil, err
+	}
+	d.Options = options
+	r := newRun(layout, d)
+	if err := r.checkDevices(roster); err != nil {
+		return nil, err
+	}
+	r.started = now
+	r.Renew(now)
+	for _, node := range layout.roots {
+		r.marks.set(node, mark{state: ready})
+		r.enqueue(node)
+	}
+	return r, nil
+}
+
+func newRun(layout *Layout, d Definition) *Run {
+	r := &Run{Definition: d, layout: layout, expires: ordered.Never, bytes: valuesSize(d.Arguments)}
+	r.marks.tally[notReady] = int64(len(layout.nodes))
+	return r
+}
+
+func completeOptions(d Definition, roster Roster) (*pb.GraphOptions, error) {
+	o := cmp.Or(proto.CloneOf(d.Options), &pb.GraphOptions{})
+	o.Job, o.MaxAttempts = d.Job(), cmp.Or(o.MaxAttempts, defaultAttempts)
+	o.InputPolicy = cmp.Or(o.InputPolicy, silent)
+	switch {
+	case o.MaxAttempts < 1 || o.MaxAttempts > maxAttempts:
+		return nil, fault.Invalid.Errorf("max_attempts of %d is outside the limit of 1 to %d", o.MaxAttempts, maxAttempts)
+	case o.InputPolicy < silent || o.InputPolicy > silentForInt32:
+		return nil, fault.Invalid.Errorf("input policy %d is unknown", o.InputPolicy)
+	case o.Owner != nil && (o.Owner.Job != o.Job || o.Job == ""):
+		return nil, fault.Invalid.Errorf("the owner must be a task of the graph's job %.300q, not of %.300q", o.Job, o.Owner.Job)
+	}
+	var ttlErr, ownerErr error
+	if o.Ttl != nil {
+		_, ttlErr = wire.PositiveDuration("ttl", o.Ttl)
+	}
+	if o.Owner != nil {
+		o.Owner.Incarnation, ownerErr = roster.Incarnation(o.Owner.Name, o.Owner.Incarnation)
+	}
+	return o, cmp.Or(ttlErr, ownerErr)
+}
+
+// Copy returns an independent run, in constant time.
+func (r *Run) Copy() *Run {
+	c := *r
+	c.marks, c.queues, c.outputs = r.marks.copy(), r.queues.copy(), *r.outputs.Copy()
+	c.claims, c.claimTimers, c.attempts = *r.claims.Copy(), r.claimTimers.Copy(), *r.attempts.Copy()
+	c.line, c.waits, c.events = r.line.copy(), *r.waits.Copy(), *r.events.Copy()
+	return &c
+}
+
+// Layout returns the layout that the run shares.
+func (r *Run) Layout() *Layout { return r.layout }
+
+// Size estimates its bytes of memory, without the layout.
+func (r *Run) Size() int64 {
+	entries := r.queues.nodes.Len() + r.attempts.Len() + r.waits.Len()
+	return runOverhead + r.bytes + r.line.bytes + int64(len(r.layout.nodes)+wideSize*r.marks.wide.Len()+entrySize*entries)
+}
+
+// Deadline is when Advance next has work to do, or ordered.Never.
+func (r *Run) Deadline() time.Duration { return min(r.expires, r.claimTimers.Next()) }
+
+// Renew starts the run's time to live afresh, if it has one.
+func (r *Run) Renew(now time.Duration) {
+	if ttl := r.Options.Ttl; ttl != nil {
+		r.expires = now + ttl.AsDuration()
+	}
+}
+
+// Wait holds a call under its ticket until no node is started and no other can start.
+func (r *Run) Wait(ticket uint64) { r.waits.Insert(ticket) }
+
+func (r *Run) succeeded() bool {
+	return r.marks.tally[completed]+r.marks.tally[dead] == int64(len(r.layout.nodes))
+}
+
+// Advance does what is due, and returns the effects of that and of the changes before it. NextToken
+// issues the token of a claim.
+func (r *Run) Advance(now time.Duration, roster Roster, nextToken func() uint64) Effects {
+	end := r.endError(now, roster)
+	if end != nil {
+		r.dismissLine(end)
+		r.answerWaits(end)
+	} else {
+		r.review(now, roster)
+		for node := range r.claimTimers.Due(now) {
+			r.giveUp(now, node, lostEvent, "its lease ran out", true)
+		}
+		r.serve(now, roster, nextToken)
+		r.conclude()
+	}
+	effects := Effects{Answers: r.answers, Ended: end != nil}
+	r.answers, r.unserved = nil, nil
+	return effects
+}
+
+func (r *Run) endError(now time.Duration, roster Roster) error {
+	if now >= r.expires {
+		return fault.Deleted.Errorf("graph %q was deleted, since it was not renewed within its ttl of %v", r.Name, r.Options.Ttl.AsDuration())
+	}
+	if owner := r.Options.Owner; owner != nil {
+		if _, err := roster.Incarnation(owner.Name, owner.Incarnation); err != nil {
+			return fault.Deleted.Errorf("graph %q was deleted with its owner: %v", r.Name, err)
+		}
+	}
+	return nil
+}
+
+// conclude answers the calls that have nothing left to wait for.
+func (r *Run) conclude() {
+	switch f := r.failure; {
+	case f != nil:
+		err := fault.GraphFailed.Errorf("in graph %q, %s failed%s: %s", r.Name, mention(f.Node, f.Source), onWorker(f.Worker), f.Message)
+		if r.dismissLine(err); r.claims.Len() == 0 {
+			r.answerWaits(err)
+		}
+	case r.succeeded():
+		r.dismissLine(fault.Drained.Errorf("graph %q is done: every node is completed or dead", r.Name))
+		r.answerWaits(nil)
+	}
+}
+
+func onWorker(worker string) string {
+	if worker == "" {
+		return ""
+	}
+	return fmt.Sprintf(" on worker %q", worker)
+}
+
+func (r *Run) dismissLine(err error) {
+	for _, ticket := range r.line.byTicket.Keys() {
+		r.dismiss(ticket, err)
+	}
+}
+
+func (r *Run) dismiss(ticket uint64, err error) {
+	r.line.remove(ticket)
+	r.answers = append(r.answers, Answer{Ticket: ticket, Err: err})
+}
+
+func (r *Run) answerWaits(err error) {
+	for ticket := range r.waits.Scan {
+		r.answers = append(r.answers, Answer{Ticket: ticket, Response: &pb.WaitGraphResponse{}, Err: err})
+	}
+	r.waits = btree.Set[uint64]{}
+}
+
+// Withdraw forgets a wait, and says what it was waiting for.
+func (r *Run) Withdraw(ticket uint64) string {
+	tally := r.marks.tally
+	progress := fmt.Sprintf("%d started, %d ready and %d not ready", tally[started], tally[ready], tally[notReady])
+	if _, claiming := r.line.remove(ticket); !claiming {
+		r.waits.Delete(ticket)
+		return fmt.Sprintf("graph %q has not finished: its nodes are %s", r.Name, progress)
+	}
+	if device, node, found := r.queues.firstFrom(anywhere + 1); found {
+		progress += fmt.Sprintf("; %s waits for device %q", r.layout.mention(node), r.layout.devices[device])
+	}
+	return fmt.Sprintf("graph %q has no node for this worker: its nodes are %s", r.Name, progress)
+}
+
+// fail ends a node for good. The first failure is the run's.
+func (r *Run) fail(node int32, worker, message string) {
+	r.marks.set(node, mark{state: failed})
+	r.attempts.Delete(node)
+	if defined := r.layout.nodes[node]; r.failure == nil {
+		r.failure = &pb.GraphFailure{Node: defined.Name, Source: defined.Source, Worker: worker, Message: message}
+	}
+}
