@@ -55,6 +55,8 @@ type Config struct {
 
 	// DialOptions apply to connections to other nodes' client addresses, after the defaults.
 	DialOptions []grpc.DialOption
+	// Version is the binary's, for the metrics and the status page.
+	Version string
 	// Pprof serves Go's profiles on the HTTP port.
 	Pprof bool
 	// Logger defaults to discarding.

@@ -27,6 +27,9 @@ func (j *Job) Describe(known uint64) (*pb.Job, error) {
 	return job, nil
 }
 
+// Standing returns the job's state and how many of its tasks live.
+func (j *Job) Standing() (state pb.JobState, live int64) { return j.state, j.tasks.live }
+
 func (j *Job) awaited() string {
 	switch {
 	case j.inquiry.open():

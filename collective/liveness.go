@@ -14,15 +14,15 @@ import (
 type Liveness struct {
 	Name                      string
 	Incarnation               uint64
-	Live                      bool
+	Live, Evicted             bool
 	Timeout                   time.Duration
 	GossipAddress, GossipName string
 }
 
 func (j *Job) liveness(t *task) Liveness {
 	return Liveness{
-		Name: t.name, Incarnation: t.incarnation, Live: t.live(), Timeout: j.spec.GetLivenessTimeout().AsDuration(),
-		GossipAddress: t.spec.GossipAddress, GossipName: t.spec.GossipName,
+		Name: t.name, Incarnation: t.incarnation, Live: t.live(), Evicted: t.state == dead,
+		Timeout: j.spec.GetLivenessTimeout().AsDuration(), GossipAddress: t.spec.GossipAddress, GossipName: t.spec.GossipName,
 	}
 }
 

@@ -23,7 +23,7 @@ type LiveTask struct {
 // TaskChange is a task that became live, or ceased to be.
 type TaskChange struct {
 	LiveTask
-	Live bool
+	Live, Evicted bool
 }
 
 func liveTask(job string, t collective.Liveness) LiveTask {
@@ -42,7 +42,7 @@ func (m *Machine) LiveTasks() (tasks []LiveTask) {
 
 func (t *tx) noteTasks(job string, changes []collective.Liveness) {
 	for _, change := range changes {
-		t.result.Tasks = append(t.result.Tasks, TaskChange{liveTask(job, change), change.Live})
+		t.result.Tasks = append(t.result.Tasks, TaskChange{liveTask(job, change), change.Live, change.Evicted})
 	}
 }
 

@@ -30,11 +30,13 @@ type Machine struct {
 	state *state
 	// viewers wait for an index.
 	viewers map[chan *View]uint64
+	// counting is tally while the node leads, and otherwise nil.
+	tally, counting *tally
 }
 
 // New returns an empty replica.
 func New() *Machine {
-	return &Machine{state: &state{limits: defaultLimits}, viewers: map[chan *View]uint64{}}
+	return &Machine{state: &state{limits: defaultLimits}, viewers: map[chan *View]uint64{}, tally: newTally()}
 }
 
 // Encode returns the bytes of an entry for the log.
@@ -53,6 +55,8 @@ type Result struct {
 	Changes []Topic
 	// Tasks came or went, in this order.
 	Tasks []TaskChange
+	// Released says that a wait from an earlier entry got what it waited for.
+	Released bool
 }
 
 // Receipt says whether a submission was accepted, and under which caller ID.
@@ -79,8 +83,9 @@ func (m *Machine) Apply(index, term uint64, data []byte) (*Result, error) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state.index = index
-	t := &tx{state: m.state, result: &Result{}}
+	t := &tx{state: m.state, result: &Result{}, tally: m.counting, earlierTicket: m.state.lastTicket}
 	t.apply(term, &entry)
+	t.tally.entry(t.result)
 	m.serveViewers()
 	return t.result, nil
 }
@@ -90,7 +95,11 @@ func (m *Machine) Apply(index, term uint64, data []byte) (*Result, error) {
 func (m *Machine) Read(call *pb.Call) (Reply, *Topic) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.state.read(call)
+	reply, topic := m.state.read(call)
+	if topic == nil {
+		m.counting.call(call.GetMethod(), reply.err)
+	}
+	return reply, topic
 }
 
 // Index returns the index of the last entry applied.

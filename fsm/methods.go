@@ -127,6 +127,7 @@ func (t *tx) execute(id uint64, c *caller, call *pb.Call) {
 		t.touched, o = nil, outcome{reply: Failure(err)}
 	}
 	if o.waitOn == "" {
+		t.tally.call(call.GetMethod(), o.reply.err)
 		t.reply(id, c, call.GetNumber(), o.reply)
 		t.settle()
 		return
@@ -138,7 +139,7 @@ func (t *tx) execute(id uint64, c *caller, call *pb.Call) {
 			deadline = min(deadline, t.now+timeout)
 		}
 	}
-	t.addWait(c, ticket, wait{caller: id, number: call.GetNumber(), object: o.waitOn, deadline: deadline})
+	t.addWait(c, ticket, wait{caller: id, number: call.GetNumber(), object: o.waitOn, deadline: deadline, method: call.GetMethod()})
 	t.settle()
 	// Checked only now, so that a call which need not wait is served however many others do.
 	if _, waiting := t.waits.Get(ticket); waiting && int64(t.waits.Len()) > t.limits.waits {

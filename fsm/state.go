@@ -46,6 +46,9 @@ type tx struct {
 	result *Result
 	// touched holds the keys of the objects that have changed and not yet advanced.
 	touched []string
+
+	tally         *tally
+	earlierTicket uint64 // the last that an earlier entry issued
 }
 
 // apply counts the entry's callers as present before time moves on, so that none is found absent by

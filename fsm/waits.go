@@ -12,6 +12,7 @@ type wait struct {
 	caller, number uint64
 	object         string
 	deadline       time.Duration
+	method         string // only for the tally; a snapshot leaves it out
 }
 
 // ticket returns the ticket that the running write gets if it parks.
@@ -36,6 +37,8 @@ func (t *tx) answer(ticket uint64, reply Reply) {
 	c.tickets.Delete(w.number)
 	t.scheduleCaller(w.caller, c)
 	t.reply(w.caller, c, w.number, reply)
+	t.tally.call(w.method, reply.err)
+	t.result.Released = t.result.Released || reply.err == nil && ticket <= t.earlierTicket
 }
 
 // withdraw takes a wait from its object, and fails it with the object's account of what it lacked.

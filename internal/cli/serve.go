@@ -14,6 +14,7 @@ import (
 
 	"github.com/dfnode/dfnode/cluster"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/logging"
 	"github.com/dfnode/dfnode/transport"
 )
 
@@ -68,7 +69,7 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 
 func (a *app) serve(ctx context.Context, f serveFlags) error {
 	config := f.config
-	config.Join = trimmed(config.Join)
+	config.Join, config.Version = trimmed(config.Join), version()
 	switch options := (&slog.HandlerOptions{Level: f.logLevel}); f.logFormat {
 	case "text":
 		config.Logger = slog.New(slog.NewTextHandler(a.console, options))
@@ -77,6 +78,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	default:
 		return fault.Invalid.Errorf("--log-format must be text or json, not %.40q", f.logFormat)
 	}
+	logging.Adopt(config.Logger)
 	for _, address := range []string{config.Listen, config.RaftListen, config.GossipListen} {
 		if !f.insecure && exposed(address) {
 			return fault.Invalid.Errorf("%q is not a loopback address, and whoever reaches it could read and change everything; add --insecure if the network is private", address)

@@ -1,0 +1,108 @@
+package fsm
+
+import (
+	"google.golang.org/grpc/codes"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+// UnknownMethod stands for a path that no method has, and for that of a wait restored from a snapshot.
+const UnknownMethod = "unknown"
+
+// Outcomes counts calls by their gRPC code.
+type Outcomes [codes.Unauthenticated + 1]uint64
+
+// tally counts what a replica did while its node led. It is not replicated, and the machine's lock
+// guards it, so counting takes no atomic operation. A nil tally counts nothing.
+type tally struct {
+	calls     map[string]*Outcomes
+	refused   uint64 // whole requests, at a limit
+	evictions uint64
+}
+
+func newTally() *tally {
+	t := &tally{calls: map[string]*Outcomes{UnknownMethod: {}}}
+	for path := range methods {
+		t.calls[path] = &Outcomes{}
+	}
+	return t
+}
+
+func (t *tally) call(path string, err error) {
+	if t == nil {
+		return
+	}
+	outcomes := t.calls[path]
+	if outcomes == nil {
+		outcomes = t.calls[UnknownMethod]
+	}
+	code := codes.OK
+	if err != nil {
+		code = min(fault.From(err).Code, codes.Unauthenticated)
+	}
+	outcomes[code]++
+}
+
+func (t *tally) entry(result *Result) {
+	if t == nil {
+		return
+	}
+	for _, receipt := range result.Receipts {
+		if fault.Limit.Has(receipt.Err) {
+			t.refused++
+		}
+	}
+	for _, change := range result.Tasks {
+		if change.Evicted {
+			t.evictions++
+		}
+	}
+}
+
+// Count turns the counting of calls and evictions on or off. Only a leader counts, so that the nodes'
+// counts add up to the cluster's, and a replayed log adds nothing.
+func (m *Machine) Count(on bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	if m.counting = nil; on {
+		m.counting = m.tally
+	}
+}
+
+// Stats is a replica's sizes and counts at one instant.
+type Stats struct {
+	Limits *pb.Limits
+	Usage  *pb.Usage
+	Jobs   map[pb.JobState]int64
+	Tasks  int64 // that live
+	// Calls holds the answered calls by gRPC path.
+	Calls map[string]Outcomes
+	// Refused counts the calls and requests that met a limit.
+	Refused   uint64
+	Evictions uint64
+}
+
+// Stats takes time in proportion to the number of jobs.
+func (m *Machine) Stats() Stats {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	response, _ := getLimits(m.state, nil) // it never fails
+	limits := response.(*pb.GetLimitsResponse)
+	stats := Stats{
+		Limits: limits.Limits, Usage: limits.Usage, Jobs: map[pb.JobState]int64{},
+		Calls: make(map[string]Outcomes, len(m.tally.calls)), Refused: m.tally.refused, Evictions: m.tally.evictions,
+	}
+	for path, outcomes := range m.tally.calls {
+		stats.Calls[path] = *outcomes
+		stats.Refused += outcomes[codes.ResourceExhausted]
+	}
+	for j := range jobs.list(m.state, "", "") {
+		if j.Exists() {
+			state, live := j.Standing()
+			stats.Jobs[state]++
+			stats.Tasks += live
+		}
+	}
+	return stats
+}
