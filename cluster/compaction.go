@@ -21,6 +21,7 @@ func (n *Node) compact(r *raft.Raft, applied wakeup) {
 		case <-n.ctx.Done():
 			return
 		}
+		n.dir.Log.Uncache(n.leastMatch(r, n.state.Index()))
 		interval := max(n.cfg.SnapshotBytes, n.state.Size())
 		if n.dir.Log.BytesSinceSnapshot(n.state.Index()) <= interval {
 			continue
@@ -46,11 +47,16 @@ func (n *Node) compact(r *raft.Raft, applied wakeup) {
 func (n *Node) firstNeeded(r *raft.Raft, interval int64) uint64 {
 	first := n.dir.Log.TailStart(n.cfg.SnapshotBytes / usualTailDivisor)
 	limit := n.dir.Log.TailStart(interval * longTailFactor)
+	return min(first, max(n.leastMatch(r, first), limit))
+}
+
+// leastMatch returns how far the log reaches on the slowest follower that answers, or else atMost.
+func (n *Node) leastMatch(r *raft.Raft, atMost uint64) uint64 {
 	term := termLed(r)
 	for _, server := range n.servers() {
 		if p := n.transport.Progress(server.ID, term); p.Reachable || p.Installing {
-			first = min(first, max(p.Match, limit))
+			atMost = min(atMost, p.Match)
 		}
 	}
-	return first
+	return atMost
 }

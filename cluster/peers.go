@@ -76,7 +76,7 @@ func (n *Node) description() *description {
 		AppliedIndex:  n.state.Index(),
 	}
 	if r := n.running.Load(); r != nil {
-		d.Term = r.CurrentTerm()
+		d.Term, d.LastIndex, d.Leaderless = r.CurrentTerm(), r.LastIndex(), n.leaderless(r)
 	}
 	for _, server := range n.servers() {
 		if a := n.book.lookup(server.ID); a.Client != "" && server.ID != n.id {

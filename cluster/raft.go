@@ -57,6 +57,7 @@ func (n *Node) startRaft(serve termFunc) error {
 		return false
 	}))
 	n.tasks.Go(func() { n.followLeadership(r, changed, serve) })
+	n.tasks.Go(func() { n.keepVigil(r) })
 	n.tasks.Go(func() { n.compact(r, replica.applied) })
 	return n.campaignEarly(survey{nodes: []*description{n.description()}})
 }
@@ -66,7 +67,7 @@ func (n *Node) startRaft(serve termFunc) error {
 // Raft looks for its leader at once when the heartbeat timeout shrinks, which
 // it does one time only; pre-vote makes a needless campaign harmless.
 func (n *Node) campaignEarly(s survey) error {
-	voters := slices.DeleteFunc(slices.Clone(n.servers()), func(v raft.Server) bool { return v.Suffrage != raft.Voter })
+	voters := n.voters()
 	up := countByCluster(s.nodes)[n.dir.Identity().ClusterID]
 	if len(voters) == 0 || voters[0].ID != n.id || 2*up <= len(voters) {
 		return nil
@@ -114,6 +115,18 @@ func (h haltingLog) GetLog(index uint64, entry *raft.Log) error {
 	return h.halt(h.Log.GetLog(index, entry))
 }
 
+// StoreLogs lets a leader write its commands while its followers do, not before. That is safe as
+// long as no commit can happen without a follower's answer, which the transport holds back until
+// the write is done: so not for a lone voter, nor for the change of members that may leave one.
+func (h haltingLog) StoreLogs(entries []*raft.Log) error {
+	r := h.node.running.Load()
+	if r == nil || r.State() != raft.Leader || len(h.node.voters()) < 2 ||
+		slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type != raft.LogCommand }) {
+		return h.Log.StoreLogs(entries)
+	}
+	return h.StoreBehind(entries)
+}
+
 func (h haltingLog) SetUint64(key []byte, value uint64) error {
 	return h.halt(h.Log.SetUint64(key, value))
 }
@@ -131,6 +144,10 @@ func (n *Node) servers() []raft.Server {
 		return r.GetConfiguration().Configuration().Servers
 	}
 	return nil
+}
+
+func (n *Node) voters() []raft.Server {
+	return slices.DeleteFunc(slices.Clone(n.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
 }
 
 func (n *Node) server(id raft.ServerID) (raft.Server, bool) {
@@ -174,6 +191,10 @@ type transportHost struct{ n *Node }
 func (h transportHost) ClusterID() string                 { return h.n.dir.Identity().ClusterID }
 func (h transportHost) AddressOf(id raft.ServerID) string { return h.n.book.lookup(id).Raft }
 func (h transportHost) SnapshotIndex() uint64             { return h.n.dir.Log.SnapshotIndex() }
+
+func (h transportHost) AwaitStored(ctx context.Context, index uint64) error {
+	return h.n.dir.Log.AwaitStored(ctx, index)
+}
 
 func (h transportHost) Leads(term uint64) bool {
 	r := h.n.running.Load()

@@ -150,9 +150,13 @@ type DescribeResponse struct {
 	Version        string `protobuf:"bytes,10,opt,name=version,proto3" json:"version,omitempty"`
 	MaxFormatLevel uint32 `protobuf:"varint,11,opt,name=max_format_level,json=maxFormatLevel,proto3" json:"max_format_level,omitempty"`
 	// Its hash at the latest audit that it has applied.
-	Digest        *Digest `protobuf:"bytes,12,opt,name=digest,proto3" json:"digest,omitempty"`
-	Diverged      bool    `protobuf:"varint,13,opt,name=diverged,proto3" json:"diverged,omitempty"`
-	DiskStalled   bool    `protobuf:"varint,14,opt,name=disk_stalled,json=diskStalled,proto3" json:"disk_stalled,omitempty"`
+	Digest      *Digest `protobuf:"bytes,12,opt,name=digest,proto3" json:"digest,omitempty"`
+	Diverged    bool    `protobuf:"varint,13,opt,name=diverged,proto3" json:"diverged,omitempty"`
+	DiskStalled bool    `protobuf:"varint,14,opt,name=disk_stalled,json=diskStalled,proto3" json:"disk_stalled,omitempty"`
+	// It has lost its leader, and would welcome an election.
+	Leaderless bool `protobuf:"varint,15,opt,name=leaderless,proto3" json:"leaderless,omitempty"`
+	// The last entry in its log, committed or not.
+	LastIndex     uint64 `protobuf:"varint,16,opt,name=last_index,json=lastIndex,proto3" json:"last_index,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -283,6 +287,20 @@ func (x *DescribeResponse) GetDiskStalled() bool {
 		return x.DiskStalled
 	}
 	return false
+}
+
+func (x *DescribeResponse) GetLeaderless() bool {
+	if x != nil {
+		return x.Leaderless
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetLastIndex() uint64 {
+	if x != nil {
+		return x.LastIndex
+	}
+	return 0
 }
 
 // Digest is the hash of a replica at an index.
@@ -466,7 +484,7 @@ const file_dfnode_peer_v1_peer_proto_rawDesc = "" +
 	"\x0eclient_address\x18\x02 \x01(\tR\rclientAddress\x12!\n" +
 	"\fraft_address\x18\x03 \x01(\tR\vraftAddress\"?\n" +
 	"\x0fDescribeRequest\x12,\n" +
-	"\x06caller\x18\x01 \x01(\v2\x14.dfnode.peer.v1.PeerR\x06caller\"\xef\x03\n" +
+	"\x06caller\x18\x01 \x01(\v2\x14.dfnode.peer.v1.PeerR\x06caller\"\xae\x04\n" +
 	"\x10DescribeResponse\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.dfnode.peer.v1.PeerR\x04node\x12%\n" +
 	"\x0egossip_address\x18\x02 \x01(\tR\rgossipAddress\x12\x1d\n" +
@@ -483,7 +501,12 @@ const file_dfnode_peer_v1_peer_proto_rawDesc = "" +
 	"\x10max_format_level\x18\v \x01(\rR\x0emaxFormatLevel\x12.\n" +
 	"\x06digest\x18\f \x01(\v2\x16.dfnode.peer.v1.DigestR\x06digest\x12\x1a\n" +
 	"\bdiverged\x18\r \x01(\bR\bdiverged\x12!\n" +
-	"\fdisk_stalled\x18\x0e \x01(\bR\vdiskStalled\"2\n" +
+	"\fdisk_stalled\x18\x0e \x01(\bR\vdiskStalled\x12\x1e\n" +
+	"\n" +
+	"leaderless\x18\x0f \x01(\bR\n" +
+	"leaderless\x12\x1d\n" +
+	"\n" +
+	"last_index\x18\x10 \x01(\x04R\tlastIndex\"2\n" +
 	"\x06Digest\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\"\x9d\x01\n" +

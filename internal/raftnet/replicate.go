@@ -33,6 +33,10 @@ func (t *Transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *r
 		if err := t.deliver(id, &piece, resp); err != nil || !resp.Success {
 			return err
 		}
+		// Raft already counts the leader's own copy, so it would commit on this answer.
+		if t.cfg.Host.AwaitStored(t.ctx, proven) != nil {
+			return errStopped
+		}
 		t.followers.matched(id, req.Term, proven)
 		if n == len(rest) {
 			return nil

@@ -57,6 +57,8 @@ func judgeHello(got []byte, cluster string, self raft.ServerID) byte {
 type stream struct {
 	cfg Config
 	ctx context.Context // its end closes every connection
+	// hangUps is signalled at the end of each connection that a peer had opened.
+	hangUps chan struct{}
 }
 
 type idAddr raft.ServerID
@@ -153,6 +155,7 @@ type inbound struct {
 	*conn
 	stream  *stream
 	greeted bool
+	used    bool // it has carried more than the hello
 }
 
 // Read ends the connection at any failure, idleness included. Raft's main loop
@@ -161,11 +164,19 @@ func (c *inbound) Read(p []byte) (int, error) {
 	if c.greeted || c.answerHello() {
 		c.greeted = true
 		if n, err := c.conn.Read(p); n > 0 || err == nil {
+			c.used = true
 			return n, nil
 		}
 	}
 	_ = c.Close()
 	return 0, io.EOF
+}
+
+func (c *inbound) Close() error {
+	if c.used { // or two nodes could answer probe with probe
+		signal(c.stream.hangUps)
+	}
+	return c.conn.Close()
 }
 
 func (c *inbound) answerHello() bool {

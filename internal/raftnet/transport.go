@@ -35,6 +35,8 @@ type Host interface {
 	HasMember(id raft.ServerID) bool
 	// SnapshotIndex returns the last index in the node's own snapshot.
 	SnapshotIndex() uint64
+	// AwaitStored returns once the node's own disk holds its log up to an index.
+	AwaitStored(ctx context.Context, index uint64) error
 }
 
 // Config sets up a Transport. For TLS, wrap Listener and Dial.
@@ -55,11 +57,13 @@ type Config struct {
 type Transport struct {
 	cfg       Config
 	inner     *raft.NetworkTransport
+	stream    *stream
 	ctx       context.Context
 	cancel    context.CancelFunc
 	incoming  chan raft.RPC
 	followers followers
 	outages   outages
+	contact   contact
 }
 
 // Raft turns pre-vote off if a transport lacks it.
@@ -75,15 +79,18 @@ func New(cfg Config) *Transport {
 		cfg.Dial = faulthook.Dial
 	}
 	t := &Transport{cfg: cfg, incoming: make(chan raft.RPC), outages: outages{logger: cfg.Logger}}
+	t.contact.hangUps, t.contact.refusals = make(chan struct{}, 1), make(chan struct{}, 1)
 	t.ctx, t.cancel = context.WithCancel(context.Background())
+	t.stream = &stream{cfg: cfg, ctx: t.ctx, hangUps: t.contact.hangUps}
 	t.inner = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
-		Stream:                  &stream{cfg: cfg, ctx: t.ctx},
+		Stream:                  t.stream,
 		MaxPool:                 pooledConns,
 		MaxRPCsInFlight:         1,
 		MsgpackUseNewTimeFormat: true,
 		Logger:                  logging.HCLog(cfg.Logger),
 	})
 	go t.receive()
+	go t.probeOnHangUps()
 	return t
 }
 

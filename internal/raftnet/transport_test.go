@@ -24,6 +24,7 @@ type host struct {
 	snapshot             uint64
 	deposed, removed     atomic.Bool
 	lookups              atomic.Int64
+	stored               chan error // if set, gives the outcome of each write to the node's own disk
 }
 
 func (h *host) ClusterID() string              { return h.cluster }
@@ -31,6 +32,18 @@ func (h *host) AddressOf(raft.ServerID) string { h.lookups.Add(1); return h.peer
 func (h *host) Leads(uint64) bool              { return !h.deposed.Load() }
 func (h *host) HasMember(raft.ServerID) bool   { return !h.removed.Load() }
 func (h *host) SnapshotIndex() uint64          { return h.snapshot }
+
+func (h *host) AwaitStored(ctx context.Context, index uint64) error {
+	if h.stored == nil || index == 0 {
+		return nil
+	}
+	select {
+	case err := <-h.stored:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}
 
 func must(t *testing.T, err error) {
 	t.Helper()
@@ -234,5 +247,30 @@ func TestAStalledSnapshotReleasesTheFollower(t *testing.T) {
 	}()
 	if n, _ := io.Copy(io.Discard, (<-follower.Consumer()).Reader); n == 0 || n > 1<<20 {
 		t.Fatalf("read %d bytes", n)
+	}
+}
+
+func TestAFollowersCopyCountsOnlyOnceTheLeaderHasItsOwn(t *testing.T) {
+	t.Parallel()
+	leader, h := newLeader(t)
+	h.stored = make(chan error)
+	requests := agree(start(t, "follower", h.peerAddress, &host{cluster: "c"}))
+	for index, ownWrite := range []error{nil, errors.New("disk full")} {
+		answered := make(chan error)
+		go func() {
+			req := &raft.AppendEntriesRequest{Term: 1, PrevLogEntry: uint64(index), Entries: []*raft.Log{{Index: uint64(index + 1), Term: 1}}}
+			answered <- leader.AppendEntries("follower", "follower", req, new(raft.AppendEntriesResponse))
+		}()
+		<-requests // the follower has the entry first
+		must(t, beat(leader))
+		<-requests
+		select {
+		case err := <-answered:
+			t.Fatalf("Raft was answered %v before the leader's write ended", err)
+		case h.stored <- ownWrite:
+		}
+		if err := <-answered; (err == nil) != (ownWrite == nil) || leader.Progress("follower", 1).Match != 1 {
+			t.Fatalf("after a write that gave %v: error %v, progress %+v", ownWrite, err, leader.Progress("follower", 1))
+		}
 	}
 }

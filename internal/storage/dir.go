@@ -162,7 +162,7 @@ func (d *Dir) create(name string) error {
 func (d *Dir) Close() error {
 	var err error
 	if d.Log != nil {
-		err = d.Log.bolt.Close()
+		err = d.Log.close()
 	}
 	return errors.Join(err, d.lock.Close())
 }

@@ -26,11 +26,16 @@ const (
 // and byte counts to raft-boltdb. Entries it has been given or has returned
 // share their data, and must not be changed.
 type Log struct {
+	// OnAppend, if set before the first append, is told how long each took to reach the disk.
+	OnAppend func(time.Duration)
+
 	bolt      *raftboltdb.BoltStore
 	onFailure func(error)
 
 	writing sync.Mutex // orders changes; taken before mu
 	state   stableState
+	// lost is why entries that the log shows never reached the disk. Nothing may be written after them.
+	lost error
 
 	mu        sync.RWMutex
 	window    window
@@ -39,6 +44,7 @@ type Log struct {
 	snapshotIndex uint64
 	// Entries after the snapshot and up to discardedTo were dropped as divergent.
 	discardedTo uint64
+	behind      *backgroundWrite // the latest
 }
 
 func openBolt(path string) (*raftboltdb.BoltStore, error) {
@@ -163,36 +169,6 @@ func (l *Log) GetLog(index uint64, out *raft.Log) error {
 	}
 }
 
-// StoreLog implements raft.LogStore.
-func (l *Log) StoreLog(entry *raft.Log) error { return l.StoreLogs([]*raft.Log{entry}) }
-
-// StoreLogs implements raft.LogStore. The entries must continue the log.
-func (l *Log) StoreLogs(entries []*raft.Log) error {
-	l.writing.Lock()
-	defer l.writing.Unlock()
-	next := max(l.window.last(), l.snapshotIndex) + 1
-	for i, entry := range entries {
-		if want := next + uint64(i); entry.Index != want {
-			return l.failed(fmt.Errorf("cannot append entry %d in place of %d", entry.Index, want))
-		}
-	}
-	records, err := toRecords(entries)
-	if err == nil {
-		err = l.bolt.StoreLogs(records)
-	}
-	if err != nil {
-		return l.failed(fmt.Errorf("appending to %s: %w", logFile, err))
-	}
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	l.discardedTo = 0
-	for _, entry := range entries {
-		kept := *entry // the original is part of a future, which holds the reply
-		l.window.push(&kept)
-	}
-	return nil
-}
-
 // DeleteRange implements raft.LogStore, for either end of the log.
 func (l *Log) DeleteRange(from, to uint64) error {
 	l.writing.Lock()
@@ -201,6 +177,9 @@ func (l *Log) DeleteRange(from, to uint64) error {
 }
 
 func (l *Log) remove(from, to uint64) error {
+	if l.lost != nil {
+		return l.lost
+	}
 	first, last := l.window.first, l.window.last()
 	from, to = max(from, first), min(to, last)
 	if last == 0 || from > to {
@@ -231,6 +210,19 @@ func (l *Log) Compact(keepFrom uint64) error {
 			return err
 		}
 	}
+}
+
+// Uncache frees the memory of the entries before an index, which must be committed.
+func (l *Log) Uncache(before uint64) {
+	l.mu.Lock()
+	defer l.mu.Unlock()
+	l.window.evictBefore(before)
+}
+
+func (l *Log) close() error {
+	l.writing.Lock()
+	defer l.writing.Unlock()
+	return l.bolt.Close()
 }
 
 // SnapshotIndex returns the last index that the latest snapshot covers.

@@ -2,12 +2,14 @@ package storage
 
 import (
 	"bytes"
+	"context"
 	"errors"
 	"fmt"
 	"math/rand/v2"
 	"os"
 	"path/filepath"
 	"testing"
+	"time"
 
 	"github.com/hashicorp/raft"
 	raftboltdb "github.com/hashicorp/raft-boltdb/v2"
@@ -177,6 +179,43 @@ func BenchmarkAppend(b *testing.B) {
 				b.ReportAllocs()
 				b.ReportMetric(amplification(b, d.Log.bolt, store, size, b.Loop), "written/appended")
 			})
+		}
+	}
+}
+
+func TestEntriesStoredBehindAreReadableAtOnceAndOnDiskBeforeTheNextTerm(t *testing.T) {
+	t.Parallel()
+	d := openMember(t, t.TempDir())
+	written, proceed := make(chan struct{}), make(chan struct{})
+	d.Log.OnAppend = func(time.Duration) { close(written); <-proceed }
+	entry := entryAt(1, 1, 3000)
+	must(t, d.Log.StoreBehind([]*raft.Log{entry}))
+	wantEntry(t, d, entry)
+	<-written
+	ended, end := context.WithCancel(t.Context())
+	end()
+	if d.Log.AwaitStored(ended, 1) == nil || d.Log.AwaitStored(ended, 0) != nil || d.Log.writing.TryLock() {
+		t.Fatal("an unfinished write must hold up its own entry and every other change, and nothing else")
+	}
+	close(proceed)
+	must(t, d.Log.AwaitStored(t.Context(), 1))
+	wantEntry(t, reopen(t, d), entry)
+}
+
+func TestNothingIsWrittenAfterAFailedWriteBehind(t *testing.T) {
+	t.Parallel()
+	d := openMember(t, t.TempDir())
+	var failures []error
+	d.Log.onFailure = func(err error) { failures = append(failures, err) }
+	must(t, d.Log.bolt.Close())
+	must(t, d.Log.StoreBehind([]*raft.Log{entryAt(1, 1, 9)}))
+	lost := d.Log.AwaitStored(t.Context(), 1)
+	if lost == nil || len(failures) != 1 {
+		t.Fatalf("the write gave %v, and reported %v", lost, failures)
+	}
+	for _, err := range []error{d.Log.SetUint64([]byte("term"), 2), d.Log.StoreLog(entryAt(2, 1, 9)), d.Log.DeleteRange(1, 1)} {
+		if !errors.Is(err, lost) {
+			t.Errorf("a later change gave %v", err)
 		}
 	}
 }

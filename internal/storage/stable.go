@@ -43,6 +43,9 @@ func readState(bolt raft.StableStore) (state stableState, err error) {
 }
 
 func (l *Log) setState(state stableState) error {
+	if l.lost != nil {
+		return l.lost
+	}
 	if err := writeState(l.bolt, state); err != nil {
 		return err
 	}

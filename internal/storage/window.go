@@ -30,7 +30,7 @@ func (w *window) push(entry *raft.Log) {
 		w.first = entry.Index
 	}
 	w.starts = append(w.starts, w.end)
-	w.end += int64(len(entry.Data)) + entryOverhead
+	w.end += weigh(entry)
 	w.recent = append(w.recent, entry)
 	for len(w.recent) > 0 && w.end-w.offset(w.recent[0].Index) > cacheBytes {
 		w.evict()
@@ -40,6 +40,12 @@ func (w *window) push(entry *raft.Log) {
 func (w *window) evict() {
 	w.recent[0] = nil
 	w.recent = w.recent[1:]
+}
+
+func (w *window) evictBefore(index uint64) {
+	for len(w.recent) > 0 && w.recent[0].Index < index {
+		w.evict()
+	}
 }
 
 // get reports whether an entry is stored, and returns it if it is cached.
@@ -60,9 +66,7 @@ func (w *window) remove(from, to uint64) {
 		*w = window{}
 	case from == w.first:
 		w.starts, w.first = w.starts[to+1-w.first:], to+1
-		for len(w.recent) > 0 && w.recent[0].Index <= to {
-			w.evict()
-		}
+		w.evictBefore(to + 1)
 	default:
 		w.end, w.starts = w.offset(from), w.starts[:from-w.first]
 		w.recent = slices.DeleteFunc(w.recent, func(e *raft.Log) bool { return e.Index >= from })
@@ -81,3 +85,5 @@ func (w *window) tailStart(bytes int64) uint64 {
 	i, _ := slices.BinarySearch(w.starts, w.end-bytes)
 	return w.first + uint64(i)
 }
+
+func weigh(entry *raft.Log) int64 { return int64(len(entry.Data)) + entryOverhead }

@@ -1,0 +1,101 @@
+package cluster
+
+import (
+	"cmp"
+	"context"
+	"slices"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/raftnet"
+)
+
+const (
+	// vigilSteps is how often in an election timeout a follower checks that it is itself running.
+	vigilSteps = 10
+	// firstPoll is the pause before asking the other voters again. It doubles, up to a step.
+	firstPoll = time.Millisecond
+)
+
+// keepVigil replaces a lost leader sooner than Raft would. Raft's followers look every one to two
+// timeouts and refuse votes until they have, so the slower survivor sets the pace.
+//
+// Here a follower calls itself leaderless when the leader's port refuses, or after exactly one
+// timeout of silence. Once a majority says so, the one with the longest log stands, one time. A node
+// that alone is cut off thus disturbs nobody, and votes do not split. Raft's own timers remain for
+// whatever this misses, and its rules alone decide the election.
+func (n *Node) keepVigil(r *raft.Raft) {
+	step := n.cfg.ElectionTimeout / vigilSteps
+	excused, poll, stood := time.Now(), firstPoll, false
+	for {
+		if r.State() == raft.Leader {
+			excused = time.Now()
+		}
+		contact := n.transport.LeaderContact()
+		wait := min(step, n.patienceLeft(r, contact, excused))
+		leaderless := wait <= 0
+		if leaderless {
+			stood = stood || n.standIfHeir(r, contact, step)
+			wait, poll = poll, min(2*poll, step)
+		} else {
+			poll, stood = firstPoll, false
+		}
+		due := time.Now().Add(wait)
+		select {
+		case <-time.After(wait):
+		case <-n.transport.Refusals():
+		case <-n.ctx.Done():
+			return
+		}
+		if !leaderless && time.Since(due) > step && contact.Refused.Equal(n.transport.LeaderContact().Refused) {
+			// This process was stalled, so the leader's messages may just be waiting to be read.
+			excused = time.Now()
+		}
+	}
+}
+
+// patienceLeft returns how much longer the leader may stay silent. Silence before excused does not count.
+func (n *Node) patienceLeft(r *raft.Raft, contact raftnet.Contact, excused time.Time) time.Duration {
+	heard := slices.MaxFunc([]time.Time{contact.Heard, r.LastContact(), excused}, time.Time.Compare)
+	if contact.Refused.After(heard) {
+		return 0
+	}
+	return n.cfg.ElectionTimeout - time.Since(heard)
+}
+
+func (n *Node) leaderless(r *raft.Raft) bool {
+	return r.State() != raft.Leader && n.patienceLeft(r, n.transport.LeaderContact(), time.Time{}) <= 0
+}
+
+// standIfHeir starts an election if a majority is leaderless and no voter in reach is better placed.
+func (n *Node) standIfHeir(r *raft.Raft, lost raftnet.Contact, patience time.Duration) bool {
+	voters := n.voters()
+	var addresses []string
+	for _, voter := range voters {
+		if address := n.book.lookup(voter.ID).Client; voter.ID != lost.Leader && voter.ID != n.id && address != "" {
+			addresses = append(addresses, address)
+		}
+	}
+	ctx, cancel := context.WithTimeout(n.ctx, patience)
+	defer cancel()
+	agreed := 1
+	for _, d := range n.describeAll(ctx, addresses, func(*description) {}) {
+		id := raft.ServerID(d.GetNode().GetId())
+		if !n.isVoter(id) || id == n.id {
+			continue
+		}
+		if cmp.Or(cmp.Compare(d.GetLastIndex(), r.LastIndex()), cmp.Compare(n.id, id)) > 0 {
+			return false
+		}
+		if d.GetLeaderless() {
+			agreed++
+		}
+	}
+	heardSince := n.transport.LeaderContact().Heard.After(lost.Heard)
+	if 2*agreed <= len(voters) || !n.isVoter(n.id) || heardSince || r.State() != raft.Follower {
+		return false
+	}
+	n.logger.Info("standing for election, since most voters have lost the leader")
+	return n.transport.Nominate(n.id) == nil
+}
