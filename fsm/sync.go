@@ -105,13 +105,16 @@ func getSyncPoint(s *state, request *pb.GetSyncPointRequest) (proto.Message, err
 
 func listSyncPoints(s *state, request *pb.ListSyncPointsRequest) (proto.Message, error) {
 	points := func(yield func(*pb.SyncPoint) bool) {
-		for p := range syncPoints.list(s, "", request.PageToken) {
+		for p := range syncPoints.list(s, request.Prefix, request.PageToken) {
 			if !yield(p.Describe(s.now, namesInListing, nil)) {
 				return
 			}
 		}
 	}
 	token := func(p *pb.SyncPoint) string { return p.Id.Name }
+	if request.Job != "" && request.Prefix != "" {
+		return nil, fault.Invalid.Errorf("sync points are listed by job or by prefix, not by both")
+	}
 	if request.Job != "" {
 		j, _, err := jobs.get(s, request.Job)
 		if err != nil {

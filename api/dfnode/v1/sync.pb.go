@@ -585,10 +585,12 @@ func (x *GetSyncPointResponse) GetPoint() *SyncPoint {
 
 // ListSyncPointsRequest asks for a page of sync points; see ListJobsRequest.
 type ListSyncPointsRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Job           string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
-	PageSize      int64                  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
-	PageToken     string                 `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Job       string                 `protobuf:"bytes,1,opt,name=job,proto3" json:"job,omitempty"`
+	PageSize  int64                  `protobuf:"varint,2,opt,name=page_size,json=pageSize,proto3" json:"page_size,omitempty"`
+	PageToken string                 `protobuf:"bytes,3,opt,name=page_token,json=pageToken,proto3" json:"page_token,omitempty"`
+	// Without a job, lists only the sync points whose names start with this.
+	Prefix        string `protobuf:"bytes,4,opt,name=prefix,proto3" json:"prefix,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -640,6 +642,13 @@ func (x *ListSyncPointsRequest) GetPageSize() int64 {
 func (x *ListSyncPointsRequest) GetPageToken() string {
 	if x != nil {
 		return x.PageToken
+	}
+	return ""
+}
+
+func (x *ListSyncPointsRequest) GetPrefix() string {
+	if x != nil {
+		return x.Prefix
 	}
 	return ""
 }
@@ -915,12 +924,13 @@ const file_dfnode_v1_sync_proto_rawDesc = "" +
 	"\x05point\x18\x01 \x01(\v2\x16.dfnode.v1.SyncPointIDR\x05point\x12\x1b\n" +
 	"\tmax_names\x18\x02 \x01(\x03R\bmaxNames\"B\n" +
 	"\x14GetSyncPointResponse\x12*\n" +
-	"\x05point\x18\x01 \x01(\v2\x14.dfnode.v1.SyncPointR\x05point\"e\n" +
+	"\x05point\x18\x01 \x01(\v2\x14.dfnode.v1.SyncPointR\x05point\"}\n" +
 	"\x15ListSyncPointsRequest\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x03R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"n\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\x12\x16\n" +
+	"\x06prefix\x18\x04 \x01(\tR\x06prefix\"n\n" +
 	"\x16ListSyncPointsResponse\x12,\n" +
 	"\x06points\x18\x01 \x03(\v2\x14.dfnode.v1.SyncPointR\x06points\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x91\x01\n" +

@@ -105,14 +105,16 @@ class GetSyncPointResponse(_message.Message):
     def __init__(self, point: _Optional[_Union[SyncPoint, _Mapping]] = ...) -> None: ...
 
 class ListSyncPointsRequest(_message.Message):
-    __slots__ = ("job", "page_size", "page_token")
+    __slots__ = ("job", "page_size", "page_token", "prefix")
     JOB_FIELD_NUMBER: _ClassVar[int]
     PAGE_SIZE_FIELD_NUMBER: _ClassVar[int]
     PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
+    PREFIX_FIELD_NUMBER: _ClassVar[int]
     job: str
     page_size: int
     page_token: str
-    def __init__(self, job: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ...) -> None: ...
+    prefix: str
+    def __init__(self, job: _Optional[str] = ..., page_size: _Optional[int] = ..., page_token: _Optional[str] = ..., prefix: _Optional[str] = ...) -> None: ...
 
 class ListSyncPointsResponse(_message.Message):
     __slots__ = ("points", "next_page_token")
