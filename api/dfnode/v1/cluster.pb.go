@@ -461,9 +461,10 @@ func (x *TransferLeaderRequest) GetId() string {
 	return ""
 }
 
-// TransferLeaderResponse is empty.
+// TransferLeaderResponse names the node that took over.
 type TransferLeaderResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
+	Leader        string                 `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -496,6 +497,13 @@ func (x *TransferLeaderResponse) ProtoReflect() protoreflect.Message {
 // Deprecated: Use TransferLeaderResponse.ProtoReflect.Descriptor instead.
 func (*TransferLeaderResponse) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_cluster_proto_rawDescGZIP(), []int{6}
+}
+
+func (x *TransferLeaderResponse) GetLeader() string {
+	if x != nil {
+		return x.Leader
+	}
+	return ""
 }
 
 // RemoveMemberRequest names a member.
@@ -612,8 +620,9 @@ const file_dfnode_v1_cluster_proto_rawDesc = "" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\"'\n" +
 	"\x15TransferLeaderRequest\x12\x0e\n" +
-	"\x02id\x18\x01 \x01(\tR\x02id\"\x18\n" +
-	"\x16TransferLeaderResponse\"%\n" +
+	"\x02id\x18\x01 \x01(\tR\x02id\"0\n" +
+	"\x16TransferLeaderResponse\x12\x16\n" +
+	"\x06leader\x18\x01 \x01(\tR\x06leader\"%\n" +
 	"\x13RemoveMemberRequest\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\"\x16\n" +
 	"\x14RemoveMemberResponse*J\n" +

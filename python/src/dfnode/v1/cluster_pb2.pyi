@@ -78,8 +78,10 @@ class TransferLeaderRequest(_message.Message):
     def __init__(self, id: _Optional[str] = ...) -> None: ...
 
 class TransferLeaderResponse(_message.Message):
-    __slots__ = ()
-    def __init__(self) -> None: ...
+    __slots__ = ("leader",)
+    LEADER_FIELD_NUMBER: _ClassVar[int]
+    leader: str
+    def __init__(self, leader: _Optional[str] = ...) -> None: ...
 
 class RemoveMemberRequest(_message.Message):
     __slots__ = ("id",)
