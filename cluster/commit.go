@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/memory"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/statepb"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -22,6 +23,9 @@ import (
 const (
 	// maxQueuedBytes bounds the requests that are accepted and not yet committed.
 	maxQueuedBytes = 3 * wire.MaxStreamRequestBytes
+	// Requests up to smallBytes have room of their own, so that they need not wait for bulk to get in.
+	smallBytes          = 16 << 10
+	maxQueuedSmallBytes = 8 << 20
 	// entryBytes is the size at which an entry stops taking more requests.
 	entryBytes  = 1 << 20
 	maxInFlight = 3
@@ -39,10 +43,12 @@ type committer struct {
 	machine *fsm.Machine
 	term    uint64
 	ctx     context.Context // ends with the term
-	room    *semaphore.Weighted
+	budget  memory.Budget
 	wake    wakeup
 	routes  *routes
 	tasks   *liveness
+
+	bulkRoom, smallRoom *semaphore.Weighted
 
 	mu          sync.Mutex
 	queue       []queued
@@ -61,16 +67,24 @@ type queued struct {
 	size    int64
 }
 
-func newCommitter(ctx context.Context, r *raft.Raft, machine *fsm.Machine, pool taskPool, term uint64) *committer {
+func newCommitter(ctx context.Context, r *raft.Raft, machine *fsm.Machine, pool taskPool, term uint64, budget memory.Budget) *committer {
 	lastStamp, _ := machine.Time()
 	c := &committer{
 		raft: r, machine: machine, term: term, ctx: ctx,
-		room: semaphore.NewWeighted(maxQueuedBytes), wake: newWakeup(), routes: newRoutes(machine),
+		budget: budget, wake: newWakeup(), routes: newRoutes(machine, budget.Queued),
+		bulkRoom: semaphore.NewWeighted(maxQueuedBytes), smallRoom: semaphore.NewWeighted(maxQueuedSmallBytes),
 		heard: map[uint64]struct{}{}, clock: newLogClock(lastStamp),
 	}
 	c.tasks = newLiveness(ctx, pool, c.wake)
 	c.tasks.inherit(lastStamp, machine.LiveTasks())
 	return c
+}
+
+func (c *committer) roomFor(size int64) *semaphore.Weighted {
+	if size <= smallBytes {
+		return c.smallRoom
+	}
+	return c.bulkRoom
 }
 
 func (c *committer) enqueue(q queued) {
@@ -196,7 +210,7 @@ func (c *committer) land(p proposal) (*fsm.Result, error) {
 		return nil, fmt.Errorf("the entry was not applied: %v", p.future.Response())
 	}
 	for _, q := range p.batch {
-		c.room.Release(q.size)
+		c.roomFor(q.size).Release(q.size)
 	}
 	c.routes.deliver(p.writers, result, p.batch)
 	return result, nil

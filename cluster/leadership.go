@@ -30,7 +30,7 @@ type reign struct {
 }
 
 // Leader returns the leader that this node believes in, if it knows one and its
-// address, and a channel that is closed when any of that changes. It fills in
+// address, and a channel that is closed when any of that changes or this node starts to serve. It fills in
 // the member's Name, ID, Address and Self.
 func (n *Node) Leader() (leader Member, known bool, changed <-chan struct{}) {
 	n.leader.mu.Lock()
@@ -55,6 +55,14 @@ func (v *leaderView) set(member Member) (changed bool) {
 	close(v.changed)
 	v.member, v.changed = member, make(chan struct{})
 	return true
+}
+
+// announce wakes those who wait for this node to start serving.
+func (v *leaderView) announce() {
+	v.mu.Lock()
+	defer v.mu.Unlock()
+	close(v.changed)
+	v.changed = make(chan struct{})
 }
 
 func (n *Node) leaderID() raft.ServerID {

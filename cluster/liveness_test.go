@@ -124,7 +124,7 @@ func (s *simulation) run(d time.Duration) {
 }
 
 func (s *simulation) converse(task *simTask) {
-	if items, _ := task.session.nextItems(); len(items) > 0 {
+	if items, _, _, _ := task.session.nextItems(); len(items) > 0 {
 		task.waiting, task.answer = false, &pb.HeartbeatResponse{}
 		task.answers++
 		if err := proto.Unmarshal(items[0].reply.Encode(0).Response, task.answer); err != nil {

@@ -11,6 +11,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/admission"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/wire"
 )
@@ -18,10 +19,11 @@ import (
 const (
 	// requestOverhead is charged for each request and each call in it, so that tiny ones are bounded too.
 	requestOverhead = 128
-	// What a client may leave unread. Replies to writes share the bytes of replicated state, so only
-	// their number counts.
-	maxUnreadReplies   = 4 * wire.MaxOpenCalls
-	maxUnreadReadBytes = 256 << 20
+	// Replies to writes share the bytes of replicated state, so only their number is limited.
+	maxUnreadReplies = 4 * wire.MaxOpenCalls
+	// backlogBytes of unread replies to reads make a client's further reads wait until it collects
+	// them. That bounds their memory, and the time that one client's reads take from the commits.
+	backlogBytes = 128 << 10
 )
 
 // Session is a client's stream at the leader. It ends with the leader's term.
@@ -35,6 +37,8 @@ type Session struct {
 	caller atomic.Uint64
 	// watches are its waiting reads by number, under the lock of routes.
 	watches map[uint64]*watch
+	// deferred are those of them that wait for the client to read, oldest first, under the same lock.
+	deferred []*watch
 	// beats is set once it has carried a heartbeat.
 	beats atomic.Bool
 
@@ -74,7 +78,7 @@ func (s *Session) Send(request *pb.StreamRequest) error {
 		return context.Cause(s.ctx)
 	}
 	size := min(int64(proto.Size(request)+requestOverhead*(1+len(request.Writes)+len(request.Reads))), maxQueuedBytes)
-	if !s.committer.room.TryAcquire(size) {
+	if !s.committer.roomFor(size).TryAcquire(size) {
 		if err := s.awaitRoom(size); err != nil {
 			return err
 		}
@@ -86,7 +90,7 @@ func (s *Session) Send(request *pb.StreamRequest) error {
 // awaitRoom stands in for the pings that are stuck behind the request, lest either side give up on the other.
 func (s *Session) awaitRoom(size int64) error {
 	acquired := make(chan error, 1)
-	go func() { acquired <- s.committer.room.Acquire(s.ctx, size) }()
+	go func() { acquired <- s.committer.roomFor(size).Acquire(s.ctx, size) }()
 	ticker := time.NewTicker(clockReading)
 	defer ticker.Stop()
 	for {
@@ -126,19 +130,28 @@ func (s *Session) post(o outgoing) {
 		return
 	}
 	if o.read {
-		if s.readBytes > maxUnreadReadBytes {
-			o.reply = fsm.Failure(fault.Limit.Errorf("the client has reached the limit of %d bytes of unread replies", maxUnreadReadBytes))
-		}
 		s.readBytes += o.reply.Size()
 	}
 	s.outbox = append(s.outbox, o)
 	s.ready.signal()
 }
 
+func (s *Session) backlogged() bool {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	return s.readBytes > backlogBytes
+}
+
 // Recv waits for the next response. Replies are encoded here, off the path of the commits.
 func (s *Session) Recv() (*pb.StreamResponse, error) {
 	for s.ctx.Err() == nil {
-		if items, due := s.nextItems(); due {
+		if items, size, backlogged, due := s.nextItems(); due {
+			if backlogged {
+				s.committer.routes.resume(s)
+			}
+			if err := admission.Reserve(s.ctx, size); err != nil {
+				return nil, err
+			}
 			return encode(items), nil
 		}
 		select {
@@ -150,23 +163,23 @@ func (s *Session) Recv() (*pb.StreamResponse, error) {
 }
 
 // nextItems returns replies that fit one response together, or one notice.
-func (s *Session) nextItems() (items []outgoing, due bool) {
+func (s *Session) nextItems() (items []outgoing, size int64, backlogged, due bool) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
-	count, size := 0, int64(0)
+	count, backlogged := 0, s.readBytes > backlogBytes
 	for _, o := range s.outbox {
-		size += o.reply.Size()
-		if count > 0 && (size > wire.BatchBytes || o.notice != nil || s.outbox[0].notice != nil) {
+		if count > 0 && (size+o.reply.Size() > wire.BatchBytes || o.notice != nil || s.outbox[0].notice != nil) {
 			break
 		}
-		if count++; o.read {
+		count, size = count+1, size+o.reply.Size()
+		if o.read {
 			s.readBytes -= o.reply.Size()
 		}
 	}
 	items = slices.Clone(s.outbox[:count])
 	clear(s.outbox[:count])
 	due, s.outbox, s.pong = s.pong || count > 0, s.outbox[count:], false
-	return items, due
+	return items, size, backlogged, due
 }
 
 func encode(items []outgoing) *pb.StreamResponse {

@@ -18,8 +18,8 @@ type routes struct {
 	watches  watches
 }
 
-func newRoutes(machine *fsm.Machine) *routes {
-	return &routes{sessions: map[uint64][]*Session{}, watches: newWatches(machine)}
+func newRoutes(machine *fsm.Machine, maxWatchBytes int64) *routes {
+	return &routes{sessions: map[uint64][]*Session{}, watches: newWatches(machine, maxWatchBytes)}
 }
 
 // deliver passes on the result of the writers' entry, and then serves the reads of the whole batch.
@@ -84,4 +84,12 @@ func (r *routes) forget(s *Session) {
 	for _, w := range s.watches {
 		r.watches.remove(w)
 	}
+	s.deferred = nil
+}
+
+// resume is for a session whose client has collected some of its backlog.
+func (r *routes) resume(s *Session) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.watches.resume(s)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/memory"
 )
 
 // Start opens the data directory and the Raft and gossip listeners. It does not
@@ -28,8 +29,9 @@ func Start(cfg Config) (*Node, error) {
 func (n *Node) serveTerm(ctx context.Context, r *raft.Raft, term uint64) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	c := newCommitter(ctx, r, n.machine, n.gossip, term)
+	c := newCommitter(ctx, r, n.machine, n.gossip, term, memory.Divide(memory.Available()))
 	n.committer.Store(c)
+	n.leader.announce()
 	stopped := make(chan error, 1)
 	go func() { stopped <- c.run() }()
 	select {

@@ -7,6 +7,9 @@ import (
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
+// watchOverhead is about what a waiting read takes besides its request.
+const watchOverhead = 256
+
 // watch is a read that has nothing to answer yet. Its request says what the client has seen, so
 // sending it again, to any leader, resumes it.
 type watch struct {
@@ -17,39 +20,79 @@ type watch struct {
 
 // watches holds the waiting reads by object and part.
 type watches struct {
-	machine *fsm.Machine
-	waiting map[string]map[string]map[*watch]struct{}
-	woken   []*watch
+	machine         *fsm.Machine
+	waiting         map[string]map[string]map[*watch]struct{}
+	woken           []*watch
+	bytes, maxBytes int64
 }
 
-func newWatches(machine *fsm.Machine) watches {
-	return watches{machine: machine, waiting: map[string]map[string]map[*watch]struct{}{}}
+func newWatches(machine *fsm.Machine, maxBytes int64) watches {
+	return watches{machine: machine, waiting: map[string]map[string]map[*watch]struct{}{}, maxBytes: maxBytes}
 }
 
-// read answers a call, keeps it until there is something to answer, or withdraws it.
+// read answers a call, keeps it for later, or withdraws it. Later is still linearizable, since the
+// state only moves on through committed entries.
 func (ws *watches) read(s *Session, call *pb.Call) {
 	if earlier := s.watches[call.Number]; earlier != nil {
 		ws.remove(earlier)
+		earlier.call = nil // it may still stand in s.deferred
 	}
-	if call.Withdraw || s.ctx.Err() != nil {
-		return
+	switch {
+	case call.Withdraw || s.ctx.Err() != nil:
+	case len(s.deferred) > 0 || s.backlogged():
+		if w := ws.keep(s, call, fsm.Topic{}); w != nil {
+			s.deferred = append(s.deferred, w)
+		}
+	default:
+		ws.run(s, call)
 	}
+}
+
+// resume runs a session's deferred reads, until it has a backlog again.
+func (ws *watches) resume(s *Session) {
+	for len(s.deferred) > 0 && !s.backlogged() {
+		w := s.deferred[0]
+		s.deferred[0], s.deferred = nil, s.deferred[1:]
+		if call := w.call; call != nil {
+			ws.remove(w)
+			ws.run(s, call)
+		}
+	}
+}
+
+func (ws *watches) run(s *Session, call *pb.Call) {
 	reply, topic := ws.machine.Read(call)
-	if topic != nil && len(s.watches) >= wire.MaxOpenCalls {
-		reply, topic = fsm.Failure(fault.Limit.Errorf("the stream has reached the limit of %d waiting reads", wire.MaxOpenCalls)), nil
-	}
 	if topic == nil {
 		s.post(outgoing{number: call.Number, read: true, reply: reply})
-		return
+	} else {
+		ws.keep(s, call, *topic)
 	}
-	w := &watch{s, call, *topic}
+}
+
+// keep makes a call wait on a topic, or refuses it and returns nil.
+func (ws *watches) keep(s *Session, call *pb.Call, topic fsm.Topic) *watch {
+	var err error
+	if max(len(s.watches), len(s.deferred)) >= wire.MaxOpenCalls {
+		err = fault.Limit.Errorf("the stream has reached the limit of %d waiting reads", wire.MaxOpenCalls)
+	} else if ws.bytes+watchBytes(call) > ws.maxBytes {
+		err = fault.Limit.Errorf("the leader is overloaded: it has reached its limit of %d bytes of waiting reads", ws.maxBytes)
+	}
+	if err != nil {
+		s.post(outgoing{number: call.Number, read: true, reply: fsm.Failure(err)})
+		return nil
+	}
+	w := &watch{s, call, topic}
+	ws.bytes += watchBytes(call)
 	put(&s.watches, call.Number, w)
 	parts := ws.waiting[topic.Object]
 	set := parts[topic.Part]
 	put(&set, w, struct{}{})
 	put(&parts, topic.Part, set)
 	ws.waiting[topic.Object] = parts
+	return w
 }
+
+func watchBytes(call *pb.Call) int64 { return int64(len(call.Request)) + watchOverhead }
 
 func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
@@ -60,6 +103,7 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 
 func (ws *watches) remove(w *watch) {
 	delete(w.session.watches, w.call.Number)
+	ws.bytes -= watchBytes(w.call)
 	parts := ws.waiting[w.topic.Object]
 	if delete(parts[w.topic.Part], w); len(parts[w.topic.Part]) == 0 {
 		delete(parts, w.topic.Part)

@@ -1,0 +1,102 @@
+// Package admission bounds what clients can make a node hold: their streams, the requests that have
+// arrived and are not yet queued for the log, and the replies that they have not yet read.
+//
+// gRPC buffers a whole message before a handler sees it, and a whole reply after. So the bytes are
+// counted where they enter and leave, at the connection, and handlers say when they take them over.
+package admission
+
+import (
+	"context"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"google.golang.org/grpc/peer"
+
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+// small is how much a connection may hold without counting as a cause of overload. So heartbeats,
+// takes and sync points get through while bulk is refused.
+const small = 64 << 10
+
+// Gate holds the limits of one node.
+type Gate struct {
+	maxStreams, maxBytes int64
+
+	streams, inbound, outbound, refusals atomic.Int64
+	// turn is held by the first in line for room to send.
+	turn chan struct{}
+
+	mu    sync.Mutex
+	conns map[*conn]struct{}
+	swept time.Time // when stalled connections were last looked for
+}
+
+// NewGate returns a gate for so many streams, and so many bytes in each direction.
+func NewGate(maxStreams int, maxBytes int64) *Gate {
+	return &Gate{maxStreams: int64(maxStreams), maxBytes: maxBytes, turn: make(chan struct{}, 1), conns: map[*conn]struct{}{}}
+}
+
+// Usage is a gate's load beside its limits.
+type Usage struct {
+	Streams, MaxStreams                int64
+	RequestBytes, ReplyBytes, MaxBytes int64
+	// Refusals counts the calls refused, and the streams and connections ended, for overload.
+	Refusals int64
+}
+
+// Usage returns the present load.
+func (g *Gate) Usage() Usage {
+	return Usage{g.streams.Load(), g.maxStreams, g.inbound.Load(), g.outbound.Load(), g.maxBytes, g.refusals.Load()}
+}
+
+func (g *Gate) refuse(limit int64, of string) error {
+	g.refusals.Add(1)
+	return fault.Limit.Errorf("the node is overloaded: it has reached its limit of %d %s", limit, of)
+}
+
+// Pass is a call or a stream that has been admitted. One goroutine may receive while another sends.
+type Pass struct {
+	gate *Gate
+	conn *conn
+	shed context.CancelCauseFunc
+	// kept is the size of the request in hand, and reserved that of the reply being made.
+	kept, reserved atomic.Int64
+}
+
+type passKey struct{}
+
+// Admit lets in the RPC that ctx belongs to, which must have come through Listen. The context that it
+// returns ends, with the cause, if the connection sends more than the node has room for.
+func (g *Gate) Admit(ctx context.Context) (*Pass, context.Context, error) {
+	if g.streams.Add(1) > g.maxStreams {
+		g.streams.Add(-1)
+		return nil, nil, g.refuse(g.maxStreams, "streams and calls at once (--max-streams)")
+	}
+	from, _ := peer.FromContext(ctx)
+	p := &Pass{gate: g, conn: from.LocalAddr.(localAddr).conn}
+	ctx, p.shed = context.WithCancelCause(context.WithValue(ctx, passKey{}, p))
+	p.conn.listen(p)
+	return p, ctx, nil
+}
+
+// Keep says that a request of this size has been received, and the one before it passed on.
+func (p *Pass) Keep(size int) {
+	p.gate.inbound.Add(int64(size) - p.kept.Swap(int64(size)))
+	if size > 0 {
+		p.conn.handOver(int64(size))
+	}
+}
+
+// StopReceiving says that no more requests will come, so there is nothing to gain by shedding the RPC.
+func (p *Pass) StopReceiving() { p.conn.unlisten(p) }
+
+// Close ends the pass. A goroutine that still receives must call Keep(0) when it is done.
+func (p *Pass) Close() {
+	p.StopReceiving()
+	p.shed(nil)
+	p.Keep(0)
+	p.gate.outbound.Add(-p.reserved.Swap(0))
+	p.gate.streams.Add(-1)
+}
