@@ -18,13 +18,15 @@ import (
 
 	"github.com/dfnode/dfnode/internal/caller"
 	"github.com/dfnode/dfnode/internal/dial"
+	"github.com/dfnode/dfnode/internal/trust"
 )
 
 // Client is a connection to a cluster. It is safe for concurrent use, and carries all of its calls
 // on one stream, so a process needs only one.
 type Client struct {
-	nodes  *dial.Nodes
-	caller *caller.Caller
+	nodes       *dial.Nodes
+	caller      *caller.Caller
+	credentials Credentials
 	// hedging admits one overdue heartbeat at a time, or many tasks would swamp a leader that is only slow.
 	hedging sync.Mutex
 }
@@ -32,6 +34,7 @@ type Client struct {
 type settings struct {
 	logger      *slog.Logger
 	dialOptions []grpc.DialOption
+	credentials Credentials
 }
 
 // Option adjusts a Client.
@@ -54,11 +57,19 @@ func New(endpoints []string, options ...Option) (*Client, error) {
 	for _, option := range options {
 		option(&s)
 	}
-	nodes, err := dial.NewNodes(endpoints, s.dialOptions...)
+	paths, err := trust.Paths(s.credentials).Resolve()
 	if err != nil {
 		return nil, publicError(err)
 	}
-	return &Client{nodes: nodes, caller: caller.New(nodes.Connect, s.logger)}, nil
+	secure, err := paths.DialOptions()
+	if err != nil {
+		return nil, publicError(err)
+	}
+	nodes, err := dial.NewNodes(endpoints, append(secure, s.dialOptions...)...)
+	if err != nil {
+		return nil, publicError(err)
+	}
+	return &Client{nodes: nodes, caller: caller.New(nodes.Connect, s.logger), credentials: Credentials(paths)}, nil
 }
 
 // Close ends the pending calls as if their contexts were cancelled, and frees what the cluster keeps

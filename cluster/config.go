@@ -53,6 +53,9 @@ type Config struct {
 	// SnapshotBytes is how much log, at least, lies between snapshots.
 	SnapshotBytes int64
 
+	// TLSDir holds the files that secure every port; see package trust. Without it, anybody may do anything.
+	TLSDir string
+
 	// DialOptions apply to connections to other nodes' client addresses, after the defaults.
 	DialOptions []grpc.DialOption
 	// Version is the binary's, for the metrics and the status page.

@@ -2,13 +2,13 @@ package cluster
 
 import (
 	"fmt"
+	"slices"
 	"sync"
 	"time"
 
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/backoff"
-	"google.golang.org/grpc/credentials/insecure"
 
+	"github.com/dfnode/dfnode/internal/dial"
 	"github.com/dfnode/dfnode/internal/faulthook"
 )
 
@@ -33,14 +33,7 @@ type peerConn struct {
 }
 
 func newPeerConns(options []grpc.DialOption) *peerConns {
-	return &peerConns{conns: map[string]*peerConn{}, options: append([]grpc.DialOption{
-		grpc.WithTransportCredentials(insecure.NewCredentials()),
-		grpc.WithNoProxy(),
-		grpc.WithConnectParams(grpc.ConnectParams{
-			Backoff:           backoff.Config{BaseDelay: 20 * time.Millisecond, Multiplier: 1.6, Jitter: 0.2, MaxDelay: 200 * time.Millisecond},
-			MinConnectTimeout: 3 * time.Second,
-		}),
-	}, append(faulthook.DialOptions(), options...)...)}
+	return &peerConns{conns: map[string]*peerConn{}, options: slices.Concat(dial.Options(), faulthook.DialOptions(), options)}
 }
 
 func (p *peerConns) get(address string) (*grpc.ClientConn, error) {

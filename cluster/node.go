@@ -19,6 +19,7 @@ import (
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/raftnet"
 	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/internal/trust"
 )
 
 // errNodeClosed is the cause of a stop that was asked for.
@@ -32,6 +33,7 @@ type Node struct {
 	machine *fsm.Machine
 	state   stateMachine // the machine, as replication sees it
 
+	guard     *trust.Guard // nil without security
 	dir       *storage.Dir
 	transport *raftnet.Transport
 	gossip    *gossip.Pool
@@ -56,11 +58,16 @@ func newNode(cfg Config, state stateMachine) (*Node, error) {
 	if err := cfg.complete(); err != nil {
 		return nil, fault.Invalid.Errorf("%v", err)
 	}
+	guard, err := trust.NewGuard(cfg.TLSDir, cfg.Logger)
+	if err != nil {
+		return nil, err
+	}
 	n := &Node{
+		guard:         guard,
 		cfg:           cfg,
 		logger:        cfg.Logger,
 		state:         state,
-		conns:         newPeerConns(cfg.DialOptions),
+		conns:         newPeerConns(append(guard.DialOptions(), cfg.DialOptions...)),
 		leader:        leaderView{changed: make(chan struct{})},
 		changingSeats: make(chan struct{}, 1),
 		wakeDiscovery: newWakeup(),
@@ -83,6 +90,7 @@ func (n *Node) start(serve termFunc) error {
 	}
 	n.tasks.Go(d.run)
 	n.tasks.Go(d.mergeGossip)
+	n.tasks.Go(func() { n.guard.Run(n.ctx) })
 	context.AfterFunc(n.ctx, n.shutDown)
 	return nil
 }
@@ -101,7 +109,8 @@ func (n *Node) open() (err error) {
 	n.transport = raftnet.New(raftnet.Config{
 		ID:             n.id,
 		Host:           transportHost{n},
-		Listener:       listener,
+		Listener:       n.guard.NodeListener(listener),
+		Dial:           n.guard.DialNode,
 		Patience:       max(3*n.cfg.ElectionTimeout, 2*time.Second),
 		RedialInterval: min(n.cfg.ElectionTimeout/10, 100*time.Millisecond),
 		Logger:         n.logger,
@@ -111,6 +120,7 @@ func (n *Node) open() (err error) {
 		Advertise: n.cfg.GossipAdvertise,
 		Role:      gossip.RoleNode,
 		Label:     n.cfg.Advertise,
+		Keys:      n.guard.GossipKeys,
 		OnChange: func(member gossip.Member, alive bool) {
 			if member.Role == gossip.RoleNode {
 				n.wakeDiscovery.signal()
@@ -151,6 +161,9 @@ func (n *Node) Close() error {
 	<-n.done
 	return n.closeErr
 }
+
+// Guard returns what secures the node's ports, for those that the caller serves.
+func (n *Node) Guard() *trust.Guard { return n.guard }
 
 // Done is closed once the node has stopped, by Close or by itself.
 func (n *Node) Done() <-chan struct{} { return n.done }

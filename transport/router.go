@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/internal/access"
 	"github.com/dfnode/dfnode/internal/dial"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -17,6 +18,8 @@ import (
 const (
 	// forwardedHeader holds the cluster ID of a node that forwards. A stream is forwarded once at most.
 	forwardedHeader = "dfnode-forwarded"
+	// ownerHeader says whose stream a node forwards. That node has screened its calls.
+	ownerHeader = "dfnode-owner-bin"
 	// routeWait is how long a stream may wait for a leader. Holding it lets a client start the moment
 	// one is elected; refusing it soon lets the client say that there is no quorum.
 	routeWait  = 400 * time.Millisecond
@@ -29,9 +32,23 @@ const (
 // stream, and the caller sends its calls again.
 type router struct{ node *cluster.Node }
 
-// open returns a stream to the leader that lasts no longer than ctx.
+// open returns a stream to the leader that lasts no longer than ctx, and carries what its principal may do.
 func (r router) open(ctx context.Context) (wire.Stream, *pb.Leader, error) {
-	from := metadata.ValueFromIncomingContext(ctx, forwardedHeader)
+	principal := access.From(ctx)
+	owner, from := principal.Owner(), metadata.ValueFromIncomingContext(ctx, forwardedHeader)
+	if named := metadata.ValueFromIncomingContext(ctx, ownerHeader); len(from)+len(named) > 0 && !principal.IsNode() {
+		return nil, nil, fault.Denied.Errorf("permission denied: %q is not a node, and only nodes forward calls", principal.Name)
+	} else if len(named) > 0 && principal != nil {
+		owner = named[0]
+	}
+	stream, leader, err := r.route(ctx, owner, from)
+	if err != nil {
+		return nil, nil, err
+	}
+	return principal.Screen(stream), leader, nil
+}
+
+func (r router) route(ctx context.Context, owner string, from []string) (wire.Stream, *pb.Leader, error) {
 	if len(from) > 0 && !slices.Contains(from, r.node.ClusterID()) {
 		return nil, nil, fault.NoQuorum.Errorf("the leader's address is now that of another cluster's node")
 	}
@@ -40,11 +57,11 @@ func (r router) open(ctx context.Context) (wire.Stream, *pb.Leader, error) {
 		leader, known, changed := r.node.Leader()
 		problem := "it knows of no leader"
 		if leader.Self {
-			if session, serving := r.node.OpenSession(ctx, ""); serving {
+			if session, serving := r.node.OpenSession(ctx, owner); serving {
 				return session, &pb.Leader{Id: leader.Name, Address: leader.Address}, nil
 			}
 		} else if known && len(from) == 0 {
-			if stream, err := r.forward(ctx, leader, changed); err == nil {
+			if stream, err := r.forward(metadata.AppendToOutgoingContext(ctx, ownerHeader, owner), leader, changed); err == nil {
 				return stream, stream.Leader, nil
 			}
 			problem = "it cannot reach the leader " + leader.Name

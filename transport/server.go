@@ -50,7 +50,6 @@ type Server struct {
 // Start starts a node, and serves gRPC on cfg.Listen and HTTP three ports above. It does not wait
 // for a cluster to form.
 func Start(cfg cluster.Config) (*Server, error) {
-	cfg.DialOptions = append(dial.Options(), cfg.DialOptions...)
 	node, err := cluster.Start(cfg)
 	if err != nil {
 		return nil, err
@@ -59,10 +58,11 @@ func Start(cfg cluster.Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, node.Close())
 	}
-	s := &Server{node: node, router: router{node}, grpc: newGRPCServer(), done: make(chan struct{})}
+	s := &Server{node: node, router: router{node}, grpc: newGRPCServer(node.Guard().ServerOptions()), done: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.caller = caller.New(s.router.connect, slog.New(slog.DiscardHandler))
 	s.http = s.newHTTPServer(cfg)
+	s.http.Handler = node.Guard().HTTPHandler(s.http.Handler)
 
 	node.RegisterPeerService(s.grpc)
 	pb.RegisterStreamServiceServer(s.grpc, streamService{router: s.router})
@@ -72,7 +72,7 @@ func Start(cfg cluster.Config) (*Server, error) {
 	reflection.Register(s.grpc)
 
 	s.serving.Go(func() { s.stop(s.grpc.Serve(grpcListener)) })
-	s.serving.Go(func() { s.stop(s.http.Serve(httpListener)) })
+	s.serving.Go(func() { s.stop(s.http.Serve(node.Guard().HTTPListener(httpListener))) })
 	go s.shutDown()
 	return s, nil
 }
@@ -89,8 +89,8 @@ func listen(address string) (grpcListener, httpListener net.Listener, err error)
 	return grpcListener, httpListener, nil
 }
 
-func newGRPCServer() *grpc.Server {
-	return grpc.NewServer(
+func newGRPCServer(security []grpc.ServerOption) *grpc.Server {
+	return grpc.NewServer(append(security,
 		grpc.ForceServerCodecV2(wire.Codec{}),
 		grpc.MaxRecvMsgSize(wire.MaxStreamRequestBytes),
 		grpc.StaticStreamWindowSize(dial.Window),
@@ -98,7 +98,7 @@ func newGRPCServer() *grpc.Server {
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: dial.KeepaliveInterval / 2, PermitWithoutStream: true}),
 		// A client whose host vanished would otherwise keep its session for hours.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),
-	)
+	)...)
 }
 
 var errServerClosed = errors.New("the server is closed")

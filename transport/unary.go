@@ -10,6 +10,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/access"
 	"github.com/dfnode/dfnode/internal/fault"
 )
 
@@ -36,9 +37,13 @@ func (s *Server) unaryHandler(path string) grpc.MethodHandler {
 		if err := decode(&request); err != nil {
 			return nil, err
 		}
+		permit, err := access.From(ctx).Permit(path, request.ProtoReflect().GetUnknown())
+		if err != nil {
+			return nil, err
+		}
 		ctx, cancel := withMargin(ctx)
 		defer cancel()
-		answer, err := s.caller.Do(ctx, path, request.ProtoReflect().GetUnknown())
+		answer, err := s.caller.Do(ctx, path, permit.Request)
 		if fault.Withdrawn.Has(err) && s.ctx.Err() != nil {
 			// The caller did not cancel, and should try another node.
 			err = fault.Unreachable.Errorf("the node is stopping; the call took no effect")
@@ -46,7 +51,7 @@ func (s *Server) unaryHandler(path string) grpc.MethodHandler {
 		if err != nil {
 			return nil, fault.From(err)
 		}
-		response.ProtoReflect().SetUnknown(answer)
+		response.ProtoReflect().SetUnknown(permit.Complete(answer))
 		return &response, nil
 	}
 }

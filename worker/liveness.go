@@ -10,6 +10,7 @@ import (
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/gossip"
+	"github.com/dfnode/dfnode/internal/trust"
 )
 
 const (
@@ -19,7 +20,7 @@ const (
 )
 
 // startGossip opens the port at which the leader checks the task, and then brings it into the pool.
-func (t *Task) startGossip(config Config, spec *client.TaskSpec) (stop func(), err error) {
+func (t *Task) startGossip(config Config, credentials client.Credentials, spec *client.TaskSpec) (stop func(), err error) {
 	if config.HeartbeatsOnly {
 		return func() {}, nil
 	}
@@ -31,14 +32,33 @@ func (t *Task) startGossip(config Config, spec *client.TaskSpec) (stop func(), e
 	if err != nil {
 		return nil, err
 	}
+	var keys func() [][]byte
+	switch {
+	case credentials.GossipKeyFile != "":
+		if keys, err = trust.FollowGossipKeys(credentials.GossipKeyFile); err != nil {
+			return nil, fault.Invalid.Errorf("the gossip key: %v", err)
+		}
+	case credentials.CACert != "":
+		t.logger.Warn(fallbackWarning, "cause", "the cluster uses TLS, and the credentials include no gossip key")
+		return func() {}, nil
+	case !config.InsecureGossip && !onLoopback(listen):
+		t.logger.Warn(fallbackWarning, "cause", "without TLS, gossip on an address other than loopback must be allowed as insecure", "address", listen)
+		return func() {}, nil
+	}
 	// What memberlist has to say concerns other members, and the leader reports what matters.
-	pool, err := gossip.Start(gossip.Config{Listen: listen, Advertise: advertise, Role: gossip.RoleTask, Logger: slog.New(slog.DiscardHandler)})
+	pool, err := gossip.Start(gossip.Config{Listen: listen, Advertise: advertise, Role: gossip.RoleTask, Keys: keys, Logger: slog.New(slog.DiscardHandler)})
 	if err != nil {
 		t.logger.Warn(fallbackWarning, "cause", err)
 		return func() {}, nil
 	}
 	spec.GossipAddress, spec.GossipName = pool.Address(), pool.Name()
 	return func() { _ = pool.Close() }, nil
+}
+
+// onLoopback leaves an address that does not resolve for the listener to report.
+func onLoopback(address string) bool {
+	resolved, err := net.ResolveTCPAddr("tcp", address)
+	return err != nil || resolved.IP.IsLoopback()
 }
 
 // withPort gives port 0, for any, to an address that has none.

@@ -15,6 +15,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
 )
 
 // farewell bounds the attempt of Close to leave the job, which evicts the task anyway.
@@ -48,6 +49,9 @@ type Config struct {
 	// GossipAdvertise is where the nodes reach it, if that differs. If they cannot, heartbeats take
 	// over with a warning.
 	GossipListen, GossipAdvertise string
+	// InsecureGossip allows gossip off loopback in a cluster without TLS. In one with TLS, the task gossips
+	// if the client's credentials include the gossip key. Otherwise heartbeats take over.
+	InsecureGossip bool
 	// HeartbeatsOnly opens no port. It suits jobs of many thousands of tasks.
 	HeartbeatsOnly bool
 
@@ -79,11 +83,20 @@ func Join(ctx context.Context, c *client.Client, config Config) (*Task, error) {
 	host, _ := os.Hostname() // without one, the task counts as alone on its host
 	spec.Host = cmp.Or(spec.Host, host)
 	spec.Name = cmp.Or(spec.Name, fmt.Sprintf("%s-%d-%s", cmp.Or(host, "task"), os.Getpid(), strings.ToLower(rand.Text()[:6])))
-	stopGossip, err := t.startGossip(config, &spec)
+	stopGossip, err := t.startGossip(config, c.Credentials(), &spec)
 	if err != nil {
 		return nil, err
 	}
-	if t.remote, err = c.Job(config.Job).Join(ctx, spec, config.Spec); err != nil {
+	t.remote, err = c.Job(config.Job).Join(ctx, spec, config.Spec)
+	if refusal := err; fault.Denied.Has(refusal) && spec.GossipAddress != "" {
+		// The nodes dial only the address that a task connects from, which NAT hides.
+		stopGossip()
+		stopGossip, spec.GossipAddress, spec.GossipName = func() {}, "", ""
+		if t.remote, err = c.Job(config.Job).Join(ctx, spec, config.Spec); err == nil {
+			t.logger.Warn(fallbackWarning, "cause", refusal)
+		}
+	}
+	if err != nil {
 		stopGossip()
 		return nil, err
 	}

@@ -26,9 +26,6 @@ const (
 	RoleWrite = roleSpace + "write:"
 )
 
-// NodeOwner is the owner of the caller IDs that nodes register. No other principal's is like it.
-const NodeOwner = "node"
-
 // Principal is who a request comes from. A nil one stands for anybody in a cluster without security,
 // and may do everything. The zero value may do nothing.
 type Principal struct {
@@ -117,7 +114,7 @@ func (p *Principal) Owner() string {
 	case p == nil:
 		return ""
 	case p.node:
-		return NodeOwner
+		return "node"
 	}
 	digest := sha256.Sum256(fmt.Appendf(nil, "%q", p.Roles()))
 	return p.Name + "#" + base64.RawURLEncoding.EncodeToString(digest[:12])

@@ -130,10 +130,13 @@ func (c *Caller) Wait(ctx context.Context, call *Call) ([]byte, error) {
 		c.waiters.Add(1)
 		defer c.waiters.Done()
 	}
+	refusal := c.refusal
 	c.mu.Unlock()
 	select {
 	case <-call.done:
 		return call.response, call.err
+	case <-refusal.came:
+		return c.turnAway(call, refusal.err)
 	case <-ctx.Done():
 	case <-c.closing:
 	}

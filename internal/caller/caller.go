@@ -20,8 +20,8 @@ const (
 	farewell = time.Second
 )
 
-// Connector returns a greeted stream that lasts as long as ctx. It fails only when ctx ends, and
-// until then tells report why it has no stream yet.
+// Connector returns a greeted stream that lasts as long as ctx. It fails only when ctx ends or
+// credentials are refused, and until then tells report why it has no stream yet.
 type Connector func(ctx context.Context, report func(outage error)) (wire.Stream, error)
 
 // Caller is safe for concurrent use. Its writes take effect in the order in which they start.
@@ -42,6 +42,7 @@ type Caller struct {
 	closed      bool
 	outage      error // nil while there is a stream
 	outageSince time.Time
+	refusal     *refusal
 }
 
 // New returns a caller that connects on first use.
@@ -49,7 +50,7 @@ func New(connect Connector, logger *slog.Logger) *Caller {
 	ctx, stop := context.WithCancel(context.Background())
 	c := &Caller{
 		connect: connect, logger: logger, stop: stop,
-		closing: make(chan struct{}), wake: make(chan struct{}, 1), ledger: newLedger(),
+		closing: make(chan struct{}), wake: make(chan struct{}, 1), ledger: newLedger(), refusal: newRefusal(),
 	}
 	c.begin = sync.OnceFunc(func() {
 		c.outage, c.outageSince = fault.Unreachable.Errorf("no node has answered yet"), time.Now()
@@ -104,6 +105,8 @@ func (c *Caller) run(ctx context.Context) {
 			c.mu.Lock()
 			c.outage, c.outageSince = fault.Unreachable.Errorf("lost the leader: %s", fault.From(broken).Message), time.Now()
 			c.mu.Unlock()
+		} else if ctx.Err() == nil {
+			c.refuse(ctx, err)
 		}
 		end()
 	}

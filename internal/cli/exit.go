@@ -23,21 +23,27 @@ const (
 	exitAborted
 	exitUnavailable
 	exitOutcomeUnknown
+	exitUnauthenticated
+	exitDenied
 	// exitSignal is added to the number of the signal that ended a wait, as shells do.
 	exitSignal = 128
 )
 
 const exitCodeHelp = `Exit codes:
-  0  success               4  closed or drained         7  outcome unknown
-  1  any other error       5  deleted, lost or ended    130, 143  ended by SIGINT, SIGTERM
-  2  bad usage or input    6  unreachable or no quorum
-  3  timed out`
+  0  success               4  closed or drained           8  credentials refused
+  1  any other error       5  deleted, lost or ended      9  permission denied
+  2  bad usage or input    6  unreachable or no quorum    130, 143  ended by SIGINT, SIGTERM
+  3  timed out             7  outcome unknown`
 
 func exitCode(ctx context.Context, kind fault.Kind) int {
 	var interrupted interruption
 	switch {
 	case kind == fault.OutcomeUnknown:
 		return exitOutcomeUnknown
+	case kind == fault.Unauthenticated:
+		return exitUnauthenticated
+	case kind == fault.Denied:
+		return exitDenied
 	case kind == fault.Closed, kind == fault.Drained:
 		return exitClosed
 	case kind == fault.LeaseLost, kind == fault.StaleGeneration, kind == fault.Evicted, kind.Code == codes.Aborted:

@@ -93,6 +93,9 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&f.advertise, "advertise", "", "the `host` at which peers and nodes reach this task (default: its address towards the nodes, without gossip)")
 	flags.StringVar(&w.GossipListen, "gossip-listen", "", "`HOST[:PORT]` to gossip on (default: a free port of --advertise, or of loopback)")
 	flags.StringVar(&w.GossipAdvertise, "gossip-advertise", "", "`HOST[:PORT]` at which nodes reach it, if that differs")
+	flags.String("gossip-key-file", "", "`file` with the keys of gossip, without which a task of a cluster with TLS sends heartbeats")
+	shareEnv(flags, "gossip-key-file")
+	flags.BoolVar(&w.InsecureGossip, "insecure", false, "gossip on an address other than loopback in a cluster without TLS")
 	flags.BoolVar(&w.HeartbeatsOnly, "no-gossip", false, "open no port for gossip, and rely on heartbeats")
 
 	flags.IntVar(&w.Spec.MaxRestarts, "max-restarts", 0, "how many failures of the command the job survives")

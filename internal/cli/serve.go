@@ -34,7 +34,7 @@ func (a *app) serveCommand() *cobra.Command {
 The nodes at --join found a cluster once --expect of them have met. With neither flag, the node
 is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports after --listen.`,
 		Example: `  dfnode serve --id n1 --data ./n1
-  dfnode serve --id n1 --data /var/lib/dfnode --listen 10.0.0.1:7400 --insecure \
+  dfnode serve --id n1 --data /var/lib/dfnode --listen 10.0.0.1:7400 --tls-dir pki/n1 \
       --join 10.0.0.1:7400,10.0.0.2:7400,10.0.0.3:7400 --expect 3`,
 		Args: arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 	}
@@ -46,7 +46,8 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 	flags.StringVar(&config.Listen, "listen", defaultAddress, "`address` for clients")
 	flags.StringSliceVar(&config.Join, "join", nil, "client `addresses` of nodes to look for; may include its own")
 	flags.IntVar(&config.Expect, "expect", 0, "how many nodes found the cluster")
-	flags.BoolVar(&f.insecure, "insecure", false, "allow addresses other than loopback, though nothing is encrypted or authenticated")
+	flags.StringVar(&config.TLSDir, "tls-dir", "", "the node's `directory` from 'dfnode certs'; it turns on TLS and access rules")
+	flags.BoolVar(&f.insecure, "insecure", false, "allow addresses other than loopback without --tls-dir, though nothing is encrypted or authenticated")
 	flags.StringVar(&config.Advertise, "advertise", "", "`address` at which others reach --listen, if that differs")
 	flags.StringVar(&config.RaftListen, "raft-listen", "", "`address` for Raft (default: the port after --listen)")
 	flags.StringVar(&config.RaftAdvertise, "raft-advertise", "", "`address` at which others reach it")
@@ -80,8 +81,8 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	}
 	logging.Adopt(config.Logger)
 	for _, address := range []string{config.Listen, config.RaftListen, config.GossipListen} {
-		if !f.insecure && exposed(address) {
-			return fault.Invalid.Errorf("%q is not a loopback address, and whoever reaches it could read and change everything; add --insecure if the network is private", address)
+		if config.TLSDir == "" && !f.insecure && exposed(address) {
+			return fault.Invalid.Errorf("%q is not a loopback address, and whoever reaches it could read and change everything; add --tls-dir, or --insecure if the network is private", address)
 		}
 	}
 	orphaned := make(chan struct{})

@@ -31,6 +31,7 @@ func (a *app) clientCommand(cmd *cobra.Command, run func(ctx context.Context, s 
 	flags.StringSlice("endpoints", []string{defaultAddress}, "`addresses` of nodes, separated by commas; any live one is enough")
 	flags.Var(new(duration), "timeout", "limit for each call, 0 for none (default: none for a wait, else "+defaultTimeout.String()+")")
 	shareEnv(flags, "endpoints", "timeout")
+	declareCredentials(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		s, err := connect(cmd, client.WithLogger(a.logger()))
 		if err != nil {
@@ -53,7 +54,7 @@ func connect(cmd *cobra.Command, options ...client.Option) (*session, error) {
 		s.callLimit = time.Duration(*flag.Value.(*duration))
 		s.waitLimit = s.callLimit
 	}
-	s.Client, err = client.New(trimmed(endpoints), options...)
+	s.Client, err = client.New(trimmed(endpoints), append(options, client.WithCredentials(credentialsOf(cmd)))...)
 	return s, err
 }
 

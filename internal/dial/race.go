@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/trust"
 )
 
 const (
@@ -34,6 +35,7 @@ type result[T any] struct {
 
 // First tries the nodes side by side, again and again, until an attempt succeeds or ctx ends, so a
 // frozen node costs only its head start. After each failure it tells report how things stand.
+// It gives up at once on a call that the caller's credentials do not cover.
 func First[T any](ctx context.Context, n *Nodes, attempt Attempt[T], report func(outage error)) (value T, node int, err error) {
 	ctx, cancel := context.WithCancel(ctx)
 	defer cancel()
@@ -53,7 +55,10 @@ func First[T any](ctx context.Context, n *Nodes, attempt Attempt[T], report func
 			if r.err == nil {
 				return r.value, r.node, nil
 			}
-			failures[r.node] = r.err
+			failures[r.node] = trust.Refusal(r.err)
+			if err := n.refusal(failures); err != nil {
+				return value, 0, err
+			}
 			report(n.outage(failures))
 			next.Reset(0)
 		case <-ctx.Done():
@@ -79,6 +84,25 @@ func keepTrying[T any](ctx context.Context, node int, conn *grpc.ClientConn, att
 			return
 		}
 	}
+}
+
+// refusal is the failure that no retry would mend. One node may be behind with its files, or be
+// another cluster's, so it takes most of them, or all that answer.
+func (n *Nodes) refusal(failures []error) error {
+	if i := slices.IndexFunc(failures, fault.Denied.Has); i >= 0 {
+		return fault.From(failures[i])
+	}
+	refused, first := 0, slices.IndexFunc(failures, fault.Unauthenticated.Has)
+	for _, err := range failures {
+		if fault.Unauthenticated.Has(err) {
+			refused++
+		}
+	}
+	hopeful := slices.ContainsFunc(failures, func(err error) bool { return err == nil || fault.NoQuorum.Has(err) })
+	if refused == 0 || hopeful && 2*refused <= len(failures) {
+		return nil
+	}
+	return fault.Unauthenticated.Errorf("cannot authenticate with %s: %s", n.endpoints[first], briefly(failures[first]))
 }
 
 // outage sums up the last failure at each node.

@@ -64,6 +64,8 @@ type Config struct {
 	Advertise string
 	Role      Role
 	Label     string
+	// Keys, if set, is asked now and then for the keys of gossip. The first encrypts; none is no encryption.
+	Keys func() [][]byte
 	// OnChange, if set, hears of members that arrive or go. It must not block or call the Pool.
 	OnChange func(member Member, alive bool)
 	Logger   *slog.Logger
@@ -74,6 +76,7 @@ type Pool struct {
 	list    *memberlist.Memberlist
 	roster  *roster
 	address string
+	stop    context.CancelFunc
 }
 
 // Start binds the configured address, for TCP and UDP, as a pool of one.
@@ -106,6 +109,9 @@ func Start(cfg Config) (*Pool, error) {
 	conf := tuned()
 	conf.Name = nameOf(key) // new at each start, so it never conflicts
 	conf.Logger = logging.Std(cfg.Logger)
+	if conf.Keyring, err = newKeyring(cfg.Keys); err != nil {
+		return nil, fmt.Errorf("gossip keys: %w", err)
+	}
 	port, err := listen(bind, key, conf.Logger)
 	if err != nil {
 		return nil, fmt.Errorf("gossip on %s: %w", cfg.Listen, err)
@@ -118,7 +124,11 @@ func Start(cfg Config) (*Pool, error) {
 	if err != nil {
 		return nil, errors.Join(fmt.Errorf("gossip on %s: %w", cfg.Listen, err), port.Shutdown())
 	}
-	return &Pool{list: list, roster: members, address: list.LocalNode().Address()}, nil
+	ctx, stop := context.WithCancel(context.Background())
+	if conf.Keyring != nil {
+		go followKeys(ctx, conf.Keyring, cfg.Keys)
+	}
+	return &Pool{list: list, roster: members, address: list.LocalNode().Address(), stop: stop}, nil
 }
 
 func tuned() *memberlist.Config {
@@ -179,6 +189,7 @@ func (p *Pool) Members(role Role) []Member {
 
 // Close says goodbye, briefly, and releases the address.
 func (p *Pool) Close() error {
+	p.stop()
 	_ = p.list.Leave(leaveTimeout) // unheard, the others find out by probing
 	return p.list.Shutdown()
 }

@@ -7,6 +7,8 @@ import (
 	"path/filepath"
 	"strconv"
 	"strings"
+
+	"github.com/dfnode/dfnode/internal/trust"
 )
 
 // Process is one copy of the command in a generation.
@@ -46,6 +48,13 @@ func (a *attempt) environment(p Process) []string {
 		"DFNODE_ROOT_HOST=" + a.rootHost,
 		"DFNODE_ROOT_PORT=" + a.rootPort,
 		"DFNODE_DRAIN_FILE=" + a.drainFile(),
+	}
+	// Only paths, never secrets. An empty one hides what the launcher inherited and did not use.
+	paths := trust.Paths(a.Client.Credentials())
+	for variable, path := range paths.Variables() {
+		if *path != "" || os.Getenv(variable) != "" {
+			env = append(env, variable+"="+*path)
+		}
 	}
 	env = withDefault(env, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1")
 	env = withDefault(env, "PYTHONUNBUFFERED", "1") // torchrun passes -u
