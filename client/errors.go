@@ -30,7 +30,17 @@ var (
 	ErrDrained = errors.New("barrier closed and drained")
 	// ErrDeleted is a wait on something that was deleted meanwhile.
 	ErrDeleted = errors.New("deleted while waiting")
-	// ErrLeaseLost is a lease that has ended, or a tuple that was settled before.
+	// ErrListFull is a push past a list's capacity. It is also ErrInvalid.
+	ErrListFull = errors.New("list full")
+	// ErrListEmpty is a pop from an empty list. It is also ErrInvalid.
+	ErrListEmpty = errors.New("list empty")
+	// ErrConditionFailed is an update whose condition does not hold. It is also ErrConflict.
+	ErrConditionFailed = errors.New("condition failed")
+	// ErrLocked is a write that a lock forbids, or a lock that is not free. It is also ErrConflict.
+	ErrLocked = errors.New("locked")
+	// ErrOverflow is a sum that leaves the range of its integer dtype. It is also ErrConflict.
+	ErrOverflow = errors.New("integer overflow")
+	// ErrLeaseLost is a lease or lock that has ended, or a tuple that was settled before.
 	ErrLeaseLost = errors.New("lease lost")
 	// ErrConflict is a call that the present state rules out, such as a join that disagrees with its
 	// job. ErrLeaseLost, ErrStaleGeneration, ErrEvicted and ErrRoundOver are also ErrConflict.
@@ -68,6 +78,11 @@ var sentinels = map[error]fault.Kind{
 	ErrClosed:                fault.Closed,
 	ErrDrained:               fault.Drained,
 	ErrDeleted:               fault.Deleted,
+	ErrListFull:              fault.ListFull,
+	ErrListEmpty:             fault.ListEmpty,
+	ErrConditionFailed:       fault.ConditionFailed,
+	ErrLocked:                fault.Locked,
+	ErrOverflow:              fault.Overflow,
 	ErrLeaseLost:             fault.LeaseLost,
 	ErrConflict:              fault.Precondition,
 	ErrStaleGeneration:       fault.StaleGeneration,

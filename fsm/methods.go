@@ -16,11 +16,14 @@ import (
 
 // methods and loaders are all that the rest of the package knows of the services and their objects.
 var (
-	methods = index(slices.Concat(barrierMethods, jobMethods, syncMethods, storeMethods, limitMethods))
+	methods = index(slices.Concat(barrierMethods, jobMethods, syncMethods, storeMethods, limitMethods, variableMethods, lockMethods, listMethods))
 	loaders = map[string]func(*record.Reader) object{
 		string(barriers):   loadBarrier,
 		string(jobs):       loadJob,
 		string(syncPoints): loadSyncPoint,
+		string(variables):  loadVariable,
+		string(lockTables): loadLocks,
+		string(lists):      loadList,
 	}
 )
 

@@ -121,6 +121,19 @@ func (k kind[T]) list(s *state, prefix, from string) iter.Seq2[T, uint64] {
 	}
 }
 
+// ownerName returns the name of the object whose end deletes an existing one, or nothing.
+func (s *state) ownerName(key string) string {
+	held, _ := s.objects.Get(key)
+	_, name, _ := strings.Cut(held.owner, "/")
+	return name
+}
+
+// nextRevision returns a number above every revision, version and lock token so far.
+func (t *tx) nextRevision() uint64 {
+	t.lastRevision++
+	return t.lastRevision
+}
+
 func (s *state) addObject(key string, added *slot) {
 	added.deadline = ordered.Never
 	s.objects.Set(key, added)
@@ -179,8 +192,7 @@ func (t *tx) settle() {
 				held.advance(t)
 			}
 			if held, ok := t.objects.GetMut(key); ok {
-				t.lastRevision++
-				held.revision = t.lastRevision
+				held.revision = t.nextRevision()
 				t.account(key, held)
 				t.notify(key, "")
 			}

@@ -21,6 +21,8 @@ var workloads = map[string]func(*script) proto.Message{
 	"barriers":    randomBarrierWrite,
 	"jobs":        randomJobWrite,
 	"sync points": randomSyncWrite,
+	"variables":   randomVariableWrite,
+	"lists":       randomListWrite,
 }
 
 const (

@@ -76,6 +76,25 @@ var rules = map[string]rule{
 	pb.SyncService_GetRound_FullMethodName:       {read: "point.job|point.name"},
 	pb.SyncService_ListSyncPoints_FullMethodName: {read: "job?", listing: true},
 
+	pb.VariableService_UpdateVariables_FullMethodName: {read: "conditions.name", write: "writes.name step?"},
+	pb.VariableService_GetVariables_FullMethodName:    {read: "names"},
+	pb.VariableService_WatchVariable_FullMethodName:   {read: "name"},
+	pb.VariableService_ListVariables_FullMethodName:   {listing: true},
+
+	// Even a shared lock holds up the writers of a name.
+	pb.LockService_AcquireLock_FullMethodName: {write: "names writes.names"},
+	pb.LockService_RenewLock_FullMethodName:   {write: "name"},
+	pb.LockService_ReleaseLock_FullMethodName: {write: "name"},
+	pb.LockService_ListLocks_FullMethodName:   {listing: true},
+
+	pb.ListService_ReserveList_FullMethodName: {write: "name step?"},
+	pb.ListService_PushList_FullMethodName:    {write: "name"},
+	pb.ListService_PopList_FullMethodName:     {write: "name"},
+	pb.ListService_DeleteList_FullMethodName:  {write: "name"},
+	pb.ListService_GetList_FullMethodName:     {read: "name"},
+	pb.ListService_ReadList_FullMethodName:    {read: "name"},
+	pb.ListService_ListLists_FullMethodName:   {listing: true},
+
 	pb.LimitService_GetLimits_FullMethodName: {},
 	pb.LimitService_SetLimits_FullMethodName: {admin: true},
 }

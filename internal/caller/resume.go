@@ -49,6 +49,12 @@ func (u *UnknownOutcome) Resume(ctx context.Context) context.Context {
 	return context.WithValue(ctx, resumeKey{}, u)
 }
 
+// Resumes reports whether the next write under ctx stands for an earlier one.
+func Resumes(ctx context.Context) bool {
+	u, _ := ctx.Value(resumeKey{}).(*UnknownOutcome)
+	return u != nil && !u.settled.Load()
+}
+
 // resume gives the outcome of the write that ctx resumes, unless there is none or it took no effect.
 func (c *Caller) resume(ctx context.Context, method string, request []byte) (response []byte, resumed bool, err error) {
 	u, _ := ctx.Value(resumeKey{}).(*UnknownOutcome)

@@ -27,11 +27,21 @@ func DType(dtype pb.DType) tensor.DType {
 	return tensor.DType(min(uint32(dtype), math.MaxUint8))
 }
 
+// SpecToProto converts a spec.
+func SpecToProto(spec tensor.Spec) *pb.TensorSpec {
+	return &pb.TensorSpec{Dtype: pb.DType(spec.DType), Shape: Ints[int64](spec.Shape)}
+}
+
+// SpecFromProto converts a spec, without checking it.
+func SpecFromProto(message *pb.TensorSpec) tensor.Spec {
+	return tensor.Spec{DType: DType(message.GetDtype()), Shape: Ints[int](message.GetShape())}
+}
+
 // SpecsToProto converts specs.
 func SpecsToProto(specs []tensor.Spec) []*pb.TensorSpec {
 	messages := make([]*pb.TensorSpec, len(specs))
 	for i, spec := range specs {
-		messages[i] = &pb.TensorSpec{Dtype: pb.DType(spec.DType), Shape: Ints[int64](spec.Shape)}
+		messages[i] = SpecToProto(spec)
 	}
 	return messages
 }
@@ -40,7 +50,7 @@ func SpecsToProto(specs []tensor.Spec) []*pb.TensorSpec {
 func SpecsFromProto(messages []*pb.TensorSpec) []tensor.Spec {
 	specs := make([]tensor.Spec, len(messages))
 	for i, message := range messages {
-		specs[i] = tensor.Spec{DType: DType(message.GetDtype()), Shape: Ints[int](message.GetShape())}
+		specs[i] = SpecFromProto(message)
 	}
 	return specs
 }

@@ -1,0 +1,139 @@
+package fsm
+
+import (
+	"testing"
+	"time"
+
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+func variableWrite(name string, action pb.VariableAction, value *pb.Tensor) *pb.UpdateVariablesRequest {
+	return &pb.UpdateVariablesRequest{Writes: []*pb.VariableWrite{{Name: name, Action: action, Value: value}}}
+}
+
+// assignUnder gives each variable an int8, under a lock unless the token is zero.
+func assignUnder(token uint64, names ...string) *pb.UpdateVariablesRequest {
+	request := &pb.UpdateVariablesRequest{LockToken: token}
+	for _, name := range names {
+		request.Writes = append(request.Writes, &pb.VariableWrite{Name: name, Action: pb.VariableAction_VARIABLE_ACTION_ASSIGN, Value: int8Of(1)})
+	}
+	return request
+}
+
+func lockFor(lease time.Duration, names ...string) *pb.AcquireLockRequest {
+	return &pb.AcquireLockRequest{Names: names, Lease: durationpb.New(lease), Holder: "h"}
+}
+
+func (r *rig) granted(id callID) uint64 {
+	r.t.Helper()
+	var response pb.AcquireLockResponse
+	if err := r.outcome(id, &response); err != nil {
+		r.t.Fatal(err)
+	}
+	return response.Token
+}
+
+func TestBadWritesToVariablesAreRefused(t *testing.T) {
+	const assign, add = pb.VariableAction_VARIABLE_ACTION_ASSIGN, pb.VariableAction_VARIABLE_ACTION_ADD
+	r := newRig(t)
+	caller := r.register()
+	r.do(caller, assignUnder(0, "v"))
+	before, pair := r.int8Variables("v")["v"], wire.TensorToProto(tensor.Vector([]int8{1, 2}))
+	for want, request := range map[string]*pb.UpdateVariablesRequest{
+		"holds int8, not int64":   variableWrite("v", assign, wire.TensorToProto(tensor.Scalar(int64(1)))),
+		"summed with int8:2":      variableWrite("v", add, pair),
+		"not a number":            variableWrite("w", add, wire.TensorToProto(tensor.Scalar("text"))),
+		"must have a value":       variableWrite("v", assign, nil),
+		"unless it deletes":       variableWrite("v", pb.VariableAction_VARIABLE_ACTION_DELETE, pair),
+		"unknown action 0":        variableWrite("v", 0, pair),
+		"name is empty":           variableWrite("", assign, pair),
+		"the tensor is malformed": variableWrite("v", assign, &pb.Tensor{Dtype: pb.DType_D_TYPE_INT8}),
+		"written twice":           assignUnder(0, "v", "v"),
+		"tests nothing":           {Conditions: []*pb.VariableCondition{{Name: "v"}}},
+	} {
+		r.fails(r.start(caller, request), fault.Invalid, want)
+	}
+	if r.int8Variables("v")["v"] != before {
+		t.Fatal("the variable changed")
+	}
+	r.do(caller, variableWrite("v", assign, pair))
+}
+
+func TestAFullClusterRefusesAnUpdateWholeAndServesThoseThatTakeNoRoom(t *testing.T) {
+	r := newRig(t)
+	caller := r.register()
+	r.do(caller, &pb.SetLimitsRequest{Limits: &pb.Limits{MaxObjects: 2}})
+	r.do(caller, assignUnder(0, "a"))
+	r.fails(r.start(caller, assignUnder(0, "b", "c")), fault.Limit, "max_objects")
+	r.do(caller, &pb.SetLimitsRequest{Limits: &pb.Limits{MaxStateBytes: 1}})
+	r.fails(r.start(caller, assignUnder(0, "b")), fault.Limit, "max_state_bytes")
+	r.do(caller, variableWrite("a", pb.VariableAction_VARIABLE_ACTION_ADD, int8Of(1)))
+	r.do(caller, variableWrite("a", pb.VariableAction_VARIABLE_ACTION_DELETE, nil))
+	if left := r.int8Variables("a", "b", "c"); len(left) > 0 {
+		t.Fatalf("%v is left", left)
+	}
+}
+
+func TestALockFencesWrites(t *testing.T) {
+	r := newRig(t)
+	first, second := r.register(), r.register()
+	request := lockFor(3*time.Second, "read", "written")
+	request.Writes = &pb.LockWrites{Names: []string{"written"}}
+	old := r.granted(r.start(first, request))
+	r.do(first, assignUnder(old, "written", "unlocked"))
+	r.fails(r.start(first, assignUnder(old, "written", "read")), fault.Locked, `locked for reading by "h"`)
+	r.fails(r.start(second, assignUnder(0, "written")), fault.Locked, `"written": it is locked by "h"`)
+	r.fails(r.start(second, &pb.ReleaseLockRequest{Name: "unlocked", Token: old}), fault.Invalid, "not one of the names")
+
+	next := r.start(second, lockFor(time.Second, "written"))
+	r.pass(2*time.Second, second)
+	r.do(first, &pb.RenewLockRequest{Name: "read", Token: old, Lease: durationpb.New(2 * time.Second)})
+	r.restart()
+	r.pass(2*time.Second-1, second)
+	r.waits(next)
+	r.pass(1, second)
+	token := r.granted(next)
+	if token <= old {
+		t.Fatalf("token %d follows %d", token, old)
+	}
+	r.fails(r.start(first, assignUnder(old, "unlocked")), fault.LeaseLost, "not held")
+	r.pass(time.Second - 1) // the wait was longer than the lease, and used none of it
+	r.do(second, assignUnder(token, "written"))
+	r.pass(1)
+	r.fails(r.start(second, assignUnder(token, "written")), fault.LeaseLost, "not held")
+	if r.state.viewLocks() != nil {
+		t.Fatal("the table has outlived its locks")
+	}
+}
+
+func TestALockIsNotGrantedToAWaiterThatFellSilent(t *testing.T) {
+	r := newRig(t)
+	holder, silent, alive := r.register(), r.register(), r.register()
+	r.granted(r.start(holder, lockFor(absenceLimit, "a")))
+	passedOver, served := r.start(silent, lockFor(time.Minute, "a")), r.start(alive, lockFor(time.Minute, "a"))
+	r.pass(absenceLimit, alive)
+	r.fails(passedOver, fault.CallerAbsent, `"a" is locked by "h"`)
+	r.granted(served)
+}
+
+func TestAWatchOfAVariableWakesWhenItComesAndGoes(t *testing.T) {
+	r := newRig(t)
+	caller, known := r.register(), uint64(0)
+	for _, request := range []*pb.UpdateVariablesRequest{assignUnder(0, "v"), variableWrite("v", pb.VariableAction_VARIABLE_ACTION_DELETE, nil)} {
+		watch := &pb.WatchVariableRequest{Name: "v", KnownVersion: known}
+		if _, topic := r.Read(newCall(1, watch)); topic == nil || topic.Object != variables.key("v") {
+			t.Fatalf("the watch waits on %v", topic)
+		}
+		r.do(caller, request)
+		var response pb.WatchVariableResponse
+		if must(0, r.query(watch, &response)); response.Variable.Version == known {
+			t.Fatalf("the watch returned %v", response.Variable)
+		}
+		known = response.Variable.Version
+	}
+}
