@@ -60,6 +60,11 @@ func nextFoundingStep(self storage.Identity, expect int, s survey) foundingStep 
 	if 2*s.seedsAnswering() <= len(s.seeds) && len(s.seeds) > 0 {
 		return awaiting("a majority of the nodes to join: %d of %d answer", s.seedsAnswering(), len(s.seeds))
 	}
+	// Each node proposes the lowest names that it sees. Two such lists share a founder, and so cannot both
+	// complete, as long as neither node has missed a whole list's worth.
+	if silent := len(s.seeds) - s.seedsAnswering(); silent >= expect {
+		return awaiting("more of the nodes to join: %d are silent, enough to found a second cluster", silent)
+	}
 	fresh := map[string]*description{}
 	for _, node := range s.nodes {
 		name := storage.NameOf(node.GetNode().GetId())

@@ -128,10 +128,10 @@ func noError(t testing.TB, err error) {
 // Nodes act on partial and outdated surveys, and one is wiped along the way.
 func TestFoundingYieldsOneCluster(t *testing.T) {
 	t.Parallel()
-	for seed := range uint64(1500) {
+	for seed := range uint64(300) {
 		rng := rand.New(rand.NewPCG(seed, 0))
 		const expect = 3
-		nodes := make([]storage.Identity, expect+rng.IntN(3))
+		nodes := make([]storage.Identity, expect+rng.IntN(3*expect))
 		surveys := make([]map[string]*description, len(nodes))
 		var seeds []string
 		for i := range nodes {
@@ -152,15 +152,18 @@ func TestFoundingYieldsOneCluster(t *testing.T) {
 			clear(surveys[i])
 		}
 		wipeAt := rng.IntN(200)
-		for turn := range 200 {
+		for turn := range 20 * len(nodes) * len(nodes) {
 			switch i := rng.IntN(len(nodes)); {
 			case turn == wipeAt:
 				nodes[i] = storage.Identity{ID: fmt.Sprintf("n%d@second", i)}
 				clear(surveys[i])
-			case rng.IntN(4) == 0:
+			case rng.IntN(len(nodes)+1) == 0:
 				act(i)
 			default:
-				ask(i, rng.IntN(len(nodes)))
+				// In every other run, two groups of founders are cut off from each other, and both hear the other nodes.
+				if j := rng.IntN(len(nodes)); seed%2 == 0 || i/expect == j/expect || j >= 2*expect {
+					ask(i, j)
+				}
 			}
 		}
 		for turn := range 8 * len(nodes) { // the network heals
