@@ -86,6 +86,7 @@ func (n *Node) refreshLeader() {
 	if leader.ID == "" {
 		n.logger.Info("no leader")
 	} else {
+		n.metrics.leaderChanges.Inc()
 		n.logger.Info("new leader", "leader", leader.Name, "address", leader.Address, "term", n.running.Load().CurrentTerm())
 	}
 }

@@ -29,6 +29,7 @@ var errNodeClosed = errors.New("the node is closed")
 type Node struct {
 	cfg     Config
 	logger  *slog.Logger
+	metrics *metrics
 	id      raft.ServerID
 	machine *fsm.Machine
 	state   stateMachine // the machine, as replication sees it
@@ -66,6 +67,7 @@ func newNode(cfg Config, state stateMachine) (*Node, error) {
 		guard:         guard,
 		cfg:           cfg,
 		logger:        cfg.Logger,
+		metrics:       newMetrics(cfg.Version),
 		state:         state,
 		conns:         newPeerConns(append(guard.DialOptions(), cfg.DialOptions...)),
 		leader:        leaderView{changed: make(chan struct{})},
@@ -73,6 +75,7 @@ func newNode(cfg Config, state stateMachine) (*Node, error) {
 		wakeDiscovery: newWakeup(),
 		done:          make(chan struct{}),
 	}
+	n.metrics.registry.MustRegister(scrape{n})
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	return n, nil
 }
@@ -99,6 +102,7 @@ func (n *Node) open() (err error) {
 	if n.dir, err = storage.Open(n.cfg.DataDir, n.cfg.Name, n.logger, n.stop); err != nil {
 		return err
 	}
+	n.dir.Log.OnAppend = func(took time.Duration) { n.metrics.sync.Observe(took.Seconds()) }
 	n.id = raft.ServerID(n.dir.Identity().ID)
 	n.book = newAddressBook(n.dir.Addresses())
 	n.book.confirm(n.self())

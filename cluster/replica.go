@@ -3,6 +3,7 @@ package cluster
 import (
 	"fmt"
 	"io"
+	"time"
 
 	"github.com/hashicorp/raft"
 )
@@ -41,13 +42,14 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if r.broken != nil {
 		return nil, r.broken
 	}
-	return frozenState{r.node.state.Freeze()}, nil
+	return frozenState{r.node.state.Freeze(), r.node.metrics}, nil
 }
 
 func (r *replica) Restore(snapshot io.ReadCloser) error {
 	if r.broken != nil {
 		return r.broken
 	}
+	defer observeSince(r.node.metrics.snapshotLoad, time.Now())
 	if err := r.node.state.Restore(snapshot); err != nil {
 		return r.fail(fmt.Errorf("restoring the snapshot in %s: %w", r.node.cfg.DataDir, err))
 	}
@@ -65,10 +67,14 @@ func (r *replica) fail(err error) error {
 	return err
 }
 
-type frozenState struct{ view io.WriterTo }
+type frozenState struct {
+	view    io.WriterTo
+	metrics *metrics
+}
 
 // Persist leaves it to Raft to close or cancel the sink.
 func (s frozenState) Persist(sink raft.SnapshotSink) error {
+	defer observeSince(s.metrics.snapshotSave, time.Now())
 	_, err := s.view.WriteTo(sink)
 	return err
 }
