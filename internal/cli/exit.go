@@ -30,7 +30,7 @@ const (
 )
 
 const exitCodeHelp = `Exit codes:
-  0  success               4  closed or drained           8  credentials refused
+  0  success               4  closed, empty or full       8  credentials refused
   1  any other error       5  deleted, lost or ended      9  permission denied
   2  bad usage or input    6  unreachable or no quorum    130, 143  ended by SIGINT, SIGTERM
   3  timed out             7  outcome unknown`
@@ -44,7 +44,7 @@ func exitCode(ctx context.Context, kind fault.Kind) int {
 		return exitUnauthenticated
 	case kind == fault.Denied:
 		return exitDenied
-	case kind == fault.Closed, kind == fault.Drained:
+	case kind == fault.Closed, kind == fault.Drained, kind == fault.ListEmpty, kind == fault.ListFull:
 		return exitClosed
 	case kind == fault.LeaseLost, kind == fault.StaleGeneration, kind == fault.Evicted, kind.Code == codes.Aborted:
 		return exitAborted

@@ -18,10 +18,7 @@ func (l *launcher) relaySignals() (stop func()) {
 	var dismiss context.CancelCauseFunc
 	l.ctx, dismiss = context.WithCancelCause(context.Background())
 	signals := make(chan os.Signal, 8)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
-	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
-		signal.Notify(signals, syscall.SIGHUP)
-	}
+	notifyOfRelayed(signals)
 	go func() {
 		for received := range signals {
 			l.relay(received.(syscall.Signal), dismiss)
@@ -31,6 +28,14 @@ func (l *launcher) relaySignals() (stop func()) {
 		signal.Stop(signals)
 		close(signals)
 		dismiss(nil)
+	}
+}
+
+// notifyOfRelayed catches the signals that are meant for the command.
+func notifyOfRelayed(signals chan<- os.Signal) {
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
 	}
 }
 

@@ -1,0 +1,215 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/tensorjson"
+	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+func (a *app) tensorListCommand() *cobra.Command {
+	cmd := group("list", "Push and pop tensors on bounded stacks",
+		a.listReserveCommand(), a.listPushCommand(), a.listPopCommand(), a.listReadCommand(), a.listShowCommand(), a.listListCommand(), a.listDeleteCommand())
+	cmd.Long = "A list is a stack of tensors of one dtype and shape. It starts empty, and has a fixed capacity."
+	cmd.Example = `  dfnode list reserve shards --element string --capacity 1000
+  dfnode list push shards part-0 part-1
+  dfnode list pop shards --wait`
+	for _, child := range cmd.Commands() {
+		child.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	return cmd
+}
+
+// onList makes a command of one call that does not wait, whose argument names a list.
+func (a *app) onList(cmd *cobra.Command, run func(ctx context.Context, l *client.List) error) *cobra.Command {
+	cmd.Args = arguments(1, 1)
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		return run(ctx, s.List(args[0]))
+	})
+}
+
+func (a *app) listReserveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "reserve NAME --element DTYPE[:SHAPE] --capacity N", Short: "Make an empty list",
+		Long:    "Make an empty list. This also succeeds if it exists with the same element and capacity.",
+		Example: "  dfnode list reserve losses --element float32:2 --capacity 100000",
+		Args:    arguments(1, 1),
+	}
+	var spec client.ListSpec
+	element := cmd.Flags().String("element", "", "`DTYPE[:SHAPE]` of each element")
+	cmd.Flags().IntVar(&spec.Capacity, "capacity", 0, "the most elements that it may hold, which costs nothing until used")
+	cmd.Flags().StringVar(&spec.Step, "step", "", "delete the list when the step of this `name` ends")
+	_, _ = cmd.MarkFlagRequired("element"), cmd.MarkFlagRequired("capacity")
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) (err error) {
+		if spec.Element, err = tensor.ParseSpec(*element); err != nil {
+			return fault.Invalid.Errorf("--element: %v", err)
+		}
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		if _, err = s.ReserveList(ctx, args[0], spec); err == nil {
+			a.out.result(nameJSON{args[0]}, "List %s holds up to %s of %v.", label(args[0]), count(spec.Capacity, "element"), spec.Element)
+		}
+		return err
+	})
+}
+
+func (a *app) listPushCommand() *cobra.Command {
+	return a.clientCommand(&cobra.Command{
+		Use: "push NAME [VALUE...]", Short: "Put values at the end, all or none",
+		Long: `Put values at the end, all or none. A VALUE is JSON, but a string needs no quotes.
+Without one, each line of standard input is a value in JSON.`,
+		Example: "  dfnode list push shards part-0 part-1\n  echo '[0.5, 0.25]' | dfnode list push losses",
+		Args:    arguments(1, -1),
+	}, func(ctx context.Context, s *session, args []string) error {
+		l := s.List(args[0])
+		call, cancel := s.call(ctx)
+		defer cancel()
+		info, err := l.Info(call)
+		if err != nil {
+			return err
+		}
+		values, err := a.elementsFrom(args[1:], info.Element)
+		if err != nil {
+			return err
+		}
+		call, cancel = s.call(ctx)
+		defer cancel()
+		length, err := l.Push(call, values...)
+		if err == nil {
+			a.out.result(map[string]int{"pushed": len(values), "length": length}, "Pushed %s, for a length of %d.", count(len(values), "value"), length)
+		}
+		return err
+	})
+}
+
+// elementsFrom parses the arguments, or else the lines of standard input.
+func (a *app) elementsFrom(args []string, spec tensor.Spec) (values []tensor.Tensor, err error) {
+	parser := tensorjson.NewParser(spec, wire.MaxValueBytes)
+	for i, arg := range args {
+		value, err := argumentValue(arg).parseWith(parser, spec)
+		if err != nil {
+			return nil, fmt.Errorf("value %d: %w", i, err)
+		}
+		values = append(values, value)
+	}
+	if len(args) > 0 {
+		return values, nil
+	}
+	lines, bytes := newLineReader(a.stdin, maxLineBytes), 0
+	for {
+		var value tensor.Tensor
+		line, err := lines.next()
+		if errors.Is(err, io.EOF) {
+			return values, nil
+		} else if err == nil {
+			value, err = valueText{text: line}.parseWith(parser, spec)
+		}
+		if bytes += len(value.Bytes()); err == nil && (len(values) == wire.MaxKeys || bytes > wire.MaxRequestBytes) {
+			err = fault.Limit.Errorf("a push is limited to %s and %s; send less at a time", count(wire.MaxKeys, "value"), size(wire.MaxRequestBytes))
+		}
+		if err != nil {
+			return nil, detailedError{fmt.Errorf("line %d: %w", lines.number, err), map[string]any{"line": lines.number}}
+		}
+		values = append(values, value)
+	}
+}
+
+func (a *app) listPopCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "pop NAME", Short: "Remove and print the last element",
+		Long:    "Remove and print the last element. A pop that times out or is interrupted has consumed nothing.",
+		Example: "  dfnode list pop shards\n  dfnode list pop shards --wait --timeout 1m",
+		Args:    arguments(1, 1),
+	}
+	wait := cmd.Flags().Bool("wait", false, "wait in line for an element, instead of failing on an empty list")
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+		limit, pop := s.call, s.List(args[0]).Pop
+		if *wait {
+			limit, pop = s.wait, s.List(args[0]).PopWaiting
+		}
+		ctx, cancel := limit(ctx)
+		defer cancel()
+		stop := a.console.live(ctx, func(_ context.Context, show func(string) bool) { show("Waiting for an element of " + label(args[0])) })
+		value, err := pop(ctx)
+		if stop(); err != nil {
+			return err
+		}
+		a.valueResult(value, nil)
+		if err := a.out.flush(); err != nil {
+			return fmt.Errorf("%w; the element popped may be lost", err)
+		}
+		return nil
+	})
+}
+
+func (a *app) listReadCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "read NAME", Short: "Print the elements, oldest first, as one tensor",
+		Example: "  dfnode list read losses\n  dfnode list read losses --start 1000 --count 1000",
+	}
+	start := cmd.Flags().Int("start", 0, "the position of the first element, from 0")
+	most := cmd.Flags().Int("count", 0, "print at most this many (default: all)")
+	return a.onList(cmd, func(ctx context.Context, l *client.List) error {
+		stacked, err := l.ReadPart(ctx, *start, *most)
+		if err == nil {
+			a.valueResult(stacked, nil)
+		}
+		return err
+	})
+}
+
+var listHeader = []any{"NAME", "LENGTH", "CAPACITY", "WAITING", "SIZE", "ELEMENT"}
+
+func listRow(l client.ListInfo) (any, []any) {
+	fields := valueFields(l.Element, tensor.Tensor{})
+	fields["name"], fields["length"], fields["capacity"], fields["waiting"], fields["bytes"] = l.Name, l.Length, l.Capacity, l.WaitingPops, l.Bytes
+	if l.Step != "" {
+		fields["step"] = l.Step
+	}
+	return fields, []any{label(l.Name), l.Length, l.Capacity, l.WaitingPops, size(l.Bytes), l.Element}
+}
+
+func (a *app) listShowCommand() *cobra.Command {
+	return a.onList(&cobra.Command{
+		Use: "show NAME", Short: "Show a list's length, capacity and element shape", Example: "  dfnode list show shards",
+	}, func(ctx context.Context, l *client.List) error {
+		info, err := l.Info(ctx)
+		if err != nil {
+			return err
+		}
+		table := a.out.table(listHeader...)
+		value, cells := listRow(info)
+		return errors.Join(table.row(value, cells...), table.flush())
+	})
+}
+
+func (a *app) listListCommand() *cobra.Command {
+	return a.clientCommand(&cobra.Command{
+		Use: "list [PREFIX]", Short: "List the lists", Example: "  dfnode list list\n  dfnode list list train/ --json",
+		Args: arguments(0, 1),
+	}, func(ctx context.Context, s *session, args []string) error {
+		return printListing(ctx, a, s, "lists", listHeader, args, s.Lists, listRow)
+	})
+}
+
+func (a *app) listDeleteCommand() *cobra.Command {
+	return a.onList(&cobra.Command{
+		Use: "delete NAME", Short: "Remove a list with all that it holds, and fail its waiting pops", Example: "  dfnode list delete shards",
+	}, func(ctx context.Context, l *client.List) error {
+		err := l.Delete(ctx)
+		if err == nil {
+			a.out.result(nameJSON{l.Name()}, "Deleted %s.", label(l.Name()))
+		}
+		return err
+	})
+}

@@ -1,0 +1,159 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+func (a *app) varCommand() *cobra.Command {
+	cmd := group("var", "Read and write variables: named tensors with versions",
+		a.varSetCommand(), a.varCompareCommand(), a.varSumCommand("add", "Add to", client.AddTo), a.varSumCommand("subtract", "Subtract from", client.SubtractFrom),
+		a.varUpdateCommand(), a.varDeleteCommand(), a.varGetCommand(), a.varSnapshotCommand(), a.varWatchCommand(), a.varListCommand())
+	cmd.Long = `A variable is absent until its first write, which fixes its dtype. Each write gives it a version
+above all earlier ones. Under "dfnode lock", writes are made under that lock.
+
+A VALUE is JSON, such as 3, true or [[1,2],[3,4]]; a string needs no quotes. A new variable is of
+bool, string, int64 or float64, as its value looks, unless --dtype says otherwise.`
+	cmd.Example = `  dfnode var set checkpoint /ckpt/step-4000
+  dfnode var add tokens 4096
+  dfnode var snapshot checkpoint tokens`
+	for _, child := range cmd.Commands() {
+		child.ValidArgsFunction = cobra.NoFileCompletions
+	}
+	return cmd
+}
+
+func variableJSON(v client.VariableInfo) map[string]any {
+	fields := map[string]any{}
+	if v.Exists() {
+		fields = valueFields(v.Spec, v.Value)
+	}
+	fields["name"], fields["exists"], fields["version"] = v.Name, v.Exists(), v.Version
+	if v.Step != "" {
+		fields["step"] = v.Step
+	}
+	return fields
+}
+
+var variableHeader = []any{"NAME", "VERSION", "TYPE", "VALUE"}
+
+func (a *app) variableRow(v client.VariableInfo) (any, []any) {
+	switch {
+	case a.out.json:
+		return variableJSON(v), nil
+	case !v.Exists():
+		return nil, []any{label(v.Name), 0, "-", "absent"}
+	case v.Value.DType() == 0:
+		return nil, []any{label(v.Name), v.Version, v.Spec, "(" + size(v.Bytes) + ")"}
+	}
+	return nil, []any{label(v.Name), v.Version, v.Spec, valueCell(v.Value)}
+}
+
+func (a *app) varGetCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "get NAME", Short: "Print a variable's value",
+		Example: "  dfnode var get checkpoint\n  dfnode var get checkpoint --wait --timeout 1m",
+		Args:    arguments(1, 1),
+	}
+	wait := cmd.Flags().Bool("wait", false, "wait until it exists, instead of failing with NOT_FOUND")
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+		variable := s.Variable(args[0])
+		limit, read := s.call, variable.Read
+		if *wait {
+			limit, read = s.wait, func(ctx context.Context) (client.VariableInfo, error) { return variable.Await(ctx, 0) }
+		}
+		ctx, cancel := limit(ctx)
+		defer cancel()
+		stop := a.console.live(ctx, func(_ context.Context, show func(string) bool) { show("Waiting for variable " + label(args[0])) })
+		v, err := read(ctx)
+		stop()
+		switch {
+		case fault.Timeout.Has(err):
+			return fault.Timeout.Errorf("timed out waiting for variable %.300q", args[0])
+		case err != nil:
+			return err
+		case !v.Exists():
+			return fault.NotFound.Errorf("variable %q is absent", v.Name)
+		case a.out.json:
+			a.out.object(variableJSON(v))
+		default:
+			a.printValue(v.Value)
+		}
+		return nil
+	})
+}
+
+func (a *app) varSnapshotCommand() *cobra.Command {
+	return a.clientCommand(&cobra.Command{
+		Use: "snapshot NAME...", Short: "Print variables as they all were at one instant, absent or not",
+		Example: "  dfnode var snapshot checkpoint loss --json",
+		Args:    arguments(1, -1),
+	}, func(ctx context.Context, s *session, names []string) error {
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		found, err := s.ReadVariables(ctx, names...)
+		if err != nil {
+			return err
+		}
+		table := a.out.table(variableHeader...)
+		for _, v := range found {
+			value, cells := a.variableRow(v)
+			if err := table.row(value, cells...); err != nil {
+				return err
+			}
+		}
+		return table.flush()
+	})
+}
+
+func (a *app) varWatchCommand() *cobra.Command {
+	return a.clientCommand(&cobra.Command{
+		Use: "watch NAME", Short: "Print a variable, and again whenever it has changed",
+		Long:    "Print a variable, and again whenever it has changed. Changes in quick succession may come as one.",
+		Example: "  dfnode var watch checkpoint --json",
+		Args:    arguments(1, 1),
+	}, func(ctx context.Context, s *session, args []string) error {
+		return each(ctx, s.waitLimit, s.Variable(args[0]).Watch, func(v client.VariableInfo) error {
+			switch {
+			case a.out.json:
+				a.out.object(variableJSON(v))
+			case v.Exists():
+				fmt.Fprintf(a.out, "version %d: %s\n", v.Version, valueCell(v.Value))
+			default:
+				fmt.Fprintln(a.out, "absent")
+			}
+			return a.out.flush()
+		})
+	})
+}
+
+func (a *app) varListCommand() *cobra.Command {
+	return a.clientCommand(&cobra.Command{
+		Use: "list [PREFIX]", Short: "List variables, with the values of up to 256 bytes",
+		Example: "  dfnode var list\n  dfnode var list train/ --json",
+		Args:    arguments(0, 1),
+	}, func(ctx context.Context, s *session, args []string) error {
+		return printListing(ctx, a, s, "variables", variableHeader, args, s.Variables, a.variableRow)
+	})
+}
+
+// printListing prints all the items whose names start with the optional PREFIX argument.
+func printListing[Item any](
+	ctx context.Context, a *app, s *session, what string, header []any, args []string,
+	list func(ctx context.Context, prefix string) iter.Seq2[Item, error], row func(Item) (any, []any),
+) error {
+	table := a.out.table(header...)
+	items := func(ctx context.Context) iter.Seq2[Item, error] { return list(ctx, strings.Join(args, "")) }
+	err := printRows(ctx, s, table, items, ^uint(0), row)
+	if err == nil && table.rows == 0 && !a.out.json {
+		fmt.Fprintf(a.console, "No %s.\n", what)
+	}
+	return err
+}

@@ -1,0 +1,160 @@
+package cli
+
+import (
+	"context"
+	"fmt"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+// updater sends one update, under the lock and in the step that the flags name.
+type updater struct {
+	*session
+	client.Update
+}
+
+// updateCommand makes a client command that writes variables.
+func (a *app) updateCommand(cmd *cobra.Command, run func(ctx context.Context, u *updater, args []string) error) *cobra.Command {
+	u := &updater{}
+	cmd.Flags().Uint64Var(&u.LockToken, "lock-token", 0, "write under the lock with this `token`, and fail if it has ended")
+	shareEnv(cmd.Flags(), "lock-token")
+	if cmd.Name() != "delete" {
+		cmd.Flags().StringVar(&u.Step, "step", "", "a variable that this creates is deleted when the step of this `name` ends")
+	}
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+		u.session = s
+		return run(ctx, u, args)
+	})
+}
+
+func (u *updater) send(ctx context.Context, writes ...client.Write) (client.UpdateResult, error) {
+	ctx, cancel := u.call(ctx)
+	defer cancel()
+	u.Writes = writes
+	return u.UpdateVariables(ctx, u.Update)
+}
+
+// dtypeOf returns the dtype that is named, or else the variable's, which is zero while it is absent.
+func (u *updater) dtypeOf(ctx context.Context, name, named string) (tensor.DType, error) {
+	if named != "" {
+		return parseDType(named)
+	}
+	ctx, cancel := u.call(ctx)
+	defer cancel()
+	v, err := u.Variable(name).Read(ctx)
+	return v.Spec.DType, err
+}
+
+// valueCommand makes a command that writes to the variable NAME. It parses the texts as its values.
+func (a *app) valueCommand(
+	cmd *cobra.Command, texts func(args []string) ([]valueText, error),
+	run func(ctx context.Context, u *updater, name string, values []tensor.Tensor) error,
+) *cobra.Command {
+	named := cmd.Flags().String("dtype", "", "the `dtype` of a new variable, such as float32 (default: as its value looks)")
+	version := cmd.Flags().Uint64("if-version", 0, "fail unless the variable has this `version`, which is 0 while it is absent")
+	return a.updateCommand(cmd, func(ctx context.Context, u *updater, args []string) error {
+		given, err := texts(args[1:])
+		if err != nil {
+			return err
+		}
+		dtype, err := u.dtypeOf(ctx, args[0], *named)
+		if err != nil {
+			return err
+		}
+		values := make([]tensor.Tensor, len(given))
+		for i, text := range given {
+			if values[i], err = text.parse(dtype); err != nil {
+				return fmt.Errorf("variable %.300q: %w", args[0], err)
+			}
+		}
+		if cmd.Flag("if-version").Changed {
+			u.If = append(u.If, client.IfVersion(args[0], *version))
+		}
+		return run(ctx, u, args[0], values)
+	})
+}
+
+func argumentValues(args []string) (texts []valueText, _ error) {
+	for _, arg := range args {
+		texts = append(texts, argumentValue(arg))
+	}
+	return texts, nil
+}
+
+func (a *app) varSetCommand() *cobra.Command {
+	return a.valueCommand(&cobra.Command{
+		Use: "set NAME [VALUE]", Short: "Give a variable a value; without one, the JSON on standard input",
+		Example: `  dfnode var set checkpoint /ckpt/step-4000
+  dfnode var set weights '[0.5, 0.25]' --dtype float32
+  dfnode var set owner me --if-version 0`,
+		Args: arguments(1, 2),
+	}, func(args []string) ([]valueText, error) {
+		if len(args) > 0 {
+			return argumentValues(args)
+		}
+		text, err := a.readText(nil)
+		return []valueText{{text: text}}, err
+	}, func(ctx context.Context, u *updater, name string, values []tensor.Tensor) error {
+		return a.assign(ctx, u, name, values[0])
+	})
+}
+
+func (a *app) varCompareCommand() *cobra.Command {
+	return a.valueCommand(&cobra.Command{
+		Use: "compare-and-set NAME EXPECTED VALUE", Aliases: []string{"cas"},
+		Short:   "Set a variable only if it holds the expected value",
+		Example: "  dfnode var compare-and-set phase training evaluating",
+		Args:    arguments(3, 3),
+	}, argumentValues, func(ctx context.Context, u *updater, name string, values []tensor.Tensor) error {
+		u.If = append(u.If, client.IfValue(name, values[0]))
+		return a.assign(ctx, u, name, values[1])
+	})
+}
+
+func (a *app) assign(ctx context.Context, u *updater, name string, value tensor.Tensor) error {
+	result, err := u.send(ctx, client.AssignTo(name, value))
+	if err == nil {
+		a.out.result(map[string]any{"name": name, "version": result.Version}, "Set %s, as %v, at version %d.", label(name), value.Spec(), result.Version)
+	}
+	return err
+}
+
+func (a *app) varSumCommand(verb, phrase string, write func(string, tensor.Tensor) client.Write) *cobra.Command {
+	return a.valueCommand(&cobra.Command{
+		Use: verb + " NAME [VALUE]", Short: phrase + " a variable, by default 1, and print the result",
+		Long: phrase + ` a variable, by default 1, and print the result. An absent variable counts as zeros.
+This fails, and changes nothing, if an integer would leave the range of its dtype.`,
+		Example: strings.ReplaceAll("  dfnode var VERB shards\n  dfnode var VERB counts '[1, 0, 2]'", "VERB", verb),
+		Args:    arguments(1, 2),
+	}, func(args []string) ([]valueText, error) {
+		return argumentValues(append(args, "1")[:1])
+	}, func(ctx context.Context, u *updater, name string, values []tensor.Tensor) error {
+		result, err := u.send(ctx, write(name, values[0]))
+		for _, sum := range result.Sums {
+			a.valueResult(sum, map[string]any{"name": name, "version": result.Version})
+		}
+		return err
+	})
+}
+
+func (a *app) varDeleteCommand() *cobra.Command {
+	return a.updateCommand(&cobra.Command{
+		Use: "delete NAME...", Short: "Make variables absent, if they are not already",
+		Example: "  dfnode var delete checkpoint tokens",
+		Args:    arguments(1, -1),
+	}, func(ctx context.Context, u *updater, names []string) error {
+		writes := make([]client.Write, len(names))
+		for i, name := range names {
+			writes[i] = client.DeleteVariable(name)
+		}
+		result, err := u.send(ctx, writes...)
+		if err == nil {
+			a.out.result(map[string]any{"version": result.Version}, "Deleted %s.", count(len(names), "variable"))
+		}
+		return err
+	})
+}
