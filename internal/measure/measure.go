@@ -114,12 +114,16 @@ func drive(ctx context.Context, target Target, load Load, workload func(context.
 	r.disconnect()
 	clearing, cancel := context.WithTimeout(context.WithoutCancel(ctx), max(r.Patience, leastClearTime))
 	defer cancel()
-	return result, errors.Join(err, target.Clear(clearing))
+	left := target.Clear(clearing)
+	if err != nil && left != nil {
+		return result, fmt.Errorf("%w; %w", err, left)
+	}
+	return result, cmp.Or(err, left)
 }
 
 // watch stands in for a deadline on each call, which would add to the cost being measured.
 func (r *run) watch(ctx context.Context, stop context.CancelCauseFunc) {
-	for sleep(ctx, r.Patience) == nil {
+	for Sleep(ctx, r.Patience) == nil {
 		if !r.progress.Swap(false) {
 			stop(fmt.Errorf("no call was answered for %v: %w", r.Patience, context.DeadlineExceeded))
 		}
@@ -184,7 +188,7 @@ func (r *run) repeat(ctx context.Context, workers int, length time.Duration, lea
 			defer cancel()
 			due := start.Add(r.Interval * time.Duration(worker) / time.Duration(workers))
 			for n := 0; n < least || time.Since(start) < length; n++ {
-				if err := sleep(ctx, time.Until(due)); err != nil {
+				if err := Sleep(ctx, time.Until(due)); err != nil {
 					return err
 				}
 				due = due.Add(r.Interval)
@@ -201,7 +205,8 @@ func (r *run) repeat(ctx context.Context, workers int, length time.Duration, lea
 	return latencies, group.Wait()
 }
 
-func sleep(ctx context.Context, d time.Duration) error {
+// Sleep waits so long, and fails if ctx has ended.
+func Sleep(ctx context.Context, d time.Duration) error {
 	if d > 0 {
 		select {
 		case <-time.After(d):

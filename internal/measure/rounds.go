@@ -15,8 +15,7 @@ type Party func(context.Context) (round uint64, err error)
 // back to put that to the test.
 func Rounds(ctx context.Context, target Target, load Load) (Result, error) {
 	return meet(ctx, target, load, func(ctx context.Context, m *meeting) (Result, error) {
-		const straggle = 50 * time.Millisecond
-		if err := m.round(ctx, func() error { return sleep(ctx, straggle) }); err != nil {
+		if err := m.round(ctx, func() error { return m.straggle(ctx, 50*time.Millisecond) }); err != nil {
 			return Result{}, err
 		}
 		return m.measure(ctx, 1, func(ctx context.Context, _ int) error { return m.round(ctx, nil) })
@@ -29,7 +28,7 @@ func Release(ctx context.Context, target Target, load Load, fault Fault) (Result
 	return meet(ctx, target, load, func(ctx context.Context, m *meeting) (Result, error) {
 		var start time.Time
 		err := m.round(ctx, func() (err error) {
-			if err = sleep(ctx, m.Warmup); err == nil {
+			if err = m.straggle(ctx, m.Warmup); err == nil {
 				start, err = fault(ctx)
 			}
 			return err
@@ -94,6 +93,16 @@ func (m *meeting) attend(ctx context.Context, arrive Party, start <-chan uint64)
 			m.outcomes <- err
 		}
 	}
+}
+
+// straggle waits until so long after all the other parties have set out.
+func (m *meeting) straggle(ctx context.Context, d time.Duration) error {
+	for m.setOut.Load() < m.number*uint64(m.Workers)-1 {
+		if err := Sleep(ctx, time.Millisecond); err != nil {
+			return err
+		}
+	}
+	return Sleep(ctx, d)
 }
 
 // round runs one round. If beforeLast is set, the last party waits for it.
