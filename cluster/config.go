@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+
+	"github.com/dfnode/dfnode/internal/memory"
 )
 
 // The defaults and limits of Config.
@@ -53,6 +55,11 @@ type Config struct {
 	// SnapshotBytes is how much log, at least, lies between snapshots.
 	SnapshotBytes int64
 
+	// MaxMemory is what the node sets its limits by. The default is all that the process may have.
+	MaxMemory int64
+	// MaxStreams bounds the streams and plain calls of clients. The default follows from MaxMemory.
+	MaxStreams int
+
 	// TLSDir holds the files that secure every port; see package trust. Without it, anybody may do anything.
 	TLSDir string
 
@@ -70,6 +77,8 @@ type Config struct {
 func (c *Config) complete() error {
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, DefaultElectionTimeout)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
+	c.MaxMemory = cmp.Or(c.MaxMemory, memory.Available())
+	c.MaxStreams = cmp.Or(c.MaxStreams, memory.Divide(c.MaxMemory).Streams)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.Join = slices.Compact(slices.Sorted(slices.Values(c.Join)))
 	if c.Expect == 0 && len(c.Join) == 0 {
@@ -84,6 +93,10 @@ func (c *Config) complete() error {
 		return fmt.Errorf("the expected number of nodes must be 1 to %d, not %d", maxExpect, c.Expect)
 	case c.ElectionTimeout < minElectionTimeout:
 		return fmt.Errorf("the election timeout must be at least %v, not %v", minElectionTimeout, c.ElectionTimeout)
+	case c.MaxMemory < memory.Least:
+		return fmt.Errorf("a node needs at least %d MiB of memory, not %d", memory.Least>>20, c.MaxMemory>>20)
+	case c.MaxStreams < 0:
+		return fmt.Errorf("the most streams must be positive, not %d", c.MaxStreams)
 	case c.SnapshotBytes < 0:
 		return fmt.Errorf("the bytes between snapshots must be positive, not %d", c.SnapshotBytes)
 	}

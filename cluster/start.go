@@ -29,7 +29,7 @@ func Start(cfg Config) (*Node, error) {
 func (n *Node) serveTerm(ctx context.Context, r *raft.Raft, term uint64) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	c := newCommitter(ctx, r, n.machine, n.gossip, term, memory.Divide(memory.Available()))
+	c := newCommitter(ctx, r, n.machine, n.gossip, term, n.Budget())
 	n.committer.Store(c)
 	n.leader.announce()
 	stopped := make(chan error, 1)
@@ -49,6 +49,13 @@ func (n *Node) OpenSession(ctx context.Context, principal string) (*Session, boo
 		return nil, false
 	}
 	return c.open(ctx, principal), true
+}
+
+// Budget returns what the node may hold.
+func (n *Node) Budget() memory.Budget {
+	budget := memory.Divide(n.cfg.MaxMemory)
+	budget.Streams = n.cfg.MaxStreams
+	return budget
 }
 
 // Machine returns this node's replica, which may be behind the leader's.

@@ -10,8 +10,10 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/cluster"
 	"github.com/dfnode/dfnode/internal/access"
+	"github.com/dfnode/dfnode/internal/admission"
 	"github.com/dfnode/dfnode/internal/dial"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
@@ -30,7 +32,10 @@ const (
 
 // router finds the leader for a stream. It keeps no state: when the route breaks, so does the
 // stream, and the caller sends its calls again.
-type router struct{ node *cluster.Node }
+type router struct {
+	node *cluster.Node
+	gate *admission.Gate
+}
 
 // open returns a stream to the leader that lasts no longer than ctx, and carries what its principal may do.
 func (r router) open(ctx context.Context) (wire.Stream, *pb.Leader, error) {
@@ -61,8 +66,9 @@ func (r router) route(ctx context.Context, owner string, from []string) (wire.St
 				return session, &pb.Leader{Id: leader.Name, Address: leader.Address}, nil
 			}
 		} else if known && len(from) == 0 {
-			if stream, err := r.forward(metadata.AppendToOutgoingContext(ctx, ownerHeader, owner), leader, changed); err == nil {
-				return stream, stream.Leader, nil
+			stream, err := r.forward(metadata.AppendToOutgoingContext(ctx, ownerHeader, owner), leader, changed)
+			if err == nil || fault.Limit.Has(err) {
+				return stream, stream.Leader, err
 			}
 			problem = "it cannot reach the leader " + leader.Name
 		}
@@ -72,7 +78,7 @@ func (r router) route(ctx context.Context, owner string, from []string) (wire.St
 		case <-giveUp:
 			return nil, nil, fault.NoQuorum.Errorf("%s", problem)
 		case <-ctx.Done():
-			return nil, nil, ctx.Err()
+			return nil, nil, fault.From(context.Cause(ctx))
 		}
 	}
 }
@@ -105,9 +111,27 @@ func (r router) connect(ctx context.Context, report func(error)) (wire.Stream, e
 	for ctx.Err() == nil {
 		stream, _, err := r.open(ctx)
 		if err == nil {
-			return stream, nil
+			return pacedStream{stream, func() error { return r.gate.AwaitRoom(ctx) }}, nil
 		}
-		report(fault.NoQuorum.Errorf("no quorum: the node was reached, but %v", err))
+		if fault.Limit.Has(err) {
+			report(err)
+			wait.For(ctx, routeWait)
+		} else {
+			report(fault.NoQuorum.Errorf("no quorum: the node was reached, but %v", err))
+		}
 	}
 	return nil, ctx.Err()
+}
+
+// pacedStream takes no replies from the leader while plain callers leave too many unread.
+type pacedStream struct {
+	wire.Stream
+	awaitRoom func() error
+}
+
+func (s pacedStream) Recv() (*pb.StreamResponse, error) {
+	if err := s.awaitRoom(); err != nil {
+		return nil, err
+	}
+	return s.Stream.Recv()
 }

@@ -21,6 +21,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/internal/admission"
 	"github.com/dfnode/dfnode/internal/caller"
 	"github.com/dfnode/dfnode/internal/dial"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -28,6 +29,8 @@ import (
 
 const (
 	httpPortOffset = 3
+	// readBufferBytes is held for each connection. Larger frames are read past the buffer.
+	readBufferBytes = 4 << 10
 	// handOverLimit bounds how long a stopping leader tries to pass the lead on.
 	handOverLimit = 2 * time.Second
 )
@@ -36,6 +39,7 @@ const (
 type Server struct {
 	node   *cluster.Node
 	router router
+	gate   *admission.Gate
 	caller *caller.Caller // makes the calls of plain gRPC clients
 	grpc   *grpc.Server
 	http   *http.Server
@@ -58,20 +62,21 @@ func Start(cfg cluster.Config) (*Server, error) {
 	if err != nil {
 		return nil, errors.Join(err, node.Close())
 	}
-	s := &Server{node: node, router: router{node}, grpc: newGRPCServer(node.Guard().ServerOptions()), done: make(chan struct{})}
+	gate := admission.NewGate(node.Budget().Streams, node.Budget().Queued)
+	s := &Server{node: node, router: router{node, gate}, gate: gate, grpc: newGRPCServer(node.Guard().ServerOptions()), done: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.caller = caller.New(s.router.connect, slog.New(slog.DiscardHandler))
 	s.http = s.newHTTPServer(cfg)
 	s.http.Handler = node.Guard().HTTPHandler(s.http.Handler)
 
 	node.RegisterPeerService(s.grpc)
-	pb.RegisterStreamServiceServer(s.grpc, streamService{router: s.router})
+	pb.RegisterStreamServiceServer(s.grpc, streamService{router: s.router, gate: gate})
 	pb.RegisterClusterServiceServer(s.grpc, clusterService{node: node})
 	s.registerUnary()
 	s.registerHealth()
 	reflection.Register(s.grpc)
 
-	s.serving.Go(func() { s.stop(s.grpc.Serve(grpcListener)) })
+	s.serving.Go(func() { s.stop(s.grpc.Serve(gate.Listen(grpcListener))) })
 	s.serving.Go(func() { s.stop(s.http.Serve(node.Guard().HTTPListener(httpListener))) })
 	go s.shutDown()
 	return s, nil
@@ -94,7 +99,8 @@ func newGRPCServer(security []grpc.ServerOption) *grpc.Server {
 		grpc.ForceServerCodecV2(wire.Codec{}),
 		grpc.MaxRecvMsgSize(wire.MaxStreamRequestBytes),
 		grpc.StaticStreamWindowSize(dial.Window),
-		grpc.StaticConnWindowSize(2*dial.Window),
+		grpc.StaticConnWindowSize(dial.ConnWindow),
+		grpc.ReadBufferSize(readBufferBytes),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: dial.KeepaliveInterval / 2, PermitWithoutStream: true}),
 		// A client whose host vanished would otherwise keep its session for hours.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),

@@ -1,6 +1,7 @@
 package transport
 
 import (
+	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -11,6 +12,7 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/access"
+	"github.com/dfnode/dfnode/internal/admission"
 	"github.com/dfnode/dfnode/internal/fault"
 )
 
@@ -33,11 +35,16 @@ func (s *Server) registerUnary() {
 // unaryHandler passes messages through undecoded, as the unknown fields of an empty one.
 func (s *Server) unaryHandler(path string) grpc.MethodHandler {
 	return func(_ any, ctx context.Context, decode func(any) error, _ grpc.UnaryServerInterceptor) (any, error) {
-		var request, response emptypb.Empty
-		if err := decode(&request); err != nil {
+		pass, admitted, err := s.gate.Admit(ctx)
+		if err != nil {
 			return nil, err
 		}
-		permit, err := access.From(ctx).Permit(path, request.ProtoReflect().GetUnknown())
+		defer pass.Close()
+		request, err := receive(admitted, pass, decode)
+		if err != nil {
+			return nil, err
+		}
+		permit, err := access.From(ctx).Permit(path, request)
 		if err != nil {
 			return nil, err
 		}
@@ -51,8 +58,25 @@ func (s *Server) unaryHandler(path string) grpc.MethodHandler {
 		if err != nil {
 			return nil, fault.From(err)
 		}
+		pass.Send(len(answer))
+		var response emptypb.Empty
 		response.ProtoReflect().SetUnknown(permit.Complete(answer))
 		return &response, nil
+	}
+}
+
+// receive gives up if the call is shed while its request is still arriving.
+func receive(admitted context.Context, pass *admission.Pass, decode func(any) error) ([]byte, error) {
+	defer pass.StopReceiving()
+	var request emptypb.Empty
+	decoded := make(chan error, 1)
+	go func() { decoded <- decode(&request) }()
+	select {
+	case <-admitted.Done():
+		return nil, fault.From(context.Cause(admitted))
+	case err := <-decoded:
+		encoded := request.ProtoReflect().GetUnknown()
+		return encoded, cmp.Or(err, pass.Keep(len(encoded)))
 	}
 }
 

@@ -80,9 +80,8 @@ func (c *conn) Read(p []byte) (int, error) {
 		return n, err
 	}
 	c.held += int64(n)
-	g := c.gate
-	if total := g.inbound.Add(int64(n)); total > g.maxBytes && c.held > small || total > 2*g.maxBytes {
-		cause := g.refuse(g.maxBytes, "bytes of queued requests")
+	if g := c.gate; g.overfull(g.inbound.Add(int64(n)), c.held) {
+		cause := g.refuseRequests()
 		for pass := range c.receivers {
 			pass.shed(cause)
 		}
@@ -92,16 +91,17 @@ func (c *conn) Read(p []byte) (int, error) {
 	return n, err
 }
 
-func (c *conn) release(bytes int64) {
+func (c *conn) release(bytes int64) (released int64) {
 	bytes = min(bytes, c.held)
 	c.held -= bytes
 	c.gate.inbound.Add(-bytes)
+	return bytes
 }
 
-func (c *conn) handOver(size int64) {
+func (c *conn) handOver(size int64) (counted int64) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.release(size + framing + size/framingShare)
+	return c.release(size + framing + size/framingShare)
 }
 
 func (c *conn) listen(p *Pass) {

@@ -81,22 +81,36 @@ func (g *Gate) Admit(ctx context.Context) (*Pass, context.Context, error) {
 	return p, ctx, nil
 }
 
-// Keep says that a request of this size has been received, and the one before it passed on.
-func (p *Pass) Keep(size int) {
-	p.gate.inbound.Add(int64(size) - p.kept.Swap(int64(size)))
-	if size > 0 {
-		p.conn.handOver(int64(size))
+// Keep says that a request of this size has been received. It counts until Release, and fails if it
+// had arrived before Admit and there is no room for it.
+func (p *Pass) Keep(size int) error {
+	g, bytes := p.gate, int64(size)
+	counted := p.conn.handOver(bytes)
+	p.kept.Add(bytes)
+	if g.overfull(g.inbound.Add(bytes), bytes-counted) {
+		return g.refuseRequests()
 	}
+	return nil
 }
+
+// Release says that the request in hand has been passed on.
+func (p *Pass) Release() { p.gate.inbound.Add(-p.kept.Swap(0)) }
+
+// overfull reports whether one who has added so much to the total of requests must give way.
+func (g *Gate) overfull(total, share int64) bool {
+	return total > g.maxBytes && share > small || total > 2*g.maxBytes
+}
+
+func (g *Gate) refuseRequests() error { return g.refuse(g.maxBytes, "bytes of queued requests") }
 
 // StopReceiving says that no more requests will come, so there is nothing to gain by shedding the RPC.
 func (p *Pass) StopReceiving() { p.conn.unlisten(p) }
 
-// Close ends the pass. A goroutine that still receives must call Keep(0) when it is done.
+// Close ends the pass. A goroutine that still receives must call Release when it is done.
 func (p *Pass) Close() {
 	p.StopReceiving()
 	p.shed(nil)
-	p.Keep(0)
+	p.Release()
 	p.gate.outbound.Add(-p.reserved.Swap(0))
 	p.gate.streams.Add(-1)
 }

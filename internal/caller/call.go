@@ -130,7 +130,7 @@ func (c *Caller) Wait(ctx context.Context, call *Call) ([]byte, error) {
 		c.waiters.Add(1)
 		defer c.waiters.Done()
 	}
-	refusal := c.refusal
+	refusal, lastShed := c.refusal, c.overloadAt
 	c.mu.Unlock()
 	select {
 	case <-call.done:
@@ -149,6 +149,8 @@ func (c *Caller) Wait(ctx context.Context, call *Call) ([]byte, error) {
 	switch {
 	case !call.finished:
 		return nil, c.unknownOutcome(call)
+	case (fault.Withdrawn.Has(call.err) || fault.Timeout.Has(call.err)) && call.withdrawn && c.overloadAt.After(lastShed) && errors.Is(ctx.Err(), context.DeadlineExceeded):
+		return nil, noEffect(ctx, c.overload)
 	case fault.Withdrawn.Has(call.err) && errors.Is(ctx.Err(), context.DeadlineExceeded):
 		return nil, fault.Timeout.Errorf("timed out: %v", call.err)
 	case fault.Withdrawn.Has(call.err):

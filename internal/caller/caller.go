@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
@@ -18,6 +19,10 @@ const (
 	warnAfter = 2500 * time.Millisecond
 	// farewell bounds the wait for the cluster to free the caller ID, which expires anyway.
 	farewell = time.Second
+	// An overloaded node ends streams. The pause before the next doubles between these bounds, which
+	// are well within the absence that costs a caller its waits.
+	leastBackoff = 50 * time.Millisecond
+	mostBackoff  = time.Second
 )
 
 // Connector returns a greeted stream that lasts as long as ctx. It fails only when ctx ends or
@@ -43,6 +48,8 @@ type Caller struct {
 	outage      error // nil while there is a stream
 	outageSince time.Time
 	refusal     *refusal
+	overload    error // why the latest stream that was shed ended, and when
+	overloadAt  time.Time
 }
 
 // New returns a caller that connects on first use.
@@ -97,19 +104,36 @@ func (c *Caller) signal() {
 
 // run keeps a stream until ctx ends.
 func (c *Caller) run(ctx context.Context) {
-	watch := newWatchdog()
+	watch, backoff := newWatchdog(), leastBackoff
 	for ctx.Err() == nil {
 		life, end := context.WithCancel(ctx)
 		if stream, err := c.reconnect(life); err == nil {
 			broken := c.serve(life, end, stream, watch)
-			c.mu.Lock()
-			c.outage, c.outageSince = fault.Unreachable.Errorf("lost the leader: %s", fault.From(broken).Message), time.Now()
-			c.mu.Unlock()
+			if shed, again := c.noteBreak(broken); shed {
+				backoff = min(2*backoff, mostBackoff)
+				if !again {
+					backoff = leastBackoff
+				}
+				wait.About(ctx, backoff)
+			}
 		} else if ctx.Err() == nil {
 			c.refuse(ctx, err)
 		}
 		end()
 	}
+}
+
+// noteBreak reports whether a stream was shed for overload, and whether the one before it lately was too.
+func (c *Caller) noteBreak(broken error) (shed, again bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.outage, c.outageSince = fault.Unreachable.Errorf("lost the leader: %s", fault.From(broken).Message), time.Now()
+	if !fault.Limit.Has(broken) {
+		return false, false
+	}
+	again = time.Since(c.overloadAt) < 3*mostBackoff
+	c.outage, c.overload, c.overloadAt = fault.From(broken), fault.From(broken), time.Now()
+	return true, again
 }
 
 func (c *Caller) reconnect(ctx context.Context) (wire.Stream, error) {
@@ -143,7 +167,7 @@ func (c *Caller) serve(life context.Context, end context.CancelFunc, stream wire
 	defer loops.Wait()
 	defer end()
 	watch.reset()
-	broken := make(chan error, 1)
+	broken, superseded := make(chan error, 1), make(chan struct{}, 1)
 	loops.Go(func() { broken <- c.receive(stream, watch) })
 	loops.Go(func() { c.send(life, stream, watch) })
 	ticker := time.NewTicker(tick)
@@ -152,6 +176,8 @@ func (c *Caller) serve(life context.Context, end context.CancelFunc, stream wire
 		select {
 		case err := <-broken:
 			return err
+		case <-superseded:
+			return errSuperseded
 		case <-ticker.C:
 			c.mu.Lock()
 			ping, err := watch.tick(c.busy())
@@ -165,6 +191,21 @@ func (c *Caller) serve(life context.Context, end context.CancelFunc, stream wire
 			if due {
 				c.signal()
 			}
+			if watch.beginsToDoubt() {
+				loops.Go(func() { lookForSuccessor(life, stream, superseded) })
+			}
+		}
+	}
+}
+
+// lookForSuccessor spares the rest of the watchdog's patience, if the stream can tell that its leader has been replaced.
+func lookForSuccessor(life context.Context, stream wire.Stream, found chan<- struct{}) {
+	ctx, cancel := context.WithTimeout(life, mostPatience*tick)
+	defer cancel()
+	if route, can := stream.(interface{ Superseded(context.Context) bool }); can && route.Superseded(ctx) {
+		select {
+		case found <- struct{}{}:
+		default:
 		}
 	}
 }

@@ -15,6 +15,7 @@ import (
 	"github.com/dfnode/dfnode/cluster"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/logging"
+	"github.com/dfnode/dfnode/internal/memory"
 	"github.com/dfnode/dfnode/transport"
 )
 
@@ -55,6 +56,8 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 	flags.StringVar(&config.GossipAdvertise, "gossip-advertise", "", "`address` at which others reach it")
 	flags.Var((*duration)(&config.ElectionTimeout), "election-timeout", "how long a follower waits for its leader")
 	flags.Var((*byteSize)(&config.SnapshotBytes), "snapshot-bytes", "least log between snapshots")
+	flags.Var((*byteSize)(&config.MaxMemory), "max-memory", "memory to stay within (default: the container's limit, or the host's memory)")
+	flags.IntVar(&config.MaxStreams, "max-streams", 0, "most clients and plain calls at once (default: one for each 256 KiB of --max-memory)")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
 	flags.BoolVar(&config.Pprof, "pprof", false, "serve Go's profiles at /debug/pprof/ on the HTTP port")
@@ -92,6 +95,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 			close(orphaned)
 		}()
 	}
+	defer memory.Govern(config.MaxMemory)()
 	server, err := transport.Start(config)
 	if err != nil {
 		return err

@@ -2,12 +2,11 @@
 package dial
 
 import (
-	"context"
 	"errors"
-	"math/rand/v2"
 	"net"
 	"slices"
 	"strconv"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/grpc"
@@ -19,14 +18,19 @@ import (
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
-// Window lets a large request flow without waiting for window updates. A fixed size also spares
-// the pings with which gRPC would estimate one.
-const Window = 8 << 20
+// Fixed flow-control windows spare the pings with which gRPC would estimate them.
+const (
+	// Window is what a stream may send ahead of the message being read, which may itself be of any size.
+	Window     = 1 << 20
+	ConnWindow = 16 << 20
+)
 
 // Nodes holds a lazy connection to each endpoint.
 type Nodes struct {
 	endpoints []string
 	conns     []*grpc.ClientConn
+	// first is the node to try first.
+	first atomic.Int64
 }
 
 // NewNodes checks the endpoints, and dials none yet.
@@ -64,7 +68,7 @@ func Options() []grpc.DialOption {
 		// Without this, a connection to a host that vanished would be tried for many minutes.
 		grpc.WithKeepaliveParams(keepalive.ClientParameters{Time: KeepaliveInterval, Timeout: 10 * time.Second}),
 		grpc.WithStaticStreamWindowSize(Window),
-		grpc.WithStaticConnWindowSize(2 * Window),
+		grpc.WithStaticConnWindowSize(ConnWindow),
 		grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(wire.MaxStreamResponseBytes), grpc.ForceCodecV2(wire.Codec{})),
 	}
 }
@@ -79,14 +83,4 @@ func (n *Nodes) Close() error {
 		errs = append(errs, conn.Close())
 	}
 	return errors.Join(errs...)
-}
-
-// pause waits about as long as given, and reports whether ctx still stands.
-func pause(ctx context.Context, about time.Duration) bool {
-	select {
-	case <-time.After(about/2 + rand.N(about)):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -43,11 +44,12 @@ func First[T any](ctx context.Context, n *Nodes, attempt Attempt[T], report func
 	failures := make([]error, len(n.conns))
 	next := time.NewTimer(0)
 	defer next.Stop()
-	for started := 0; ; {
+	for first, started := int(n.first.Load()), 0; ; {
 		select {
 		case <-next.C:
 			if started < len(n.conns) {
-				go keepTrying(ctx, started, n.conns[started], attempt, results)
+				node := (first + started) % len(n.conns)
+				go keepTrying(ctx, node, n.conns[node], attempt, results)
 				started++
 				next.Reset(headStart)
 			}
@@ -80,10 +82,17 @@ func keepTrying[T any](ctx context.Context, node int, conn *grpc.ClientConn, att
 		case <-ctx.Done():
 			return
 		}
-		if err == nil || !pause(ctx, min(shortestPause+time.Since(start)/20, longestPause)) {
+		if err == nil || !wait.About(ctx, pauseAfter(err, time.Since(start))) {
 			return
 		}
 	}
+}
+
+func pauseAfter(err error, outage time.Duration) time.Duration {
+	if fault.Limit.Has(err) {
+		return 2 * longestPause
+	}
+	return min(shortestPause+outage/20, longestPause)
 }
 
 // refusal is the failure that no retry would mend. One node may be behind with its files, or be
@@ -110,6 +119,9 @@ func (n *Nodes) outage(failures []error) error {
 	details := make([]string, len(failures))
 	for i, err := range failures {
 		details[i] = fmt.Sprintf("%s: %s", n.endpoints[i], briefly(err))
+	}
+	if slices.ContainsFunc(failures, fault.Limit.Has) {
+		return fault.Limit.Errorf("no node has room for this client (%s)", strings.Join(details, "; "))
 	}
 	if slices.ContainsFunc(failures, fault.NoQuorum.Has) {
 		return fault.NoQuorum.Errorf("no quorum: no node reaches a leader (%s)", strings.Join(details, "; "))

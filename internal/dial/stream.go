@@ -59,10 +59,36 @@ func (n *Nodes) Connect(ctx context.Context, report func(outage error)) (wire.St
 		defer cancel()
 		if direct, err := Open(brief, ctx, n.conns[leader]); err == nil {
 			stream.Close()
-			return direct, nil
+			stream, node = &direct, leader
 		}
 	}
-	return stream, nil
+	return route{stream, n, node}, nil
+}
+
+// route is a stream through one of the nodes.
+type route struct {
+	*Greeted
+	nodes *Nodes
+	node  int
+}
+
+// Superseded asks the other nodes for their leader, and reports whether that is no longer this
+// stream's. While the old leader is frozen they hold the question until they have a new one.
+func (r route) Superseded(ctx context.Context) bool {
+	n := r.nodes
+	if len(n.conns) == 1 {
+		return false
+	}
+	n.first.Store(int64(r.node + 1))
+	leader, node, err := First(ctx, n, func(attempt context.Context, conn *grpc.ClientConn) (*pb.Leader, error) {
+		greeted, err := Open(attempt, attempt, conn)
+		return greeted.Leader, err
+	}, func(error) {})
+	if err != nil {
+		return false
+	}
+	n.first.Store(int64(node))
+	return leader.GetId() != r.Leader.GetId()
 }
 
 // streams ends the streams that lose a race, those that open after it included.

@@ -2,6 +2,7 @@
 package memory
 
 import (
+	"cmp"
 	"math"
 	"os"
 	"runtime"
@@ -20,7 +21,8 @@ const (
 	headroom = 24 << 20
 )
 
-// Available returns the limit of the process's container or service, or else the memory of the host.
+// Available returns the limit of the process's container or service, or else the memory of the host,
+// but never less than Least.
 func Available() int64 {
 	limit := int64(math.MaxInt64)
 	for _, provider := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
@@ -28,7 +30,7 @@ func Available() int64 {
 			limit = int64(bytes)
 		}
 	}
-	return limit
+	return max(limit, Least)
 }
 
 // Budget is what a node may hold.
@@ -45,11 +47,11 @@ func Divide(bytes int64) Budget {
 	return Budget{State: bytes / 4, Queued: min(bytes/16, maxQueued), Streams: int(min(bytes/4/streamBytes, math.MaxInt32))}
 }
 
-// Govern sets the collector up for a node with so many bytes, except where GOGC or GOMEMLIMIT do.
-// The result must be called when the node has stopped.
+// Govern sets the collector up for a node with so many bytes, or with zero all that are available,
+// except where GOGC or GOMEMLIMIT do. The result must be called when the node has stopped.
 func Govern(bytes int64) (release func()) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(bytes / 4 * 3) // sockets and the mapped log take memory too
+		debug.SetMemoryLimit(cmp.Or(bytes, Available()) / 4 * 3) // sockets and the mapped log take memory too
 	}
 	// With a small state, Go would collect after every few requests. It paces itself by the live
 	// heap, which this raises without taking memory, since it is never touched.

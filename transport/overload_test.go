@@ -1,0 +1,153 @@
+package transport_test
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"net"
+	"strings"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/codes"
+	"google.golang.org/grpc/credentials/insecure"
+	"google.golang.org/protobuf/proto"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/internal/memory"
+	"github.com/dfnode/dfnode/internal/testcluster"
+)
+
+// leastMemory gives a node 32 MiB for queued requests, and as much for replies.
+func leastMemory(c *cluster.Config) { c.MaxMemory = memory.Least }
+
+func openStream(ctx context.Context, conn *grpc.ClientConn) (pb.StreamService_StreamClient, error) {
+	stream, err := pb.NewStreamServiceClient(conn).Stream(ctx)
+	if err == nil {
+		_, err = stream.Recv()
+	}
+	return stream, err
+}
+
+func TestStreamsPastTheLimitAreRefusedUntilOneEnds(t *testing.T) {
+	t.Parallel()
+	nodes := testcluster.Start(t, 1, func(c *cluster.Config) { c.MaxStreams = 2 })
+	ctx, conn := testcluster.Context(t), connect(t, nodes.Endpoints()[0])
+	held, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	for range 2 {
+		testcluster.Until(t, "a stream opens", func() bool { _, err := openStream(held, conn); return err == nil })
+	}
+	_, err := openStream(ctx, conn)
+	wantCode(t, err, codes.ResourceExhausted, "--max-streams")
+	_, err = pb.NewLimitServiceClient(conn).GetLimits(ctx, &pb.GetLimitsRequest{})
+	wantCode(t, err, codes.ResourceExhausted, "--max-streams")
+	_, err = pb.NewClusterServiceClient(conn).Status(ctx, &pb.StatusRequest{})
+	check(t, err)
+
+	store := nodes.Client(t).Job("j").Store(0)
+	testcluster.Until(t, "the Go client names the limit", func() bool {
+		brief, cancel := context.WithTimeout(ctx, 200*time.Millisecond)
+		defer cancel()
+		err := store.Set(brief, "k", nil)
+		return errors.Is(err, client.ErrLimit) && strings.Contains(err.Error(), "--max-streams")
+	})
+	hangUp()
+	check(t, store.Set(ctx, "k", nil))
+}
+
+// stallingConn stops for good once it has written so many bytes.
+type stallingConn struct {
+	net.Conn
+	left  int
+	ended <-chan struct{}
+}
+
+func (c *stallingConn) Write(p []byte) (int, error) {
+	if c.left -= len(p); c.left < 0 {
+		<-c.ended
+		_ = c.Close()
+		return 0, io.ErrClosedPipe
+	}
+	return c.Conn.Write(p)
+}
+
+func TestRequestsPastTheQueuedBytesAreRefusedAndSmallOnesServed(t *testing.T) {
+	t.Parallel()
+	nodes := testcluster.Start(t, 1, leastMemory)
+	ctx, address := testcluster.Context(t), nodes.Endpoints()[0]
+	bulky := &pb.InsertRequest{Name: "absent", Values: &pb.TensorBatch{Data: make([]byte, 16<<20)}}
+	// Three of these are more than the node takes, and none ever arrives whole.
+	sending, hangUp := context.WithCancel(ctx)
+	defer hangUp()
+	outcomes := make(chan error, 3)
+	for range 3 {
+		conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
+				raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
+				return &stallingConn{raw, 14 << 20, sending.Done()}, err
+			}))
+		check(t, err)
+		defer conn.Close()
+		go func() {
+			_, err := pb.NewBarrierServiceClient(conn).Insert(sending, bulky)
+			outcomes <- err
+		}()
+	}
+	wantCode(t, <-outcomes, codes.ResourceExhausted, "bytes of queued requests")
+	store := nodes.Client(t).Job("j").Store(0)
+	check(t, store.Set(ctx, "small", []byte("fits")))
+
+	// The Go client is shed too, and tries again by itself.
+	stored := make(chan error, 1)
+	go func() { stored <- store.Set(ctx, "large", make([]byte, 16<<20)) }()
+	hangUp()
+	check(t, <-stored)
+}
+
+func TestClientsThatStopReadingHoldUpNobody(t *testing.T) {
+	t.Parallel()
+	nodes := testcluster.Start(t, 1, leastMemory)
+	ctx, store := testcluster.Context(t), nodes.Client(t).Job("j").Store(0)
+	check(t, store.Set(ctx, "k", make([]byte, 4<<20)))
+	get, err := proto.Marshal(&pb.GetKeysRequest{Store: &pb.StoreID{Job: "j"}, Keys: []string{"k"}})
+	check(t, err)
+	var greedy pb.StreamRequest
+	for number := range uint64(1000) {
+		greedy.Reads = append(greedy.Reads, &pb.Call{Number: number + 1, Method: pb.StoreService_GetKeys_FullMethodName, Request: get})
+	}
+	var deaf []pb.StreamService_StreamClient
+	for range 12 { // each asks for 4 GiB, and holds more than a twelfth of the limit
+		conn, err := grpc.NewClient("passthrough:///"+nodes.Endpoints()[0], grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithStaticStreamWindowSize(64<<10), grpc.WithDefaultCallOptions(grpc.MaxCallRecvMsgSize(8<<20)))
+		check(t, err)
+		defer conn.Close()
+		stream, err := openStream(ctx, conn)
+		check(t, err)
+		check(t, stream.Send(&greedy))
+		deaf = append(deaf, stream)
+	}
+	// One client's reads are many times the limit, and all are answered.
+	var reads errgroup.Group
+	for range 24 {
+		reads.Go(func() error {
+			value, err := store.Get(ctx, "k")
+			if err == nil && len(value) != 4<<20 {
+				err = fmt.Errorf("read %d bytes", len(value))
+			}
+			return err
+		})
+	}
+	check(t, reads.Wait())
+	for _, stream := range deaf {
+		if _, err := stream.Recv(); err != nil {
+			return
+		}
+	}
+	t.Error("none of the clients that stopped reading was dropped")
+}
