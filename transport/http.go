@@ -15,8 +15,9 @@ func (s *Server) newHTTPServer(cfg cluster.Config) *http.Server {
 	routes.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", s.serveReadiness)
 	routes.Handle("GET /metrics", metricsHandler(s.node))
+	routes.Handle("/", underOwnNames(cfg, s.statusPage(cfg.Name)))
 	if cfg.Pprof {
-		routes.Handle("GET /debug/pprof/", profileRoutes())
+		routes.Handle("GET /debug/pprof/", underOwnNames(cfg, profileRoutes()))
 	}
 	return &http.Server{
 		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,

@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"net/netip"
 	"os"
+	"slices"
 	"strings"
 	"sync"
 	"time"
@@ -124,15 +125,18 @@ func keepRunning(ctx context.Context, node *localcluster.Node, report func(event
 }
 
 func (a *app) introduce(cluster *localcluster.Cluster, leader *localcluster.Node, dir string) {
+	// A follower's page goes on showing the cluster when the leader is killed.
+	shown := cluster.Nodes[max(slices.IndexFunc(cluster.Nodes, func(node *localcluster.Node) bool { return node != leader }), 0)]
+	page := "http://" + shown.HTTPAddress + "/"
 	if a.out.json {
 		var nodes []map[string]any
 		for _, node := range cluster.Nodes {
 			nodes = append(nodes, map[string]any{"id": node.ID, "address": node.Address, "pid": node.PID()})
 		}
-		a.out.object(map[string]any{"event": "ready", "leader": leader.ID, "nodes": nodes, "data": dir})
+		a.out.object(map[string]any{"event": "ready", "leader": leader.ID, "nodes": nodes, "data": dir, "status_page": page})
 		return
 	}
-	fmt.Fprintf(a.out, "The cluster is ready. Its data and logs are in %s.\n\n", label(dir))
+	fmt.Fprintf(a.out, "The cluster is ready. Its data and logs are in %s.\nWatch it at %s\n\n", label(dir), page)
 	table := a.out.table("  NODE", "ADDRESS", "PID", "ROLE")
 	for _, node := range cluster.Nodes {
 		role := "follower"

@@ -8,9 +8,10 @@ import (
 	"strconv"
 	"strings"
 	"text/tabwriter"
-	"unicode/utf8"
 
 	"github.com/dustin/go-humanize"
+
+	"github.com/dfnode/dfnode/internal/plain"
 )
 
 // output is standard output. Writes are buffered and the first failure sticks, so a command need
@@ -104,25 +105,8 @@ func label(text string) string {
 	return text
 }
 
-// printable escapes whatever could steer a terminal or break a line.
-func printable(text string) string {
-	var clean strings.Builder
-	for _, r := range strings.ToValidUTF8(text, string(utf8.RuneError)) {
-		if strconv.IsPrint(r) {
-			clean.WriteRune(r)
-		} else {
-			clean.WriteString(strings.Trim(strconv.QuoteRune(r), "'"))
-		}
-	}
-	return clean.String()
-}
+func printable(text string) string { return plain.Text(text) }
 
-// count returns a form such as "1 key" or "1,024 keys".
-func count[N int | int64](n N, noun string) string {
-	if n != 1 {
-		noun += "s"
-	}
-	return humanize.Comma(int64(n)) + " " + noun
-}
+func count[N int | int64](n N, noun string) string { return plain.Count(int64(n), noun) }
 
 func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

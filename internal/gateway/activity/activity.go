@@ -16,8 +16,8 @@ import (
 )
 
 const (
-	// keyPrefix and a task's name hold the reports of its processes, in the store of their generation.
-	keyPrefix = "dfnode-gateway/processes/"
+	// KeyPrefix and a task's name hold the reports of its processes, in the store of their generation.
+	KeyPrefix = "dfnode-gateway/processes/"
 	// interval is the time between looks at the processes, and the least age of a wait worth reporting.
 	interval     = time.Second
 	maxWaits     = 8
@@ -122,7 +122,7 @@ func Publish(ctx context.Context, store *client.Store, task string, processes ..
 			}
 		}
 		encoded, _ := json.Marshal(reports) // only strings, numbers and the present time
-		if !bytes.Equal(encoded, published) && store.Set(ctx, keyPrefix+task, encoded) == nil {
+		if !bytes.Equal(encoded, published) && store.Set(ctx, KeyPrefix+task, encoded) == nil {
 			published = encoded
 		}
 	}
@@ -131,17 +131,25 @@ func Publish(ctx context.Context, store *client.Store, task string, processes ..
 // Read returns what was published in a store, by rank. A process that has not reached its gateway is absent.
 func Read(ctx context.Context, store *client.Store) (map[int]Report, error) {
 	byRank := map[int]Report{}
-	for entry, err := range store.List(ctx, keyPrefix) {
+	for entry, err := range store.List(ctx, KeyPrefix) {
 		if err != nil {
 			return nil, err
 		}
-		var reports []Report
-		if err := json.Unmarshal(entry.Value, &reports); err != nil {
-			return nil, fmt.Errorf("the report of task %q is damaged: %w", strings.TrimPrefix(entry.Key, keyPrefix), err)
-		}
-		for _, report := range reports {
-			byRank[report.Rank] = report
+		if err := Decode(entry.Value, byRank); err != nil {
+			return nil, fmt.Errorf("the report of task %q is damaged: %w", strings.TrimPrefix(entry.Key, KeyPrefix), err)
 		}
 	}
 	return byRank, nil
+}
+
+// Decode adds the reports that one task published.
+func Decode(value []byte, byRank map[int]Report) error {
+	var reports []Report
+	if err := json.Unmarshal(value, &reports); err != nil {
+		return err
+	}
+	for _, report := range reports {
+		byRank[report.Rank] = report
+	}
+	return nil
 }

@@ -1,0 +1,232 @@
+package statuspage_test
+
+import (
+	"context"
+	"fmt"
+	"html"
+	"io"
+	"log/slog"
+	"net"
+	"net/http"
+	"regexp"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"golang.org/x/sync/errgroup"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/internal/access"
+	"github.com/dfnode/dfnode/internal/pki"
+	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/tensor"
+	"github.com/dfnode/dfnode/transport"
+)
+
+// hostile would run, load, break out of its place, or turn its line around, were it not kept as text.
+const hostile = `"'></a></table><script>pwned=1</script><img src=x onerror="pwned=1">{{.}}&amp;&rank=1#` + "\u202egnp.exe"
+
+// hostileShown is how the page must spell it.
+var hostileShown = strings.ReplaceAll(hostile, "\u202e", `\u202e`)
+
+func check(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
+}
+
+// scene puts a cluster into the states that the page must explain. Its waits last until the test ends.
+type scene struct {
+	*client.Client
+	t       testing.TB
+	ctx     context.Context
+	waiting sync.WaitGroup
+}
+
+func newScene(t testing.TB, c *client.Client) *scene {
+	ctx, cancel := context.WithCancel(context.Background())
+	s := &scene{Client: c, t: t, ctx: ctx}
+	t.Cleanup(func() {
+		cancel()
+		s.waiting.Wait()
+	})
+	return s
+}
+
+func taskName(rank int) string { return fmt.Sprint("worker-", rank) }
+
+// join brings the first ranks into a job. They send no heartbeats, so the job is slow to suspect them.
+func (s *scene) join(name string, size, ranks int, task func(rank int) string) (generation uint64) {
+	job := s.Job(name)
+	var joins errgroup.Group
+	for rank := range ranks {
+		joins.Go(func() error {
+			spec := client.TaskSpec{Name: task(rank), Rank: &rank, Host: "host-" + task(rank/8), Addresses: []string{task(rank)}}
+			_, err := job.Join(s.ctx, spec, client.JobSpec{MinSize: size, LivenessTimeout: time.Hour, MaxRestarts: 3})
+			return err
+		})
+	}
+	check(s.t, joins.Wait())
+	info, err := job.Info(s.ctx)
+	check(s.t, err)
+	return info.Generation
+}
+
+// stuckJob has all ranks wait at "step", but for one that is late and one that waits at "checkpoint".
+func (s *scene) stuckJob(name string, size, late, astray int) (arriveLate func()) {
+	job, generation := s.Job(name), s.join(name, size, size, taskName)
+	arrive := func(point string, rank int) {
+		s.waiting.Go(func() { _, _ = job.SyncPoint(generation, point).Arrive(s.ctx, taskName(rank)) })
+	}
+	for rank := range size {
+		if rank == astray {
+			arrive("checkpoint", rank)
+		} else if rank != late {
+			arrive("step", rank)
+		}
+	}
+	return func() { arrive("step", late) }
+}
+
+// starvedBarrier has a take wait for more tuples than are ready, beside a key that lacks component 1.
+func (s *scene) starvedBarrier(name, key string, ready int) {
+	spec := tensor.Spec{DType: tensor.Int64}
+	b, err := s.CreateBarrier(s.ctx, name, []tensor.Spec{spec, spec}, client.WithCapacity(64))
+	check(s.t, err)
+	keys, values := []string{key}, []tensor.Tensor{tensor.Scalar[int64](0)}
+	for i := range ready {
+		keys, values = append(keys, fmt.Sprint(i)), append(values, values[0])
+	}
+	check(s.t, b.Insert(s.ctx, 0, keys, values))
+	check(s.t, b.Insert(s.ctx, 1, keys[1:], values[1:]))
+	s.waiting.Go(func() { _, _ = b.Take(s.ctx, ready+1) })
+}
+
+func (s *scene) contestedLock(name, holder, waiter string) {
+	_, err := s.AcquireLock(s.ctx, []string{name}, time.Hour, client.WithHolder(holder))
+	check(s.t, err)
+	s.waiting.Go(func() { _, _ = s.AcquireLock(s.ctx, []string{name}, time.Hour, client.WithHolder(waiter)) })
+}
+
+func (s *scene) variable(name string, value tensor.Tensor) {
+	_, err := s.Variable(name).Assign(s.ctx, value)
+	check(s.t, err)
+}
+
+func (s *scene) list(name string) {
+	l, err := s.ReserveList(s.ctx, name, client.ListSpec{Element: tensor.Spec{DType: tensor.Int64}, Capacity: 8})
+	check(s.t, err)
+	_, err = l.Push(s.ctx, tensor.Scalar[int64](1), tensor.Scalar[int64](2), tensor.Scalar[int64](3))
+	check(s.t, err)
+}
+
+// oneOfEach makes an object of every kind, with the name wherever a user's text may go.
+func (s *scene) oneOfEach(name string) {
+	task := func(rank int) string { return fmt.Sprint(name, rank) }
+	job, generation := s.Job(name), s.join(name, 2, 2, task)
+	s.waiting.Go(func() { _, _ = job.SyncPoint(generation, name).Arrive(s.ctx, task(0)) })
+	s.waiting.Go(func() { _, _ = s.SyncPoint(name).Arrive(s.ctx, task(0), client.Among(task(0), task(1))) })
+	s.starvedBarrier(name, name, 2)
+	s.contestedLock(name+" lock", name, name)
+	s.variable(name, tensor.Scalar(name))
+	s.list(name)
+}
+
+// pageAddress returns the HOST:PORT of the page of the node at a client address.
+func pageAddress(address string) string {
+	host, port, _ := net.SplitHostPort(address)
+	number, _ := strconv.Atoi(port)
+	return net.JoinHostPort(host, strconv.Itoa(number+3))
+}
+
+// secured is a node with TLS, at which two teams have objects. Its credential "reader" is a token, and
+// "certified" a certificate; both may read only the names of the team "vision/".
+type secured struct {
+	pki.Dir
+	page string // its URL
+}
+
+func startSecured(t *testing.T) secured {
+	dir, reads := pki.Dir(t.TempDir()+"/pki"), []string{access.RoleRead + "vision/"}
+	check(t, dir.Init(
+		pki.Request{Name: "n1", Node: true}, pki.Request{Name: "admin", Roles: []string{access.RoleAdmin}, Token: true},
+		pki.Request{Name: "reader", Roles: reads, Token: true}, pki.Request{Name: "certified", Roles: reads},
+	))
+	address := fmt.Sprint("127.0.0.1:", testport.Block(t, 4))
+	server, err := transport.Start(cluster.Config{
+		Name: "n1", DataDir: t.TempDir(), Listen: address, TLSDir: dir.Path("n1"), Pprof: true, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
+	})
+	check(t, err)
+	t.Cleanup(func() { check(t, server.Close()) })
+	admin, err := client.New([]string{address}, client.WithCredentials(client.Credentials{Dir: dir.Path("admin")}))
+	check(t, err)
+	t.Cleanup(func() { _ = admin.Close() })
+	s := newScene(t, admin)
+	for _, name := range []string{"a-secret", "vision/ours", "z-secret"} {
+		s.oneOfEach(name)
+	}
+	return secured{dir, "https://" + pageAddress(address) + "/"}
+}
+
+// viewer fetches pages without a browser.
+type viewer struct {
+	t       testing.TB
+	client  *http.Client
+	prepare func(*http.Request)
+}
+
+func (v viewer) get(url string) (status int, body string) {
+	v.t.Helper()
+	request, err := http.NewRequestWithContext(testcluster.Context(v.t), http.MethodGet, url, nil)
+	check(v.t, err)
+	if v.prepare != nil {
+		v.prepare(request)
+	}
+	response, err := v.client.Do(request)
+	check(v.t, err)
+	defer response.Body.Close()
+	read, err := io.ReadAll(response.Body)
+	check(v.t, err)
+	return response.StatusCode, string(read)
+}
+
+var (
+	inlineTag = regexp.MustCompile(`</?(bdi|b|code)>`)
+	otherTag  = regexp.MustCompile(`<[^>]*>`)
+)
+
+func textOf(page string) string {
+	return strings.Join(strings.Fields(html.UnescapeString(otherTag.ReplaceAllString(inlineTag.ReplaceAllString(page, ""), " "))), " ")
+}
+
+// await returns the page once its text has all the phrases.
+func (v viewer) await(url string, phrases ...string) (page string) {
+	v.t.Helper()
+	awaitPhrases(v.t, phrases, func() string {
+		_, page = v.get(url)
+		return textOf(page)
+	})
+	return page
+}
+
+func awaitPhrases(t testing.TB, phrases []string, read func() string) {
+	t.Helper()
+	for deadline := time.Now().Add(testcluster.Patience); ; time.Sleep(100 * time.Millisecond) {
+		text, lacking := read(), []string(nil)
+		for _, phrase := range phrases {
+			if !strings.Contains(text, phrase) {
+				lacking = append(lacking, phrase)
+			}
+		}
+		if lacking == nil {
+			return
+		} else if time.Now().After(deadline) {
+			t.Fatalf("the page lacks %q:\n%.6000s", lacking, text)
+		}
+	}
+}
