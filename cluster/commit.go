@@ -47,6 +47,7 @@ type committer struct {
 	wake    wakeup
 	routes  *routes
 	tasks   *liveness
+	metrics *metrics
 
 	bulkRoom, smallRoom *semaphore.Weighted
 
@@ -67,10 +68,10 @@ type queued struct {
 	size    int64
 }
 
-func newCommitter(ctx context.Context, r *raft.Raft, machine *fsm.Machine, pool taskPool, term uint64, budget memory.Budget) *committer {
+func newCommitter(ctx context.Context, r *raft.Raft, machine *fsm.Machine, pool taskPool, term uint64, budget memory.Budget, m *metrics) *committer {
 	lastStamp, _ := machine.Time()
 	c := &committer{
-		raft: r, machine: machine, term: term, ctx: ctx,
+		raft: r, machine: machine, term: term, ctx: ctx, metrics: m,
 		budget: budget, wake: newWakeup(), routes: newRoutes(machine, budget.Queued),
 		bulkRoom: semaphore.NewWeighted(maxQueuedBytes), smallRoom: semaphore.NewWeighted(maxQueuedSmallBytes),
 		heard: map[uint64]struct{}{}, clock: newLogClock(lastStamp),
@@ -149,6 +150,7 @@ func (c *committer) nextBatch() []queued {
 type proposal struct {
 	batch, writers []queued
 	future         raft.ApplyFuture
+	started        time.Time
 }
 
 // commit logs a batch. While bulky requests keep coming it proposes more entries behind it, so that
@@ -182,7 +184,7 @@ func (c *committer) commit(now time.Duration, batch []queued) error {
 }
 
 func (c *committer) propose(entry *statepb.Entry, batch []queued) (proposal, error) {
-	p := proposal{batch: batch}
+	p := proposal{batch: batch, started: time.Now()}
 	for _, q := range batch {
 		if r := q.request; changesState(r) {
 			p.writers = append(p.writers, q)
@@ -213,6 +215,7 @@ func (c *committer) land(p proposal) (*fsm.Result, error) {
 		c.roomFor(q.size).Release(q.size)
 	}
 	c.routes.deliver(p.writers, result, p.batch)
+	c.metrics.landed(p.started, result)
 	return result, nil
 }
 

@@ -11,7 +11,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/fault"
 )
 
 // metrics holds the series that are updated as things happen. Whatever can be read from the node's
@@ -57,12 +56,6 @@ func (m *metrics) landed(proposed time.Time, result *fsm.Result) {
 	if m.commit.Observe(seconds); result.Released {
 		m.release.Observe(seconds)
 	}
-}
-
-// refuse returns the error of a limit outside the state machine, and counts it.
-func (m *metrics) refuse(format string, args ...any) error {
-	m.refusals.Add(1)
-	return fault.Limit.Errorf(format, args...)
 }
 
 func observeSince(h prometheus.Histogram, start time.Time) { h.Observe(time.Since(start).Seconds()) }

@@ -29,11 +29,19 @@ func Start(cfg Config) (*Node, error) {
 func (n *Node) serveTerm(ctx context.Context, r *raft.Raft, term uint64) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	c := newCommitter(ctx, r, n.machine, n.gossip, term, n.Budget())
+	c := newCommitter(ctx, r, n.machine, n.gossip, term, n.Budget(), n.metrics)
+	n.machine.Count(true)
+	defer n.machine.Count(false)
 	n.committer.Store(c)
 	n.leader.announce()
 	stopped := make(chan error, 1)
-	go func() { stopped <- c.run() }()
+	go func() {
+		err := c.run()
+		if err != nil {
+			n.metrics.failedProposals.Inc()
+		}
+		stopped <- err
+	}()
 	select {
 	case err := <-stopped:
 		return err

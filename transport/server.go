@@ -70,7 +70,7 @@ func Start(cfg cluster.Config) (*Server, error) {
 	s.http.Handler = node.Guard().HTTPHandler(s.http.Handler)
 
 	node.RegisterPeerService(s.grpc)
-	pb.RegisterStreamServiceServer(s.grpc, streamService{router: s.router, gate: gate})
+	pb.RegisterStreamServiceServer(s.grpc, countStreams(node, streamService{router: s.router, gate: gate}))
 	pb.RegisterClusterServiceServer(s.grpc, clusterService{node: node})
 	s.registerUnary()
 	s.registerHealth()
