@@ -4,6 +4,7 @@ package e2e
 
 import (
 	"os"
+	"strconv"
 	"strings"
 	"testing"
 )
@@ -15,9 +16,11 @@ func (u user) named(prefix string) string {
 func TestBenchLeavesNothing(t *testing.T) {
 	u := newUser(t)
 	run := u.json("bench", "--clients", "3", "--duration", "20ms", "--timeout", "1m", "--prefix", "whole/")
-	for _, result := range parseRows(t, run.ok()) {
-		if result["operations"] == "0" || result["p50_seconds"] == "0" {
-			t.Errorf("nothing was measured: %v", result)
+	for _, field := range []string{"operations", "seconds", "per_second", "p50_seconds", "p99_seconds", "max_seconds"} {
+		for figure := range strings.FieldsSeq(run.column(field)) {
+			if value, err := strconv.ParseFloat(figure, 64); err != nil || value <= 0 {
+				t.Errorf("%s is %s", field, figure)
+			}
 		}
 	}
 	equal(t, run.column("workload"), "writes latency sync join")
@@ -39,7 +42,7 @@ func TestBenchRefusesBadInput(t *testing.T) {
 		"reads":                                "unknown workload",
 		"--clients 0":                          "--clients must be",
 		"--duration 0":                         "--duration must be",
-		"--prefix " + strings.Repeat("x", 256): "256 bytes",
+		"--prefix " + strings.Repeat("x", 256): "name limit",
 	} {
 		u.json(append([]string{"bench"}, strings.Fields(line)...)...).fails(2, "INVALID_ARGUMENT", phrase)
 	}

@@ -107,7 +107,10 @@ func drive(ctx context.Context, target Target, load Load, workload func(context.
 	if err == nil {
 		result, err = workload(watched, r)
 	}
-	if err != nil && ctx.Err() == nil && watched.Err() != nil {
+	// What became of the calls that were cut short does not matter.
+	if err != nil && ctx.Err() != nil {
+		err = ctx.Err()
+	} else if err != nil && watched.Err() != nil {
 		err = context.Cause(watched)
 	}
 	stop(nil)
