@@ -23,7 +23,15 @@ type Barrier struct {
 // BarrierOption sets a rule that a barrier keeps for life.
 type BarrierOption func(*barrierSettings)
 
-type barrierSettings struct{ options pb.BarrierOptions }
+type barrierSettings struct {
+	options pb.BarrierOptions
+	step    string
+}
+
+// WithStep deletes the barrier when that step ends. A barrier that exists must have been made in it.
+func WithStep(step string) BarrierOption {
+	return func(s *barrierSettings) { s.step = step }
+}
 
 // WithCapacity makes an insert of only new keys wait while n tuples are ready or leased. Other
 // inserts pass and may overshoot, so producers with different key orders cannot deadlock.
@@ -61,7 +69,7 @@ func (c *Client) CreateBarrier(ctx context.Context, name string, components []te
 	for _, option := range options {
 		option(&s)
 	}
-	request := &pb.CreateBarrierRequest{Name: name, Components: wire.SpecsToProto(components), Options: &s.options}
+	request := &pb.CreateBarrierRequest{Name: name, Components: wire.SpecsToProto(components), Options: &s.options, Step: s.step}
 	if _, err := invoke[pb.CreateBarrierResponse](ctx, c, pb.BarrierService_CreateBarrier_FullMethodName, request); err != nil {
 		return nil, err
 	}

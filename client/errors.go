@@ -26,8 +26,8 @@ var (
 	ErrLimit = errors.New("limit reached")
 	// ErrClosed is an insert or close that a closed barrier refuses.
 	ErrClosed = errors.New("barrier closed")
-	// ErrDrained is a take that a closed barrier can no longer fill.
-	ErrDrained = errors.New("barrier closed and drained")
+	// ErrDrained is a take that a closed barrier can no longer fill, or a claim on a graph that is done.
+	ErrDrained = errors.New("nothing is left")
 	// ErrDeleted is a wait on something that was deleted meanwhile.
 	ErrDeleted = errors.New("deleted while waiting")
 	// ErrListFull is a push past a list's capacity. It is also ErrInvalid.
@@ -59,6 +59,8 @@ var (
 	ErrRendezvousAborted = errors.New("rendezvous aborted")
 	// ErrRoundOver is a round that was released without this party, or is no longer remembered.
 	ErrRoundOver = errors.New("round over")
+	// ErrGraphFailed is a claim or a wait on a graph of which a node has failed.
+	ErrGraphFailed = errors.New("graph failed")
 	// ErrNoQuorum is a call that ended while nodes answered but no leader did.
 	ErrNoQuorum = errors.New("no quorum")
 	// ErrUnreachable is a call that ended while no node answered.
@@ -92,6 +94,7 @@ var sentinels = map[error]fault.Kind{
 	ErrReported:              fault.ErrorReported,
 	ErrRendezvousAborted:     fault.RendezvousAborted,
 	ErrRoundOver:             fault.RoundOver,
+	ErrGraphFailed:           fault.GraphFailed,
 	ErrNoQuorum:              fault.NoQuorum,
 	ErrUnreachable:           fault.Unreachable,
 	ErrOutcomeUnknown:        fault.OutcomeUnknown,

@@ -38,12 +38,13 @@ type Device struct {
 	Type       string
 	Index      int
 	Attributes map[string]string
-	// Name is such as "/job:worker/task:0/device:GPU:1". The cluster sets it, for members.
+	// Name is such as "/job:worker/task:0/device:GPU:1". The cluster sets it, for members. A task
+	// that gives one, without a leading slash, registers a custom device; see [Task.RegisterDevice].
 	Name string
 }
 
 func (d Device) proto() *pb.Device {
-	return &pb.Device{Type: d.Type, Index: int64(d.Index), Attributes: d.Attributes}
+	return &pb.Device{Type: d.Type, Index: int64(d.Index), Attributes: d.Attributes, Name: d.Name}
 }
 
 func (s TaskSpec) proto() *pb.TaskSpec {

@@ -71,7 +71,7 @@ func (j *Job) checkRoom(name string, spec *pb.TaskSpec) error {
 	if old := j.tasks.get(name); j.tasks.live >= maxTasks && (old == nil || !old.live()) {
 		return fault.Limit.Errorf("job %q has reached the limit of %d live tasks", j.name, maxTasks)
 	}
-	return nil
+	return j.checkCustomDevices(name, spec.Devices)
 }
 
 func onHost(spec *pb.TaskSpec) string {
@@ -245,7 +245,7 @@ func (j *Job) AddDevices(id *pb.TaskID, devices []*pb.Device) error {
 	if err := checkTaskSpecSize(changed.spec); err != nil {
 		return err
 	}
-	if err := checkDevices(changed.spec.Devices, fault.Exists); err != nil {
+	if err := cmp.Or(checkDevices(changed.spec.Devices, fault.Exists), j.checkCustomDevices(t.name, devices)); err != nil {
 		return err
 	}
 	j.updateQuietly(changed)

@@ -72,31 +72,26 @@ func (s *store) abortError() error {
 	return fault.RendezvousAborted.Errorf("%s", s.abort)
 }
 
-// Send leaves a tensor under a key, or hands it to the receiver that waits.
-func (j *Job) Send(now time.Duration, id *pb.StoreID, key string, sent *pb.Tensor) error {
-	s, err := j.store(id)
+func (s *store) send(key string, sent *pb.Tensor) (Answer, error) {
 	value, tensorErr := wire.TensorFromProto(sent)
-	if err := cmp.Or(err, checkKey(key), tensorErr, checkValueSize(key, len(sent.GetData())), s.abortError()); err != nil {
-		return err
+	if err := cmp.Or(checkKey(key), tensorErr, checkValueSize(key, len(sent.GetData())), s.abortError()); err != nil {
+		return Answer{}, err
 	}
 	sent = wire.TensorToProto(value)
 	switch h, found := s.handovers.Get(key); {
 	case !found:
 		s.setHandover(key, handover{tensor: sent})
+		return Answer{}, nil
 	case h.ticket != 0:
 		s.setHandover(key, handover{})
-		j.answer(Answer{Tickets: []uint64{h.ticket}, Response: &pb.ReceiveTensorResponse{Tensor: sent}})
-	default:
-		return fault.Exists.Errorf("a tensor was sent under %.200q before", key)
+		return Answer{Tickets: []uint64{h.ticket}, Response: &pb.ReceiveTensorResponse{Tensor: sent}}, nil
 	}
-	j.use(now)
-	return nil
+	return Answer{}, fault.Exists.Errorf("a tensor was sent under %.200q before", key)
 }
 
-// Receive returns the tensor under a key, or nil if it now holds the call under its ticket.
-func (j *Job) Receive(now time.Duration, ticket uint64, id *pb.StoreID, key string) (*pb.Tensor, error) {
-	s, err := j.store(id)
-	if err := cmp.Or(err, checkKey(key), s.abortError()); err != nil {
+// receive fails with inVain, if that is set, where it would wait.
+func (s *store) receive(ticket uint64, key string, inVain error) (*pb.Tensor, error) {
+	if err := cmp.Or(checkKey(key), s.abortError()); err != nil {
 		return nil, err
 	}
 	h, found := s.handovers.Get(key)
@@ -105,14 +100,52 @@ func (j *Job) Receive(now time.Duration, ticket uint64, id *pb.StoreID, key stri
 		s.setHandover(key, handover{})
 	case found:
 		return nil, fault.Exists.Errorf("another call has received %.200q, or waits for it", key)
+	case inVain != nil:
+		return nil, inVain
 	default:
-		if err := j.checkWait(id.GetGeneration()); err != nil {
-			return nil, err
-		}
 		s.setHandover(key, handover{ticket: ticket})
 	}
-	j.use(now)
 	return h.tensor, nil
+}
+
+func (s *store) abortRendezvous(reason string) Answer {
+	s.abort = cmp.Or(s.abort, withDetail("the rendezvous was aborted", reason))
+	return Answer{Tickets: s.dropHandovers(s.handovers.Keys()), Err: s.abortError()}
+}
+
+func (s *store) resetRendezvous(prefix string) Answer {
+	if prefix == "" {
+		s.abort = ""
+	}
+	tickets := s.dropHandovers(keysWithPrefix(&s.handovers, prefix))
+	return Answer{Tickets: tickets, Err: fault.RendezvousAborted.Errorf("the rendezvous was reset")}
+}
+
+// Send leaves a tensor under a key, or hands it to the receiver that waits.
+func (j *Job) Send(now time.Duration, id *pb.StoreID, key string, sent *pb.Tensor) error {
+	s, err := j.store(id)
+	if err != nil {
+		return err
+	}
+	answer, err := s.send(key, sent)
+	if err == nil {
+		j.answer(answer)
+		j.use(now)
+	}
+	return err
+}
+
+// Receive returns the tensor under a key, or nil if it now holds the call under its ticket.
+func (j *Job) Receive(now time.Duration, ticket uint64, id *pb.StoreID, key string) (*pb.Tensor, error) {
+	s, err := j.store(id)
+	if err != nil {
+		return nil, err
+	}
+	received, err := s.receive(ticket, key, j.checkWait(id.GetGeneration()))
+	if err == nil {
+		j.use(now)
+	}
+	return received, err
 }
 
 // AbortRendezvous drops every tensor, and fails waiting and later calls.
@@ -120,8 +153,7 @@ func (j *Job) AbortRendezvous(now time.Duration, id *pb.StoreID, reason string) 
 	s, err := j.store(id)
 	if err == nil {
 		j.use(now)
-		s.abort = cmp.Or(s.abort, withDetail("the rendezvous was aborted", reason))
-		j.answer(Answer{Tickets: s.dropHandovers(s.handovers.Keys()), Err: s.abortError()})
+		j.answer(s.abortRendezvous(reason))
 	}
 	return err
 }
@@ -130,11 +162,8 @@ func (j *Job) AbortRendezvous(now time.Duration, id *pb.StoreID, reason string) 
 func (j *Job) ResetRendezvous(now time.Duration, id *pb.StoreID, prefix string) error {
 	s, err := j.store(id)
 	if err == nil {
-		if j.use(now); prefix == "" {
-			s.abort = ""
-		}
-		tickets := s.dropHandovers(keysWithPrefix(&s.handovers, prefix))
-		j.answer(Answer{Tickets: tickets, Err: fault.RendezvousAborted.Errorf("the rendezvous was reset")})
+		j.use(now)
+		j.answer(s.resetRendezvous(prefix))
 	}
 	return err
 }

@@ -5,6 +5,8 @@ import (
 	"fmt"
 	"regexp"
 	"slices"
+	"strconv"
+	"strings"
 
 	"google.golang.org/protobuf/proto"
 
@@ -59,16 +61,31 @@ func checkTaskSpecSize(spec *pb.TaskSpec) error {
 func checkDevices(devices []*pb.Device, twice fault.Kind) error {
 	seen := map[string]bool{}
 	for _, device := range devices {
-		if !deviceType.MatchString(device.Type) || device.Index < 0 || device.Name != "" {
-			return fault.Invalid.Errorf("device %.80q %d needs a type of 1 to 64 letters, digits and underscores, an index from 0, and no name", device.Type, device.Index)
-		}
 		name := fmt.Sprint(device.Type, ":", device.Index)
+		if isCustom(device) {
+			if err := checkCustomDevice(device); err != nil {
+				return err
+			}
+			name = strconv.Quote(device.Name)
+		} else if !deviceType.MatchString(device.Type) || device.Index < 0 {
+			return fault.Invalid.Errorf("device %.80q %d needs a type of 1 to 64 letters, digits and underscores, and an index from 0", device.Type, device.Index)
+		}
 		if seen[name] {
 			return twice.Errorf("the task already has device %s", name)
 		}
 		seen[name] = true
 	}
 	return nil
+}
+
+func checkCustomDevice(device *pb.Device) error {
+	if strings.HasPrefix(device.Name, "/") {
+		return fault.Invalid.Errorf("the custom device name %.300q starts with a slash, as only those that the cluster gives may", device.Name)
+	}
+	if device.Type != "" && !deviceType.MatchString(device.Type) || device.Index < 0 {
+		return fault.Invalid.Errorf("custom device %.300q may have a type of up to 64 letters, digits and underscores, and an index from 0", device.Name)
+	}
+	return wire.CheckName("custom device", device.Name)
 }
 
 // completeTaskSpec checks a task against its job, and fills in its defaults.
@@ -111,9 +128,11 @@ func withDeviceNames(spec *pb.TaskSpec, placement *pb.Placement) *pb.TaskSpec {
 	if placement == nil || len(spec.GetDevices()) == 0 {
 		return spec
 	}
-	named := proto.CloneOf(spec)
+	named, seat := proto.CloneOf(spec), seatName(spec, placement)
 	for _, device := range named.Devices {
-		device.Name = fmt.Sprintf("/job:%s/task:%d/device:%s:%d", spec.Role, placement.GetRole().GetRank(), device.Type, device.Index)
+		if !isCustom(device) {
+			device.Name = deviceName(seat, device)
+		}
 	}
 	return named
 }

@@ -81,6 +81,9 @@ type taskTable struct {
 	working  btree.Set[string]         // the live members that are not finished
 	timers   ordered.Timers[string]
 
+	seats         btree.Map[string, int64]  // the rank of the member whose devices' names start so
+	customDevices btree.Map[string, string] // the live task that has each
+
 	live, candidates int64
 	draining         int64 // members
 	// silent counts the live members that have answered no roll call in this generation.
@@ -92,6 +95,7 @@ func (tt *taskTable) copy() taskTable {
 	c := *tt
 	c.byName, c.members, c.pools, c.pins = *tt.byName.Copy(), *tt.members.Copy(), *tt.pools.Copy(), *tt.pins.Copy()
 	c.departed, c.working, c.timers = *tt.departed.Copy(), *tt.working.Copy(), tt.timers.Copy()
+	c.seats, c.customDevices = *tt.seats.Copy(), *tt.customDevices.Copy()
 	return c
 }
 
@@ -123,12 +127,13 @@ func (tt *taskTable) put(t *task) {
 func (tt *taskTable) seat(t *task) {
 	if _, found := tt.members.Set(t.rank(), t); !found {
 		tt.bytes += memberOverhead
+		tt.seats.Set(seatName(t.spec, t.placement), t.rank())
 	}
 }
 
 func (tt *taskTable) clearMembers() {
 	tt.bytes -= int64(tt.members.Len()) * memberOverhead
-	tt.members = btree.Map[int64, *task]{}
+	tt.members, tt.seats = btree.Map[int64, *task]{}, btree.Map[string, int64]{}
 }
 
 // forgetDeparted keeps only the tasks that went last.
@@ -148,6 +153,11 @@ func (tt *taskTable) index(t *task, sign int64) {
 		return
 	}
 	tt.live += sign
+	for _, device := range t.spec.Devices {
+		if isCustom(device) {
+			setOrDelete(&tt.customDevices, sign, device.Name, t.name)
+		}
+	}
 	if deadline := min(t.evictAt, t.drainBy); sign > 0 {
 		tt.timers.Move(t.name, ordered.Never, deadline)
 	} else {

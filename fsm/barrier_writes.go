@@ -94,7 +94,8 @@ func createBarrier(t *tx, request *pb.CreateBarrierRequest) (outcome, error) {
 	options := request.Options
 	ttl, ttlErr := wire.Duration("incomplete_ttl", options.GetIncompleteTtl())
 	window, windowErr := wire.Duration("duplicate_window", options.GetDuplicateWindow())
-	if err := cmp.Or(ttlErr, windowErr); err != nil {
+	owner, stepErr := t.stepOwner(request.Step)
+	if err := cmp.Or(ttlErr, windowErr, stepErr); err != nil {
 		return outcome{}, err
 	}
 	definition := barrier.Definition{
@@ -103,13 +104,13 @@ func createBarrier(t *tx, request *pb.CreateBarrierRequest) (outcome, error) {
 		IncompleteTTL: ttl, DuplicateWindow: window,
 	}
 	if existing, _, err := barriers.get(t.state, request.Name); err == nil {
-		return done(&pb.CreateBarrierResponse{}), existing.Satisfies(definition)
+		return done(&pb.CreateBarrierResponse{}), cmp.Or(existing.Satisfies(definition), barriers.madeIn(t.state, request.Name, request.Step))
 	}
 	created, err := barrier.New(definition)
 	if err != nil {
 		return outcome{}, err
 	}
-	return done(&pb.CreateBarrierResponse{Created: true}), barriers.create(t, request.Name, barrierObject{created}, "")
+	return done(&pb.CreateBarrierResponse{Created: true}), barriers.create(t, request.Name, barrierObject{created}, owner)
 }
 
 func checkKeyCount(keys []string) error {

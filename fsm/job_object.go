@@ -26,6 +26,11 @@ func (j jobObject) advance(t *tx) {
 	// A later job of this name starts from the state's revision, and so above this one's.
 	t.lastRevision = max(t.lastRevision, j.Revision())
 	t.noteTasks(j.Name(), effects.Tasks)
+	if effects.RosterChanged() {
+		for _, graph := range t.owned.With(jobs.key(j.Name())) {
+			t.touch(graph)
+		}
+	}
 	t.carryOut(jobs.key(j.Name()), effects)
 }
 
@@ -34,8 +39,8 @@ func (t *tx) nextGeneration() uint64 {
 	return t.lastGeneration
 }
 
-func (t *tx) carryOut(key string, effects collective.Effects) {
-	for _, answer := range effects.Answers {
+func (t *tx) answerAll(answers []collective.Answer) {
+	for _, answer := range answers {
 		reply := Failure(answer.Err)
 		if answer.Err == nil {
 			reply = respond(answer.Response)
@@ -44,6 +49,10 @@ func (t *tx) carryOut(key string, effects collective.Effects) {
 			t.answer(ticket, reply)
 		}
 	}
+}
+
+func (t *tx) carryOut(key string, effects collective.Effects) {
+	t.answerAll(effects.Answers)
 	if effects.WakeAll {
 		effects.Woken = []string{AllParts}
 	}

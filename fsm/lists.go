@@ -47,7 +47,7 @@ func (l listObject) advance(t *tx) {
 }
 
 func reserveList(t *tx, request *pb.ReserveListRequest) (outcome, error) {
-	owner, err := ownerFor(t, request.Step)
+	owner, err := t.stepOwner(request.Step)
 	if err != nil {
 		return outcome{}, err
 	}

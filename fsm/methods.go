@@ -16,7 +16,9 @@ import (
 
 // methods and loaders are all that the rest of the package knows of the services and their objects.
 var (
-	methods = index(slices.Concat(barrierMethods, jobMethods, syncMethods, storeMethods, limitMethods, variableMethods, lockMethods, listMethods))
+	methods = index(slices.Concat(
+		barrierMethods, jobMethods, syncMethods, storeMethods, limitMethods, variableMethods, lockMethods, listMethods, graphMethods,
+	))
 	loaders = map[string]func(*record.Reader) object{
 		string(barriers):   loadBarrier,
 		string(jobs):       loadJob,
@@ -24,6 +26,10 @@ var (
 		string(variables):  loadVariable,
 		string(lockTables): loadLocks,
 		string(lists):      loadList,
+
+		string(graphs):         loadGraph,
+		string(functions):      loadFunction,
+		string(stepRendezvous): loadRendezvous,
 	}
 )
 

@@ -95,7 +95,7 @@ func (k kind[T]) create(t *tx, name string, created T, owner string) error {
 	if int64(t.objects.Len()) >= t.limits.objects {
 		return overLimit("max_objects", t.limits.objects)
 	}
-	if err := t.roomFor(created.Size()); err != nil {
+	if err := t.roomFor(t.addedBytes(created)); err != nil {
 		return err
 	}
 	t.addObject(k.key(name), &slot{object: created, owner: owner})
@@ -140,6 +140,7 @@ func (s *state) addObject(key string, added *slot) {
 	if added.owner != "" {
 		s.owned.Add(added.owner, key)
 	}
+	s.share(added.object, +1)
 	s.account(key, added)
 }
 
@@ -155,6 +156,7 @@ func (s *state) account(key string, held *slot) {
 func (t *tx) removeObject(key string) {
 	removed, _ := t.objects.Delete(key)
 	t.bytes -= removed.size
+	t.share(removed.object, -1)
 	t.objectTimers.Move(key, removed.deadline, ordered.Never)
 	t.owned.Remove(removed.owner, key)
 	kind, name, _ := strings.Cut(key, "/")

@@ -30,6 +30,7 @@ type state struct {
 	objects      btree.Map[string, *slot]
 	objectTimers ordered.Timers[string]
 	owned        ordered.Pairs[string, string]
+	sharers      btree.Map[uint64, int64] // how many objects hold each shared part
 }
 
 func (s *state) copy() *state {
@@ -37,6 +38,7 @@ func (s *state) copy() *state {
 	c.callers, c.callerTimers = *s.callers.Copy(), s.callerTimers.Copy()
 	c.waits, c.waitTimers, c.waitsOn, c.waitsOf = *s.waits.Copy(), s.waitTimers.Copy(), s.waitsOn.Copy(), s.waitsOf.Copy()
 	c.objects, c.objectTimers, c.owned = *s.objects.Copy(), s.objectTimers.Copy(), s.owned.Copy()
+	c.sharers = *s.sharers.Copy()
 	return &c
 }
 

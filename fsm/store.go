@@ -7,7 +7,6 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
-	"github.com/dfnode/dfnode/internal/wire"
 )
 
 var storeMethods = []method{
@@ -41,40 +40,6 @@ func updateStore(t *tx, r *pb.UpdateStoreRequest) (outcome, error) {
 		return err
 	})
 	return done(&response), err
-}
-
-func sendTensor(t *tx, r *pb.SendTensorRequest) (outcome, error) {
-	return done(&pb.SendTensorResponse{}), changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error {
-		return j.Send(t.now, r.Store, r.Key, r.Tensor)
-	})
-}
-
-func receiveTensor(t *tx, r *pb.ReceiveTensorRequest) (outcome, error) {
-	timeout, err := wire.Duration("timeout", r.Timeout)
-	if err != nil {
-		return outcome{}, err
-	}
-	var received *pb.Tensor
-	err = changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) (err error) {
-		received, err = j.Receive(t.now, t.ticket(), r.Store, r.Key)
-		return err
-	})
-	if received == nil {
-		return parked(jobs.key(r.Store.GetJob()), timeout), err
-	}
-	return done(&pb.ReceiveTensorResponse{Tensor: received}), err
-}
-
-func abortRendezvous(t *tx, r *pb.AbortRendezvousRequest) (outcome, error) {
-	return done(&pb.AbortRendezvousResponse{}), changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error {
-		return j.AbortRendezvous(t.now, r.Store, r.Reason)
-	})
-}
-
-func resetRendezvous(t *tx, r *pb.ResetRendezvousRequest) (outcome, error) {
-	return done(&pb.ResetRendezvousResponse{}), changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error {
-		return j.ResetRendezvous(t.now, r.Store, r.Prefix)
-	})
 }
 
 func getKeys(s *state, request *pb.GetKeysRequest) (proto.Message, error) {

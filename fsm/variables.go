@@ -47,7 +47,7 @@ func (s *state) findVariable(name string) variable.Variable {
 
 func updateVariables(t *tx, request *pb.UpdateVariablesRequest) (outcome, error) {
 	update, err := variable.NewUpdate(request.Conditions, request.Writes)
-	owner, ownerErr := ownerFor(t, request.Step)
+	owner, ownerErr := t.stepOwner(request.Step)
 	if err := cmp.Or(err, ownerErr); err != nil {
 		return outcome{}, err
 	}
@@ -154,11 +154,4 @@ func listVariables(s *state, request *pb.ListVariablesRequest) (proto.Message, e
 	})
 	items, next, err := pageOf(request.PageSize, all, (*pb.Variable).GetName)
 	return &pb.ListVariablesResponse{Variables: items, NextPageToken: next}, err
-}
-
-func ownerFor(_ *tx, step string) (string, error) {
-	if step != "" {
-		return "", fault.NotFound.Errorf("step %.300q does not exist", step)
-	}
-	return "", nil
 }

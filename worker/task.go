@@ -117,6 +117,9 @@ func (t *Task) Name() string { return t.remote.Name() }
 // Job returns the task's job.
 func (t *Task) Job() *client.Job { return t.remote.Job() }
 
+// Remote returns the task as package client knows it, to own a step or to claim the nodes on its devices.
+func (t *Task) Remote() *client.Task { return t.remote }
+
 // Context ends when the task does. Its [context.Cause] is [ErrSucceeded] or [ErrClosed], or matches
 // [client.ErrEvicted], [client.ErrJobEnded], or the error with which the cluster refused to go on.
 func (t *Task) Context() context.Context { return t.ctx }

@@ -23,7 +23,7 @@ type rule struct {
 
 // rules covers the methods that travel on the stream, and as plain RPCs.
 var rules = map[string]rule{
-	pb.BarrierService_CreateBarrier_FullMethodName:  {write: "name"},
+	pb.BarrierService_CreateBarrier_FullMethodName:  {write: "name step?"},
 	pb.BarrierService_Insert_FullMethodName:         {write: "name"},
 	pb.BarrierService_Take_FullMethodName:           {write: "name"},
 	pb.BarrierService_CloseBarrier_FullMethodName:   {write: "name"},
@@ -64,10 +64,10 @@ var rules = map[string]rule{
 
 	pb.StoreService_SetKey_FullMethodName:          {write: "store.job"},
 	pb.StoreService_UpdateStore_FullMethodName:     {write: "store.job"},
-	pb.StoreService_SendTensor_FullMethodName:      {write: "store.job"},
-	pb.StoreService_ReceiveTensor_FullMethodName:   {write: "store.job"},
-	pb.StoreService_AbortRendezvous_FullMethodName: {write: "store.job"},
-	pb.StoreService_ResetRendezvous_FullMethodName: {write: "store.job"},
+	pb.StoreService_SendTensor_FullMethodName:      {write: "store.job|step step?"},
+	pb.StoreService_ReceiveTensor_FullMethodName:   {write: "store.job|step step?"},
+	pb.StoreService_AbortRendezvous_FullMethodName: {write: "store.job|step step?"},
+	pb.StoreService_ResetRendezvous_FullMethodName: {write: "store.job|step step?"},
 	pb.StoreService_GetKeys_FullMethodName:         {read: "store.job"},
 	pb.StoreService_ListKeys_FullMethodName:        {read: "store.job"},
 
@@ -94,6 +94,25 @@ var rules = map[string]rule{
 	pb.ListService_GetList_FullMethodName:     {read: "name"},
 	pb.ListService_ReadList_FullMethodName:    {read: "name"},
 	pb.ListService_ListLists_FullMethodName:   {listing: true},
+
+	pb.GraphService_CreateGraph_FullMethodName:     {write: "name options.job? options.owner.job?"},
+	pb.GraphService_StartStep_FullMethodName:       {write: "name options.job? options.owner.job?", read: "function"},
+	pb.GraphService_RenewGraph_FullMethodName:      {write: "name"},
+	pb.GraphService_DeleteGraph_FullMethodName:     {write: "name"},
+	pb.GraphService_ClaimNode_FullMethodName:       {write: "name task.job?"},
+	pb.GraphService_CompleteNode_FullMethodName:    {write: "name"},
+	pb.GraphService_FailNode_FullMethodName:        {write: "name"},
+	pb.GraphService_ExtendClaim_FullMethodName:     {write: "name"},
+	pb.GraphService_WaitGraph_FullMethodName:       {read: "name"},
+	pb.GraphService_GetGraph_FullMethodName:        {read: "name"},
+	pb.GraphService_WatchGraph_FullMethodName:      {read: "name"},
+	pb.GraphService_ListGraphNodes_FullMethodName:  {read: "name"},
+	pb.GraphService_ListGraphEvents_FullMethodName: {read: "name"},
+	pb.GraphService_ListGraphs_FullMethodName:      {listing: true},
+	pb.GraphService_AddFunction_FullMethodName:     {write: "name"},
+	pb.GraphService_RemoveFunction_FullMethodName:  {write: "name"},
+	pb.GraphService_GetFunction_FullMethodName:     {read: "name"},
+	pb.GraphService_ListFunctions_FullMethodName:   {listing: true},
 
 	pb.LimitService_GetLimits_FullMethodName: {},
 	pb.LimitService_SetLimits_FullMethodName: {admin: true},

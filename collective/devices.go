@@ -1,0 +1,79 @@
+package collective
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+const devicePart = "/device:"
+
+// seatName is the start of the names of a member's devices.
+func seatName(spec *pb.TaskSpec, placement *pb.Placement) string {
+	return fmt.Sprintf("/job:%s/task:%d", spec.GetRole(), placement.GetRole().GetRank())
+}
+
+func deviceName(seat string, device *pb.Device) string {
+	return fmt.Sprintf("%s%s%s:%d", seat, devicePart, device.Type, device.Index)
+}
+
+// isCustom holds for a device that its task has named. Such a name is the job's, whatever the task's rank.
+func isCustom(device *pb.Device) bool { return device.Name != "" }
+
+// checkCustomDevices fails if a live task other than the one named has one of the devices.
+func (j *Job) checkCustomDevices(name string, devices []*pb.Device) error {
+	for _, device := range devices {
+		if holder, taken := j.tasks.customDevices.Get(device.Name); taken && holder != name {
+			return fault.Exists.Errorf("task %q of job %q already has a device named %q", holder, j.name, device.Name)
+		}
+	}
+	return nil
+}
+
+// RosterChanged reports whether a task came, went or changed, or the job itself did.
+func (e Effects) RosterChanged() bool { return e.WakeAll || slices.Contains(e.Woken, jobTopic) }
+
+// Incarnation returns that of a live task. It fails if that is not the one wanted, unless that is zero.
+func (j *Job) Incarnation(name string, wanted uint64) (uint64, error) {
+	if t := j.tasks.get(name); t != nil && wanted == 0 {
+		wanted = t.incarnation
+	}
+	_, err := j.liveTask(&pb.TaskID{Name: name, Incarnation: wanted})
+	return wanted, err
+}
+
+// Devices names the devices of a task. One that is not a member has only its custom devices.
+func (j *Job) Devices(name string) (names []string) {
+	t := j.tasks.get(name)
+	if t == nil {
+		return nil
+	}
+	seat := seatName(t.spec, t.placement)
+	for _, device := range t.spec.Devices {
+		if isCustom(device) {
+			names = append(names, device.Name)
+		} else if t.member() {
+			names = append(names, deviceName(seat, device))
+		}
+	}
+	return names
+}
+
+// Holder returns the live task that has a device. If there is none, expected says that one may come.
+func (j *Job) Holder(device string) (task string, expected bool) {
+	if !strings.HasPrefix(device, "/") {
+		task, _ = j.tasks.customDevices.Get(device)
+		return task, j.state == idle || j.underWay()
+	}
+	seat, _, _ := strings.Cut(device, devicePart)
+	if rank, seated := j.tasks.seats.Get(seat); seated {
+		t, _ := j.tasks.members.Get(rank)
+		if t.live() && slices.ContainsFunc(t.spec.Devices, func(d *pb.Device) bool { return !isCustom(d) && deviceName(seat, d) == device }) {
+			return t.name, true
+		}
+	}
+	return "", j.state == idle || j.state == forming || j.state == running && j.generation.lost != ""
+}

@@ -1,0 +1,75 @@
+package collective
+
+import (
+	"fmt"
+	"time"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/record"
+)
+
+const rendezvousOverhead = 512
+
+// Rendezvous is one that belongs to a step and to no job. The zero value is empty. Its methods are those
+// of Job.
+type Rendezvous struct {
+	store   store
+	answers []Answer // since the last Advance
+}
+
+// LoadRendezvous reads what Save wrote. The result is of use only if the reader has not failed.
+func LoadRendezvous(r *record.Reader) *Rendezvous {
+	var loaded Rendezvous
+	loaded.store.load(r)
+	return &loaded
+}
+
+// Save writes the rendezvous.
+func (r *Rendezvous) Save(w *record.Writer) { r.store.save(w) }
+
+// Copy returns an independent rendezvous, in constant time.
+func (r *Rendezvous) Copy() *Rendezvous { return &Rendezvous{store: r.store.copy(), answers: r.answers} }
+
+// Size estimates its bytes of memory.
+func (r *Rendezvous) Size() int64 { return rendezvousOverhead + r.store.bytes }
+
+// Deadline is ordered.Never: it lasts as long as its step.
+func (r *Rendezvous) Deadline() time.Duration { return ordered.Never }
+
+// Advance returns the effects of the changes since it was last called.
+func (r *Rendezvous) Advance() Effects {
+	effects := Effects{Answers: r.answers}
+	r.answers = nil
+	return effects
+}
+
+// Withdraw forgets a wait, and says what it was waiting for.
+func (r *Rendezvous) Withdraw(ticket uint64) string {
+	key, _ := r.store.withdraw(ticket)
+	return fmt.Sprintf("no tensor was sent under %.200q in the step", key)
+}
+
+// Send leaves a tensor under a key, or hands it to the receiver that waits.
+func (r *Rendezvous) Send(key string, sent *pb.Tensor) error {
+	answer, err := r.store.send(key, sent)
+	if err == nil {
+		r.answers = append(r.answers, answer)
+	}
+	return err
+}
+
+// Receive returns the tensor under a key, or nil if it now holds the call under its ticket.
+func (r *Rendezvous) Receive(ticket uint64, key string) (*pb.Tensor, error) {
+	return r.store.receive(ticket, key, nil)
+}
+
+// Abort drops every tensor, and fails waiting and later calls.
+func (r *Rendezvous) Abort(reason string) {
+	r.answers = append(r.answers, r.store.abortRendezvous(reason))
+}
+
+// Reset frees the keys with a prefix. An empty one also lifts an abort.
+func (r *Rendezvous) Reset(prefix string) {
+	r.answers = append(r.answers, r.store.resetRendezvous(prefix))
+}
