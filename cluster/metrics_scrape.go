@@ -13,6 +13,9 @@ import (
 	"github.com/dfnode/dfnode/internal/storage"
 )
 
+// RefusalsHelp describes a metric to which package transport adds a series.
+const RefusalsHelp = "Calls refused, and streams ended, at a limit."
+
 // scrape collects the series that are read from the node's state, and so cost nothing between scrapes.
 type scrape struct{ *Node }
 
@@ -136,7 +139,7 @@ func (s scrape) collectState(out samples) {
 	}
 	out.gauge("dfnode_tasks", "Live tasks of all jobs.", float64(stats.Tasks))
 	out.counter("dfnode_evictions_total", "Tasks evicted while this node led.", stats.Evictions)
-	out.counter("dfnode_overload_refusals_total", "Calls and requests that this node, as leader, refused at a limit.", stats.Refused+s.metrics.refusals.Load())
+	out.counter("dfnode_overload_refusals_total", RefusalsHelp, stats.Refused+s.metrics.refusals.Load(), "stage", "leader")
 	for path, outcomes := range stats.Calls {
 		method := strings.TrimPrefix(path, "/dfnode.v1.")
 		for number, count := range outcomes {

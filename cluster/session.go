@@ -126,6 +126,9 @@ func (s *Session) post(o outgoing) {
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.outbox) >= maxUnreadReplies {
+		if s.ctx.Err() == nil {
+			s.committer.metrics.refusals.Add(1)
+		}
 		s.end(fault.Limit.Errorf("the client has reached the limit of %d unread replies", maxUnreadReplies))
 		return
 	}

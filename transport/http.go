@@ -14,7 +14,7 @@ func (s *Server) newHTTPServer(cfg cluster.Config) *http.Server {
 	routes := http.NewServeMux()
 	routes.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", s.serveReadiness)
-	routes.Handle("GET /metrics", metricsHandler(s.node))
+	routes.Handle("GET /metrics", metricsHandler(s.node, s.gate))
 	routes.Handle("/", underOwnNames(cfg, s.statusPage(cfg.Name)))
 	if cfg.Pprof {
 		routes.Handle("GET /debug/pprof/", underOwnNames(cfg, profileRoutes()))
