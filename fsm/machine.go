@@ -21,13 +21,15 @@ import (
 	"github.com/dfnode/dfnode/internal/statepb"
 )
 
-// formatLevel is the first byte of each entry. It rises whenever an entry would be applied differently.
+// formatLevel is the first byte of each entry. It is the lowest level at which the entry can be read.
 const formatLevel = 1
 
 // Machine is one replica. It is safe for concurrent use.
 type Machine struct {
 	mu    sync.Mutex
 	state *state
+	// maxLevel is the highest format level that it knows.
+	maxLevel uint32
 	// viewers wait for an index.
 	viewers map[chan *View]uint64
 	// counting is tally while the node leads, and otherwise nil.
@@ -36,7 +38,7 @@ type Machine struct {
 
 // New returns an empty replica.
 func New() *Machine {
-	return &Machine{state: &state{limits: defaultLimits}, viewers: map[chan *View]uint64{}, tally: newTally()}
+	return &Machine{state: &state{limits: defaultLimits}, maxLevel: MaxLevel, viewers: map[chan *View]uint64{}, tally: newTally()}
 }
 
 // Encode returns the bytes of an entry for the log.
@@ -57,6 +59,9 @@ type Result struct {
 	Tasks []TaskChange
 	// Released says that a wait from an earlier entry got what it waited for.
 	Released bool
+	// Refusal is why a control had no effect, and Audited the state that an audit is to hash.
+	Refusal error
+	Audited *View
 }
 
 // Receipt says whether a submission was accepted, and under which caller ID.
@@ -73,16 +78,22 @@ type Answer struct {
 
 // Apply applies the entry that Raft logged at an index and term. After an error the node must stop.
 func (m *Machine) Apply(index, term uint64, data []byte) (*Result, error) {
-	if len(data) == 0 || data[0] != formatLevel {
-		return nil, fmt.Errorf("log entry %d has format level %v, and this dfnode knows only %d: upgrade it", index, data[:min(len(data), 1)], formatLevel)
+	if len(data) == 0 || data[0] == 0 {
+		return nil, fmt.Errorf("log entry %d is damaged: it has no format level", index)
+	}
+	if err := m.checkLevel(uint32(data[0])); err != nil {
+		return nil, err
 	}
 	var entry statepb.Entry
 	if err := proto.Unmarshal(data[1:], &entry); err != nil {
 		return nil, fmt.Errorf("log entry %d is damaged: %w", index, err)
 	}
+	if entry.Control != nil {
+		return m.control(index, term, entry.Control)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	m.state.index = index
+	m.state.begin(index, term)
 	t := &tx{state: m.state, result: &Result{}, tally: m.counting, earlierTicket: m.state.lastTicket}
 	t.apply(term, &entry)
 	t.tally.entry(t.result)
@@ -109,11 +120,11 @@ func (m *Machine) Index() uint64 {
 	return m.state.index
 }
 
-// Size estimates the bytes of memory that the state takes.
+// Size estimates the bytes of memory that the state takes, with the pieces of a restore.
 func (m *Machine) Size() int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return m.state.bytes
+	return m.state.bytes + m.state.upload.bytes
 }
 
 // Time returns log time, and when the next timer is due, which is ordered.Never if there is none.

@@ -70,22 +70,9 @@ func (w *countingWriter) Write(data []byte) (int, error) {
 
 // Restore replaces the state with a snapshot's. If it fails, the state is as it was.
 func (m *Machine) Restore(snapshot io.Reader) error {
-	sum := crc32.New(castagnoli)
-	in := bufio.NewReaderSize(io.TeeReader(snapshot, sum), snapshotBuffer)
-	start := make([]byte, len(snapshotMagic)+1)
-	if _, err := io.ReadFull(in, start); err != nil || !strings.HasPrefix(string(start), snapshotMagic) {
-		return errors.Join(errors.New("the snapshot is damaged, or is not dfnode's: it does not start as one"), err)
-	}
-	if version := start[len(snapshotMagic)]; version != snapshotVersion {
-		return fmt.Errorf("the snapshot has format version %d, and this dfnode knows only %d: upgrade it", version, snapshotVersion)
-	}
-	records := record.NewReader(in)
-	restored := load(records)
-	if records.Err() != nil {
-		return fmt.Errorf("the snapshot is damaged: %w", records.Err())
-	}
-	if rest, err := io.Copy(io.Discard, in); err != nil || rest != crc32.Size || sum.Sum32() != crcResidue {
-		return errors.Join(errors.New("the snapshot is damaged: its checksum is wrong"), err)
+	restored, err := readSnapshot(snapshot, m.checkLevel)
+	if err != nil {
+		return err
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -94,10 +81,38 @@ func (m *Machine) Restore(snapshot io.Reader) error {
 	return nil
 }
 
+// readSnapshot checks the format level first, since the records of a higher one would look damaged.
+func readSnapshot(snapshot io.Reader, checkLevel func(uint32) error) (*state, error) {
+	sum := crc32.New(castagnoli)
+	in := bufio.NewReaderSize(io.TeeReader(snapshot, sum), snapshotBuffer)
+	start := make([]byte, len(snapshotMagic)+1)
+	if _, err := io.ReadFull(in, start); err != nil || !strings.HasPrefix(string(start), snapshotMagic) {
+		return nil, errors.Join(errors.New("the snapshot is damaged, or is not dfnode's: it does not start as one"), err)
+	}
+	if version := start[len(snapshotMagic)]; version != snapshotVersion {
+		return nil, fmt.Errorf("the snapshot has format version %d, and this dfnode knows only %d: upgrade it", version, snapshotVersion)
+	}
+	records := record.NewReader(in)
+	var head statepb.Header
+	records.Read(&head)
+	if err := checkLevel(head.LevelRaises + 1); err != nil {
+		return nil, err
+	}
+	restored := load(records, &head)
+	if records.Err() != nil {
+		return nil, fmt.Errorf("the snapshot is damaged: %w", records.Err())
+	}
+	if rest, err := io.Copy(io.Discard, in); err != nil || rest != crc32.Size || sum.Sum32() != crcResidue {
+		return nil, errors.Join(errors.New("the snapshot is damaged: its checksum is wrong"), err)
+	}
+	return restored, nil
+}
+
 func (s *state) save(w *record.Writer, withWording bool) {
 	w.Write(&statepb.Header{
 		Index: s.index, Time: int64(s.now), Limits: s.limits.proto(),
 		LastCaller: s.lastCaller, LastTicket: s.lastTicket, LastRevision: s.lastRevision, LastGeneration: s.lastGeneration,
+		LevelRaises: s.levelRaises, RestoredInTerm: s.restoredInTerm, Upload: s.upload.head(),
 		Callers: int64(s.callers.Len()), Objects: int64(s.objects.Len()),
 	})
 	for id, c := range s.callers.Scan {
@@ -114,6 +129,7 @@ func (s *state) save(w *record.Writer, withWording bool) {
 		w.Write(&statepb.Object{Key: key, Owner: held.owner, Revision: held.revision})
 		held.Save(w)
 	}
+	s.upload.save(w)
 }
 
 func (s *state) savedCall(c *caller, number uint64, withWording bool) *statepb.OpenCall {
@@ -129,12 +145,11 @@ func (s *state) savedCall(c *caller, number uint64, withWording bool) *statepb.O
 	return &statepb.OpenCall{Number: number, Response: reply.Response, Error: reply.Error, Size: saved.size}
 }
 
-func load(r *record.Reader) *state {
-	var head statepb.Header
-	r.Read(&head)
+func load(r *record.Reader, head *statepb.Header) *state {
 	s := &state{
 		index: head.Index, now: time.Duration(head.Time), limits: defaultLimits.with(head.Limits),
 		lastCaller: head.LastCaller, lastTicket: head.LastTicket, lastRevision: head.LastRevision, lastGeneration: head.LastGeneration,
+		levelRaises: head.LevelRaises, restoredInTerm: head.RestoredInTerm,
 	}
 	for saved := range record.Each[statepb.Caller](r, head.Callers) {
 		c := &caller{principal: saved.Principal, lastNumber: saved.LastNumber, lastSeen: time.Duration(saved.LastSeen)}
@@ -155,6 +170,7 @@ func load(r *record.Reader) *state {
 			s.addObject(saved.Key, &slot{object: loaded, owner: saved.Owner, revision: saved.Revision})
 		}
 	}
+	s.upload.load(r, head.Upload)
 	if faulthook.Planted(faulthook.SnapshotForgetsWaiters) {
 		for _, id := range s.callers.Keys() {
 			(&tx{state: s, result: &Result{}}).withdrawAll(id, fault.Withdrawn)

@@ -19,6 +19,10 @@ type state struct {
 
 	lastCaller, lastTicket, lastRevision, lastGeneration uint64
 
+	levelRaises    uint32 // above format level 1
+	restoredInTerm uint64 // the stamps of that term belong to the state before
+	upload         upload
+
 	callers      btree.Map[uint64, *caller]
 	callerTimers ordered.Timers[uint64]
 
@@ -59,7 +63,7 @@ func (t *tx) apply(term uint64, entry *statepb.Entry) {
 	if t.lastCaller == 0 {
 		t.lastCaller = entry.Seed >> 2
 	}
-	if entry.Term == term {
+	if entry.Term == term && term > t.restoredInTerm {
 		t.now = max(t.now, time.Duration(entry.Time))
 		t.rule(entry.Rulings)
 	}

@@ -1,0 +1,134 @@
+package fsm
+
+import (
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/statepb"
+)
+
+// counterLeap is how far a restore raises the counters when the leader's clock is behind them.
+const counterLeap = 1 << 32
+
+// Summary describes a state.
+type Summary struct {
+	Index uint64
+	Level uint32
+	Bytes int64
+	// Objects counts them by kind.
+	Objects map[string]int64
+}
+
+// Summary describes the view.
+func (v *View) Summary() Summary {
+	summary := Summary{Index: v.state.index, Level: v.state.level(), Bytes: v.state.bytes, Objects: map[string]int64{}}
+	for key := range v.state.objects.Scan {
+		kind, _, _ := strings.Cut(key, "/")
+		summary.Objects[kind]++
+	}
+	return summary
+}
+
+// ForBackup returns the view without the pieces of a restore that is under way.
+func (v *View) ForBackup() *View {
+	s := *v.state
+	s.upload = upload{}
+	return &View{&s}
+}
+
+// CheckRestore says why a backup of a level and size could not replace the state as it is now, or nil.
+func (m *Machine) CheckRestore(level uint32, bytes int64, force bool) error {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.state.checkRestore(level, bytes, force)
+}
+
+func (s *state) checkRestore(level uint32, bytes int64, force bool) error {
+	switch {
+	case !force && s.objects.Len() > 0:
+		return fault.Precondition.Errorf("the cluster holds data, which a restore would replace; force it if that is meant")
+	case bytes > s.limits.stateBytes:
+		return fault.Limit.Errorf("the backup holds at least %d bytes, over the cluster's max_state_bytes limit of %d; raise that first", bytes, s.limits.stateBytes)
+	}
+	return s.checkBackupLevel(level)
+}
+
+func (s *state) checkBackupLevel(level uint32) error {
+	if level > s.level() {
+		return fault.Precondition.Errorf("the backup has format level %d, and the cluster works at %d: upgrade every node first", level, s.level())
+	}
+	return nil
+}
+
+// restoredBy returns the state that a restore puts in place of s, which it leaves alone.
+func (s *state) restoredBy(term uint64, restore *statepb.Restore) (restored *state, err error) {
+	if restore.Upload != s.upload.id || term != s.upload.term {
+		return nil, errUploadLost
+	}
+	// A checksum does not show that the records fit together, and a panic here would stop every replica
+	// at this entry for ever.
+	defer func() {
+		if recover() != nil {
+			restored, err = nil, fault.Invalid.Errorf("the backup is damaged: its records contradict each other")
+		}
+	}()
+	if restored, err = readSnapshot(s.upload.reader(), s.checkBackupLevel); err != nil {
+		return nil, fault.Invalid.Errorf("%v", err)
+	}
+	if err := s.checkRestore(restored.level(), restored.bytes, restore.Force); err != nil {
+		return nil, err
+	}
+	restored.levelRaises, restored.restoredInTerm = s.levelRaises, term
+	restored.disown(max(s.highestCounter(), restored.highestCounter()), restore.Clock, restore.Seed)
+	return restored, nil
+}
+
+// Recover makes the state fit to serve again although the entries that followed it are lost, just as a
+// restore does for a backup. Clock and seed are those of a statepb.Restore.
+func (m *Machine) Recover(index, clock, seed uint64) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.state.index = index
+	m.state.disown(m.state.highestCounter(), clock, seed)
+}
+
+func (s *state) highestCounter() uint64 { return max(s.lastTicket, s.lastRevision, s.lastGeneration) }
+
+// disown ends whatever was held under the state's earlier life, which went on in ways that it cannot know.
+func (s *state) disown(highest, clock, seed uint64) {
+	floor := counterFloor(highest, clock)
+	s.lastTicket, s.lastRevision, s.lastGeneration = floor, floor, floor
+	s.lastCaller, s.upload = seed>>2, upload{}
+
+	t := &tx{state: s, result: &Result{}}
+	callers := s.callers.Keys()
+	for _, id := range callers {
+		t.withdrawAll(id, fault.Withdrawn)
+	}
+	for _, id := range callers {
+		c, _ := s.callers.GetMut(id)
+		t.removeCaller(id, c)
+	}
+	for _, key := range s.objects.Keys() {
+		if held, ok := s.objects.GetMut(key); ok { // an object may remove others
+			t.touch(key)
+			held.restored(t)
+		}
+	}
+	t.settle()
+}
+
+// counterFloor returns where the counters continue. No cluster counts a million a second for long, so the
+// clock is above all that any has issued, one that was restored from the same backup included. It also stays
+// below 2^53, which every JSON reader keeps exact.
+func counterFloor(highest, clock uint64) uint64 {
+	if clock > highest {
+		return clock
+	}
+	return highest + counterLeap + clock%counterLeap
+}
+
+// Kinds returns the names of the kinds of object.
+func Kinds() []string { return slices.Sorted(maps.Keys(loaders)) }
