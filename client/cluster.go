@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/dial"
+	"github.com/dfnode/dfnode/internal/wire"
 )
 
 // Status describes a cluster.
@@ -16,6 +17,8 @@ type Status struct {
 	// Leader is the leader's ID, or empty if there is none.
 	Leader string
 	Nodes  []Node
+	// FormatLevel is the one that the cluster works at. It rises once every node knows a higher one.
+	FormatLevel uint32
 }
 
 // Node describes a member of a cluster.
@@ -27,11 +30,27 @@ type Node struct {
 	// RaftID is its identity in Raft, which changes when it loses its data directory.
 	RaftID string
 	Voter  bool
-	// Reachable says whether it answered. Term and AppliedIndex are set only if it did.
+	// Reachable says whether it answered. The fields below are set only if it did.
 	Reachable    bool
 	Term         uint64
 	AppliedIndex uint64
+	// Lag is how far AppliedIndex is behind the highest.
+	Lag uint64
+	// Version is the release that it runs, and MaxFormatLevel the highest that this knows.
+	Version        string
+	MaxFormatLevel uint32
+	Alarms         []Alarm
 }
+
+// Alarm is a fault of one node that needs an operator. More may be added.
+type Alarm string
+
+const (
+	// AlarmDiverged is a replica that differs from another, and that no majority agrees with.
+	AlarmDiverged Alarm = "diverged"
+	// AlarmDiskStalled is a write to the log that has hung.
+	AlarmDiskStalled Alarm = "disk_stalled"
+)
 
 // Status returns the cluster as the first node to answer sees it. It needs no quorum.
 func (c *Client) Status(ctx context.Context) (Status, error) {
@@ -41,11 +60,13 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 	if err != nil {
 		return Status{}, publicError(err)
 	}
-	status := Status{ClusterID: response.GetClusterId(), Leader: response.GetLeader()}
+	status := Status{ClusterID: response.GetClusterId(), Leader: response.GetLeader(), FormatLevel: response.GetFormatLevel()}
 	for _, node := range response.GetNodes() {
 		status.Nodes = append(status.Nodes, Node{
 			ID: node.GetId(), Address: node.GetAddress(), RaftID: node.GetRaftId(), Voter: node.GetVoter(),
 			Reachable: node.GetReachable(), Term: node.GetTerm(), AppliedIndex: node.GetAppliedIndex(),
+			Lag: node.GetLag(), Version: node.GetVersion(), MaxFormatLevel: node.GetMaxFormatLevel(),
+			Alarms: convertAll(node.GetAlarms(), func(a pb.Alarm) Alarm { return Alarm(wire.EnumWord(a)) }),
 		})
 	}
 	return status, nil

@@ -20,8 +20,10 @@ import (
 const (
 	DefaultElectionTimeout = time.Second
 	DefaultSnapshotBytes   = 64 << 20
+	DefaultAuditInterval   = time.Minute
 
 	minElectionTimeout = 10 * time.Millisecond
+	minAuditInterval   = 100 * time.Millisecond
 	maxExpect          = 15
 	maxAddressBytes    = 260
 )
@@ -54,6 +56,8 @@ type Config struct {
 	ElectionTimeout time.Duration
 	// SnapshotBytes is how much log, at least, lies between snapshots.
 	SnapshotBytes int64
+	// AuditInterval is the least time between two comparisons of the replicas.
+	AuditInterval time.Duration
 
 	// MaxMemory is what the node sets its limits by. The default is all that the process may have.
 	MaxMemory int64
@@ -79,6 +83,7 @@ func (c *Config) complete() error {
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
 	c.MaxMemory = cmp.Or(c.MaxMemory, memory.Available())
 	c.MaxStreams = cmp.Or(c.MaxStreams, memory.Divide(c.MaxMemory).Streams)
+	c.AuditInterval = cmp.Or(c.AuditInterval, DefaultAuditInterval)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
 	c.Join = slices.Compact(slices.Sorted(slices.Values(c.Join)))
 	if c.Expect == 0 && len(c.Join) == 0 {
@@ -97,6 +102,8 @@ func (c *Config) complete() error {
 		return fmt.Errorf("a node needs at least %d MiB of memory, not %d", memory.Least>>20, c.MaxMemory>>20)
 	case c.MaxStreams < 0:
 		return fmt.Errorf("the most streams must be positive, not %d", c.MaxStreams)
+	case c.AuditInterval < minAuditInterval:
+		return fmt.Errorf("the audit interval must be at least %v, not %v", minAuditInterval, c.AuditInterval)
 	case c.SnapshotBytes < 0:
 		return fmt.Errorf("the bytes between snapshots must be positive, not %d", c.SnapshotBytes)
 	}

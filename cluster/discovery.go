@@ -238,6 +238,7 @@ func (d *discovery) seekVote(s survey) error {
 	ctx, cancel := context.WithTimeout(d.ctx, describeTimeout+3*d.cfg.ElectionTimeout)
 	defer cancel()
 	req := &peerpb.JoinRequest{ClusterId: identity.ClusterID, Node: d.self(), WasVoter: identity.WasVoter}
+	_, req.MaxFormatLevel = d.state.Levels()
 	resp, err := peerpb.NewPeerServiceClient(conn).Join(ctx, req)
 	if err != nil {
 		d.logger.Debug("cannot join yet", "error", err)

@@ -69,9 +69,10 @@ func (m *tally) read() tallyState {
 	return m.state
 }
 
-func (m *tally) Freeze() io.WriterTo { return m.read() }
-func (m *tally) Index() uint64       { return m.read().Index }
-func (m *tally) Size() int64         { return 0 }
+func (m *tally) Freeze() io.WriterTo   { return m.read() }
+func (m *tally) Index() uint64         { return m.read().Index }
+func (m *tally) Levels() (_, _ uint32) { return 1, 1 }
+func (m *tally) Size() int64           { return 0 }
 
 type logBuffer struct {
 	mu   sync.Mutex
@@ -157,6 +158,12 @@ func (n *rigNode) up() {
 	if err != nil {
 		n.t.Fatal(err)
 	}
+	n.attach(node)
+}
+
+// attach serves a node that has started.
+func (n *rigNode) attach(node *Node) {
+	n.t.Helper()
 	n.Node, n.grpc = node, grpc.NewServer()
 	listener, err := net.Listen("tcp", n.conf.Listen)
 	if err != nil {

@@ -66,6 +66,9 @@ func (v *leaderView) announce() {
 }
 
 func (n *Node) leaderID() raft.ServerID {
+	if id := n.disk.hearsay.Load(); id != nil {
+		return *id
+	}
 	if r := n.running.Load(); r != nil {
 		_, id := r.LeaderWithID()
 		return id

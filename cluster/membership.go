@@ -53,6 +53,9 @@ func (n *Node) admit(ctx context.Context, req *peerpb.JoinRequest) (refusal stri
 }
 
 func (n *Node) objectionTo(ctx context.Context, req *peerpb.JoinRequest, isMember bool) string {
+	if refusal := n.objectionToLevel(req.GetMaxFormatLevel()); refusal != "" {
+		return refusal
+	}
 	if req.GetWasVoter() && !isMember {
 		return "this node was removed from the cluster, or replaced by another of its name; to add it again, empty its data directory"
 	}

@@ -48,6 +48,10 @@ type Node struct {
 	changingSeats chan struct{}             // held while changing the members or the leader
 	wakeDiscovery wakeup
 
+	audit    auditor
+	disk     diskWatch
+	caughtUp atomic.Bool // at some time since it started
+
 	ctx      context.Context // ends when the node starts to stop
 	stop     context.CancelCauseFunc
 	tasks    sync.WaitGroup
@@ -73,6 +77,7 @@ func newNode(cfg Config, state stateMachine) (*Node, error) {
 		leader:        leaderView{changed: make(chan struct{})},
 		changingSeats: make(chan struct{}, 1),
 		wakeDiscovery: newWakeup(),
+		audit:         auditor{due: newWakeup(), began: time.Now()},
 		done:          make(chan struct{}),
 	}
 	n.metrics.registry.MustRegister(scrape{n})
@@ -93,6 +98,9 @@ func (n *Node) start(serve termFunc) error {
 	}
 	n.tasks.Go(d.run)
 	n.tasks.Go(d.mergeGossip)
+	n.tasks.Go(n.watchDisk)
+	n.tasks.Go(n.keepUp)
+	n.tasks.Go(n.runAudits)
 	n.tasks.Go(func() { n.guard.Run(n.ctx) })
 	context.AfterFunc(n.ctx, n.shutDown)
 	return nil

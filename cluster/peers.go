@@ -74,7 +74,12 @@ func (n *Node) description() *description {
 		Expect:        uint32(n.cfg.Expect),
 		LeaderId:      string(n.leaderID()),
 		AppliedIndex:  n.state.Index(),
+		Version:       n.cfg.Version,
+		DiskStalled:   n.disk.stalled.Load(),
 	}
+	digest, verdict := n.audit.report()
+	d.Digest, d.Diverged = digest, verdict > agreed
+	_, d.MaxFormatLevel = n.state.Levels()
 	if r := n.running.Load(); r != nil {
 		d.Term, d.LastIndex, d.Leaderless = r.CurrentTerm(), r.LastIndex(), n.leaderless(r)
 	}

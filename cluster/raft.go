@@ -198,7 +198,7 @@ func (h transportHost) AwaitStored(ctx context.Context, index uint64) error {
 
 func (h transportHost) Leads(term uint64) bool {
 	r := h.n.running.Load()
-	return r != nil && termLed(r) == term
+	return r != nil && termLed(r) == term && !h.n.standsAside()
 }
 
 func (h transportHost) HasMember(id raft.ServerID) bool {

@@ -6,6 +6,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/fsm"
 )
 
 // stateMachine is what replication needs of the state. Its methods are those of fsm.Machine.
@@ -15,6 +17,7 @@ type stateMachine interface {
 	Restore(io.Reader) error
 	Index() uint64
 	Size() int64
+	Levels() (current, known uint32)
 }
 
 // replica is the raft.FSM. Raft calls it from one goroutine at a time.
@@ -33,6 +36,9 @@ func (r *replica) Apply(entry *raft.Log) any {
 	result, err := r.node.state.Apply(entry.Index, entry.Term, entry.Data)
 	if err != nil {
 		return r.fail(fmt.Errorf("applying log entry %d: %w", entry.Index, err))
+	}
+	if applied, ok := result.(*fsm.Result); ok && applied.Audited != nil {
+		r.node.audit.begin(applied.Audited)
 	}
 	r.applied.signal()
 	return result

@@ -12,8 +12,9 @@ import (
 
 // Start opens the data directory and the Raft and gossip listeners. It does not
 // wait for a cluster to form or for a leader.
-func Start(cfg Config) (*Node, error) {
-	machine := fsm.New()
+func Start(cfg Config) (*Node, error) { return startWith(cfg, fsm.New()) }
+
+func startWith(cfg Config, machine *fsm.Machine) (*Node, error) {
 	n, err := newNode(cfg, machineState{machine})
 	if err != nil {
 		return nil, err

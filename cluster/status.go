@@ -18,16 +18,22 @@ type Member struct {
 	Self    bool   // it is the node that was asked
 
 	// Only [Node.Status] fills in the rest.
-	Voter        bool
-	Reachable    bool
-	AppliedIndex uint64 // zero unless reachable
-	Term         uint64 // likewise
+	Voter     bool
+	Reachable bool
+	// The rest is zero unless it is reachable.
+	Term, AppliedIndex uint64
+	Lag                uint64 // behind the highest AppliedIndex
+	Version            string
+	MaxFormatLevel     uint32
+	// Its alarms.
+	Diverged, DiskStalled bool
 }
 
 // Status is one node's view of its cluster.
 type Status struct {
-	ClusterID string // empty until the node has a cluster
-	Leader    string // a name, or empty
+	ClusterID   string // empty until the node has a cluster
+	Leader      string // a name, or empty
+	FormatLevel uint32 // that the cluster works at
 	// Members is sorted by name. Until the node has the cluster's
 	// configuration, it lists the nodes heard of so far.
 	Members []Member
@@ -55,12 +61,21 @@ func (n *Node) Status(ctx context.Context) Status {
 		addresses = append(addresses, member.Address)
 	}
 	answers := n.describeAll(ctx, addresses, func(*description) {})
+	var highest uint64
 	for i := range members {
 		m := &members[i]
 		if d := answers[m.Address]; d.GetNode().GetId() == m.ID {
 			m.Reachable, m.AppliedIndex, m.Term = true, d.GetAppliedIndex(), d.GetTerm()
+			m.Version, m.MaxFormatLevel, m.Diverged, m.DiskStalled = d.GetVersion(), d.GetMaxFormatLevel(), d.GetDiverged(), d.GetDiskStalled()
+			highest = max(highest, m.AppliedIndex)
 		}
 	}
+	for i, m := range members {
+		if m.Reachable {
+			members[i].Lag = highest - m.AppliedIndex
+		}
+	}
+	level, _ := n.state.Levels()
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
-	return Status{ClusterID: n.dir.Identity().ClusterID, Leader: storage.NameOf(string(n.leaderID())), Members: members}
+	return Status{ClusterID: n.dir.Identity().ClusterID, Leader: storage.NameOf(string(n.leaderID())), FormatLevel: level, Members: members}
 }

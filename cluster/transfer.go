@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/storage"
 )
 
@@ -33,13 +34,13 @@ func (n *Node) TransferLeadership(ctx context.Context, name string) error {
 	}
 	switch {
 	case len(candidates) == 0 && name != "":
-		return fmt.Errorf("no voter is called %q", name)
+		return fault.NotFound.Errorf("no voter is called %.300q", name)
 	case len(candidates) == 0:
 		return errors.New("there is no other voter")
 	}
 	// The barrier makes a follower that just died show as behind.
 	if err := g.barrier(ctx); err != nil {
-		return err
+		return fmt.Errorf("%w: %w", ErrNotLeader, err)
 	}
 	if n.awaitCaughtUp(ctx, g, candidates...) == "" {
 		return errNoSuccessor
@@ -76,6 +77,7 @@ func (n *Node) handOver(ctx context.Context, g *reign, candidates []raft.ServerI
 	for {
 		leader, known, changed := n.Leader()
 		if leader.ID == string(successor) {
+			n.logger.Info("handed over the lead", "leader", leader.Name)
 			return nil
 		} else if known && g.ctx.Err() != nil && !leader.Self {
 			return fmt.Errorf("%s was elected instead", leader.Name)

@@ -2,8 +2,9 @@ package transport
 
 import (
 	"context"
+	"errors"
 
-	"google.golang.org/grpc/metadata"
+	"google.golang.org/grpc"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/cluster"
@@ -12,19 +13,31 @@ import (
 
 type clusterService struct {
 	pb.UnimplementedClusterServiceServer
-	node *cluster.Node
+	node   *cluster.Node
+	router router
 }
 
 func (s clusterService) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
 	status := s.node.Status(ctx)
-	response := &pb.StatusResponse{ClusterId: status.ClusterID, Leader: status.Leader}
+	response := &pb.StatusResponse{ClusterId: status.ClusterID, Leader: status.Leader, FormatLevel: status.FormatLevel}
 	for _, m := range status.Members {
 		response.Nodes = append(response.Nodes, &pb.Node{
 			Id: m.Name, Address: m.Address, RaftId: m.ID, Voter: m.Voter,
 			Reachable: m.Reachable, Term: m.Term, AppliedIndex: m.AppliedIndex,
+			Lag: m.Lag, Version: m.Version, MaxFormatLevel: m.MaxFormatLevel, Alarms: alarmsOf(m),
 		})
 	}
 	return response, nil
+}
+
+func alarmsOf(m cluster.Member) (alarms []pb.Alarm) {
+	if m.Diverged {
+		alarms = append(alarms, pb.Alarm_ALARM_DIVERGED)
+	}
+	if m.DiskStalled {
+		alarms = append(alarms, pb.Alarm_ALARM_DISK_STALLED)
+	}
+	return alarms
 }
 
 func (s clusterService) HashState(ctx context.Context, request *pb.HashStateRequest) (*pb.HashStateResponse, error) {
@@ -35,20 +48,27 @@ func (s clusterService) HashState(ctx context.Context, request *pb.HashStateRequ
 	return &pb.HashStateResponse{Index: view.Index(), Hash: view.Hash()}, nil
 }
 
-func (s clusterService) TransferLeader(ctx context.Context, request *pb.TransferLeaderRequest) (*pb.TransferLeaderResponse, error) {
-	leader, known, _ := s.node.Leader()
-	if leader.Self {
-		if err := s.node.TransferLeadership(ctx, request.GetId()); err != nil {
-			return nil, fault.Precondition.Errorf("cannot transfer leadership: %v", err)
+func (s clusterService) TransferLeader(ctx context.Context, request *pb.TransferLeaderRequest) (response *pb.TransferLeaderResponse, err error) {
+	err = s.router.atLeader(ctx, func() error {
+		err := s.node.TransferLeadership(ctx, request.GetId())
+		if err != nil && !errors.Is(err, cluster.ErrNotLeader) && !fault.NotFound.Has(err) {
+			return fault.Precondition.Errorf("cannot transfer leadership: %v", err)
 		}
-		return &pb.TransferLeaderResponse{}, nil
-	}
-	if !known || len(metadata.ValueFromIncomingContext(ctx, forwardedHeader)) > 0 {
-		return nil, fault.NoQuorum.Errorf("no quorum: the node knows of no leader")
-	}
-	conn, err := s.node.PeerConn(leader.Address)
-	if err != nil {
-		return nil, err
-	}
-	return pb.NewClusterServiceClient(conn).TransferLeader(metadata.AppendToOutgoingContext(ctx, forwardedHeader, s.node.ClusterID()), request)
+		leader, _, _ := s.node.Leader()
+		response = &pb.TransferLeaderResponse{Leader: leader.Name}
+		return err
+	}, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
+		response, err = pb.NewClusterServiceClient(conn).TransferLeader(ctx, request)
+		return err
+	})
+	return response, err
+}
+
+func (s clusterService) RemoveMember(ctx context.Context, request *pb.RemoveMemberRequest) (*pb.RemoveMemberResponse, error) {
+	return &pb.RemoveMemberResponse{}, s.router.atLeader(ctx,
+		func() error { return s.node.RemoveMember(ctx, request.GetId()) },
+		func(ctx context.Context, conn *grpc.ClientConn) error {
+			_, err := pb.NewClusterServiceClient(conn).RemoveMember(ctx, request)
+			return err
+		})
 }

@@ -39,19 +39,28 @@ func (s *Server) registerHealth() {
 			select {
 			case <-changed:
 				changed = update()
-			case <-s.ctx.Done():
+			case <-s.draining.Done():
+				service.Shutdown()
 				return
 			}
 		}
 	})
 }
 
-// serveReadiness proves a quorum by a read through the log.
+// serveReadiness proves a quorum by a read through the log, and that the node is a full part of it.
 func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readinessLimit)
 	defer cancel()
+	if s.draining.Err() != nil {
+		http.Error(w, errDraining.Error(), http.StatusServiceUnavailable)
+		return
+	}
 	if _, err := s.caller.Do(ctx, pb.LimitService_GetLimits_FullMethodName, nil); err != nil {
 		http.Error(w, "quorum check failed: "+err.Error(), http.StatusServiceUnavailable)
+		return
+	}
+	if err := s.node.CheckVoting(ctx); err != nil {
+		http.Error(w, "voter check failed: "+err.Error(), http.StatusServiceUnavailable)
 		return
 	}
 	fmt.Fprintln(w, "ok")

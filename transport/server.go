@@ -31,8 +31,6 @@ const (
 	httpPortOffset = 3
 	// readBufferBytes is held for each connection. Larger frames are read past the buffer.
 	readBufferBytes = 4 << 10
-	// handOverLimit bounds how long a stopping leader tries to pass the lead on.
-	handOverLimit = 2 * time.Second
 )
 
 // Server is a running node with its listeners.
@@ -43,6 +41,9 @@ type Server struct {
 	caller *caller.Caller // makes the calls of plain gRPC clients
 	grpc   *grpc.Server
 	http   *http.Server
+
+	draining      context.Context // ends when clients are to go elsewhere
+	beginDraining context.CancelFunc
 
 	ctx     context.Context // ends when the server starts to stop
 	stop    context.CancelCauseFunc
@@ -65,18 +66,24 @@ func Start(cfg cluster.Config) (*Server, error) {
 	gate := admission.NewGate(node.Budget().Streams, node.Budget().Queued)
 	s := &Server{node: node, router: router{node, gate}, gate: gate, grpc: newGRPCServer(node.Guard().ServerOptions()), done: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
+	s.draining, s.beginDraining = context.WithCancel(s.ctx)
 	s.caller = caller.New(s.router.connect, slog.New(slog.DiscardHandler))
 	s.http = s.newHTTPServer(cfg)
 	s.http.Handler = node.Guard().HTTPHandler(s.http.Handler)
 
 	node.RegisterPeerService(s.grpc)
-	pb.RegisterStreamServiceServer(s.grpc, countStreams(node, streamService{router: s.router, gate: gate}))
-	pb.RegisterClusterServiceServer(s.grpc, clusterService{node: node})
+	pb.RegisterStreamServiceServer(s.grpc, countStreams(node, streamService{draining: s.draining, router: s.router, gate: gate}))
+	pb.RegisterClusterServiceServer(s.grpc, clusterService{node: node, router: s.router})
+	pb.RegisterSnapshotServiceServer(s.grpc, snapshotService{router: s.router})
 	s.registerUnary()
 	s.registerHealth()
 	reflection.Register(s.grpc)
 
-	s.serving.Go(func() { s.stop(s.grpc.Serve(gate.Listen(grpcListener))) })
+	s.serving.Go(func() {
+		if err := s.grpc.Serve(gate.Listen(grpcListener)); s.draining.Err() == nil {
+			s.stop(err)
+		}
+	})
 	s.serving.Go(func() { s.stop(s.http.Serve(node.Guard().HTTPListener(httpListener))) })
 	go s.shutDown()
 	return s, nil
@@ -109,12 +116,10 @@ func newGRPCServer(security []grpc.ServerOption) *grpc.Server {
 
 var errServerClosed = errors.New("the server is closed")
 
-// Close stops the node. A leader first hands over, which spares the clients an election.
+// Close drains the node and stops it.
 func (s *Server) Close() error {
-	if leader, _, _ := s.node.Leader(); leader.Self && s.ctx.Err() == nil {
-		ctx, cancel := context.WithTimeout(s.ctx, handOverLimit)
-		_ = s.node.TransferLeadership(ctx, "") // without a successor there is nothing better to do than stop
-		cancel()
+	if s.ctx.Err() == nil {
+		s.drain()
 	}
 	s.stop(errServerClosed)
 	<-s.done

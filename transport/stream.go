@@ -18,7 +18,9 @@ import (
 type streamService struct {
 	pb.UnimplementedStreamServiceServer
 	router router
-	gate   *admission.Gate
+	// draining ends every stream, since its caller can carry on through another node.
+	draining context.Context
+	gate     *admission.Gate
 }
 
 // Stream joins a client's stream to the leader. A client that has finished sending still gets its
@@ -31,6 +33,7 @@ func (s streamService) Stream(client pb.StreamService_StreamServer) error {
 	defer pass.Close()
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
+	defer context.AfterFunc(s.draining, func() { end(errDraining) })()
 	upstream, leader, err := s.router.open(ctx)
 	if err != nil {
 		return err

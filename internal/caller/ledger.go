@@ -179,7 +179,7 @@ func (l *ledger) forgetID() {
 			l.again(call)
 		} else {
 			l.finish(call, nil, fault.OutcomeUnknown.Errorf(
-				"outcome unknown: the call may have taken effect, but this client was away so long that the cluster forgot it"))
+				"outcome unknown: the call may have taken effect, but the cluster has forgotten this client: it was away too long, or a backup was restored"))
 		}
 	}
 	clear(l.writes)

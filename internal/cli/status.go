@@ -1,10 +1,11 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"time"
+	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,19 +13,53 @@ import (
 )
 
 type statusJSON struct {
-	Leader    string     `json:"leader"`
-	Nodes     []nodeJSON `json:"nodes"`
-	ClusterID string     `json:"cluster_id"`
+	Leader      string     `json:"leader"`
+	Nodes       []nodeJSON `json:"nodes"`
+	ClusterID   string     `json:"cluster_id"`
+	FormatLevel uint32     `json:"format_level"`
 }
 
 type nodeJSON struct {
-	ID           string `json:"id"`
-	Address      string `json:"address"`
-	RaftID       string `json:"raft_id"`
-	Voter        bool   `json:"voter"`
-	Reachable    bool   `json:"reachable"`
-	Term         uint64 `json:"term"`
-	AppliedIndex uint64 `json:"applied_index"`
+	ID             string         `json:"id"`
+	Address        string         `json:"address"`
+	RaftID         string         `json:"raft_id"`
+	Voter          bool           `json:"voter"`
+	Reachable      bool           `json:"reachable"`
+	Term           uint64         `json:"term"`
+	AppliedIndex   uint64         `json:"applied_index"`
+	Leader         bool           `json:"leader"`
+	Lag            uint64         `json:"lag"`
+	Version        string         `json:"version"`
+	MaxFormatLevel uint32         `json:"max_format_level"`
+	Alarms         []client.Alarm `json:"alarms"`
+}
+
+func nodeAsJSON(n client.Node, status client.Status) nodeJSON {
+	return nodeJSON{
+		ID: n.ID, Address: n.Address, RaftID: n.RaftID, Voter: n.Voter, Reachable: n.Reachable, Term: n.Term, AppliedIndex: n.AppliedIndex,
+		Leader: roleOf(n, status) == "leader", Lag: n.Lag, Version: n.Version, MaxFormatLevel: n.MaxFormatLevel,
+		Alarms: append([]client.Alarm{}, n.Alarms...),
+	}
+}
+
+func roleOf(node client.Node, status client.Status) string {
+	switch {
+	case !node.Reachable:
+		return "unreachable"
+	case !node.Voter:
+		return "non-voter"
+	case node.ID == status.Leader:
+		return "leader"
+	}
+	return "follower"
+}
+
+func alarmsText(node client.Node) string {
+	var names []string
+	for _, alarm := range node.Alarms {
+		names = append(names, label(string(alarm)))
+	}
+	return cmp.Or(strings.Join(names, ","), "-")
 }
 
 func (a *app) statusCommand() *cobra.Command {
@@ -45,10 +80,9 @@ func (a *app) statusCommand() *cobra.Command {
 
 // fetchStatus warns if no node answers soon. The client does that itself only for calls on its stream.
 func (a *app) fetchStatus(ctx context.Context, s *session) (client.Status, error) {
-	const warnAfter = 3 * time.Second
 	ctx, cancel := s.call(ctx)
 	defer cancel()
-	soon, cancelSoon := context.WithTimeout(ctx, warnAfter)
+	soon, cancelSoon := context.WithTimeout(ctx, warnOfSilence)
 	defer cancelSoon()
 	status, err := s.Status(soon)
 	if !errors.Is(err, client.ErrUnreachable) || ctx.Err() != nil {
@@ -60,28 +94,27 @@ func (a *app) fetchStatus(ctx context.Context, s *session) (client.Status, error
 
 func (a *app) printStatus(status client.Status) error {
 	if a.out.json {
-		report := statusJSON{Leader: status.Leader, ClusterID: status.ClusterID, Nodes: []nodeJSON{}}
+		report := statusJSON{Leader: status.Leader, ClusterID: status.ClusterID, FormatLevel: status.FormatLevel, Nodes: []nodeJSON{}}
 		for _, node := range status.Nodes {
-			report.Nodes = append(report.Nodes, nodeJSON(node))
+			report.Nodes = append(report.Nodes, nodeAsJSON(node, status))
 		}
 		a.out.object(report)
 		return nil
 	}
 	table := a.out.table("NODE", "ADDRESS", "ROLE", "TERM", "APPLIED")
 	for _, node := range status.Nodes {
-		role := "follower"
-		switch {
-		case !node.Reachable:
-			table.cells(label(node.ID), label(node.Address), "unreachable", "-", "-")
-			continue
-		case !node.Voter:
-			role = "non-voter"
-		case node.ID == status.Leader:
-			role = "leader"
+		if node.Reachable {
+			table.cells(label(node.ID), label(node.Address), roleOf(node, status), node.Term, node.AppliedIndex)
+		} else {
+			table.cells(label(node.ID), label(node.Address), roleOf(node, status), "-", "-")
 		}
-		table.cells(label(node.ID), label(node.Address), role, node.Term, node.AppliedIndex)
 	}
 	err := table.flush()
+	for _, node := range status.Nodes {
+		if len(node.Alarms) > 0 {
+			fmt.Fprintf(a.out, "Alarm on %s: %s\n", label(node.ID), alarmsText(node))
+		}
+	}
 	if status.ClusterID == "" {
 		fmt.Fprintln(a.out, "The cluster has not formed yet.")
 	} else if status.Leader == "" {

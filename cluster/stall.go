@@ -1,0 +1,81 @@
+package cluster
+
+import (
+	"sync/atomic"
+	"time"
+
+	"github.com/hashicorp/raft"
+)
+
+const (
+	// A write counts as hung after so many election timeouts, and no sooner than shortestStall.
+	stallTimeouts = 3
+	shortestStall = 2 * time.Second
+	// stallSteps is how many looks that takes. Looks are counted, not time, so that a pause of the whole
+	// process is not blamed on the disk.
+	stallSteps = 10
+)
+
+// diskWatch notices a write that does not end. Raft sends heartbeats beside its writes, so a leader
+// with a hung disk would otherwise keep its place for ever, and commit nothing.
+type diskWatch struct {
+	stalled atomic.Bool
+	// hearsay is whom the others follow. A stalled node's Raft learns nothing, but it can still forward.
+	hearsay atomic.Pointer[raft.ServerID]
+}
+
+func (n *Node) watchDisk() {
+	limit := max(stallTimeouts*n.cfg.ElectionTimeout, shortestStall)
+	for pause(n.ctx, limit/stallSteps) {
+		written := make(chan struct{})
+		go func() {
+			n.dir.Log.AwaitWrites()
+			close(written)
+		}()
+		for looks, waiting := 1, true; waiting; looks++ {
+			select {
+			case <-written:
+				waiting = false
+			case <-time.After(limit / stallSteps):
+				if looks >= stallSteps {
+					n.endureStall(limit)
+				}
+			case <-n.ctx.Done():
+				return
+			}
+		}
+		if n.disk.stalled.Swap(false) {
+			n.resumeAfterStall()
+		}
+	}
+}
+
+// standsAside reports whether the node must send no heartbeats. A lone voter has nobody to make way for.
+func (n *Node) standsAside() bool { return n.disk.stalled.Load() && len(n.voters()) > 1 }
+
+func (n *Node) endureStall(limit time.Duration) {
+	if !n.disk.stalled.Swap(true) {
+		n.logger.Error("a write to the log has hung; this node will not lead until it ends", "for", limit, "directory", n.cfg.DataDir)
+	}
+	if !n.standsAside() {
+		return
+	}
+	if g := n.reign.Load(); g != nil {
+		g.retire()
+	}
+	n.disk.hearsay.CompareAndSwap(nil, new(raft.ServerID))
+	n.refreshLeader()
+	others := survey{nodes: n.describeOthers(n.ctx)}
+	n.disk.hearsay.Store(new(raft.ServerID(others.leaderOf(n.ClusterID()).GetId())))
+	n.refreshLeader()
+}
+
+func (n *Node) resumeAfterStall() {
+	n.logger.Info("the hung write has ended")
+	successor := n.disk.hearsay.Swap(nil)
+	n.refreshLeader()
+	if g := n.reign.Load(); g != nil && successor != nil && *successor == "" && termLed(g.raft) == g.term {
+		// Nobody took over, and the term is no longer served, so start another.
+		_ = n.transport.Nominate(n.id) // fails only if the node is stopping
+	}
+}

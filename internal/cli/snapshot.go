@@ -1,0 +1,137 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"io"
+	"maps"
+	"os"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/backup"
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+func (a *app) snapshotCommand() *cobra.Command {
+	return group("snapshot", "Back up and restore the cluster's state", a.saveCommand(), a.inspectCommand(), a.restoreCommand())
+}
+
+func (a *app) saveCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "save FILE", Short: "Save the whole state to a file", Args: arguments(1, 1),
+		Long: `Save the whole state, with every write acknowledged so far, while the cluster goes on serving.
+FILE appears only once it is complete and checked; - is standard output. --timeout limits each silence.`,
+		Example: "  dfnode snapshot save monday.backup\n  dfnode snapshot save - | zstd > monday.backup.zst",
+	}
+	var options client.SaveOptions
+	cmd.Flags().BoolVar(&options.Stale, "stale", false, "save the first node to answer: needs no quorum, and may lack recent writes")
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+		var info client.SnapshotInfo
+		save := func(w io.Writer) (err error) {
+			t := a.beginTransfer(ctx, s)
+			defer t.end()
+			info, err = s.SaveSnapshot(t.ctx, writerFunc(func(data []byte) (int, error) { return t.step(w.Write, data) }), options)
+			return err
+		}
+		if args[0] == "-" && a.out.terminal {
+			return fault.Invalid.Errorf("a backup is not for a terminal; name a file, or redirect the output")
+		} else if args[0] == "-" {
+			return save(a.out)
+		}
+		if err := writeWhole(args[0], save); err != nil {
+			return err
+		}
+		a.out.result(backup.Info(info), "Saved %s at index %d to %s.", objectCounts(info.Objects), info.Index, label(args[0]))
+		return nil
+	})
+}
+
+func (a *app) inspectCommand() *cobra.Command {
+	return &cobra.Command{
+		Use: "inspect [FILE]", Short: "Check a backup and say what it holds", Args: arguments(0, 1),
+		Long:    "Check a backup's checksum, and say what it holds. This needs no cluster.",
+		Example: "  dfnode snapshot inspect monday.backup",
+		RunE: func(_ *cobra.Command, args []string) error {
+			file, err := a.openInput(args)
+			if err != nil {
+				return err
+			}
+			defer file.Close()
+			info, err := client.InspectSnapshot(file)
+			if err != nil {
+				return err
+			}
+			a.out.result(backup.Info(info), "Saved:     %s, by dfnode %s\nCluster:   %s, at index %d and format level %d\nHolds:     %s, %s\nChecksum:  correct",
+				info.SavedAt.Format(time.RFC3339), label(info.Version), label(info.ClusterID), info.Index, info.FormatLevel,
+				objectCounts(info.Objects), size(info.StateBytes))
+			return nil
+		},
+	}
+}
+
+func (a *app) restoreCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "restore [FILE]", Short: "Replace the running cluster's state with a backup", Args: arguments(0, 1),
+		Long: `Replace the state of the running cluster at --endpoints with a backup, on every node or on none.
+
+Whatever was written after the backup is undone, so tuples taken since then come back. Waits, leases,
+locks, claims and tasks end. Tokens, versions and generations continue above all earlier ones.`,
+		Example: "  dfnode snapshot restore monday.backup\n  zstd -dc monday.backup.zst | dfnode snapshot restore --force",
+	}
+	var options client.RestoreOptions
+	cmd.Flags().BoolVar(&options.Force, "force", false, "replace the state even if the cluster holds data")
+	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+		file, err := a.openInput(args)
+		if err != nil {
+			return err
+		}
+		defer file.Close()
+		if err := checkIfRereadable(file); err != nil {
+			return err
+		}
+		t := a.beginTransfer(ctx, s)
+		defer t.end()
+		info, err := s.RestoreSnapshot(t.ctx, readerFunc(func(data []byte) (int, error) { return t.step(file.Read, data) }), options)
+		if errors.Is(err, client.ErrConflict) && !options.Force && strings.Contains(err.Error(), "force it") {
+			return fmt.Errorf("%w, with --force", err)
+		} else if err != nil {
+			return err
+		}
+		a.out.result(backup.Info(info), "Restored %s, as of %s.", objectCounts(info.Objects), info.SavedAt.Format(time.RFC3339))
+		return nil
+	})
+}
+
+// checkIfRereadable spares the cluster the upload of a damaged file. The leader checks it in any case.
+func checkIfRereadable(input io.Reader) error {
+	file, isFile := input.(*os.File)
+	if !isFile {
+		return nil
+	}
+	if stat, err := file.Stat(); err != nil || !stat.Mode().IsRegular() {
+		return err
+	}
+	if _, err := client.InspectSnapshot(file); err != nil {
+		return err
+	}
+	_, err := file.Seek(0, io.SeekStart)
+	return err
+}
+
+// objectCounts returns a form such as "2 barriers, 1 job".
+func objectCounts(byKind map[string]int64) string {
+	var parts []string
+	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
+		parts = append(parts, count(byKind[kind], printable(kind)))
+	}
+	if len(parts) == 0 {
+		return "no objects"
+	}
+	return strings.Join(parts, ", ")
+}

@@ -1,0 +1,46 @@
+package transport
+
+import (
+	"context"
+	"time"
+
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+const (
+	// handOverLimit bounds how long a stopping leader tries to pass the lead on.
+	handOverLimit = 2 * time.Second
+	// drainLimit is how long plain calls may take to finish. Those that wait are then withdrawn, and
+	// farewellLimit lets that news reach their callers.
+	drainLimit    = 2 * time.Second
+	farewellLimit = time.Second
+)
+
+// drain readies the server to stop without failing a call. A leader first hands over, which spares the
+// clients an election. Then gRPC tells them to take new calls elsewhere, and the streams end, since their
+// callers carry on through another node.
+func (s *Server) drain() {
+	if leader, _, _ := s.node.Leader(); leader.Self {
+		ctx, cancel := context.WithTimeout(s.ctx, handOverLimit)
+		_ = s.node.TransferLeadership(ctx, "") // without a successor there is nothing better to do than stop
+		cancel()
+	}
+	s.beginDraining()
+	drained := make(chan struct{})
+	go func() {
+		defer close(drained)
+		s.grpc.GracefulStop()
+	}()
+	select {
+	case <-drained:
+		return
+	case <-time.After(drainLimit):
+	}
+	s.caller.Close()
+	select {
+	case <-drained:
+	case <-time.After(farewellLimit):
+	}
+}
+
+var errDraining = fault.NoQuorum.Errorf("the node is stopping")
