@@ -18,6 +18,8 @@ const (
 	// Recover begins when every fault is undone, and ends once every node is a voter again and all
 	// have given their hash at one index.
 	Recover = "recover"
+	// Depose is the wait for another node to lead in place of one whose disk hangs.
+	Depose = "depose"
 )
 
 // Replicas compares state hashes.
@@ -45,10 +47,10 @@ var Replicas = Check{
 
 // Nodes looks for crashes.
 var Nodes = Check{
-	Name: "nodes", Promise: "No node stops unless its disk is full, and after healing all are voters that keep up.", Unit: "recoveries",
+	Name: "nodes", Promise: "No node stops without cause, a leader with a hung disk is replaced, and after healing all are voters that keep up.", Unit: "recoveries",
 	judge: func(h *history.History, v *Verdict) {
 		for _, op := range h.From(history.Nodes) {
-			if op.Kind == Recover {
+			if op.Kind == Recover || op.Kind == Depose {
 				v.Examined++
 			}
 			if op.Outcome != history.OK {

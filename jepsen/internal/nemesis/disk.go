@@ -15,6 +15,8 @@ func (t *turn) adjust(g group, change func(*control.Settings)) error {
 
 func soundDisk(s *control.Settings) { s.DiskDelay, s.DiskHung, s.DiskFull = 0, false, false }
 
+func hang(s *control.Settings) { s.DiskHung = true }
+
 // withDisks holds a fault of the disks while act runs.
 func (t *turn) withDisks(g group, fault func(*control.Settings), act func()) error {
 	err := t.adjust(g, fault)
@@ -57,7 +59,7 @@ func slowDisk(t *turn) error {
 func hungDisk(t *turn) error {
 	victims := some(t)
 	t.note("no sync of %v returns", victims)
-	return t.withDisks(victims, func(s *control.Settings) { s.DiskHung = true }, t.hold)
+	return t.withDisks(victims, hang, t.hold)
 }
 
 func fullDisk(t *turn) error {

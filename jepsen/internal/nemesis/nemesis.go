@@ -18,10 +18,11 @@ type Fault struct {
 // Layer says what a fault acts on.
 type Layer string
 
-// Faults of the first three layers stop processes or need them all running, so they come one at a
+// Faults of the first four layers stop processes or need them all running, so they come one at a
 // time. One of the others may join in.
 const (
 	Process Layer = "process"
+	Members Layer = "members"
 	Disk    Layer = "disk"
 	Aimed   Layer = "aimed"
 	Network Layer = "network"
@@ -40,12 +41,16 @@ func All() []Fault {
 		{Name: "pause-minority", Layer: Process, strike: pause(minority)},
 		// Longer than any timeout after which a caller or a task counts as gone.
 		{Name: "long-outage", Layer: Process, strike: longOutage, length: 13 * time.Second},
-		{Name: "wipe", Layer: Process, strike: wipe},
+
+		{Name: "wipe", Layer: Members, strike: wipe},
+		{Name: "remove-and-add", Layer: Members, strike: removeAndAdd},
+		{Name: "replace-under-fire", Layer: Members, strike: replaceUnderFire},
 
 		{Name: "power-loss", Layer: Disk, strike: losePower(minority)},
 		{Name: "power-loss-all", Layer: Disk, strike: losePower(everyone)},
 		{Name: "slow-disk", Layer: Disk, strike: slowDisk},
 		{Name: "hung-disk", Layer: Disk, strike: hungDisk},
+		{Name: "hung-leader", Layer: Disk, strike: hangLeadersDisk},
 		{Name: "full-disk", Layer: Disk, strike: fullDisk},
 
 		{Name: "partition-leader", Layer: Network, strike: partition(leader)},

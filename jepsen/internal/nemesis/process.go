@@ -38,22 +38,3 @@ func longOutage(t *turn) error {
 	}
 	return kill(majority)(t)
 }
-
-// wipe waits for a whole cluster, in which one disk is never the only copy that a majority has.
-func wipe(t *turn) error {
-	ctx, cancel := t.look()
-	defer cancel()
-	if err := testbed.Poll(ctx, func() error { return t.Whole(ctx) }); err != nil {
-		return skip(err)
-	}
-	victim := anyNode(t)
-	if t.coin() {
-		victim = leader(t)
-	}
-	t.note("wiped %v", victim)
-	if err := victim[0].Wipe(); err != nil {
-		return err
-	}
-	t.sleep(t.length / 4)
-	return victim[0].Revive()
-}

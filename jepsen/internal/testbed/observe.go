@@ -128,3 +128,12 @@ func (b *Testbed) Recover(ctx context.Context) error {
 	b.Recorder.Add(op)
 	return nil
 }
+
+// NoteReplacement records whether a leader with a hung disk was replaced.
+func (b *Testbed) NoteReplacement(old *Node, failure error) {
+	op := history.Op{Source: history.Nodes, Actor: old.ID, Kind: check.Depose, Call: b.Recorder.Now(), Outcome: history.OK}
+	if failure != nil {
+		op.Outcome, op.Note = history.Failed, failure.Error()
+	}
+	b.Recorder.Add(op)
+}
