@@ -61,12 +61,16 @@ var (
 	ErrRoundOver = errors.New("round over")
 	// ErrGraphFailed is a claim or a wait on a graph of which a node has failed.
 	ErrGraphFailed = errors.New("graph failed")
+	// ErrUnauthenticated is a credential that is missing or refused, or a node that the client does not trust.
+	ErrUnauthenticated = errors.New("unauthenticated")
+	// ErrPermissionDenied is a call beyond the roles of the client's credential.
+	ErrPermissionDenied = errors.New("permission denied")
 	// ErrNoQuorum is a call that ended while nodes answered but no leader did.
 	ErrNoQuorum = errors.New("no quorum")
 	// ErrUnreachable is a call that ended while no node answered.
 	ErrUnreachable = errors.New("no node reachable")
-	// ErrOutcomeUnknown is a call that may have taken effect; see [Resume]. It may also be ErrNoQuorum
-	// or ErrUnreachable, and never matches the context's error.
+	// ErrOutcomeUnknown is a call that may have taken effect; see [Resume]. It may also be ErrNoQuorum,
+	// ErrUnreachable or ErrUnauthenticated, and never matches the context's error.
 	ErrOutcomeUnknown = errors.New("outcome unknown")
 )
 
@@ -95,6 +99,8 @@ var sentinels = map[error]fault.Kind{
 	ErrRendezvousAborted:     fault.RendezvousAborted,
 	ErrRoundOver:             fault.RoundOver,
 	ErrGraphFailed:           fault.GraphFailed,
+	ErrUnauthenticated:       fault.Unauthenticated,
+	ErrPermissionDenied:      fault.Denied,
 	ErrNoQuorum:              fault.NoQuorum,
 	ErrUnreachable:           fault.Unreachable,
 	ErrOutcomeUnknown:        fault.OutcomeUnknown,

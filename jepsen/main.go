@@ -56,6 +56,7 @@ func commands() *cobra.Command {
 	flags.IntVar(&o.nodes, "nodes", 0, "3 or 5 (default: by the seed)")
 	flags.StringSliceVar(&o.workloads, "workloads", nil, "the workloads (default: all)")
 	flags.StringSliceVar(&o.faults, "faults", nil, `the faults, or layers of them, or "`+noFaults+`" (default: all)`)
+	flags.BoolVar(&o.tls, "tls", false, "secure the cluster, and give its clients and tasks a writer's certificate or token")
 	flags.StringVar(&o.bug, "bug", "", "a bug to plant")
 	planted := &cobra.Command{
 		Use: "planted [BUG...]", Short: "Show that each planted bug is caught",

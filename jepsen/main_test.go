@@ -25,7 +25,7 @@ func jepsen(ctx context.Context, args ...string) (output string, exitStatus int)
 func TestRunPassesAndItsHistoryCanBeCheckedAgain(t *testing.T) {
 	t.Parallel()
 	out := t.TempDir()
-	first, status := jepsen(t.Context(), "--out", out, "--duration", "5s", "--nodes", "3", "--faults", "power-loss-all,cut-replies")
+	first, status := jepsen(t.Context(), "--out", out, "--duration", "5s", "--nodes", "3", "--faults", "power-loss-all,cut-replies", "--tls")
 	if status != 0 || strings.Contains(first, "faults: 0") {
 		t.Fatalf("exit status %d:\n%s", status, first)
 	}

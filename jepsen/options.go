@@ -22,6 +22,7 @@ type options struct {
 	workloads, faults  []string
 	bug                string
 	out                string
+	tls                bool
 }
 
 // plan fills in from the seed whatever the options leave open.
@@ -41,7 +42,7 @@ func (o options) plan(seed uint64) (header history.Header, workloads []workload.
 	}
 	random := rand.New(rand.NewPCG(seed, 0))
 	header = history.Header{
-		Seed: seed, Duration: o.duration, Bug: o.bug, Command: o.command(seed),
+		Seed: seed, Duration: o.duration, Bug: o.bug, TLS: o.tls, Command: o.command(seed),
 		Nodes:           cmp.Or(o.nodes, oneOf(random, 3, 3, 5)),
 		ElectionTimeout: oneOf(random, 250*time.Millisecond, 250*time.Millisecond, 500*time.Millisecond, time.Second),
 		SnapshotBytes:   oneOf(random, 8<<10, 32<<10, 128<<10),
@@ -65,6 +66,9 @@ func (o options) command(seed uint64) string {
 	command := fmt.Sprintf("go run ./jepsen --seed %d --duration %v", seed, o.duration)
 	if o.nodes != 0 {
 		command += fmt.Sprint(" --nodes ", o.nodes)
+	}
+	if o.tls {
+		command += " --tls"
 	}
 	for _, flag := range [][2]string{{"workloads", strings.Join(o.workloads, ",")}, {"faults", strings.Join(o.faults, ",")}, {"bug", o.bug}} {
 		if flag[1] != "" {

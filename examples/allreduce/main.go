@@ -41,7 +41,7 @@ func main() {
 }
 
 func run(ctx context.Context) error {
-	c, err := client.New(strings.Split(*endpoints, ","))
+	c, err := client.New(strings.Split(*endpoints, ","), client.WithCredentials(client.CredentialsFromEnv()))
 	if err != nil {
 		return err
 	}

@@ -47,7 +47,7 @@ func main() {
 }
 
 func run(ctx context.Context, endpoints []string, samples int, out io.Writer) error {
-	c, err := client.New(endpoints, client.WithLogger(slog.Default()))
+	c, err := client.New(endpoints, client.WithCredentials(client.CredentialsFromEnv()), client.WithLogger(slog.Default()))
 	if err != nil {
 		return err
 	}

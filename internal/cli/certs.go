@@ -41,11 +41,7 @@ func (a *app) initCertsCommand(dir *pki.Dir) *cobra.Command {
 	hosts := cmd.Flags().StringSlice("host", nil, hostsUsage)
 	cmd.Flags().Var((*duration)(&valid), "valid", "how long the certificates last (default: two years)")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		requests := []pki.Request{{Name: "admin", Roles: []string{access.RoleAdmin}, Valid: valid}}
-		for _, name := range trimmed(*nodes) {
-			requests = append(requests, pki.Request{Name: name, Node: true, Hosts: trimmed(*hosts), Valid: valid})
-		}
-		if err := dir.Init(requests...); err != nil {
+		if err := dir.Init(pki.FirstRequests(trimmed(*nodes), trimmed(*hosts), valid)...); err != nil {
 			return err
 		}
 		return a.printIssued(*dir, nil, "Give each directory to its holder, as --tls-dir. Keep "+label(dir.Path("ca"))+" to yourself.")

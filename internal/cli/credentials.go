@@ -1,6 +1,8 @@
 package cli
 
 import (
+	"slices"
+
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
@@ -17,13 +19,22 @@ func declareCredentials(cmd *cobra.Command) {
 	_ = cmd.MarkFlagDirname("tls-dir")
 }
 
+// credentialsOf lets a credential on the command line win whole over one in the environment, such as
+// that which 'dfnode run' passes on.
 func credentialsOf(cmd *cobra.Command) client.Credentials {
-	path := func(flag string) string {
-		value, _ := cmd.Flags().GetString(flag) // empty if the command lacks it
+	typed := func(name string) bool {
+		flag := cmd.Flag(name)
+		return flag != nil && flag.Changed && flag.Annotations[fromEnvAnnotation] == nil
+	}
+	path := func(name string, rivals ...string) string {
+		if !typed(name) && slices.ContainsFunc(rivals, typed) {
+			return ""
+		}
+		value, _ := cmd.Flags().GetString(name) // empty if the command lacks it
 		return value
 	}
 	return client.Credentials{
-		Dir: path("tls-dir"), CACert: path("cacert"), Cert: path("cert"), Key: path("key"),
-		TokenFile: path("token-file"), GossipKeyFile: path("gossip-key-file"),
+		Dir: path("tls-dir"), CACert: path("cacert", "tls-dir"), GossipKeyFile: path("gossip-key-file", "tls-dir"),
+		Cert: path("cert", "tls-dir", "token-file"), Key: path("key", "tls-dir", "token-file"), TokenFile: path("token-file", "tls-dir", "cert"),
 	}
 }

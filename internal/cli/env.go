@@ -11,7 +11,11 @@ import (
 	"github.com/dfnode/dfnode/internal/fault"
 )
 
-const sharedEnvAnnotation = "dfnode_shared_env"
+const (
+	sharedEnvAnnotation = "dfnode_shared_env"
+	// fromEnvAnnotation marks a flag that its variable has set.
+	fromEnvAnnotation = "dfnode_from_env"
+)
 
 // shareEnv gives flags a short variable, DFNODE_FLAG, for a setting that means the same to every
 // command that shares it. Any other flag has DFNODE_COMMAND_FLAG, so that a variable meant for one
@@ -40,6 +44,7 @@ func applyEnv(cmd *cobra.Command) (err error) {
 		if err != nil || builtIn || flag.Changed || value == "" {
 			return
 		}
+		_ = cmd.Flags().SetAnnotation(flag.Name, fromEnvAnnotation, []string{variable})
 		if cause := cmd.Flags().Set(flag.Name, value); cause != nil {
 			err = fault.Invalid.Errorf("%s: %v", variable, cause)
 		}

@@ -131,7 +131,13 @@ func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
 	if err := a.out.flush(); err != nil {
 		return err
 	}
-	_, _, _ = f.Client.Limits(ctx) // so that a cluster out of reach is reported before any client waits for it
+	// A heartbeat for no real task changes nothing, but takes the right to write the job. So a refusal, or a
+	// cluster out of reach, is reported before any client waits for it.
+	for _, err := range f.Client.Heartbeats(ctx, f.Client.Job(f.Job).Task("", 0)) {
+		if fault.Unauthenticated.Has(err) || fault.Denied.Has(err) {
+			return err
+		}
+	}
 	<-ctx.Done()
 	return nil
 }

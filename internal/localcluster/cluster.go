@@ -18,6 +18,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/pki"
 )
 
 const (
@@ -37,6 +38,8 @@ type Config struct {
 	Nodes int
 	// Listen is the first node's client address, on loopback.
 	Listen netip.AddrPort
+	// TLS secures the cluster, with a CA that is made in Dir.
+	TLS bool
 	// Args are added to each `dfnode serve`.
 	Args []string
 	// Env is added to each node's environment, which inherits no DFNODE_ variable.
@@ -48,15 +51,15 @@ type Config struct {
 // Cluster is a set of nodes named n1, n2 and so on. It is safe for concurrent use.
 type Cluster struct {
 	Nodes []*Node
+	// With TLS, PKI holds a credential for each node, under its ID, and that of Admin.
+	PKI   pki.Dir
+	Admin client.Credentials
 }
 
 // Start launches the nodes, and returns once each is ready. The context bounds only that wait.
 func Start(ctx context.Context, config Config) (*Cluster, error) {
 	c, err := layOut(config)
 	if err != nil {
-		return nil, err
-	}
-	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
 		return nil, err
 	}
 	for _, node := range c.Nodes {
@@ -87,6 +90,14 @@ func layOut(config Config) (*Cluster, error) {
 			Address: netip.AddrPortFrom(host, port).String(), HTTPAddress: netip.AddrPortFrom(host, port+httpOffset).String(),
 		})
 	}
+	if err := os.MkdirAll(config.Dir, 0o700); err != nil {
+		return nil, err
+	}
+	if config.TLS {
+		if err := c.secure(pki.Dir(filepath.Join(config.Dir, "pki"))); err != nil {
+			return nil, err
+		}
+	}
 	for _, node := range c.Nodes {
 		// Whatever holds the port could pass for a ready node.
 		listener, err := net.Listen("tcp", node.HTTPAddress)
@@ -105,8 +116,20 @@ func layOut(config Config) (*Cluster, error) {
 			config.Binary, "serve", "--id", node.ID, "--data", node.DataDir, "--listen", node.Address,
 			"--join", strings.Join(c.Endpoints(), ","), "--expect", strconv.Itoa(config.Nodes), "--exit-with-stdin",
 		}, config.Args...)
+		if config.TLS {
+			node.argv = append(node.argv, "--tls-dir", c.PKI.Path(node.ID))
+		}
 	}
 	return c, nil
+}
+
+func (c *Cluster) secure(dir pki.Dir) error {
+	c.PKI, c.Admin = dir, client.Credentials{Dir: dir.Path(pki.AdminName)}
+	var ids []string
+	for _, node := range c.Nodes {
+		ids, node.Credentials = append(ids, node.ID), c.Admin
+	}
+	return dir.Init(pki.FirstRequests(ids, nil, 0)...)
 }
 
 // Endpoints returns the client address of every node.
@@ -149,7 +172,7 @@ func (c *Cluster) Leader(ctx context.Context) (leader *Node, err error) {
 func (n *Node) leads(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	c, err := client.New([]string{n.Address})
+	c, err := client.New([]string{n.Address}, client.WithCredentials(n.Credentials))
 	if err != nil {
 		return false
 	}

@@ -12,6 +12,9 @@ import (
 	"sync"
 	"syscall"
 	"time"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/trust"
 )
 
 const probeTimeout = 3 * time.Second
@@ -24,6 +27,8 @@ type Node struct {
 	DataDir              string
 	// LogPath holds the output of all its runs.
 	LogPath string
+	// Credentials are an admin's, if the node uses TLS.
+	Credentials client.Credentials
 
 	argv, env []string
 
@@ -190,14 +195,27 @@ func (n *Node) checkRunning() error {
 	return nil
 }
 
+// Get requests a path from the node's HTTP port, as an admin.
+func (n *Node) Get(ctx context.Context, path string) (*http.Response, error) {
+	config, err := trust.Paths(n.Credentials).TLSConfig()
+	if err != nil {
+		return nil, err
+	}
+	scheme := "http://"
+	if config != nil {
+		scheme = "https://"
+	}
+	request, err := http.NewRequestWithContext(ctx, http.MethodGet, scheme+n.HTTPAddress+path, nil)
+	if err != nil {
+		return nil, err
+	}
+	return (&http.Transport{DisableKeepAlives: true, TLSClientConfig: config}).RoundTrip(request)
+}
+
 func (n *Node) ready(ctx context.Context) bool {
 	ctx, cancel := context.WithTimeout(ctx, probeTimeout)
 	defer cancel()
-	request, err := http.NewRequestWithContext(ctx, http.MethodGet, "http://"+n.HTTPAddress+"/readyz", nil)
-	if err != nil {
-		return false
-	}
-	response, err := (&http.Transport{DisableKeepAlives: true}).RoundTrip(request)
+	response, err := n.Get(ctx, "/readyz")
 	if err != nil {
 		return false
 	}

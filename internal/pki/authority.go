@@ -22,6 +22,7 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 
+	"github.com/dfnode/dfnode/internal/access"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/trust"
 )
@@ -53,6 +54,18 @@ type authority struct {
 	certificate *x509.Certificate
 	key         crypto.Signer
 	gossipKey   []byte
+}
+
+// AdminName is the name of a cluster's first client.
+const AdminName = "admin"
+
+// FirstRequests describes the credentials that a cluster starts with: an admin's, and its nodes'.
+func FirstRequests(nodes, hosts []string, valid time.Duration) []Request {
+	requests := []Request{{Name: AdminName, Roles: []string{access.RoleAdmin}, Valid: valid}}
+	for _, name := range nodes {
+		requests = append(requests, Request{Name: name, Node: true, Hosts: hosts, Valid: valid})
+	}
+	return requests
 }
 
 // Init makes a CA, and issues the first credentials.

@@ -46,14 +46,16 @@ func (d Dir) List() (all []Issued, err error) {
 			if err != nil {
 				return nil, fmt.Errorf("the credential %q: %w", name, err)
 			}
-			all = append(all, issued)
+			if issued.Name == name { // otherwise it is somebody's copy, and is left alone
+				all = append(all, issued)
+			}
 		}
 	}
 	return all, nil
 }
 
 func (d Dir) describe(name string, revoked trust.Revoked) (Issued, error) {
-	r := Request{Name: name, Token: d.has(filepath.Join(name, trust.TokenFile))}
+	r := Request{Token: d.has(filepath.Join(name, trust.TokenFile))}
 	var c trust.Credential
 	var err error
 	if r.Token {
@@ -64,10 +66,7 @@ func (d Dir) describe(name string, revoked trust.Revoked) (Issued, error) {
 	if err != nil {
 		return Issued{}, err
 	}
-	if c.Name != name { // renewing a copy would slip past the revocation of its name
-		return Issued{}, fmt.Errorf("it was issued to %q; move it out of %s", c.Name, d)
-	}
-	if r.Node = c.IsNode(); !r.Node {
+	if r.Name, r.Node = c.Name, c.IsNode(); !r.Node {
 		r.Roles = c.Roles()
 	}
 	return Issued{r, c.ID, c.Expires, revoked.Has(c)}, nil

@@ -14,6 +14,7 @@ import (
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/internal/pki"
 	"github.com/dfnode/dfnode/internal/testport"
 	"github.com/dfnode/dfnode/transport"
 )
@@ -26,6 +27,10 @@ const (
 
 // Cluster is a set of nodes, numbered from 0, that stop when the test ends.
 type Cluster struct {
+	// PKI holds the credentials of a cluster with TLS.
+	PKI pki.Dir
+
+	admin   client.Credentials
 	t       testing.TB
 	configs []cluster.Config
 	servers []*transport.Server // nil while stopped
@@ -34,7 +39,12 @@ type Cluster struct {
 // Start returns a cluster that has a leader. Each tweak is applied to each node's configuration.
 func Start(t testing.TB, nodes int, tweaks ...func(*cluster.Config)) *Cluster {
 	t.Helper()
-	c := &Cluster{t: t, servers: make([]*transport.Server, nodes)}
+	return start(t, &Cluster{}, nodes, tweaks)
+}
+
+func start(t testing.TB, c *Cluster, nodes int, tweaks []func(*cluster.Config)) *Cluster {
+	t.Helper()
+	c.t, c.servers = t, make([]*transport.Server, nodes)
 	port, dir := testport.Block(t, portsPerNode*nodes), t.TempDir()
 	var addresses []string
 	for i := range nodes {
@@ -73,6 +83,12 @@ func (c *Cluster) Endpoints() []string { return slices.Clone(c.configs[0].Join) 
 // Client returns a client of the given nodes, or of all, that is closed when the test ends.
 func (c *Cluster) Client(t testing.TB, nodes ...int) *client.Client {
 	t.Helper()
+	return c.ClientWith(t, c.admin, nodes...)
+}
+
+// ClientWith is Client with other credentials.
+func (c *Cluster) ClientWith(t testing.TB, credentials client.Credentials, nodes ...int) *client.Client {
+	t.Helper()
 	endpoints := c.Endpoints()
 	if len(nodes) > 0 {
 		endpoints = nil
@@ -80,7 +96,7 @@ func (c *Cluster) Client(t testing.TB, nodes ...int) *client.Client {
 			endpoints = append(endpoints, c.configs[i].Listen)
 		}
 	}
-	connected, err := client.New(endpoints)
+	connected, err := client.New(endpoints, client.WithCredentials(credentials))
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -128,7 +144,7 @@ func (c *Cluster) Leader() (leader int) {
 func (c *Cluster) leaderAccordingTo(node int) string {
 	ctx, cancel := context.WithTimeout(context.Background(), Patience)
 	defer cancel()
-	asked, err := client.New([]string{c.configs[node].Listen})
+	asked, err := client.New([]string{c.configs[node].Listen}, client.WithCredentials(c.admin))
 	if err != nil {
 		c.t.Fatal(err)
 	}

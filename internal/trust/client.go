@@ -73,11 +73,7 @@ func (p Paths) DialOptions() ([]grpc.DialOption, error) {
 	if p.CACert == "" {
 		return nil, nil
 	}
-	paths := []string{p.CACert}
-	if p.Cert != "" {
-		paths = append(paths, p.Cert, p.Key)
-	}
-	config, err := newReloader(parseClientFiles, paths...)
+	config, err := p.followTLS()
 	if err != nil {
 		return nil, fault.Invalid.Errorf("%v", err)
 	}
@@ -99,6 +95,26 @@ func (p Paths) DialOptions() ([]grpc.DialOption, error) {
 		options = append(options, grpc.WithPerRPCCredentials(tokenSource{token}))
 	}
 	return options, nil
+}
+
+// TLSConfig returns the settings of a client that is not gRPC's, or nil for one without TLS.
+func (p Paths) TLSConfig() (*tls.Config, error) {
+	p, err := p.Resolve()
+	if err != nil || p.CACert == "" {
+		return nil, err
+	}
+	config, err := p.followTLS()
+	if err != nil {
+		return nil, err
+	}
+	return *config.current.Load(), nil
+}
+
+func (p Paths) followTLS() (*reloader[*tls.Config], error) {
+	if p.Cert == "" {
+		return newReloader(parseClientFiles, p.CACert)
+	}
+	return newReloader(parseClientFiles, p.CACert, p.Cert, p.Key)
 }
 
 func parseClientFiles(files []file) (*tls.Config, error) {

@@ -50,11 +50,12 @@ def reserve_ports(stack):
 
 
 class Node:
-    def __init__(self, binary, directory, name, address, everyone):
+    def __init__(self, binary, directory, name, address, everyone, flags):
         self.name, self.address = name, address
         self._log = directory / f"{name}.log"
         self._command = [binary, "serve", "--id", name, "--data", directory / name, "--listen", address]
         self._command += ["--join", ",".join(everyone), "--expect", str(len(everyone)), "--exit-with-stdin"]
+        self._command += flags
         self.start()
 
     def start(self):
@@ -79,7 +80,7 @@ class Node:
 
 
 class Cluster(contextlib.ExitStack):
-    def __init__(self, binary, directory, size):
+    def __init__(self, binary, directory, size, *flags):
         super().__init__()
         self._binary = binary
         first = reserve_ports(self)
@@ -87,7 +88,7 @@ class Cluster(contextlib.ExitStack):
         self.endpoints = ",".join(self.addresses)
         self.nodes = []
         for i, address in enumerate(self.addresses):
-            self.nodes.append(Node(binary, directory, f"n{i + 1}", address, self.addresses))
+            self.nodes.append(Node(binary, directory, f"n{i + 1}", address, self.addresses, flags))
             self.callback(self.nodes[-1].stop)
 
     def cli(self, *arguments):

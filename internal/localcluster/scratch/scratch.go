@@ -25,11 +25,15 @@ type Cluster struct {
 
 // Start returns a cluster whose nodes are ready. Args are added to each `dfnode serve`.
 func Start(ctx context.Context, nodes int, args ...string) (*Cluster, error) {
+	return start(ctx, localcluster.Config{Nodes: nodes, Args: args})
+}
+
+func start(ctx context.Context, config localcluster.Config) (*Cluster, error) {
 	binary, err := Binary()
 	if err != nil {
 		return nil, err
 	}
-	port, release, err := testport.Reserve(nodes * localcluster.PortsPerNode)
+	port, release, err := testport.Reserve(config.Nodes * localcluster.PortsPerNode)
 	if err != nil {
 		return nil, err
 	}
@@ -44,11 +48,8 @@ func Start(ctx context.Context, nodes int, args ...string) (*Cluster, error) {
 	}}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	c.Cluster, err = localcluster.Start(ctx, localcluster.Config{
-		Binary: binary, Dir: dir, Nodes: nodes, Args: args,
-		Listen: netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), uint16(port)),
-	})
-	if err != nil {
+	config.Binary, config.Dir, config.Listen = binary, dir, netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), uint16(port))
+	if c.Cluster, err = localcluster.Start(ctx, config); err != nil {
 		c.cleanUp()
 		return nil, err
 	}
@@ -64,7 +65,18 @@ func (c *Cluster) Close() {
 // ForTest is Start for the length of a test. If the test fails, it shows the end of each node's log.
 func ForTest(t testing.TB, nodes int, args ...string) *Cluster {
 	t.Helper()
-	c, err := Start(t.Context(), nodes, args...)
+	return forTest(t, localcluster.Config{Nodes: nodes, Args: args})
+}
+
+// SecureForTest is ForTest with TLS.
+func SecureForTest(t testing.TB, nodes int, args ...string) *Cluster {
+	t.Helper()
+	return forTest(t, localcluster.Config{Nodes: nodes, Args: args, TLS: true})
+}
+
+func forTest(t testing.TB, config localcluster.Config) *Cluster {
+	t.Helper()
+	c, err := start(t.Context(), config)
 	if err != nil {
 		t.Fatal(err)
 	}
@@ -79,10 +91,10 @@ func ForTest(t testing.TB, nodes int, args ...string) *Cluster {
 	return c
 }
 
-// Client returns a client of all the nodes, closed when the test ends.
+// Client returns a client of all the nodes, closed when the test ends. It is an admin, unless options say otherwise.
 func (c *Cluster) Client(t testing.TB, options ...client.Option) *client.Client {
 	t.Helper()
-	made, err := client.New(c.Endpoints(), options...)
+	made, err := client.New(c.Endpoints(), append([]client.Option{client.WithCredentials(c.Admin)}, options...)...)
 	if err != nil {
 		t.Fatal(err)
 	}

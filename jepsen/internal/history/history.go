@@ -30,6 +30,7 @@ type Header struct {
 	Workloads       []string      `json:"workloads"`
 	Faults          []string      `json:"faults"`
 	Bug             string        `json:"bug,omitempty"`
+	TLS             bool          `json:"tls,omitempty"`
 	// Command repeats the run.
 	Command string `json:"command"`
 }

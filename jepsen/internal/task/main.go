@@ -45,7 +45,7 @@ func main() {
 
 // take takes part in one generation after another.
 func take(ctx context.Context, endpoints []string, config worker.Config) error {
-	c, err := client.New(endpoints, client.WithDialOptions(faulthook.DialOptions()...))
+	c, err := client.New(endpoints, client.WithCredentials(client.CredentialsFromEnv()), client.WithDialOptions(faulthook.DialOptions()...))
 	if err != nil {
 		return err
 	}

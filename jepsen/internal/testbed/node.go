@@ -16,6 +16,7 @@ import (
 	"github.com/dfnode/dfnode/internal/faulthook/control"
 	"github.com/dfnode/dfnode/internal/faulthook/disk"
 	"github.com/dfnode/dfnode/internal/localcluster"
+	"github.com/dfnode/dfnode/internal/trust"
 	"github.com/dfnode/dfnode/jepsen/internal/check"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 )
@@ -35,8 +36,16 @@ type Node struct {
 	excused  bool // it may have stopped
 }
 
-func (n *Node) connect() (err error) {
-	n.conn, err = grpc.NewClient("passthrough:///"+n.Address, dial.Options()...)
+func (n *Node) connect() error {
+	paths, err := trust.Paths(n.Credentials).Resolve()
+	if err != nil {
+		return err
+	}
+	secure, err := paths.DialOptions()
+	if err != nil {
+		return err
+	}
+	n.conn, err = grpc.NewClient("passthrough:///"+n.Address, append(dial.Options(), secure...)...)
 	n.Admin = pb.NewClusterServiceClient(n.conn)
 	return err
 }

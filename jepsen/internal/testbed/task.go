@@ -44,7 +44,7 @@ func (b *Testbed) StartTask(job, suffix string, gossips bool) (*Task, error) {
 		argv = append(argv, "--gossip", address)
 	}
 	t := &Task{way: way, settingsPath: filepath.Join(b.Dir, name+".settings")}
-	t.Node = localcluster.Process(name, filepath.Join(b.Dir, name+".log"), argv, []string{control.Variable + "=" + t.settingsPath})
+	t.Node = localcluster.Process(name, filepath.Join(b.Dir, name+".log"), argv, []string{control.Variable + "=" + t.settingsPath, "DFNODE_TLS_DIR=" + b.nextWriter().Dir})
 	if err = way.Settings().Write(t.settingsPath); err == nil {
 		err = t.Start()
 	}

@@ -59,6 +59,9 @@ type Testbed struct {
 	taskBinary    string
 	firstTaskPort int
 	tasksStarted  atomic.Int64
+
+	writers     []client.Credentials // none without TLS
+	writersUsed atomic.Int64
 }
 
 // Start builds dfnode with its hooks, runs a cluster in dir, and begins a history at historyPath.
@@ -87,8 +90,11 @@ func Start(ctx context.Context, header history.Header, dir, historyPath string) 
 	b.cluster, err = localcluster.Start(ctx, localcluster.Config{
 		Binary: binary, Dir: dir, Nodes: header.Nodes, Listen: netip.AddrPortFrom(loopback, uint16(port)),
 		Args:    []string{"--election-timeout", header.ElectionTimeout.String(), "--snapshot-bytes", strconv.Itoa(header.SnapshotBytes)},
-		NodeEnv: b.addNode,
+		NodeEnv: b.addNode, TLS: header.TLS,
 	})
+	if err == nil && header.TLS {
+		err = b.issueWriters()
+	}
 	if err != nil {
 		return nil, err
 	}
@@ -166,7 +172,7 @@ func (b *Testbed) NewClient(name string, nodes []*Node) (*Client, error) {
 	if err != nil {
 		return nil, err
 	}
-	made, err := client.New(Endpoints(nodes), client.WithDialOptions(grpc.WithContextDialer(way.Dial)))
+	made, err := client.New(Endpoints(nodes), client.WithCredentials(b.nextWriter()), client.WithDialOptions(grpc.WithContextDialer(way.Dial)))
 	if err != nil {
 		way.Close()
 		return nil, err

@@ -7,6 +7,7 @@ OutcomeUnknownError. The PyTorch store is in dfnode.torch.
 from dfnode._barrier import Barrier, BarrierInfo
 from dfnode._batch import Batch, Lease
 from dfnode._client import Client
+from dfnode._credentials import Credentials
 from dfnode._errors import (
     AlreadyExistsError,
     BarrierClosedError,
@@ -28,9 +29,11 @@ from dfnode._errors import (
     NoQuorumError,
     NotFoundError,
     OutcomeUnknownError,
+    PermissionDeniedError,
     ReportedError,
     RoundOverError,
     StaleGenerationError,
+    UnauthenticatedError,
     UnreachableError,
 )
 from dfnode._generation import Generation, Member
@@ -49,6 +52,7 @@ __all__ = [
     "Client",
     "ClientClosedError",
     "ConflictError",
+    "Credentials",
     "DeadlineExceededError",
     "DeletedError",
     "DrainedError",
@@ -70,6 +74,7 @@ __all__ = [
     "NoQuorumError",
     "NotFoundError",
     "OutcomeUnknownError",
+    "PermissionDeniedError",
     "ReportedError",
     "RoundOverError",
     "Spec",
@@ -77,5 +82,6 @@ __all__ = [
     "Store",
     "SyncPoint",
     "Task",
+    "UnauthenticatedError",
     "UnreachableError",
 ]

@@ -13,11 +13,13 @@ from functools import partial
 from queue import Empty, SimpleQueue
 
 from dfnode import _dial, _wire
+from dfnode._credentials import Keys
 from dfnode._errors import (
     ClientClosedError,
     Error,
     LimitError,
     OutcomeUnknownError,
+    UnauthenticatedError,
     UnreachableError,
     WithdrawnError,
 )
@@ -35,9 +37,9 @@ logger = logging.getLogger("dfnode")
 class Caller:
     """Turns streams that break into calls that act once. It connects on first use."""
 
-    def __init__(self, endpoints: Sequence[str]) -> None:
+    def __init__(self, endpoints: Sequence[str], keys: Keys) -> None:
         self.outage: Error | None = UnreachableError("no node has answered yet")
-        self._endpoints = endpoints
+        self._endpoints, self._keys = endpoints, keys
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._thread: threading.Thread | None = None
         self._pid = 0  # of the process that has the thread
@@ -69,8 +71,9 @@ class Caller:
         while not call.wait(min(_wire.remaining(until), TICK)):
             if self._stopped and not call.finished:
                 raise ClientClosedError("the client is closed")
-            if time.monotonic() >= until:
-                return False
+            refused = call.withdrawn and isinstance(self.outage, UnauthenticatedError)
+            if refused or time.monotonic() >= until:
+                return call.finished
         return True
 
     def abandon(self, call: Call) -> None:
@@ -178,7 +181,7 @@ class Caller:
         def report(outage: Error) -> None:
             self._inbox.put(partial(self._note_outage, outage))
 
-        while stream := _dial.connect(self._endpoints, lambda: self._stopped, report):
+        while stream := _dial.connect(self._endpoints, self._keys, lambda: self._stopped, report):
             self._inbox.put(partial(self._adopt, stream))
             try:
                 while not self._stopped:
@@ -190,6 +193,9 @@ class Caller:
 
     def _note_outage(self, outage: Error) -> None:
         self.outage = outage
+        if isinstance(outage, UnauthenticatedError):  # no retry would mend it, until files are replaced
+            for call in list(self._ledger.open):
+                self._ledger.withdraw(call, outage)
 
     def _adopt(self, stream: _dial.Stream) -> None:
         if self._warned:

@@ -6,6 +6,7 @@ from typing import Self
 
 from dfnode import _dial, _tensor, _wire
 from dfnode._barrier import Barrier, BarrierInfo, barrier_info
+from dfnode._credentials import Credentials, resolve
 from dfnode._errors import InvalidArgumentError
 from dfnode._job import Job
 from dfnode._session import Session
@@ -19,16 +20,19 @@ class Client:
 
     The endpoints are HOST:PORT addresses, in a list or separated by commas; they default to
     $DFNODE_ENDPOINTS, or else 127.0.0.1:7400. Any one live node is enough, so list them all.
+    The credentials default to Credentials.from_env().
 
     It connects on first use. Threads may share it, and whatever it returns. Times are in seconds, and
     a call without a timeout lasts until it is answered.
     """
 
-    def __init__(self, endpoints: str | Iterable[str] | None = None) -> None:
+    def __init__(
+        self, endpoints: str | Iterable[str] | None = None, *, credentials: Credentials | None = None
+    ) -> None:
         if endpoints is None:
             endpoints = os.environ.get("DFNODE_ENDPOINTS") or "127.0.0.1:7400"
         self.endpoints = _dial.parse_endpoints(endpoints)
-        self._session = Session(self.endpoints)
+        self._session = Session(self.endpoints, resolve(credentials or Credentials.from_env()))
 
     def __repr__(self) -> str:
         return f"dfnode.Client({','.join(self.endpoints)!r})"

@@ -11,7 +11,15 @@ from queue import Empty, SimpleQueue
 import grpc
 
 from dfnode import _wire
-from dfnode._errors import Error, ForkError, InvalidArgumentError, NoQuorumError, UnreachableError
+from dfnode._credentials import Keys
+from dfnode._errors import (
+    Error,
+    ForkError,
+    InvalidArgumentError,
+    NoQuorumError,
+    UnauthenticatedError,
+    UnreachableError,
+)
 from dfnode.v1.stream_pb2 import StreamRequest, StreamResponse
 
 HEAD_START = 0.1  # how long one node is tried alone before the next is tried too
@@ -19,7 +27,15 @@ ATTEMPT_LIMIT = 3.0  # gives up on a frozen node; a live one answers or refuses 
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.02, 0.25
 
 _ENDPOINT = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
-_CHANNEL_OPTIONS = [
+# gRPC tells of a failed handshake only in words, which differ between its builds.
+_DISTRUST = {
+    r"wrong.version.number": "the node does not use TLS",
+    r"not in peer certificate|hostname verification": "the certificate there is not a node's",
+    r"certificate.verify.failed|(issuer|self.signed) certificate|certificate (has|is not|signature)": (
+        "the node's certificate is not from a trusted CA, or has expired"
+    ),
+}
+_CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
     ("grpc.max_receive_message_length", _wire.MAX_STREAM_RESPONSE_BYTES),
@@ -58,14 +74,14 @@ def parse_endpoints(endpoints: str | Iterable[str]) -> tuple[str, ...]:
 class Stream:
     """A stream on a connection of its own. One thread may receive while others send or close."""
 
-    def __init__(self, endpoint: str) -> None:
+    def __init__(self, endpoint: str, keys: Keys) -> None:
         self.endpoint = endpoint
         self.opened = time.monotonic()
         self._outbox: SimpleQueue[StreamRequest | None] = SimpleQueue()
-        self._channel = grpc.insecure_channel(f"dns:///{endpoint}", _CHANNEL_OPTIONS)
+        self._channel, metadata = keys.open(f"dns:///{endpoint}", _CHANNEL_OPTIONS)
         self._call = self._channel.stream_stream(
             "/dfnode.v1.StreamService/Stream", StreamRequest.SerializeToString, StreamResponse.FromString
-        )(iter(self._outbox.get, None))
+        )(iter(self._outbox.get, None), metadata=metadata)
 
     def send(self, request: StreamRequest) -> None:
         self._outbox.put(request)
@@ -87,6 +103,11 @@ class Stream:
 
 def _cause(error: grpc.RpcError) -> Error:
     text = error.details() or error.code().name
+    if error.code() == grpc.StatusCode.UNAUTHENTICATED:
+        return UnauthenticatedError(text)
+    for sign, cause in _DISTRUST.items():
+        if re.search(sign, text, re.IGNORECASE):
+            return UnauthenticatedError(cause)
     # Finding the reason in its ErrorInfo spares a dependency on the messages of google.rpc.
     if b"NO_QUORUM" in dict(error.trailing_metadata() or ()).get("grpc-status-details-bin", b""):
         return NoQuorumError(text)
@@ -96,8 +117,9 @@ def _cause(error: grpc.RpcError) -> Error:
 class _Race:
     """Tries the nodes side by side, again and again, so a frozen one costs only its head start."""
 
-    def __init__(self, endpoints: Sequence[str], report: Callable[[Error], None]) -> None:
-        self._report = report
+    def __init__(self, endpoints: Sequence[str], keys: Keys, report: Callable[[Error], None]) -> None:
+        self._keys, self._report = keys, report
+        self._hopeful = set(endpoints)  # those yet to fail, and those that only lack a leader
         self._began = time.monotonic()
         self._due = {endpoint: self._began + i * HEAD_START for i, endpoint in enumerate(endpoints)}
         self._failures: dict[str, Error] = dict.fromkeys(endpoints, UnreachableError("no answer"))
@@ -133,7 +155,7 @@ class _Race:
             del self._due[endpoint]
             if endpoint in self._untried:
                 self._untried.remove(endpoint)
-            stream = Stream(endpoint)
+            stream = Stream(endpoint, self._keys)
             self._attempts.add(stream)
             threading.Thread(target=self._greet, args=(stream,), name="dfnode-dial", daemon=True).start()
 
@@ -153,27 +175,39 @@ class _Race:
         if self._untried:
             self._due[self._untried[0]] = now
         self._failures[stream.endpoint] = error
-        details = "; ".join(f"{endpoint}: {failure}" for endpoint, failure in self._failures.items())
-        if any(isinstance(failure, NoQuorumError) for failure in self._failures.values()):
-            self._report(NoQuorumError(f"no quorum: no node reaches a leader ({details})"))
-        else:
-            self._report(UnreachableError(f"cannot reach any node ({details})"))
+        self._hopeful.discard(stream.endpoint)
+        if isinstance(error, NoQuorumError):
+            self._hopeful.add(stream.endpoint)
+        self._report(self._outage())
+
+    def _outage(self) -> Error:
+        failures = self._failures.items()
+        refusals = [
+            f"{endpoint}: {error}" for endpoint, error in failures if isinstance(error, UnauthenticatedError)
+        ]
+        # One node may be behind with its files, or be another cluster's.
+        if refusals and (2 * len(refusals) > len(failures) or not self._hopeful):
+            return UnauthenticatedError(f"cannot authenticate with {refusals[0]}")
+        details = "; ".join(f"{endpoint}: {error}" for endpoint, error in failures)
+        if any(isinstance(error, NoQuorumError) for _, error in failures):
+            return NoQuorumError(f"no quorum: no node reaches a leader ({details})")
+        return UnreachableError(f"cannot reach any node ({details})")
 
 
 def connect(
-    endpoints: Sequence[str], over: Callable[[], bool], report: Callable[[Error], None]
+    endpoints: Sequence[str], keys: Keys, over: Callable[[], bool], report: Callable[[Error], None]
 ) -> Stream | None:
     """Return a greeted stream, to the leader itself if that is an endpoint, or None once over() holds.
 
     Until then, report is told why there is none yet.
     """
-    won = _Race(endpoints, report).run(over)
+    won = _Race(endpoints, keys, report).run(over)
     if won is None:
         return None
     stream, leader = won
     if leader != stream.endpoint and leader in endpoints:
         limit = time.monotonic() + 2 * HEAD_START
-        if direct := _Race([leader], lambda _: None).run(lambda: time.monotonic() > limit):
+        if direct := _Race([leader], keys, lambda _: None).run(lambda: time.monotonic() > limit):
             stream.close()
             return direct[0]
     return stream

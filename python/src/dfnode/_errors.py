@@ -32,6 +32,14 @@ class LimitError(Error):
     """A call past a limit, which the message names."""
 
 
+class UnauthenticatedError(Error):
+    """A credential that is missing or that the cluster refuses, or a node that this client does not trust."""
+
+
+class PermissionDeniedError(Error):
+    """A call beyond the roles of the client's credential."""
+
+
 class BarrierClosedError(Error):
     """An insert or close that a closed barrier refuses."""
 
@@ -150,6 +158,8 @@ _BY_CODE: dict[int, type[Error]] = {
     grpc.StatusCode.RESOURCE_EXHAUSTED.value[0]: LimitError,
     grpc.StatusCode.FAILED_PRECONDITION.value[0]: ConflictError,
     grpc.StatusCode.OUT_OF_RANGE.value[0]: DrainedError,
+    grpc.StatusCode.PERMISSION_DENIED.value[0]: PermissionDeniedError,
+    grpc.StatusCode.UNAUTHENTICATED.value[0]: UnauthenticatedError,
 }
 
 

@@ -38,5 +38,5 @@ def _beat(session: Session, request: HeartbeatRequest, interval: float) -> Heart
     except DeadlineExceededError:
         # The stream may be slow to give up on a frozen leader, or be busy with large writes, while the
         # next leader counts the silence. So try another.
-        with closing(Session(session.endpoints)) as spare:
+        with closing(session.another()) as spare:
             return spare.call(request, HeartbeatResponse, same, max(2 * interval, 1), slack=0)

@@ -13,6 +13,7 @@ from google.protobuf.message import Message
 
 from dfnode import _wire
 from dfnode._caller import Caller, logger
+from dfnode._credentials import Credentials, Keys
 from dfnode._errors import (
     ClientClosedError,
     DeadlineExceededError,
@@ -54,14 +55,18 @@ def nothing(_: Message) -> None:
 class Session:
     """What a client and its handles share. It closes once none of them is left, or at exit."""
 
-    def __init__(self, endpoints: Sequence[str]) -> None:
-        self.endpoints = endpoints
-        self.caller = Caller(endpoints)
+    def __init__(self, endpoints: Sequence[str], credentials: Credentials, keys: Keys | None = None) -> None:
+        self._endpoints, self._credentials, self._keys = endpoints, credentials, keys or Keys(credentials)
+        self.caller = Caller(endpoints, self._keys)
         self.strays: dict[str, Strays] = {}  # by barrier
         self.close = weakref.finalize(self, _close, self.caller, self.strays)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Session, (self.endpoints,)
+        return Session, (self._endpoints, self._credentials)  # paths, and no secrets
+
+    def another(self) -> "Session":
+        """Return a session like this one, with a stream of its own."""
+        return Session(self._endpoints, self._credentials, self._keys)
 
     def call(
         self,
