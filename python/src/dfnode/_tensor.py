@@ -63,6 +63,29 @@ def spec_from_proto(message: tensor_pb2.TensorSpec) -> Spec:
     return Spec(_NAMES[message.dtype], message.shape)
 
 
+def to_proto(value: Any, dtype: DTypeLike | None) -> tensor_pb2.Tensor:
+    """Encode one value of any shape. Without a dtype, it has the one that numpy gives it."""
+    name = _dtype_of(value) if dtype is None else _dtype_name(dtype)
+    array = _convert.to_array(value, name)
+    code = cast(tensor_pb2.DType, _CODES[name])
+    return tensor_pb2.Tensor(dtype=code, shape=array.shape, data=_convert.to_bytes(array, name))
+
+
+def _dtype_of(value: Any) -> str:
+    try:
+        array = np.asarray(value)
+    except (TypeError, ValueError) as error:
+        raise InvalidArgumentError(f"the value is not an array: {error}") from None
+    if array.dtype.kind == "O":  # as strings come back, and as numpy holds integers of over 64 bits
+        return "string" if all(isinstance(element, str | bytes) for element in array.flat) else "int64"
+    return _dtype_name(array.dtype)
+
+
+def from_proto(message: tensor_pb2.Tensor) -> NDArray[Any]:
+    """Decode one value. A scalar is an array without dimensions."""
+    return _convert.from_bytes(message.data, _NAMES[message.dtype]).reshape(tuple(message.shape))
+
+
 def pack(spec: Spec, values: Any, count: int) -> tensor_pb2.TensorBatch:
     """Encode one value for each of count keys."""
     described = spec_to_proto(spec)
