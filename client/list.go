@@ -24,7 +24,7 @@ type ListSpec struct {
 	Element tensor.Spec
 	// Capacity is the most elements that the list may hold. It is required, and costs nothing until used.
 	Capacity int
-	// Step names a step whose end deletes the list.
+	// Step names a step whose end deletes the list. A list that exists must have been made in it.
 	Step string
 }
 

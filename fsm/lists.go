@@ -10,6 +10,7 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/dataflow/list"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -53,7 +54,7 @@ func reserveList(t *tx, request *pb.ReserveListRequest) (outcome, error) {
 	}
 	definition := list.Definition{Name: request.Name, Element: wire.SpecFromProto(request.Element), Capacity: request.Capacity}
 	if existing, _, err := lists.get(t.state, request.Name); err == nil {
-		return done(&pb.ReserveListResponse{}), existing.Satisfies(definition)
+		return done(&pb.ReserveListResponse{}), cmp.Or(existing.Satisfies(definition), lists.madeIn(t.state, request.Name, request.Step))
 	}
 	created, err := list.New(definition)
 	if err != nil {
@@ -75,6 +76,9 @@ func pushList(t *tx, request *pb.PushListRequest) (outcome, error) {
 	}
 	if err = t.roomFor(list.Growth(values)); err == nil {
 		err = l.Push(values...)
+	}
+	if faulthook.Planted(faulthook.HalfAPush) && fault.ListFull.Has(err) {
+		_ = l.Push(values[0])
 	}
 	return done(&pb.PushListResponse{Length: l.Len()}), err
 }

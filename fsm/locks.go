@@ -7,6 +7,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/dataflow/lock"
+	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/wire"
 )
@@ -66,12 +67,12 @@ func (t *tx) changeLocks(change func(*lock.Table) error) error {
 // checkLocks fails unless the lock with the token, if one is given, is held, and no lock forbids a write.
 func (s *state) checkLocks(token uint64, writes []*pb.VariableWrite) error {
 	table := s.viewLocks()
-	switch {
-	case table == nil && token == 0:
+	if table == nil && token == 0 {
 		return nil
-	case table == nil:
-		return lock.New().CheckHeld(token)
-	case token != 0:
+	} else if table == nil {
+		table = lock.New()
+	}
+	if token != 0 && !faulthook.Planted(faulthook.NoFencing) {
 		if err := table.CheckHeld(token); err != nil {
 			return err
 		}

@@ -9,6 +9,7 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/dataflow/variable"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -46,6 +47,9 @@ func (s *state) findVariable(name string) variable.Variable {
 }
 
 func updateVariables(t *tx, request *pb.UpdateVariablesRequest) (outcome, error) {
+	if faulthook.Planted(faulthook.IgnoresConditions) {
+		request.Conditions = nil
+	}
 	update, err := variable.NewUpdate(request.Conditions, request.Writes)
 	owner, ownerErr := t.stepOwner(request.Step)
 	if err := cmp.Or(err, ownerErr); err != nil {

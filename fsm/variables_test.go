@@ -137,3 +137,27 @@ func TestAWatchOfAVariableWakesWhenItComesAndGoes(t *testing.T) {
 		known = response.Variable.Version
 	}
 }
+
+func TestVariablesAndListsGoWithTheStepThatMadeThem(t *testing.T) {
+	r := newRig(t)
+	caller, update := r.register(), assignUnder(0, "older", "made")
+	reserve := &pb.ReserveListRequest{Name: "l", Element: &pb.TensorSpec{Dtype: pb.DType_D_TYPE_INT8}, Capacity: 1, Step: "s"}
+	update.Step = "s"
+	r.do(caller, assignUnder(0, "older"))
+	r.fails(r.start(caller, update), fault.NotFound, `step "s"`)
+	r.do(caller, &pb.CreateGraphRequest{Name: "s", Nodes: []*pb.GraphNode{{Name: "n", Kind: pb.GraphNodeKind_GRAPH_NODE_KIND_TASK}}})
+	r.do(caller, update)
+	r.do(caller, assignUnder(0, "made"))
+	r.do(caller, reserve)
+	pop := r.start(caller, &pb.PopListRequest{Name: "l", Wait: true})
+	r.restart()
+	var listed pb.ListListsResponse
+	if must(0, r.query(&pb.ListListsRequest{}, &listed)); listed.Lists[0].Step != "s" {
+		t.Errorf("listed %v", listed.Lists)
+	}
+	r.do(caller, &pb.DeleteGraphRequest{Name: "s"})
+	r.fails(pop, fault.Deleted, `list "l"`)
+	if left := r.int8Variables("older", "made"); len(left) != 1 || left["older"].version == 0 {
+		t.Fatalf("%v is left", left)
+	}
+}

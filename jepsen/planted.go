@@ -30,6 +30,9 @@ var plantedBugs = []plantedBug{
 	{faulthook.TrustsClockJumps, "log time follows a jump of the clock", "barrier", "clock-jump", "barrier"},
 	{faulthook.EarlyRelease, "a sync point does not wait for its last party", "sync", "kill-leader", "sync"},
 	{faulthook.ElectionEvicts, "a new leader takes every task to have been silent all along", "jobs", "kill-leader", "liveness"},
+	{faulthook.IgnoresConditions, "an update of variables does not test its conditions", "bank", "kill-leader", "totals"},
+	{faulthook.NoFencing, "a write under a lock that has ended is made", "locks", "pause-leader", "locks"},
+	{faulthook.HalfAPush, "a push that does not fit keeps its first value", "list", "kill-leader", "list"},
 }
 
 func bugNames(b plantedBug) []string { return []string{string(b.name)} }

@@ -16,9 +16,15 @@ const (
 	TrustsClockJumps       Bug = "trusts-clock-jumps"
 	EarlyRelease           Bug = "sync-releases-early"
 	ElectionEvicts         Bug = "election-evicts-tasks"
+	IgnoresConditions      Bug = "update-ignores-conditions"
+	NoFencing              Bug = "ended-lock-writes"
+	HalfAPush              Bug = "half-a-push"
 )
 
 // Bugs returns them all.
 func Bugs() []Bug {
-	return []Bug{AckBeforeCommit, StaleFollowerReads, NoRetryTable, SnapshotForgetsWaiters, NoSync, TrustsClockJumps, EarlyRelease, ElectionEvicts}
+	return []Bug{
+		AckBeforeCommit, StaleFollowerReads, NoRetryTable, SnapshotForgetsWaiters, NoSync, TrustsClockJumps, EarlyRelease, ElectionEvicts,
+		IgnoresConditions, NoFencing, HalfAPush,
+	}
 }

@@ -68,7 +68,7 @@ const (
 var finished = history.Op{Source: history.Rounds, Object: "x", Kind: "w", Outcome: ok}
 
 func TestCheckWithNothingToExamineFails(t *testing.T) {
-	for _, c := range []Check{Barrier, Pipeline, Store, Sync, Rosters, Liveness, Replicas, Nodes, Progress} {
+	for _, c := range []Check{Barrier, Pipeline, Store, Sync, Totals, Bank, Locks, List, Rosters, Liveness, Replicas, Nodes, Progress} {
 		if v := c.Judge(&history.History{}); v.Violations == 0 {
 			t.Errorf("%s passes an empty history", c.Name)
 		}

@@ -109,6 +109,9 @@ func outcomeOf(err error) string {
 		{client.ErrDuplicateKey, model.Duplicate},
 		{client.ErrLeaseLost, model.LeaseLost},
 		{client.ErrExists, model.Exists},
+		{client.ErrListFull, model.Full},
+		{client.ErrListEmpty, model.Empty},
+		{client.ErrOverflow, model.Overdrawn},
 		{client.ErrConflict, model.Conflict},
 	} {
 		if errors.Is(err, known.err) {
@@ -143,6 +146,14 @@ func (a *actor) within(d time.Duration, do call) call {
 }
 
 func (a *actor) impatient(do call) call { return a.within(patience, do) }
+
+// anyManner is mostly impatient.
+func (a *actor) anyManner(do call) call {
+	if a.oneIn(4) {
+		return a.insisting(do)
+	}
+	return a.impatient(do)
+}
 
 // insisting makes a call until its outcome is known and is not a timeout. Either it simply waits, or
 // it keeps giving up and resuming; the effect must be the same.

@@ -82,11 +82,7 @@ func updateStore(a *actor, seen map[string]string) error {
 			seen[key] = op.Value
 		}
 	}
-	manner := a.impatient
-	if a.oneIn(4) {
-		manner = a.insisting
-	}
-	return a.record(a.ctx, model.Update, in, manner(func(ctx context.Context) (any, error) {
+	return a.record(a.ctx, model.Update, in, a.anyManner(func(ctx context.Context) (any, error) {
 		results, err := storeOf(a).Update(ctx, ops...)
 		var out []model.Found
 		for _, r := range results {
