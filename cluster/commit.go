@@ -194,6 +194,9 @@ func (c *committer) propose(entry *statepb.Entry, batch []queued) (proposal, err
 			})
 		}
 	}
+	if len(p.writers) > 0 {
+		entry.MaxStateBytes = c.budget.State
+	}
 	data, err := fsm.Encode(entry)
 	if err == nil {
 		p.future = c.raft.Apply(data, 0)

@@ -12,18 +12,28 @@ const (
 	longTailFactor   = 4 // at most, for a follower that is catching up
 )
 
-// compact takes a snapshot whenever the log since the last one outweighs the
+// A snapshot is taken early, after a part of SnapshotBytes, if the last one is restInterval old. So
+// only bulk traffic makes the log, which bolt maps into memory, grow to the full size.
+const (
+	earlyDivisor = 16
+	restInterval = time.Second
+)
+
+// compact takes a snapshot only when the log since the last one outweighs the
 // state, so that snapshots at most double the bytes written.
 func (n *Node) compact(r *raft.Raft, applied wakeup) {
-	for {
+	for last := time.Now(); ; {
 		select {
 		case <-applied:
 		case <-n.ctx.Done():
 			return
 		}
 		n.dir.Log.Uncache(n.leastMatch(r, n.state.Index()))
-		interval := max(n.cfg.SnapshotBytes, n.state.Size())
-		if n.dir.Log.BytesSinceSnapshot(n.state.Index()) <= interval {
+		due := n.cfg.SnapshotBytes
+		if time.Since(last) > restInterval {
+			due /= earlyDivisor
+		}
+		if n.dir.Log.BytesSinceSnapshot(n.state.Index()) <= max(due, n.state.Size()) {
 			continue
 		}
 		start := time.Now()
@@ -34,9 +44,10 @@ func (n *Node) compact(r *raft.Raft, applied wakeup) {
 			applied.signal()
 			continue
 		}
-		if n.dir.Log.Compact(n.firstNeeded(r, interval)) != nil {
+		if n.dir.Log.Compact(n.firstNeeded(r, due)) != nil {
 			return
 		}
+		last = time.Now()
 		n.logger.Info("took a snapshot", "index", n.dir.Log.SnapshotIndex(), "state_bytes", n.state.Size(),
 			"duration", time.Since(start).Round(time.Millisecond))
 	}
@@ -44,9 +55,9 @@ func (n *Node) compact(r *raft.Raft, applied wakeup) {
 
 // firstNeeded returns the first entry worth keeping. A follower that receives a
 // snapshot needs all that is written meanwhile, or it would need another.
-func (n *Node) firstNeeded(r *raft.Raft, interval int64) uint64 {
-	first := n.dir.Log.TailStart(n.cfg.SnapshotBytes / usualTailDivisor)
-	limit := n.dir.Log.TailStart(interval * longTailFactor)
+func (n *Node) firstNeeded(r *raft.Raft, due int64) uint64 {
+	first := n.dir.Log.TailStart(due / usualTailDivisor)
+	limit := n.dir.Log.TailStart(max(n.cfg.SnapshotBytes, n.state.Size()) * longTailFactor)
 	return min(first, max(n.leastMatch(r, first), limit))
 }
 

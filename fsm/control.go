@@ -11,16 +11,7 @@ import (
 // level 1, and its leader raises it once every member knows a higher one.
 const MaxLevel = 1
 
-// NewKnowing returns an empty replica that knows the format levels up to the one given, as that of another
-// release would.
-func NewKnowing(level uint32) *Machine {
-	m := New()
-	m.maxLevel = level
-	return m
-}
-
-// Levels returns the format level that the cluster works at, and the highest that this replica knows.
-func (m *Machine) Levels() (current, known uint32) {
+func (m *machine) Levels() (current, known uint32) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.state.level(), m.maxLevel
@@ -28,7 +19,7 @@ func (m *Machine) Levels() (current, known uint32) {
 
 func (s *state) level() uint32 { return s.levelRaises + 1 }
 
-func (m *Machine) checkLevel(level uint32) error {
+func (m *machine) checkLevel(level uint32) error {
 	if level > m.maxLevel {
 		return fmt.Errorf("this dfnode is too old: the cluster works at format level %d, and it knows only up to %d; upgrade it", level, m.maxLevel)
 	}
@@ -37,7 +28,7 @@ func (m *Machine) checkLevel(level uint32) error {
 
 // control applies a command about the state as a whole. No time passes and no call is answered, so the
 // leader may propose one beside its group commit.
-func (m *Machine) control(index, term uint64, command *statepb.Control) (*Result, error) {
+func (m *machine) control(index, term uint64, command *statepb.Control) (*Result, error) {
 	if err := m.checkLevel(command.GetRaiseLevel()); err != nil {
 		return nil, err
 	}
@@ -45,7 +36,7 @@ func (m *Machine) control(index, term uint64, command *statepb.Control) (*Result
 	var restored *state
 	if restore := command.GetRestore(); restore != nil {
 		// This takes as long as the backup is large, so it is done without the lock.
-		restored, result.Refusal = m.Freeze().state.restoredBy(term, restore)
+		restored, result.Refusal = m.copyState().restoredBy(term, restore)
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
@@ -56,7 +47,7 @@ func (m *Machine) control(index, term uint64, command *statepb.Control) (*Result
 	s.begin(index, term)
 	switch c := command.Command.(type) {
 	case *statepb.Control_Audit:
-		result.Audited = &View{s.copy()}
+		result.Audited = &View{frozenState{s.copy()}}
 	case *statepb.Control_RaiseLevel:
 		s.levelRaises = max(s.level(), c.RaiseLevel) - 1
 	case *statepb.Control_RestorePiece:

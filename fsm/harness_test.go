@@ -21,7 +21,7 @@ type callID struct{ caller, number uint64 }
 
 // rig feeds a machine as a leader would, and keeps the answers.
 type rig struct {
-	*Machine
+	*machine
 	t       testing.TB
 	now     time.Duration
 	answers map[callID]*pb.Reply
@@ -29,7 +29,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB) *rig {
-	return &rig{Machine: New(), t: t, answers: map[callID]*pb.Reply{}, sent: map[uint64]uint64{}}
+	return &rig{machine: newMachine(MaxLevel), t: t, answers: map[callID]*pb.Reply{}, sent: map[uint64]uint64{}}
 }
 
 func must[T any](value T, err error) T {
@@ -161,11 +161,11 @@ func (r *rig) snapshot() []byte {
 // restart replaces the machine with one restored from its snapshot.
 func (r *rig) restart() {
 	r.t.Helper()
-	restored := New()
+	restored := newMachine(MaxLevel)
 	if err := restored.Restore(bytes.NewReader(r.snapshot())); err != nil {
 		r.t.Fatal(err)
 	}
-	r.Machine = restored
+	r.machine = restored
 }
 
 // queueOf defines a barrier of one int32, whose keys are ready as soon as they are inserted.

@@ -30,9 +30,8 @@ func liveTask(job string, t collective.Liveness) LiveTask {
 	return LiveTask{TaskKey{job, t.Name, t.Incarnation}, t.Timeout, t.GossipAddress, t.GossipName}
 }
 
-// LiveTasks returns the live tasks of every job. Result.Tasks tells of the changes from then on.
-func (m *Machine) LiveTasks() (tasks []LiveTask) {
-	for j := range jobs.list(m.Freeze().state, "", "") {
+func (m *machine) LiveTasks() (tasks []LiveTask) {
+	for j := range jobs.list(m.copyState(), "", "") {
 		for _, t := range j.LiveTasks() {
 			tasks = append(tasks, liveTask(j.Name(), t))
 		}

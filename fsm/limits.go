@@ -32,9 +32,12 @@ func overLimit(name string, limit int64) error {
 }
 
 // roomFor fails if the state may not grow by so many bytes.
-func (s *state) roomFor(bytes int64) error {
-	if s.bytes+bytes > s.limits.stateBytes {
-		return overLimit("max_state_bytes", s.limits.stateBytes)
+func (t *tx) roomFor(bytes int64) error {
+	switch {
+	case t.bytes+bytes > t.limits.stateBytes:
+		return overLimit("max_state_bytes", t.limits.stateBytes)
+	case t.affordable > 0 && t.bytes+bytes > t.affordable:
+		return fault.Limit.Errorf("the state has reached %d bytes, all that the leader's memory allows (a quarter of --max-memory)", t.affordable)
 	}
 	return nil
 }

@@ -19,13 +19,13 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/wire"
 )
 
 // formatLevel is the first byte of each entry. It is the lowest level at which the entry can be read.
 const formatLevel = 1
 
-// Machine is one replica. It is safe for concurrent use.
-type Machine struct {
+type machine struct {
 	mu    sync.Mutex
 	state *state
 	// maxLevel is the highest format level that it knows.
@@ -36,9 +36,8 @@ type Machine struct {
 	tally, counting *tally
 }
 
-// New returns an empty replica.
-func New() *Machine {
-	return &Machine{state: &state{limits: defaultLimits}, maxLevel: MaxLevel, viewers: map[chan *View]uint64{}, tally: newTally()}
+func newMachine(maxLevel uint32) *machine {
+	return &machine{state: &state{limits: defaultLimits}, maxLevel: maxLevel, viewers: map[chan *View]uint64{}, tally: newTally()}
 }
 
 // Encode returns the bytes of an entry for the log.
@@ -76,8 +75,7 @@ type Answer struct {
 	Reply          Reply
 }
 
-// Apply applies the entry that Raft logged at an index and term. After an error the node must stop.
-func (m *Machine) Apply(index, term uint64, data []byte) (*Result, error) {
+func (m *machine) Apply(index, term uint64, data []byte) (*Result, error) {
 	if len(data) == 0 || data[0] == 0 {
 		return nil, fmt.Errorf("log entry %d is damaged: it has no format level", index)
 	}
@@ -85,7 +83,7 @@ func (m *Machine) Apply(index, term uint64, data []byte) (*Result, error) {
 		return nil, err
 	}
 	var entry statepb.Entry
-	if err := proto.Unmarshal(data[1:], &entry); err != nil {
+	if err := wire.UnmarshalSharing(data[1:], &entry); err != nil {
 		return nil, fmt.Errorf("log entry %d is damaged: %w", index, err)
 	}
 	if entry.Control != nil {
@@ -101,9 +99,7 @@ func (m *Machine) Apply(index, term uint64, data []byte) (*Result, error) {
 	return t.result, nil
 }
 
-// Read runs a method that changes nothing. If there is nothing to answer yet, it returns the topic
-// whose change is worth another try.
-func (m *Machine) Read(call *pb.Call) (Reply, *Topic) {
+func (m *machine) Read(call *pb.Call) (Reply, *Topic) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	reply, topic := m.state.read(call)
@@ -113,37 +109,34 @@ func (m *Machine) Read(call *pb.Call) (Reply, *Topic) {
 	return reply, topic
 }
 
-// Index returns the index of the last entry applied.
-func (m *Machine) Index() uint64 {
+func (m *machine) Index() uint64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.state.index
 }
 
-// Size estimates the bytes of memory that the state takes, with the pieces of a restore.
-func (m *Machine) Size() int64 {
+func (m *machine) Size() int64 {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.state.bytes + m.state.upload.bytes
 }
 
-// Time returns log time, and when the next timer is due, which is ordered.Never if there is none.
-func (m *Machine) Time() (now, next time.Duration) {
+func (m *machine) Time() (now, next time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.state
 	return s.now, min(s.callerTimers.Next(), s.objectTimers.Next(), s.waitTimers.Next())
 }
 
-// Freeze returns the present state, in constant time.
-func (m *Machine) Freeze() *View {
+func (m *machine) Freeze() *View { return &View{frozenState{m.copyState()}} }
+
+func (m *machine) copyState() *state {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	return &View{m.state.copy()}
+	return m.state.copy()
 }
 
-// FreezeAt returns the first state from now on whose index is at least the one given.
-func (m *Machine) FreezeAt(ctx context.Context, index uint64) (*View, error) {
+func (m *machine) FreezeAt(ctx context.Context, index uint64) (*View, error) {
 	reached := make(chan *View, 1)
 	m.mu.Lock()
 	m.viewers[reached] = index
@@ -160,10 +153,10 @@ func (m *Machine) FreezeAt(ctx context.Context, index uint64) (*View, error) {
 	}
 }
 
-func (m *Machine) serveViewers() {
+func (m *machine) serveViewers() {
 	for reached, index := range m.viewers {
 		if index <= m.state.index {
-			reached <- &View{m.state.copy()}
+			reached <- &View{frozenState{m.state.copy()}}
 			delete(m.viewers, reached)
 		}
 	}

@@ -21,8 +21,7 @@ type Summary struct {
 	Objects map[string]int64
 }
 
-// Summary describes the view.
-func (v *View) Summary() Summary {
+func (v frozenState) Summary() Summary {
 	summary := Summary{Index: v.state.index, Level: v.state.level(), Bytes: v.state.bytes, Objects: map[string]int64{}}
 	for key := range v.state.objects.Scan {
 		kind, _, _ := strings.Cut(key, "/")
@@ -31,15 +30,13 @@ func (v *View) Summary() Summary {
 	return summary
 }
 
-// ForBackup returns the view without the pieces of a restore that is under way.
-func (v *View) ForBackup() *View {
+func (v frozenState) ForBackup() *View {
 	s := *v.state
 	s.upload = upload{}
-	return &View{&s}
+	return &View{frozenState{&s}}
 }
 
-// CheckRestore says why a backup of a level and size could not replace the state as it is now, or nil.
-func (m *Machine) CheckRestore(level uint32, bytes int64, force bool) error {
+func (m *machine) CheckRestore(level uint32, bytes int64, force bool) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.state.checkRestore(level, bytes, force)
@@ -85,9 +82,7 @@ func (s *state) restoredBy(term uint64, restore *statepb.Restore) (restored *sta
 	return restored, nil
 }
 
-// Recover makes the state fit to serve again although the entries that followed it are lost, just as a
-// restore does for a backup. Clock and seed are those of a statepb.Restore.
-func (m *Machine) Recover(index, clock, seed uint64) {
+func (m *machine) Recover(index, clock, seed uint64) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state.index = index

@@ -83,7 +83,7 @@ func checkRestore(t *testing.T, s *script, write func(*script) proto.Message) {
 	s.goOn(write, 10)
 	r.state.limits = defaultLimits
 	issued, oldCaller := r.state.highestCounter(), r.state.lastCaller
-	other := &rig{Machine: r.Machine, t: t}
+	other := &rig{machine: r.machine, t: t}
 	other.restart()
 
 	clock := pick(s, issued+1, issued, 0)
@@ -194,7 +194,7 @@ func TestARestoreThatIsRefusedChangesNothing(t *testing.T) {
 		if err := r.swap(c.term, c.restore); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("got %v, want %q", err, want)
 		}
-		if before.state.index = r.Index(); r.Freeze().Hash() != before.Hash() || r.Size() != size {
+		if before.frozen.(frozenState).state.index = r.Index(); r.Freeze().Hash() != before.Hash() || r.Size() != size {
 			t.Errorf("%s: the state has changed", want)
 		}
 	}
@@ -220,7 +220,7 @@ func TestASecondUploadDisplacesTheFirstAndNoBackupHoldsEither(t *testing.T) {
 
 func TestAReplicaTooOldForTheLevelSaysSo(t *testing.T) {
 	raise := &statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: MaxLevel + 1}}
-	newer := &rig{Machine: NewKnowing(MaxLevel + 1), t: t}
+	newer := &rig{machine: newMachine(MaxLevel + 1), t: t}
 	newer.control(rigTerm, raise)
 	newer.control(rigTerm, &statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: 1}})
 	if level, _ := newer.Levels(); level != MaxLevel+1 {

@@ -30,14 +30,11 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-// View is the state at one index. It can be read while the Machine goes on.
-type View struct{ state *state }
+type frozenState struct{ state *state }
 
-// Index returns the index of the last entry in the view.
-func (v *View) Index() uint64 { return v.state.index }
+func (v frozenState) Index() uint64 { return v.state.index }
 
-// WriteTo writes a snapshot.
-func (v *View) WriteTo(w io.Writer) (int64, error) {
+func (v frozenState) WriteTo(w io.Writer) (int64, error) {
 	sum, out := crc32.New(castagnoli), &countingWriter{Writer: w}
 	buffered := bufio.NewWriterSize(io.MultiWriter(out, sum), snapshotBuffer)
 	_, _ = buffered.Write(append([]byte(snapshotMagic), snapshotVersion)) // Flush reports a failure
@@ -50,8 +47,7 @@ func (v *View) WriteTo(w io.Writer) (int64, error) {
 	return out.count, err
 }
 
-// Hash returns a digest of the state. It leaves out the wording of errors, which may differ between releases.
-func (v *View) Hash() string {
+func (v frozenState) Hash() string {
 	digest := sha256.New()
 	v.state.save(record.NewWriter(digest), false)
 	return hex.EncodeToString(digest.Sum(nil))
@@ -68,8 +64,7 @@ func (w *countingWriter) Write(data []byte) (int, error) {
 	return n, err
 }
 
-// Restore replaces the state with a snapshot's. If it fails, the state is as it was.
-func (m *Machine) Restore(snapshot io.Reader) error {
+func (m *machine) Restore(snapshot io.Reader) error {
 	restored, err := readSnapshot(snapshot, m.checkLevel)
 	if err != nil {
 		return err

@@ -50,6 +50,8 @@ func (s *state) copy() *state {
 type tx struct {
 	*state
 	result *Result
+	// affordable is the entry's own bound on the bytes of the state.
+	affordable int64
 	// touched holds the keys of the objects that have changed and not yet advanced.
 	touched []string
 
@@ -60,6 +62,7 @@ type tx struct {
 // apply counts the entry's callers as present before time moves on, so that none is found absent by
 // the very entry that it sent.
 func (t *tx) apply(term uint64, entry *statepb.Entry) {
+	t.affordable = entry.MaxStateBytes
 	if t.lastCaller == 0 {
 		t.lastCaller = entry.Seed >> 2
 	}

@@ -60,9 +60,7 @@ func (t *tally) entry(result *Result) {
 	}
 }
 
-// Count turns the counting of calls and evictions on or off. Only a leader counts, so that the nodes'
-// counts add up to the cluster's, and a replayed log adds nothing.
-func (m *Machine) Count(on bool) {
+func (m *machine) Count(on bool) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	if m.counting = nil; on {
@@ -83,8 +81,7 @@ type Stats struct {
 	Evictions uint64
 }
 
-// Stats takes time in proportion to the number of jobs.
-func (m *Machine) Stats() Stats {
+func (m *machine) Stats() Stats {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	response, _ := getLimits(m.state, nil) // it never fails

@@ -77,7 +77,7 @@ func updateVariables(t *tx, request *pb.UpdateVariablesRequest) (outcome, error)
 
 // roomForChanges looks at an update as a whole, so that no limit stops one halfway, and a full cluster
 // still serves those that take no more room.
-func (s *state) roomForChanges(changes []variable.Change) error {
+func (t *tx) roomForChanges(changes []variable.Change) error {
 	var objects, bytes int64
 	for _, change := range changes {
 		bytes += change.After.Size() - change.Before.Size()
@@ -88,11 +88,11 @@ func (s *state) roomForChanges(changes []variable.Change) error {
 			objects--
 		}
 	}
-	if objects > 0 && int64(s.objects.Len())+objects > s.limits.objects {
-		return overLimit("max_objects", s.limits.objects)
+	if objects > 0 && int64(t.objects.Len())+objects > t.limits.objects {
+		return overLimit("max_objects", t.limits.objects)
 	}
 	if bytes > 0 {
-		return s.roomFor(bytes)
+		return t.roomFor(bytes)
 	}
 	return nil
 }

@@ -114,11 +114,12 @@ func (t Tensor) Unstack() ([]Tensor, error) {
 		return nil, fmt.Errorf("%v has no rows of elements to unstack", t.Spec())
 	}
 	parts, rest := make([]Tensor, t.shape[0]), t.data
+	size, shape := len(t.data)/max(len(parts), 1), t.shape[1:]
 	for i := range parts {
-		var err error
-		if parts[i], rest, err = Cut(t.dtype, t.shape[1:], rest); err != nil {
-			return nil, err
+		if t.dtype == String {
+			size = stringsSize(t.Len()/len(parts), rest)
 		}
+		parts[i], rest = Tensor{t.dtype, shape, rest[:size:size]}, rest[size:]
 	}
 	return parts, nil
 }

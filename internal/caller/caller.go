@@ -218,6 +218,9 @@ func (c *Caller) send(life context.Context, stream wire.Stream, watch *watchdog)
 		c.mu.Unlock()
 		if request != nil {
 			watch.unanswered.Add(int64(size))
+			if len(request.Writes) > 0 {
+				watch.wrote.Store(true)
+			}
 			if stream.Send(request) != nil {
 				return
 			}

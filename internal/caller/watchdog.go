@@ -33,6 +33,7 @@ var (
 type watchdog struct {
 	heard      atomic.Bool  // a response came since the last tick
 	unanswered atomic.Int64 // bytes sent since the last response
+	wrote      atomic.Bool  // a write went since the last tick
 
 	patience  int
 	calm      int
@@ -51,7 +52,8 @@ func (w *watchdog) reset() {
 func (w *watchdog) beginsToDoubt() bool { return w.silence == doubtTicks+1 }
 
 func (w *watchdog) tick(busy bool) (ping bool, err error) {
-	if w.heard.Swap(false) {
+	heard, wrote := w.heard.Swap(false), w.wrote.Swap(false)
+	if heard {
 		w.silence = 0
 		w.unanswered.Store(0)
 	}
@@ -65,7 +67,8 @@ func (w *watchdog) tick(busy bool) (ping bool, err error) {
 		w.patience, w.calm = max(w.patience/2, leastPatience), 0
 	}
 	w.sincePing++
-	if w.sincePing < busyPingTicks || !busy && w.sincePing < idlePingTicks {
+	// While writes go and answers come, both sides know all that a ping would tell them.
+	if heard && wrote || w.sincePing < busyPingTicks || !busy && w.sincePing < idlePingTicks {
 		return false, nil
 	}
 	w.sincePing, w.silence = 0, max(w.silence, 1)

@@ -2,11 +2,7 @@
 package memory
 
 import (
-	"cmp"
 	"math"
-	"os"
-	"runtime"
-	"runtime/debug"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
 )
@@ -17,8 +13,6 @@ const (
 	// streamBytes is about what a client costs with a connection of its own.
 	streamBytes = 64 << 10
 	maxQueued   = 256 << 20
-	// headroom is how much garbage may gather, at least, between collections.
-	headroom = 24 << 20
 )
 
 // Available returns the limit of the process's container or service, or else the memory of the host,
@@ -45,19 +39,4 @@ type Budget struct {
 // Divide returns the budget of a node with so many bytes of memory.
 func Divide(bytes int64) Budget {
 	return Budget{State: bytes / 4, Queued: min(bytes/16, maxQueued), Streams: int(min(bytes/4/streamBytes, math.MaxInt32))}
-}
-
-// Govern sets the collector up for a node with so many bytes, or with zero all that are available,
-// except where GOGC or GOMEMLIMIT do. The result must be called when the node has stopped.
-func Govern(bytes int64) (release func()) {
-	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(cmp.Or(bytes, Available()) / 4 * 3) // sockets and the mapped log take memory too
-	}
-	// With a small state, Go would collect after every few requests. It paces itself by the live
-	// heap, which this raises without taking memory, since it is never touched.
-	var ballast []byte
-	if os.Getenv("GOGC") == "" {
-		ballast = make([]byte, headroom)
-	}
-	return func() { runtime.KeepAlive(ballast) }
 }

@@ -91,7 +91,9 @@ type Entry struct {
 	// The leader's own commands. Like the stamp, they are void in any other term.
 	Rulings []*Ruling `protobuf:"bytes,6,rep,name=rulings,proto3" json:"rulings,omitempty"`
 	// An entry with a control has nothing else.
-	Control       *Control `protobuf:"bytes,7,opt,name=control,proto3" json:"control,omitempty"`
+	Control *Control `protobuf:"bytes,7,opt,name=control,proto3" json:"control,omitempty"`
+	// What the leader's memory allows the state, whatever the limit. Zero: no bound.
+	MaxStateBytes int64 `protobuf:"varint,8,opt,name=max_state_bytes,json=maxStateBytes,proto3" json:"max_state_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -173,6 +175,13 @@ func (x *Entry) GetControl() *Control {
 		return x.Control
 	}
 	return nil
+}
+
+func (x *Entry) GetMaxStateBytes() int64 {
+	if x != nil {
+		return x.MaxStateBytes
+	}
+	return 0
 }
 
 // Control is a command about the state as a whole.
@@ -611,7 +620,7 @@ var File_dfnode_state_v1_entry_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x16dfnode/v1/stream.proto\"\x83\x02\n" +
+	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x16dfnode/v1/stream.proto\"\xab\x02\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x12\n" +
@@ -619,7 +628,8 @@ const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\apresent\x18\x04 \x03(\x04R\apresent\x12=\n" +
 	"\vsubmissions\x18\x05 \x03(\v2\x1b.dfnode.state.v1.SubmissionR\vsubmissions\x121\n" +
 	"\arulings\x18\x06 \x03(\v2\x17.dfnode.state.v1.RulingR\arulings\x122\n" +
-	"\acontrol\x18\a \x01(\v2\x18.dfnode.state.v1.ControlR\acontrol\"\xf4\x01\n" +
+	"\acontrol\x18\a \x01(\v2\x18.dfnode.state.v1.ControlR\acontrol\x12&\n" +
+	"\x0fmax_state_bytes\x18\b \x01(\x03R\rmaxStateBytes\"\xf4\x01\n" +
 	"\aControl\x12\x16\n" +
 	"\x05audit\x18\x01 \x01(\bH\x00R\x05audit\x12!\n" +
 	"\vraise_level\x18\x02 \x01(\rH\x00R\n" +

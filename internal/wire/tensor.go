@@ -119,6 +119,10 @@ func Unpack(batch *pb.TensorBatch, count int) ([]tensor.Tensor, error) {
 	if len(sizes) != varying*count {
 		return nil, fault.Invalid.Errorf("%d values of shape %v need %d varying sizes, not %d", count, common, varying*count, len(sizes))
 	}
+	// One check serves a whole batch of equal shapes. If it fails, the loop finds which value is at fault.
+	if stacked, err := tensor.New(DType(batch.GetDtype()), Ints[int](dims), data); varying == 0 && err == nil && stacked.Len() > 0 {
+		return stacked.Unstack()
+	}
 	values := make([]tensor.Tensor, count)
 	for i := range values {
 		shape := common

@@ -6,6 +6,7 @@ strike the main thread between any two instructions, never leaves that state hal
 
 import logging
 import os
+import random
 import threading
 import time
 from collections.abc import Callable, Sequence
@@ -28,6 +29,7 @@ from dfnode._watchdog import TICK, Watchdog
 from dfnode.v1.stream_pb2 import StreamResponse
 
 GRACE = 2.0  # how long a withdrawn call may take to learn whether it had taken effect
+_BACKOFF = 0.5
 _FAREWELL = 1.0  # bounds the wait for the cluster to free the caller ID, which expires anyway
 _WARN_AFTER = 2.5  # longer than most elections, so that a healthy failover stays quiet
 
@@ -188,6 +190,8 @@ class Caller:
                     self._inbox.put(partial(self._record, stream, stream.receive()))
             except Error as error:
                 self._inbox.put(partial(self._lose, stream, error))
+                if isinstance(error, LimitError):  # the node is overloaded
+                    time.sleep(random.uniform(0.5, 1.5) * _BACKOFF)
             finally:
                 stream.close()
 
@@ -213,5 +217,7 @@ class Caller:
     def _lose(self, stream: _dial.Stream, cause: Error) -> None:
         if stream is self._stream:
             self._stream, self._outage_since = None, time.monotonic()
-            self.outage = UnreachableError(f"lost the leader: {cause}")
+            self.outage = (
+                cause if isinstance(cause, LimitError) else UnreachableError(f"lost the leader: {cause}")
+            )
             stream.close()
