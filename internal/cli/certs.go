@@ -40,7 +40,11 @@ func (a *app) initCertsCommand(dir *pki.Dir) *cobra.Command {
 	nodes := cmd.Flags().StringSlice("nodes", []string{"node"}, "`names` of the nodes' directories; nodes may share one")
 	hosts := cmd.Flags().StringSlice("host", nil, hostsUsage)
 	cmd.Flags().Var((*duration)(&valid), "valid", "how long the certificates last (default: two years)")
+	ifMissing := cmd.Flags().Bool("if-missing", false, "succeed, and change nothing, if there is a CA already")
 	cmd.RunE = func(*cobra.Command, []string) error {
+		if _, err := dir.List(); *ifMissing && err == nil {
+			return a.printIssued(*dir, nil, "There is a CA already, so nothing has changed.")
+		}
 		if err := dir.Init(pki.FirstRequests(trimmed(*nodes), trimmed(*hosts), valid)...); err != nil {
 			return err
 		}
