@@ -11,6 +11,7 @@ import (
 	"slices"
 	"strings"
 	"syscall"
+	"time"
 )
 
 // build makes the binaries that the workloads need, before any is timed.
@@ -69,10 +70,13 @@ func buildRelease(ctx context.Context, dir, pkg, binary string) error {
 // output runs a command, which dies with this process, and returns what it printed.
 func output(ctx context.Context, dir string, argv ...string) (string, error) {
 	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
-	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = dir, os.Stderr, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	var complaints strings.Builder
+	cmd.Dir, cmd.Stderr, cmd.SysProcAttr = dir, &complaints, &syscall.SysProcAttr{Pdeathsig: syscall.SIGKILL}
+	cmd.WaitDelay = 5 * time.Second
 	printed, err := cmd.Output()
 	if err != nil {
-		return "", fmt.Errorf("%s: %w", strings.Join(argv, " "), err)
+		const shown = 4096
+		return "", fmt.Errorf("%s: %w\n%s", strings.Join(argv, " "), err, complaints.String()[max(complaints.Len()-shown, 0):])
 	}
 	return strings.TrimSpace(string(printed)), nil
 }

@@ -88,8 +88,13 @@ func catalog(o options) []workload {
 		w.clients, w.workers = min(parties, 1000), parties
 		all = append(all, w)
 	}
-	return append(all,
+	all = append(all,
 		workload{name: "release-kill", about: "from kill -9 of the leader to the release of 256 parties", unit: "ms",
 			sides: []side{ours}, clients: 256, runs: faults, measure: (*trial).releaseAfterKill},
+		workload{name: "big-state", about: "the longest write during a snapshot of 1 GiB, and the time to restart", unit: "ms",
+			sides: []side{ours}, setup: setup{dfnodeArgs: []string{"--log-format=json"}}, fresh: true, runs: 1, measure: (*trial).bigState},
+		workload{name: "soak", about: "memory and disk under a fixed moderate load", unit: "growth",
+			sides: []side{ours}, fresh: true, runs: 1, duration: pick(o, 20*time.Minute, 2*time.Minute), measure: (*trial).soak},
 	)
+	return append(all, originals(o)...)
 }

@@ -95,9 +95,7 @@ func (c *cluster) settle(ctx context.Context) (leader *localcluster.Node, term u
 		if leader, term, err = c.survey(ctx); err == nil {
 			return leader, term, nil
 		}
-		select {
-		case <-time.After(20 * time.Millisecond):
-		case <-ctx.Done():
+		if measure.Sleep(ctx, 20*time.Millisecond) != nil {
 			return nil, 0, fmt.Errorf("waiting for a leader: %w", err)
 		}
 	}

@@ -5,7 +5,6 @@ import (
 	"errors"
 	"fmt"
 	"strconv"
-	"strings"
 	"time"
 
 	"go.etcd.io/etcd/api/v3/v3rpc/rpctypes"
@@ -144,79 +143,4 @@ func (c *etcdClient) doubleBarrierParty(ctx context.Context, parties int) (measu
 		round++
 		return round, recipe.NewDoubleBarrier(session, fmt.Sprint(c.prefix, round), parties).Enter()
 	}, nil
-}
-
-// Joiner gives each worker a share of the keys to itself, so that no two takes ever conflict.
-func (c *etcdClient) Joiner(ctx context.Context, worker int) (measure.Joiner, error) {
-	share := fmt.Sprint(c.prefix, worker)
-	j := &etcdJoiner{client: c.client, share: share + "/", fence: share + ".takes", partial: map[string]measure.Tuple{}}
-	var err error
-	j.watch, err = c.watch(ctx, j.share, clientv3.WithPrefix())
-	return j, err
-}
-
-// etcdJoiner keeps each component under SHARE/KEY/COMPONENT, and joins them as a watch reports them.
-type etcdJoiner struct {
-	client *clientv3.Client
-	share  string
-	// fence has a version for each take, so a take from a stale view of the share fails as a whole.
-	fence   string
-	takes   int
-	watch   clientv3.WatchChan
-	partial map[string]measure.Tuple
-	ready   []measure.Tuple
-}
-
-// Insert is one transaction. Unlike dfnode's, it does not look for duplicate keys.
-func (j *etcdJoiner) Insert(ctx context.Context, component int, keys []string, values []byte) error {
-	puts, text, suffix := make([]clientv3.Op, len(keys)), string(values), "/"+strconv.Itoa(component)
-	for i, key := range keys {
-		puts[i] = clientv3.OpPut(j.share+key+suffix, text[i*measure.ValueBytes:][:measure.ValueBytes])
-	}
-	_, err := j.client.Txn(ctx).Then(puts...).Commit()
-	return err
-}
-
-// Take is one transaction with one comparison.
-func (j *etcdJoiner) Take(ctx context.Context) ([]measure.Tuple, error) {
-	for len(j.ready) < measure.BatchSize {
-		events, err := nextEvents(ctx, j.watch)
-		if err != nil {
-			return nil, err
-		}
-		for _, event := range events {
-			j.note(string(event.Kv.Key[len(j.share):]), event.Kv.Value)
-		}
-	}
-	batch := j.ready[:measure.BatchSize]
-	j.ready = j.ready[measure.BatchSize:]
-	ops := []clientv3.Op{clientv3.OpPut(j.fence, "")}
-	for _, tuple := range batch {
-		ops = append(ops, clientv3.OpDelete(j.share+tuple.Key+"/", clientv3.WithPrefix()))
-	}
-	took, err := j.client.Txn(ctx).If(clientv3.Compare(clientv3.Version(j.fence), "=", j.takes)).Then(ops...).Commit()
-	if err != nil {
-		return nil, err
-	}
-	j.takes++
-	var deleted int64
-	for _, response := range took.Responses {
-		deleted += response.GetResponseDeleteRange().GetDeleted()
-	}
-	if deleted != measure.BatchSize*measure.Components {
-		return nil, fmt.Errorf("%w: a take removed %d values", measure.ErrWrong, deleted)
-	}
-	return batch, nil
-}
-
-func (j *etcdJoiner) note(path string, value []byte) {
-	key, component, _ := strings.Cut(path, "/")
-	tuple, second := j.partial[key]
-	tuple.Key, tuple.Values[component[0]-'0'] = key, value
-	if second {
-		delete(j.partial, key)
-		j.ready = append(j.ready, tuple)
-	} else {
-		j.partial[key] = tuple
-	}
 }

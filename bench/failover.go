@@ -12,7 +12,9 @@ import (
 )
 
 // injury is a fault of one node. Its harm returns only once the node can answer nothing more, and heal undoes it.
-type injury struct{ harm, heal func(*localcluster.Node) error }
+type injury struct {
+	harm, heal func(*localcluster.Node) error
+}
 
 func killing() injury {
 	return injury{heal: (*localcluster.Node).Start, harm: func(node *localcluster.Node) error {

@@ -115,7 +115,7 @@ func (t *trial) memory(ctx context.Context) (report.Sample, error) {
 	if err == nil && sample.Elections > 0 {
 		err = errors.New("the leader changed during the run")
 	}
-	sample.Value = float64(resident) / mib
-	sample.Extra = map[string]float64{"anonymous_mib": float64(anonymous) / mib, "peak_mib": float64(peak) / mib}
+	sample.Value = inMiB(resident)
+	sample.Extra = map[string]float64{"anonymous_mib": inMiB(anonymous), "peak_mib": inMiB(peak)}
 	return sample, err
 }

@@ -9,10 +9,11 @@ import (
 
 	"github.com/prometheus/procfs"
 
+	"github.com/dfnode/dfnode/bench/internal/report"
 	"github.com/dfnode/dfnode/internal/localcluster"
 )
 
-const mib = 1 << 20
+func inMiB(bytes uint64) float64 { return report.Round(float64(bytes) / (1 << 20)) }
 
 // cpuTimes are the seconds of CPU used so far.
 type cpuTimes struct{ servers, clients, machine float64 }
@@ -64,11 +65,11 @@ func frozen(node *localcluster.Node) (bool, error) {
 }
 
 // diskUse returns the bytes allocated under a directory whose files may come and go.
-func diskUse(dir string) (bytes int64) {
+func diskUse(dir string) (bytes uint64) {
 	_ = filepath.WalkDir(dir, func(path string, _ fs.DirEntry, _ error) error {
 		var stat syscall.Stat_t
 		if syscall.Lstat(path, &stat) == nil {
-			bytes += stat.Blocks * 512
+			bytes += uint64(stat.Blocks) * 512
 		}
 		return nil
 	})

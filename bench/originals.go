@@ -1,0 +1,70 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"fmt"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/dfnode/dfnode/bench/internal/report"
+)
+
+// scriptLimit ends a script that hangs.
+const scriptLimit = 5 * time.Minute
+
+// originals compares dfnode with coordinators that replicate nothing, through their own Python clients.
+func originals(o options) []workload {
+	beside := func(system, name, about, unit string, aim float64, clients int, script, ourEnv string) workload {
+		return workload{
+			name: name, about: about, unit: unit, aim: aim, clients: clients, runs: pick(o, 3, 1),
+			sides: []side{{system: dfnodeName}, {system: system}}, setup: setup{scripted: true},
+			measure: func(t *trial, ctx context.Context) (report.Sample, error) {
+				if t.side.system == "tensorflow" {
+					return t.runScript(ctx, script, "tensorflow")
+				}
+				return t.runScript(ctx, script, ourEnv)
+			},
+		}
+	}
+	return []workload{
+		beside("tensorflow", "original-tf-1", "keyed-join from one Python thread, against TensorFlow's Barrier over gRPC", "tuples/s", 5, 1, "tf_barrier.py", "torch"),
+		beside("tensorflow", "original-tf-8", "the same from 8 threads", "tuples/s", 5, 8, "tf_barrier.py", "torch"),
+		beside("jax", "original-jax", "a barrier of 64 JAX clients, against JAX's coordinator", "ms", 1, 64, "jax_barrier.py", "jax"),
+		beside("tcpstore", "original-init", "init_process_group of 4 processes, against TCPStore", "ms", report.Round(1/1.5), 4, "torch_init.py", "torch"),
+		beside("torchrun", "original-elastic", "from a killed host until the job trains again, against torchrun", "s", 5, 2, "elastic.py", "torch"),
+	}
+}
+
+// runScript runs one side of a comparison in namespaces of its own. The originals listen on every
+// interface, and there they find only loopback; and whatever they start ends with the script.
+func (t *trial) runScript(ctx context.Context, script, environment string) (sample report.Sample, err error) {
+	prefix, err := output(ctx, "", filepath.Join(t.root, "scripts", "conda-env"), environment)
+	if err != nil {
+		return sample, err
+	}
+	dir, err := os.MkdirTemp(t.scratch, "script-")
+	if err != nil {
+		return sample, err
+	}
+	defer os.RemoveAll(dir)
+	argv := []string{
+		"unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child",
+		"sh", "-c", `ip link set lo up && "$@"; exit $?`, "sh",
+		"env", "PYTHONPATH=" + filepath.Join(t.root, "python", "src"), "TMPDIR=" + dir,
+		filepath.Join(prefix, "bin", "python"), filepath.Join(t.root, "bench", "originals", script),
+		"--clients", strconv.Itoa(t.load.Clients), "--seconds", fmt.Sprint(t.load.Duration.Seconds()),
+	}
+	if t.side.system == dfnodeName {
+		argv = append(argv, "--dfnode", t.dfnode)
+	}
+	ctx, cancel := context.WithTimeout(ctx, scriptLimit+t.load.Duration)
+	defer cancel()
+	printed, err := output(ctx, dir, argv...)
+	if err != nil {
+		return sample, err
+	}
+	return sample, json.Unmarshal([]byte(printed), &sample)
+}
