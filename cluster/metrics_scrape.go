@@ -74,6 +74,10 @@ func (s scrape) collectRaft(out samples) {
 	out.gauge("dfnode_proposals_committed", "The index of the last entry known to be committed.", float64(committed))
 	out.gauge("dfnode_proposals_applied", "The index of the last entry applied to the state.", float64(s.state.Index()))
 	out.gauge("dfnode_queued_bytes", "Requests at the leader that wait for a place in an entry.", float64(queued))
+	const alarm = "1 while this node has the alarm."
+	_, verdict := s.audit.report()
+	out.gauge("dfnode_alarm", alarm, oneIf(verdict > agreed), "alarm", "diverged")
+	out.gauge("dfnode_alarm", alarm, oneIf(s.disk.stalled.Load()), "alarm", "disk_stalled")
 	if guard := s.Guard(); guard != nil {
 		out.gauge("dfnode_certificate_expiry_timestamp_seconds", "When this node's certificate ends.", float64(guard.Expires().Unix()))
 	}

@@ -8,7 +8,6 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promauto"
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
-	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/cluster"
 	"github.com/dfnode/dfnode/internal/admission"
 )
@@ -22,6 +21,7 @@ func metricsHandler(node *cluster.Node, gate *admission.Gate) http.Handler {
 	gauge := func(name, help string, read func() int64) {
 		add.NewGaugeFunc(prometheus.GaugeOpts{Name: name, Help: help}, func() float64 { return float64(read()) })
 	}
+	gauge("dfnode_streams", "Open streams and plain calls.", func() int64 { return gate.Usage().Streams })
 	gauge("dfnode_max_streams", "The limit of dfnode_streams.", func() int64 { return gate.Usage().MaxStreams })
 	gauge("dfnode_request_bytes", "Requests that this node has received and not passed on.", func() int64 { return gate.Usage().RequestBytes })
 	gauge("dfnode_reply_bytes", "Replies that this node has yet to send.", func() int64 { return gate.Usage().ReplyBytes })
@@ -33,22 +33,4 @@ func metricsHandler(node *cluster.Node, gate *admission.Gate) http.Handler {
 		MaxRequestsInFlight: maxScrapes,
 		ErrorLog:            slog.NewLogLogger(node.Logger().Handler(), slog.LevelWarn),
 	})
-}
-
-// countedStreams keeps the number of open streams.
-type countedStreams struct {
-	pb.StreamServiceServer
-	open prometheus.Gauge
-}
-
-func countStreams(node *cluster.Node, service pb.StreamServiceServer) countedStreams {
-	return countedStreams{service, promauto.With(node.Metrics()).NewGauge(prometheus.GaugeOpts{
-		Name: "dfnode_streams", Help: "Open streams from clients, and at the leader those that other nodes pass on.",
-	})}
-}
-
-func (c countedStreams) Stream(client pb.StreamService_StreamServer) error {
-	c.open.Inc()
-	defer c.open.Dec()
-	return c.StreamServiceServer.Stream(client)
 }

@@ -72,7 +72,7 @@ func Start(cfg cluster.Config) (*Server, error) {
 	s.http.Handler = node.Guard().HTTPHandler(s.http.Handler)
 
 	node.RegisterPeerService(s.grpc)
-	pb.RegisterStreamServiceServer(s.grpc, countStreams(node, streamService{draining: s.draining, router: s.router, gate: gate}))
+	pb.RegisterStreamServiceServer(s.grpc, streamService{draining: s.draining, router: s.router, gate: gate})
 	pb.RegisterClusterServiceServer(s.grpc, clusterService{node: node, router: s.router})
 	pb.RegisterSnapshotServiceServer(s.grpc, snapshotService{router: s.router})
 	s.registerUnary()

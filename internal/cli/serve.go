@@ -80,6 +80,7 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	case "text":
 		config.Logger = slog.New(slog.NewTextHandler(a.console, options))
 	case "json":
+		a.out.json = true // so that the error of a node that fails is JSON too
 		config.Logger = slog.New(slog.NewJSONHandler(a.console, options))
 	default:
 		return fault.Invalid.Errorf("--log-format must be text or json, not %.40q", f.logFormat)

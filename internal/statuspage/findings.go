@@ -113,39 +113,6 @@ func (j *job) finding() string {
 	return ""
 }
 
-// absentees names those whom a point waits for by rank, or else counts them.
-func absentees(p *pb.SyncPoint) string {
-	var ranks []int64
-	for _, party := range p.Missing {
-		if party.Rank != nil {
-			ranks = append(ranks, party.GetRank())
-		}
-	}
-	if absent := p.Parties - p.Arrived; int64(len(ranks)) != absent || absent == 0 {
-		return fmt.Sprintf("%s of %s parties", number(absent), number(p.Parties))
-	}
-	return numbered("rank", "ranks", ranks)
-}
-
-// absence says why a party is missing.
-func absence(party *pb.MissingParty) string {
-	switch {
-	case len(party.WaitingAt) > 0:
-		return "waits at"
-	case party.Absence == pb.Absence_ABSENCE_UNSPECIFIED:
-		return "has not arrived"
-	case party.Absence == pb.Absence_ABSENCE_ALIVE:
-		return "is alive, and has not arrived"
-	case party.Absence == pb.Absence_ABSENCE_SUSPECTED:
-		return "has fallen silent, and may be dead"
-	case party.Absence == pb.Absence_ABSENCE_DEAD:
-		return "is dead"
-	case party.Absence == pb.Absence_ABSENCE_GAVE_UP:
-		return "arrived, and gave up waiting"
-	}
-	return word(party.Absence)
-}
-
 // usage is a limit of the cluster with its use.
 type usage struct {
 	Title, Limit, Used, Most string
@@ -181,4 +148,3 @@ func (v *view) Health() string {
 	}
 	return "good"
 }
-

@@ -22,7 +22,7 @@ func functions() template.FuncMap {
 	return template.FuncMap{
 		"text": plain.Text, "lines": lines, "word": word, "number": number, "count": plain.Count, "size": size,
 		"age": age, "duration": duration, "ranges": ranges, "numbered": numbered, "spec": spec, "value": value,
-		"fill": fill, "lasting": lasting, "absence": absence, "jobLink": jobLink, "missingOf": missingOf,
+		"fill": fill, "lasting": lasting, "jobLink": jobLink, "absencesAt": absencesAt, "short": short,
 		"comma": func(n int) string { return number(int64(n)) },
 		"minus": func(total int64, shown int) int64 { return total - int64(shown) },
 	}
@@ -95,18 +95,15 @@ func value(message *pb.Tensor) string {
 	if err != nil {
 		return ""
 	}
-	return plain.Text(fmt.Sprintf("%.400s", tensorjson.Append(nil, t)))
+	return plain.Text(short(string(tensorjson.Append(nil, t))))
 }
 
-// absent is the first of a sync point's missing parties, and the number of the others.
-type absent struct {
-	Parties []*pb.MissingParty
-	Others  int64
-}
-
-func missingOf(p *pb.SyncPoint, most int) absent {
-	parties := p.Missing[:min(len(p.Missing), most)]
-	return absent{parties, p.Parties - p.Arrived - int64(len(parties))}
+// short cuts a text that may be of any length.
+func short(text string) string {
+	if start := fmt.Sprintf("%.120s", text); len(start) < len(text) {
+		return start + "…"
+	}
+	return text
 }
 
 // segment is a part of a bar that is 100 wide. Bars are SVG, since the policy forbids inline styles.

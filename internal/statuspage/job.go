@@ -17,7 +17,7 @@ const (
 	maxTasks      = 50_000
 	// Of a job's open sync points so many are read, shown on its card, and shown on its page.
 	maxPoints, cardPoints, pagePoints = 200, 3, 20
-	// Of a point's missing parties so many are read, named on a card, and named on the job's page.
+	// Of a point's missing parties so many are read; and of their groups, shown on a card and on the job's page.
 	maxMissing, cardMissing, pageMissing = 10_000, 4, 32
 	maxEvents                            = 40
 )
@@ -26,6 +26,7 @@ const (
 type job struct {
 	*pb.Job
 	Detailed bool // it has the page to itself
+	Folded   bool // the overview has no room for its tasks
 	// Points are the open sync points, the fullest first.
 	Points    []*pb.SyncPoint
 	Events    []*pb.JobEvent // the latest first
@@ -45,11 +46,13 @@ func (v *view) loadJobs(r reader) error {
 	}
 	room := int64(overviewTasks)
 	v.Jobs.Items = slices.DeleteFunc(v.Jobs.Items, func(j *pb.Job) bool {
-		tasks := max(j.Live, j.Size)
-		if ended(j) || tasks > room {
+		if ended(j) {
 			return false
 		}
-		v.Cards, room = append(v.Cards, &job{Job: j}), room-tasks
+		tasks := max(j.Live, j.Size)
+		if v.Cards = append(v.Cards, &job{Job: j, Folded: tasks > room}); tasks <= room {
+			room -= tasks
+		}
 		return true
 	})
 	err = forEach(v.Cards, func(j *job) error { return j.load(r) })
@@ -72,6 +75,9 @@ func ended(j *pb.Job) bool {
 
 func (j *job) load(r reader) error {
 	defer j.classify()
+	if j.Folded {
+		return j.loadPoints(r)
+	}
 	return forEach([]func(reader) error{j.loadTasks, j.loadPoints, j.loadReports, j.loadEvents}, func(load func(reader) error) error { return load(r) })
 }
 
@@ -102,7 +108,7 @@ func (j *job) loadPoints(r reader) (err error) {
 	})
 	// A listing names only a few of the missing.
 	return forEach(j.Points[:min(len(j.Points), cardPoints)], func(p *pb.SyncPoint) error {
-		if !lasting(p.Age) || len(p.Missing) == 0 || int64(len(p.Missing)) >= p.Parties-p.Arrived {
+		if !lasting(p.Age) && !j.Detailed || len(p.Missing) == 0 || int64(len(p.Missing)) >= p.Parties-p.Arrived {
 			return nil
 		}
 		response, err := read[pb.GetSyncPointResponse](r, pb.SyncService_GetSyncPoint_FullMethodName, &pb.GetSyncPointRequest{
@@ -147,7 +153,7 @@ func (j *job) ShownPoints() []*pb.SyncPoint {
 	return j.Points[:min(len(j.Points), j.room(cardPoints, pagePoints))]
 }
 
-// MissingRoom is how many of a point's missing parties to name.
+// MissingRoom is how many groups of a point's missing parties to show.
 func (j *job) MissingRoom() int { return j.room(cardMissing, pageMissing) }
 
 func (j *job) room(onCard, onPage int) int {

@@ -11,6 +11,7 @@ import (
 	"os"
 	"regexp"
 	"strings"
+	"sync"
 	"testing"
 	"time"
 
@@ -27,31 +28,25 @@ func TestThePage(t *testing.T) {
 	c := testcluster.Start(t, 1, func(config *cluster.Config) { config.Pprof = true })
 	base := "http://" + pageAddress(c.Endpoints()[0]) + "/"
 	viewer{t: t, client: http.DefaultClient}.await(base, "The cluster is healthy", "n1 leader", "No job, barrier or other object exists yet")
+	var cases sync.WaitGroup
+	defer cases.Wait()
 	for name, test := range map[string]func(*scene, viewer, string){
 		"stuck job": stuckJob, "gateways": gateways, "failed job": failedJob, "objects": objects,
 		"many objects": manyObjects, "hostile names": hostileNames, "refusals": refusals,
 	} {
 		// The cases mostly wait, so they all run at once.
-		defer concurrently(func() {
+		cases.Go(func() {
 			t.Run(name, func(t *testing.T) { test(newScene(t, c.Client(t)), viewer{t: t, client: http.DefaultClient}, base) })
-		})()
+		})
 	}
-}
-
-func concurrently(run func()) (wait func()) {
-	done := make(chan struct{})
-	go func() {
-		defer close(done)
-		run()
-	}()
-	return func() { <-done }
 }
 
 func stuckJob(s *scene, v viewer, base string) {
 	arrive := s.stuckJob("stuck", 16, 7, 12)
 	s.join("stuck-forming", 8, 5, taskName)
 	page := v.await(base+"?prefix=stuck", "at “step” for ranks 7, 12.", "14 waiting", "1 missing: 7", "1 waiting elsewhere: 12", "14 of 16",
-		"Rank 7 worker-7 is alive, and has not arrived", "Rank 12 worker-12 waits at checkpoint instead", "Job stuck-forming is forming", "5 of 8 joined")
+		"Rank 7 worker-7 is alive, and has not arrived", "Rank 12 worker-12 waits at checkpoint instead", "Ranks 0–6, 8–11, 13–15 wait at step instead",
+		"Job stuck-forming is forming", "5 of 8 joined")
 	if !regexp.MustCompile(`<a class="missing" [^>]*>7</a>`).MatchString(page) || strings.Count(page, `<i class="vacant">`) != 3 {
 		s.t.Errorf("the grids do not show the missing rank and three free places:\n%s", page)
 	}
@@ -96,7 +91,10 @@ func objects(s *scene, v viewer, base string) {
 	v.await(base+"?prefix=each",
 		"Barrier each keeps 1 take waiting, with 1 key incomplete", "each 2 0 1 64 1 take each has lacked component 1",
 		"Sync point each has waited", "each1 has not arrived", "Lock each lock has kept 1 request waiting", "each exclusive",
-		"each int64 3 of 8", `"each"`)
+		"each int64 3 of 8", `"each"`, "each step of each running 2 0 1 2 6 each2 on each", "Functions 1 Function Nodes Memory each 6")
+	_, err := s.CreateGraph(s.ctx, "each-idle", []client.GraphNode{{Name: "a"}}, client.GraphOptions{})
+	check(s.t, err)
+	v.await(base+"?prefix=each-idle", "Graph each-idle has 1 node ready, and no worker runs any.")
 }
 
 // manyObjects follows the links through all pages, and must meet each name once.
@@ -198,7 +196,7 @@ func TestAViewerSeesOnlyWhatItMayRead(t *testing.T) {
 	check(t, err)
 	admin, reader, certified := s.viewer(t, s.token(t, "admin")), s.viewer(t, s.token(t, "reader")), s.viewer(t, "", certificate)
 	everything := func(n int) (phrases []string) {
-		for _, kind := range []string{"Jobs", "Sync points", "Barriers", "Locks", "Lists", "Variables"} {
+		for _, kind := range []string{"Jobs", "Sync points", "Barriers", "Locks", "Lists", "Variables", "Graphs and steps", "Functions"} {
 			phrases = append(phrases, fmt.Sprint(kind, " ", n, " "))
 		}
 		return phrases
@@ -208,7 +206,7 @@ func TestAViewerSeesOnlyWhatItMayRead(t *testing.T) {
 	for name, v := range map[string]viewer{"reader": reader, "certified": certified} {
 		_, first := v.get(s.page)
 		pages := first + v.await(s.page, append(everything(1), "vision/ours", "as "+name+" may see it")...) +
-			v.await(s.page+"?prefix=a", "may see it") + v.await(s.page+"?only=jobs&from=a", "vision/ours")
+			v.await(s.page+"?prefix=a", "There is nothing here") + v.await(s.page+"?only=jobs&from=a", "vision/ours")
 		if strings.Contains(pages, "secret") {
 			t.Errorf("%s sees another team's names:\n%s", name, textOf(pages))
 		}

@@ -125,6 +125,24 @@ func (s *scene) list(name string) {
 	check(s.t, err)
 }
 
+// runningGraph starts a step of six nodes, of which two are completed and one is claimed by a worker.
+func (s *scene) runningGraph(name, function, node, worker string) {
+	nodes := []client.GraphNode{{Name: "sum"}}
+	for i := range 5 {
+		nodes = append(nodes, client.GraphNode{Name: fmt.Sprint(node, i)})
+		nodes[0].Inputs = append(nodes[0].Inputs, fmt.Sprint(node, i))
+	}
+	check(s.t, s.AddFunction(s.ctx, function, nodes))
+	step, err := s.StartStep(s.ctx, name, function, client.GraphOptions{})
+	check(s.t, err)
+	for i := range 3 {
+		claim, err := step.Claim(s.ctx, client.ClaimOptions{Worker: worker, Lease: time.Hour})
+		if check(s.t, err); i < 2 {
+			check(s.t, claim.Complete(s.ctx, client.GraphResult{}))
+		}
+	}
+}
+
 // oneOfEach makes an object of every kind, with the name wherever a user's text may go.
 func (s *scene) oneOfEach(name string) {
 	task := func(rank int) string { return fmt.Sprint(name, rank) }
@@ -135,6 +153,7 @@ func (s *scene) oneOfEach(name string) {
 	s.contestedLock(name+" lock", name, name)
 	s.variable(name, tensor.Scalar(name))
 	s.list(name)
+	s.runningGraph(name, name, name, name)
 }
 
 // pageAddress returns the HOST:PORT of the page of the node at a client address.
@@ -148,7 +167,8 @@ func pageAddress(address string) string {
 // "certified" a certificate; both may read only the names of the team "vision/".
 type secured struct {
 	pki.Dir
-	page string // its URL
+	page  string // its URL
+	scene *scene
 }
 
 func startSecured(t *testing.T) secured {
@@ -170,7 +190,7 @@ func startSecured(t *testing.T) secured {
 	for _, name := range []string{"a-secret", "vision/ours", "z-secret"} {
 		s.oneOfEach(name)
 	}
-	return secured{dir, "https://" + pageAddress(address) + "/"}
+	return secured{dir, "https://" + pageAddress(address) + "/", s}
 }
 
 // viewer fetches pages without a browser.
