@@ -12,6 +12,7 @@ from dfnode._errors import (
     AlreadyExistsError,
     BarrierClosedError,
     ClientClosedError,
+    ConditionFailedError,
     ConflictError,
     DeadlineExceededError,
     DeletedError,
@@ -21,10 +22,14 @@ from dfnode._errors import (
     EvictedError,
     ForkError,
     GenerationError,
+    IntegerOverflowError,
     InvalidArgumentError,
     JobEndedError,
     LeaseLostError,
     LimitError,
+    ListEmptyError,
+    ListFullError,
+    LockedError,
     MemberDiedError,
     NoQuorumError,
     NotFoundError,
@@ -38,10 +43,13 @@ from dfnode._errors import (
 )
 from dfnode._generation import Generation, Member
 from dfnode._job import Job, JobInfo
+from dfnode._list import List, ListInfo
+from dfnode._lock import Lock, LockClaim, LockInfo
 from dfnode._store import Store
 from dfnode._sync import SyncPoint
 from dfnode._task import Task
 from dfnode._tensor import Spec
+from dfnode._variable import UpdateResult, Variable, VariableInfo
 
 __all__ = [
     "AlreadyExistsError",
@@ -51,6 +59,7 @@ __all__ = [
     "Batch",
     "Client",
     "ClientClosedError",
+    "ConditionFailedError",
     "ConflictError",
     "Credentials",
     "DeadlineExceededError",
@@ -62,6 +71,7 @@ __all__ = [
     "ForkError",
     "Generation",
     "GenerationError",
+    "IntegerOverflowError",
     "InvalidArgumentError",
     "Job",
     "JobEndedError",
@@ -69,6 +79,14 @@ __all__ = [
     "Lease",
     "LeaseLostError",
     "LimitError",
+    "List",
+    "ListEmptyError",
+    "ListFullError",
+    "ListInfo",
+    "Lock",
+    "LockClaim",
+    "LockInfo",
+    "LockedError",
     "Member",
     "MemberDiedError",
     "NoQuorumError",
@@ -84,4 +102,7 @@ __all__ = [
     "Task",
     "UnauthenticatedError",
     "UnreachableError",
+    "UpdateResult",
+    "Variable",
+    "VariableInfo",
 ]

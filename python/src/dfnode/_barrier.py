@@ -234,7 +234,7 @@ class Barrier:
         return _batch.decode(self._session, self.name, response.tuples, getattr(response, "lease", 0))
 
     def _strays(self) -> Strays:
-        return self._session.strays.setdefault(self.name, {})
+        return self._session.strays.setdefault(("barrier", self.name), {})
 
 
 def _response(call: Call) -> pb.TakeResponse | pb.TakeSetAsideResponse:

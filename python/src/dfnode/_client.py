@@ -10,12 +10,13 @@ from dfnode._credentials import Credentials, resolve
 from dfnode._errors import InvalidArgumentError
 from dfnode._job import Job
 from dfnode._session import Session
+from dfnode._shared_state import SharedState
 from dfnode._sync import SyncPoint
 from dfnode._tensor import Spec
 from dfnode.v1 import barrier_pb2 as pb
 
 
-class Client:
+class Client(SharedState):
     """A connection to a cluster, which hides the failure of any minority of its nodes.
 
     The endpoints are HOST:PORT addresses, in a list or separated by commas; they default to

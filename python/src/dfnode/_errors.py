@@ -20,6 +20,14 @@ class DuplicateKeyError(InvalidArgumentError):
     """An insert for a key that has the component already."""
 
 
+class ListFullError(InvalidArgumentError):
+    """A push past a list's capacity."""
+
+
+class ListEmptyError(InvalidArgumentError):
+    """A pop from an empty list."""
+
+
 class NotFoundError(Error):
     """A name that nothing has."""
 
@@ -56,8 +64,20 @@ class ConflictError(Error):
     """A call that the present state rules out, such as a join that disagrees with its job."""
 
 
+class ConditionFailedError(ConflictError):
+    """An update whose condition does not hold."""
+
+
+class LockedError(ConflictError):
+    """A write that a lock forbids, or a lock that is not free."""
+
+
+class IntegerOverflowError(ConflictError):
+    """A sum that leaves the range of its integer dtype."""
+
+
 class LeaseLostError(ConflictError):
-    """A lease that has ended, or a tuple that was settled before."""
+    """A lease or lock that has ended, or a tuple that was settled before."""
 
 
 class RoundOverError(ConflictError):
@@ -148,6 +168,11 @@ _BY_REASON: dict[int, type[Error]] = {
     error_pb2.ERROR_REASON_MEMBER_DIED: MemberDiedError,
     error_pb2.ERROR_REASON_ERROR_REPORTED: ReportedError,
     error_pb2.ERROR_REASON_ROUND_OVER: RoundOverError,
+    error_pb2.ERROR_REASON_CONDITION_FAILED: ConditionFailedError,
+    error_pb2.ERROR_REASON_LOCKED: LockedError,
+    error_pb2.ERROR_REASON_OVERFLOW: IntegerOverflowError,
+    error_pb2.ERROR_REASON_LIST_FULL: ListFullError,
+    error_pb2.ERROR_REASON_LIST_EMPTY: ListEmptyError,
 }
 
 _BY_CODE: dict[int, type[Error]] = {

@@ -32,6 +32,12 @@ Strays: TypeAlias = dict[Call, bool]  # an ordered set of takes whose callers di
 # answer arrive, and lets a timeout of zero mean "without waiting".
 SLACK = 1.0
 
+_UNCOLLECTED = {
+    "barrier": "dfnode: an interrupted take may have removed tuples from barrier %r, and recover() "
+    "was not called; they are lost unless they were leased",
+    "list": "dfnode: an interrupted pop may have removed an element from list %r, and was not repeated",
+}
+
 
 @cache
 def _method(request: Descriptor) -> tuple[str, bool]:
@@ -58,7 +64,7 @@ class Session:
     def __init__(self, endpoints: Sequence[str], credentials: Credentials, keys: Keys | None = None) -> None:
         self._endpoints, self._credentials, self._keys = endpoints, credentials, keys or Keys(credentials)
         self.caller = Caller(endpoints, self._keys)
-        self.strays: dict[str, Strays] = {}  # by barrier
+        self.strays: dict[tuple[str, str], Strays] = {}  # by the kind and name of what they take from
         self.close = weakref.finalize(self, _close, self.caller, self.strays)
 
     def __reduce__(self) -> tuple[Any, ...]:
@@ -98,15 +104,11 @@ class Session:
             request.page_token = page.next_page_token
 
 
-def _close(caller: Caller, strays: dict[str, Strays]) -> None:
+def _close(caller: Caller, strays: dict[tuple[str, str], Strays]) -> None:
     caller.close()
-    for name, calls in list(strays.items()):
+    for (kind, name), calls in list(strays.items()):
         if any(call.error is None or isinstance(call.error, OutcomeUnknownError) for call in list(calls)):
-            logger.warning(
-                "dfnode: an interrupted take may have removed tuples from barrier %r, and recover() "
-                "was not called; they are lost unless they were leased",
-                name,
-            )
+            logger.warning(_UNCOLLECTED[kind], name)
 
 
 def failure(error: Error) -> Error:
@@ -207,4 +209,6 @@ class _Invocation(Generic[T]):
             return
         outcome = "took effect" if known and not call.error else "may have taken effect"
         advice = "" if self._strays is None else "; Barrier.recover() returns its tuples"
+        if self._method.endswith("/PopList"):
+            advice = "; repeating it returns its element"
         interrupt.add_note(f"dfnode: the interrupted {self._method.rpartition('/')[2]} {outcome}{advice}")
