@@ -1,6 +1,10 @@
 package fsm
 
 import (
+	"bytes"
+	"errors"
+	"os"
+	"slices"
 	"testing"
 	"time"
 
@@ -159,5 +163,57 @@ func TestVariablesAndListsGoWithTheStepThatMadeThem(t *testing.T) {
 	r.fails(pop, fault.Deleted, `list "l"`)
 	if left := r.int8Variables("older", "made"); len(left) != 1 || left["older"].version == 0 {
 		t.Fatalf("%v is left", left)
+	}
+}
+
+const variablesFixture = "testdata/variables-v1.bin"
+
+// withSharedState has the variable "v" under a lock that another awaits, a list of one, and a list with a waiting pop.
+func withSharedState(t *testing.T) *rig {
+	r := newRig(t)
+	caller := r.register()
+	r.do(caller, assignUnder(0, "v"))
+	r.start(caller, lockFor(time.Hour, "v"))
+	r.start(caller, lockFor(time.Hour, "v"))
+	for _, name := range []string{"filled", "awaited"} {
+		r.do(caller, &pb.ReserveListRequest{Name: name, Element: &pb.TensorSpec{Dtype: pb.DType_D_TYPE_INT8}, Capacity: 2})
+	}
+	r.do(caller, &pb.PushListRequest{Name: "filled", Values: []*pb.Tensor{int8Of(7)}})
+	r.start(caller, &pb.PopListRequest{Name: "awaited", Wait: true})
+	return r
+}
+
+func (r *rig) sharedState() (locks *pb.ListLocksResponse, all *pb.ListListsResponse, filled *pb.ReadListResponse) {
+	locks, all, filled = &pb.ListLocksResponse{}, &pb.ListListsResponse{}, &pb.ReadListResponse{}
+	must(0, errors.Join(r.query(&pb.ListLocksRequest{}, locks), r.query(&pb.ListListsRequest{}, all), r.query(&pb.ReadListRequest{Name: "filled"}, filled)))
+	return locks, all, filled
+}
+
+func TestTheFixtureOfVariablesLocksAndListsStillOpens(t *testing.T) {
+	if *rewriteFixtures {
+		must(0, os.WriteFile(variablesFixture, withSharedState(t).snapshot(), 0o644))
+	}
+	r := newRig(t)
+	must(0, r.Restore(bytes.NewReader(must(os.ReadFile(variablesFixture)))))
+	locks, all, filled := r.sharedState()
+	got := []int64{locks.Locks[0].HolderCount, locks.Locks[0].WaiterCount, all.Lists[0].WaitingPops, int64(filled.Stacked.Data[0]), int64(r.int8Variables("v")["v"].value)}
+	if !slices.Equal(got, []int64{1, 1, 1, 7, 1}) {
+		t.Fatalf("restored %v", got)
+	}
+}
+
+func TestARestoreEndsLocksAndKeepsValues(t *testing.T) {
+	r := withSharedState(t)
+	before, _, _ := r.sharedState()
+	old := before.Locks[0].Holders[0].Token
+	r.Recover(r.Index(), 0, 1<<20)
+	if locks, all, filled := r.sharedState(); len(locks.Locks) > 0 || all.Lists[0].WaitingPops > 0 || len(filled.Stacked.Data) != 1 || len(r.int8Variables("v")) != 1 {
+		t.Fatalf("restored %v, %v and %v", locks, all, filled)
+	}
+	caller := r.register()
+	r.fails(r.start(caller, assignUnder(old, "v")), fault.LeaseLost, "not held")
+	// The lost future may have granted many more.
+	if token := r.granted(r.start(caller, lockFor(time.Hour, "v"))); token < old+1<<30 {
+		t.Fatalf("token %d follows %d", token, old)
 	}
 }
