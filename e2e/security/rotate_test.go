@@ -40,7 +40,8 @@ func (s shell) with(env ...string) shell { return shell{s.t, slices.Concat(s.env
 // run returns what a command printed, which must include the phrase.
 func (s shell) run(exit int, phrase string, args ...string) string {
 	s.t.Helper()
-	cmd := exec.CommandContext(testcluster.Context(s.t), must(scratch.Binary()), args...)
+	binary := must(scratch.Binary()) // first, since building it may outlast the command's time
+	cmd := exec.CommandContext(testcluster.Context(s.t), binary, args...)
 	cmd.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "DFNODE_") }), s.env...)
 	output, _ := cmd.CombinedOutput()
 	if cmd.ProcessState.ExitCode() != exit || !bytes.Contains(output, []byte(phrase)) {
