@@ -65,6 +65,17 @@ func gateways(s *scene, v viewer, base string) {
 	}
 	check(s.t, store.Set(s.ctx, activity.KeyPrefix+taskName(3), []byte("not JSON")))
 	v.await(base+"?job=torch", "for key “addr/3”; not at a gateway yet: process 3.", "processes 0–2", "3 waiting", "1 missing: 3")
+
+	vast := s.Job("vast")
+	for rank := range 50 {
+		_, err := vast.Join(s.ctx, client.TaskSpec{Name: taskName(rank), Processes: 4096}, client.JobSpec{MinSize: 50, LivenessTimeout: time.Hour})
+		check(s.t, err)
+	}
+	info, err := vast.Info(s.ctx)
+	check(s.t, err)
+	check(s.t, vast.Store(info.Generation).Set(s.ctx, activity.KeyPrefix+taskName(0), []byte(
+		`[{"rank":0,"reached_gateway":true,"waiting_for":[{"kind":"key","name":"k","since":"2020-01-01T00:00:00Z"}]}]`)))
+	v.await(base+"?job=vast", "for key “k”.", "50 running")
 }
 
 func failedJob(s *scene, v viewer, base string) {
@@ -178,7 +189,7 @@ func (s secured) token(t *testing.T, name string) string {
 }
 
 func (s secured) viewer(t *testing.T, token string, certificates ...tls.Certificate) viewer {
-	authorities, err := trust.ReadCertificates(s.Path("n1/ca.crt"))
+	authorities, err := trust.ReadCertificates(s.Path("node/ca.crt"))
 	check(t, err)
 	config := &tls.Config{RootCAs: x509.NewCertPool(), Certificates: certificates}
 	config.RootCAs.AddCert(authorities[0])
@@ -194,7 +205,7 @@ func TestAViewerSeesOnlyWhatItMayRead(t *testing.T) {
 	s := startSecured(t)
 	certificate, err := tls.LoadX509KeyPair(s.Path("certified/tls.crt"), s.Path("certified/tls.key"))
 	check(t, err)
-	admin, reader, certified := s.viewer(t, s.token(t, "admin")), s.viewer(t, s.token(t, "reader")), s.viewer(t, "", certificate)
+	admin, reader, certified := s.viewer(t, s.token(t, "operator")), s.viewer(t, s.token(t, "reader")), s.viewer(t, "", certificate)
 	everything := func(n int) (phrases []string) {
 		for _, kind := range []string{"Jobs", "Sync points", "Barriers", "Locks", "Lists", "Variables", "Graphs and steps", "Functions"} {
 			phrases = append(phrases, fmt.Sprint(kind, " ", n, " "))

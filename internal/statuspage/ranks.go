@@ -84,8 +84,11 @@ func (j *job) classify() {
 	}
 }
 
+// maxProcesses bounds the jobs whose processes are looked at one by one. A task may declare thousands.
+const maxProcesses = 200_000
+
 func (j *job) noteProcesses(t *task) {
-	if len(j.reports) == 0 || t.Placement == nil || t.State != pb.TaskState_TASK_STATE_ALIVE {
+	if len(j.reports) == 0 || t.Placement == nil || t.State != pb.TaskState_TASK_STATE_ALIVE || t.Placement.Global.GetProcesses() > maxProcesses {
 		return
 	}
 	for i := range t.Spec.GetProcesses() {

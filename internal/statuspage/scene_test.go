@@ -5,7 +5,6 @@ import (
 	"fmt"
 	"html"
 	"io"
-	"log/slog"
 	"net"
 	"net/http"
 	"regexp"
@@ -22,9 +21,7 @@ import (
 	"github.com/dfnode/dfnode/internal/access"
 	"github.com/dfnode/dfnode/internal/pki"
 	"github.com/dfnode/dfnode/internal/testcluster"
-	"github.com/dfnode/dfnode/internal/testport"
 	"github.com/dfnode/dfnode/tensor"
-	"github.com/dfnode/dfnode/transport"
 )
 
 // hostile would run, load, break out of its place, or turn its line around, were it not kept as text.
@@ -172,25 +169,15 @@ type secured struct {
 }
 
 func startSecured(t *testing.T) secured {
-	dir, reads := pki.Dir(t.TempDir()+"/pki"), []string{access.RoleRead + "vision/"}
-	check(t, dir.Init(
-		pki.Request{Name: "n1", Node: true}, pki.Request{Name: "admin", Roles: []string{access.RoleAdmin}, Token: true},
-		pki.Request{Name: "reader", Roles: reads, Token: true}, pki.Request{Name: "certified", Roles: reads},
-	))
-	address := fmt.Sprint("127.0.0.1:", testport.Block(t, 4))
-	server, err := transport.Start(cluster.Config{
-		Name: "n1", DataDir: t.TempDir(), Listen: address, TLSDir: dir.Path("n1"), Pprof: true, Logger: slog.New(slog.NewTextHandler(t.Output(), nil)),
-	})
-	check(t, err)
-	t.Cleanup(func() { check(t, server.Close()) })
-	admin, err := client.New([]string{address}, client.WithCredentials(client.Credentials{Dir: dir.Path("admin")}))
-	check(t, err)
-	t.Cleanup(func() { _ = admin.Close() })
-	s := newScene(t, admin)
+	c, reads := testcluster.StartSecure(t, 1, func(config *cluster.Config) { config.Pprof = true }), []string{access.RoleRead + "vision/"}
+	c.Issue(t, pki.Request{Name: "operator", Roles: []string{access.RoleAdmin}, Token: true})
+	c.Issue(t, pki.Request{Name: "reader", Roles: reads, Token: true})
+	c.Issue(t, pki.Request{Name: "certified", Roles: reads})
+	s := newScene(t, c.Client(t))
 	for _, name := range []string{"a-secret", "vision/ours", "z-secret"} {
 		s.oneOfEach(name)
 	}
-	return secured{dir, "https://" + pageAddress(address) + "/", s}
+	return secured{c.PKI, "https://" + pageAddress(c.Endpoints()[0]) + "/", s}
 }
 
 // viewer fetches pages without a browser.
