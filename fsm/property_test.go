@@ -23,6 +23,7 @@ var workloads = map[string]func(*script) proto.Message{
 	"sync points": randomSyncWrite,
 	"variables":   randomVariableWrite,
 	"lists":       randomListWrite,
+	"graphs":      randomGraphWrite,
 }
 
 const (
