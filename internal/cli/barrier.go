@@ -92,6 +92,7 @@ that varies from value to value. Without one, values are scalars.`,
 	flags.Var(&ttl, "incomplete-ttl", "drop a key that is still incomplete this long after its first value")
 	maxDeliveries := flags.Int("max-deliveries", 0, "set aside a tuple that has come back from this many leases")
 	flags.Var(&window, "duplicate-window", "remember a completed key this long, for insert --skip-duplicates")
+	step := flags.String("step", "", "delete the barrier when the step of this `name` ends")
 	_ = cmd.MarkFlagRequired("component")
 	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) (err error) {
 		specs := make([]tensor.Spec, len(*components))
@@ -104,7 +105,7 @@ that varies from value to value. Without one, values are scalars.`,
 		defer cancel()
 		b, err := s.CreateBarrier(ctx, args[0], specs,
 			client.WithCapacity(*capacity), client.WithMaxIncomplete(*maxIncomplete), client.WithMaxDeliveries(*maxDeliveries),
-			client.WithIncompleteTTL(time.Duration(ttl)), client.WithDuplicateWindow(time.Duration(window)))
+			client.WithIncompleteTTL(time.Duration(ttl)), client.WithDuplicateWindow(time.Duration(window)), client.WithStep(*step))
 		if err == nil {
 			a.out.result(nameJSON{b.Name()}, "Barrier %s joins %s.", label(b.Name()), strings.Join(specNames(specs), ", "))
 		}

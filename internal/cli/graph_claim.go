@@ -1,0 +1,203 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+func (a *app) graphClaimCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "claim NAME", Short: "Wait for a ready node, and lease it",
+		Long: `Wait for a ready node, and print it with its inputs and a token. The claim belongs to the token,
+and outlives this command. This fails with exit code 4 once every node is completed or dead, and
+with 5 once one has failed.`,
+		Example: "  dfnode graph claim build --lease 10m --json\n  dfnode graph claim eval --task gpu17 --device /job:worker/task:0/device:GPU:1",
+		Args:    arguments(1, 1),
+	}
+	var options client.ClaimOptions
+	flags := cmd.Flags()
+	flags.Var((*duration)(&options.Lease), "lease", "the node is offered again unless the claim ends or is extended within this time (default 1m)")
+	flags.StringVar(&options.Worker, "worker", "", "name the claimant in listings and traces (default: the task's name)")
+	task := flags.String("task", "", "claim as this task of the graph's job (default within that job: $DFNODE_TASK)")
+	flags.StringVar(&options.Device, "device", "", "of the task's devices, use only this one")
+	return a.onGraph(cmd, func(ctx context.Context, s *session, g *client.Graph, _ []string) (err error) {
+		if cmd.Flag("lease").Changed && options.Lease == 0 {
+			return fault.Invalid.Errorf("--lease must be longer than zero")
+		}
+		if options.Task, err = claimingTask(ctx, s, g, *task); err != nil {
+			return err
+		}
+		ctx, cancel := s.wait(ctx)
+		defer cancel()
+		claim, err := g.Claim(ctx, options)
+		if err == nil {
+			a.printClaim(claim)
+		}
+		return err
+	})
+}
+
+// claimingTask returns the task that was named, or else the one that this command runs under if it is of
+// the graph's job, or else nil.
+func claimingTask(ctx context.Context, s *session, g *client.Graph, named string) (*client.Task, error) {
+	name := cmp.Or(named, os.Getenv("DFNODE_TASK"))
+	if name == "" {
+		return nil, nil
+	}
+	ctx, cancel := s.call(ctx)
+	defer cancel()
+	info, err := g.Info(ctx)
+	if job := info.Options.Job; err == nil && (named != "" || job != "" && job == os.Getenv("DFNODE_JOB")) {
+		return s.Job(job).Task(name, 0), nil
+	}
+	return nil, err
+}
+
+func typedValues(values []tensor.Tensor) []map[string]any {
+	described := make([]map[string]any, len(values))
+	for i, value := range values {
+		described[i] = valueFields(value.Spec(), value)
+	}
+	return described
+}
+
+// valueCells adds a row for each value, in the form that --value reads.
+func valueCells(table *table, what string, values []tensor.Tensor) {
+	for _, value := range values {
+		table.cells(what, value.DType().String()+"="+valueCell(value))
+	}
+}
+
+type claimInputJSON struct {
+	Name   string           `json:"name"`
+	Values []map[string]any `json:"values"`
+}
+
+type claimJSON struct {
+	Node         string               `json:"node"`
+	Token        uint64               `json:"token"`
+	Kind         client.GraphNodeKind `json:"kind"`
+	Attempt      int                  `json:"attempt"`
+	LeaseSeconds float64              `json:"lease_seconds"`
+	Inputs       []claimInputJSON     `json:"inputs"`
+	Arguments    []map[string]any     `json:"arguments"`
+	Op           string               `json:"op,omitempty"`
+	Device       string               `json:"device,omitempty"`
+	Source       string               `json:"source,omitempty"`
+}
+
+func (a *app) printClaim(c *client.Claim) {
+	if a.out.json {
+		inputs := make([]claimInputJSON, len(c.Inputs))
+		for i, input := range c.Inputs {
+			inputs[i] = claimInputJSON{input.Name, typedValues(input.Values)}
+		}
+		a.out.object(claimJSON{
+			Node: c.Node.Name, Token: c.Token, Kind: c.Node.Kind, Attempt: c.Attempt, LeaseSeconds: c.Lease.Seconds(),
+			Inputs: inputs, Arguments: typedValues(c.Arguments), Op: c.Node.Op, Device: c.Device, Source: c.Node.Source,
+		})
+		return
+	}
+	table := a.out.table()
+	table.cells("node", label(c.Node.Name))
+	table.cells("token", c.Token)
+	table.cells("kind", c.Node.Kind)
+	table.cells("attempt", c.Attempt)
+	table.cells("lease", c.Lease)
+	textCells(table, "op", c.Node.Op, "device", c.Device, "source", c.Node.Source)
+	valueCells(table, "argument", c.Arguments)
+	for _, input := range c.Inputs {
+		if len(input.Values) == 0 {
+			table.cells("input "+label(input.Name), "no values")
+		}
+		valueCells(table, "input "+label(input.Name), input.Values)
+	}
+	_ = table.flush() // the failure sticks, and Main reports it
+}
+
+// textCells adds a row for each pair of a heading and a user's text that is not empty.
+func textCells(table *table, pairs ...string) {
+	for ; len(pairs) >= 2; pairs = pairs[2:] {
+		if pairs[1] != "" {
+			table.cells(pairs[0], printable(pairs[1]))
+		}
+	}
+}
+
+// onClaim makes a command of one call, whose first arguments name a graph and a node. Run returns what it did.
+func (a *app) onClaim(cmd *cobra.Command, run func(ctx context.Context, claim *client.Claim, rest []string) (string, error)) *cobra.Command {
+	token := cmd.Flags().Uint64("token", 0, "the token that claim printed")
+	_ = cmd.MarkFlagRequired("token")
+	return a.onGraph(cmd, func(ctx context.Context, s *session, g *client.Graph, rest []string) error {
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		done, err := run(ctx, g.Claimed(rest[0], *token), rest[1:])
+		if err == nil {
+			a.out.result(map[string]any{"node": rest[0], "token": *token}, "Node %s %s.", label(rest[0]), done)
+		}
+		return err
+	})
+}
+
+func (a *app) graphCompleteCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "complete NAME NODE --token T", Short: "End a claim with success",
+		Long: `End a claim with success. This fails, and changes nothing, if the claim has ended.
+A switch needs --branch. A switch or merge without --value passes its input on.`,
+		Example: `  dfnode graph complete build a --token 7 --value 'float32=[0.5,1]' --value /ckpt/40
+  dfnode graph complete build gate --token 9 --branch 1`,
+		Args: arguments(2, 2),
+	}
+	branch := cmd.Flags().Int("branch", 0, "the live output of a switch: 0 or 1")
+	values := cmd.Flags().StringArray("value", nil, "`[DTYPE=]VALUE` of a tensor for the node's successors; repeat for each")
+	return a.onClaim(cmd, func(ctx context.Context, claim *client.Claim, _ []string) (_ string, err error) {
+		var result client.GraphResult
+		if cmd.Flag("branch").Changed {
+			result.Branch = branch
+		}
+		if result.Values, err = parseTypedValues("--value", *values); err != nil {
+			return "", err
+		}
+		return "is completed", claim.Complete(ctx, result)
+	})
+}
+
+func (a *app) graphFailCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "fail NAME NODE --token T", Short: "End a claim with an error",
+		Long:    "End a claim with an error. Unless the node is offered again, the graph fails, and no further node starts.",
+		Example: `  dfnode graph fail build a --token 7 --message "out of memory" --retry`,
+		Args:    arguments(2, 2),
+	}
+	message := cmd.Flags().String("message", "", "what went wrong")
+	retry := cmd.Flags().Bool("retry", false, "offer the node again, if it has attempts left")
+	return a.onClaim(cmd, func(ctx context.Context, claim *client.Claim, _ []string) (string, error) {
+		if *retry {
+			return "is offered again, if it has attempts left", claim.Retry(ctx, *message)
+		}
+		return "has failed", claim.Fail(ctx, *message)
+	})
+}
+
+func (a *app) graphExtendCommand() *cobra.Command {
+	return a.onClaim(&cobra.Command{
+		Use: "extend NAME NODE DURATION --token T", Short: "Make a claim last at least this long from now",
+		Example: "  dfnode graph extend build a 10m --token 7",
+		Args:    arguments(3, 3),
+	}, func(ctx context.Context, claim *client.Claim, rest []string) (string, error) {
+		var d duration
+		if err := d.Set(rest[0]); err != nil {
+			return "", fault.Invalid.Errorf("%.40q: %v", rest[0], err)
+		}
+		return fmt.Sprintf("is held for at least %v more", time.Duration(d)), claim.Extend(ctx, time.Duration(d))
+	})
+}

@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"strings"
+
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+// maxDefinitionBytes leaves room for the largest request, written out.
+const maxDefinitionBytes = 64 << 20
+
+type definitionJSON struct {
+	Nodes []client.GraphNode `json:"nodes"`
+}
+
+func (a *app) readDefinition(args []string) ([]client.GraphNode, error) {
+	input, err := a.openInput(args)
+	if err != nil {
+		return nil, err
+	}
+	defer input.Close()
+	return parseDefinition(input)
+}
+
+// parseDefinition refuses unknown and repeated fields, since a misspelt one would silently drop an edge.
+func parseDefinition(input io.Reader) ([]client.GraphNode, error) {
+	var definition definitionJSON
+	tooMany := fault.Limit.Errorf("the definition is over the limit of %d nodes", wire.MaxKeys)
+	nodes := 0
+	countNodes := json.UnmarshalFromFunc(func(*jsontext.Decoder, *client.GraphNode) error {
+		if nodes++; nodes > wire.MaxKeys {
+			return tooMany
+		}
+		return errors.ErrUnsupported // which leaves the node to the usual decoding
+	})
+	text := &io.LimitedReader{R: decodeText(input), N: maxDefinitionBytes + 1}
+	switch err := json.UnmarshalRead(text, &definition, json.RejectUnknownMembers(true), json.WithUnmarshalers(countNodes)); {
+	case text.N == 0:
+		return nil, fault.Limit.Errorf("the definition is over the limit of %s", size(maxDefinitionBytes))
+	case errors.Is(err, tooMany):
+		return nil, tooMany
+	case err != nil:
+		return nil, fault.Invalid.Errorf(`the definition is not of the form {"nodes":[{"name":...},...]}: %.400s`, jsonProblem(err))
+	case definition.Nodes == nil:
+		return nil, fault.Invalid.Errorf(`the definition has no "nodes"`)
+	}
+	return definition.Nodes, nil
+}
+
+// jsonProblem explains an error without naming Go's types.
+func jsonProblem(err error) string {
+	misfit, found := errors.AsType[*json.SemanticError](err)
+	switch {
+	case !found:
+		return strings.TrimPrefix(err.Error(), "jsontext: ")
+	case errors.Is(err, json.ErrUnknownName):
+		return fmt.Sprintf("the field at %q is unknown", misfit.JSONPointer)
+	}
+	return fmt.Sprintf("the value at %q has the wrong type", misfit.JSONPointer)
+}
+
+// parseTypedValues reads the values of a flag, each such as 0.5 or float32=[1,2].
+func parseTypedValues(flag string, texts []string) ([]tensor.Tensor, error) {
+	values := make([]tensor.Tensor, len(texts))
+	for i, text := range texts {
+		name, value, typed := strings.Cut(text, "=")
+		if !typed || !argumentValue(text).bare() {
+			name, value = "", text
+		}
+		dtype, err := parseDType(name)
+		if err == nil {
+			values[i], err = argumentValue(value).parse(dtype)
+		}
+		if err != nil {
+			return nil, fmt.Errorf("%s %.80q: %w", flag, text, err)
+		}
+	}
+	return values, nil
+}

@@ -1,0 +1,265 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"iter"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
+)
+
+func (a *app) graphShowCommand() *cobra.Command {
+	cmd := &cobra.Command{
+		Use: "show NAME [NODE]", Short: "Show a graph's progress, or one node with its values",
+		Long: `Show a graph's progress and who holds which node, or one node with its values.
+With --json, the summary names the nodes that are ready, started, completed, dead and failed.`,
+		Example: "  dfnode graph show build\n  dfnode graph show build --nodes\n  dfnode graph show build --dot | dot -Tsvg >build.svg",
+		Args:    arguments(1, 2),
+	}
+	all := cmd.Flags().Bool("nodes", false, "list every node, fetching a page at a time")
+	dot := cmd.Flags().Bool("dot", false, "print the graph for Graphviz, coloured by state")
+	cmd.MarkFlagsMutuallyExclusive("nodes", "dot")
+	return a.onGraph(cmd, func(ctx context.Context, s *session, g *client.Graph, rest []string) error {
+		switch {
+		case len(rest) > 0 && (*all || *dot):
+			return fault.Invalid.Errorf("--nodes and --dot show the whole graph, so they take no NODE")
+		case len(rest) > 0:
+			return a.showGraphNode(ctx, s, g, rest[0])
+		case *all:
+			return printRows(ctx, s, a.out.table(graphNodeHeader...), nodesIn(g, ""), ^uint(0), graphNodeRow)
+		case *dot:
+			var nodes []client.GraphNodeStatus
+			err := each(ctx, s.callLimit, nodesIn(g, ""), func(node client.GraphNodeStatus) error {
+				nodes = append(nodes, node)
+				return nil
+			})
+			if err == nil {
+				a.printDOT(g.Name(), nodes)
+			}
+			return err
+		}
+		return a.showGraph(ctx, s, g)
+	})
+}
+
+func nodesIn(g *client.Graph, state client.GraphNodeState) func(context.Context) iter.Seq2[client.GraphNodeStatus, error] {
+	return func(ctx context.Context) iter.Seq2[client.GraphNodeStatus, error] { return g.Nodes(ctx, state) }
+}
+
+var graphNodeHeader = []any{"NODE", "KIND", "STATE", "WORKER", "DEVICE", "ATTEMPT", "EXPIRES IN"}
+
+type graphNodeJSON struct {
+	client.GraphNode
+	State  client.GraphNodeState `json:"state"`
+	Branch *int                  `json:"branch,omitempty"`
+	Claim  map[string]any        `json:"claim,omitempty"`
+	Values []map[string]any      `json:"values,omitempty"`
+}
+
+func graphNodeRow(n client.GraphNodeStatus) (any, []any) {
+	value := graphNodeJSON{GraphNode: n.GraphNode, State: n.State, Branch: n.Branch, Values: typedValues(n.Values)}
+	cells := []any{label(n.Name), n.Kind, nodeState(n), "-", labelOrDash(n.Device), "-", "-"}
+	if c := n.Claim; c != nil {
+		value.Claim = map[string]any{
+			"worker": c.Worker, "task": c.Task, "device": c.Device, "attempt": c.Attempt,
+			"age_seconds": c.Age.Seconds(), "expires_in_seconds": c.ExpiresIn.Seconds(),
+		}
+		cells = append(cells[:3], labelOrDash(c.Worker), labelOrDash(c.Device), c.Attempt, age(c.ExpiresIn))
+	}
+	return value, cells
+}
+
+func nodeState(n client.GraphNodeStatus) string {
+	if n.Branch != nil {
+		return fmt.Sprint("took branch ", *n.Branch)
+	}
+	return strings.ReplaceAll(string(n.State), "_", " ")
+}
+
+func labelOrDash(text string) string {
+	if text == "" {
+		return "-"
+	}
+	return label(text)
+}
+
+func (a *app) showGraphNode(ctx context.Context, s *session, g *client.Graph, name string) error {
+	ctx, cancel := s.call(ctx)
+	defer cancel()
+	node, err := g.Node(ctx, name)
+	if err != nil {
+		return err
+	}
+	value, cells := graphNodeRow(node)
+	if a.out.json {
+		a.out.object(value)
+		return nil
+	}
+	table := a.out.table()
+	for i, cell := range cells {
+		if cell != "-" {
+			table.cells(strings.ToLower(fmt.Sprint(graphNodeHeader[i])), cell)
+		}
+	}
+	textCells(table, "inputs", labels(node.Inputs), "after", labels(node.After), "op", node.Op, "source", node.Source)
+	valueCells(table, "value", node.Values)
+	return table.flush()
+}
+
+func graphProgress(g client.GraphInfo) string {
+	return fmt.Sprintf("%d completed, %d dead, %d failed, %d started, %d ready, %d not ready", g.Completed, g.Dead, g.Failed, g.Started, g.Ready, g.NotReady)
+}
+
+func graphJSON(g client.GraphInfo) map[string]any {
+	o := g.Options
+	fields := map[string]any{
+		"name": g.Name, "function": g.Function, "state": g.State, "nodes": g.Nodes, "waiting": g.WaitingClaims,
+		"counts": map[client.GraphNodeState]int{
+			client.NodeNotReady: g.NotReady, client.NodeReady: g.Ready, client.NodeStarted: g.Started,
+			client.NodeCompleted: g.Completed, client.NodeDead: g.Dead, client.NodeFailed: g.Failed,
+		},
+		"age_seconds": g.Age.Seconds(), "events": g.Events, "bytes": g.Bytes,
+		"max_attempts": o.MaxAttempts, "job": o.Job, "owner": ownerName(o), "ttl_seconds": o.TTL.Seconds(), "soft_placement": o.SoftPlacement,
+		"input_policy": o.InputPolicy, "log_placement": o.LogPlacement, "record_metadata": o.RecordMetadata,
+	}
+	if f := g.Failure; f != nil {
+		fields["failure"] = map[string]string{"node": f.Node, "source": f.Source, "worker": f.Worker, "message": f.Message}
+	}
+	return fields
+}
+
+func ownerName(o client.GraphOptions) string {
+	if o.Owner == nil {
+		return ""
+	}
+	return o.Owner.Name()
+}
+
+func (a *app) showGraph(ctx context.Context, s *session, g *client.Graph) error {
+	call, cancel := s.call(ctx)
+	defer cancel()
+	info, err := g.Info(call)
+	if err != nil {
+		return err
+	}
+	if !a.out.json {
+		if a.printGraphInfo(info); info.Started == 0 {
+			return nil
+		}
+		_, err := preview(ctx, s, a.out.table(graphNodeHeader...), nodesIn(g, client.NodeStarted), previewRows, graphNodeRow)
+		a.printRest(info.Started, previewRows, "--nodes")
+		return err
+	}
+	names := map[client.GraphNodeState][]string{}
+	err = each(ctx, s.callLimit, nodesIn(g, ""), func(node client.GraphNodeStatus) error {
+		names[node.State] = append(names[node.State], node.Name)
+		return nil
+	})
+	if err != nil {
+		return err
+	}
+	summary := graphJSON(info)
+	for _, state := range []client.GraphNodeState{client.NodeReady, client.NodeStarted, client.NodeCompleted, client.NodeDead, client.NodeFailed} {
+		summary[string(state)] = append([]string{}, names[state]...)
+	}
+	a.out.object(summary)
+	return nil
+}
+
+func (a *app) printGraphInfo(g client.GraphInfo) {
+	table, o := a.out.table(), g.Options
+	table.cells("name", label(g.Name))
+	textCells(table, "function", g.Function, "job", o.Job, "owner", ownerName(o))
+	table.cells("state", g.State)
+	if f := g.Failure; f != nil {
+		textCells(table, "failed node", f.Node, "defined at", f.Source, "on worker", f.Worker, "failure", f.Message)
+	}
+	table.cells("nodes", fmt.Sprintf("%d: %s", g.Nodes, graphProgress(g)))
+	table.cells("waiting claims", g.WaitingClaims)
+	table.cells("age", age(g.Age))
+	if o.TTL > 0 {
+		table.cells("ttl", o.TTL)
+	}
+	table.cells("max attempts", o.MaxAttempts)
+	if o.Job != "" {
+		table.cells("soft placement", o.SoftPlacement)
+		table.cells("input policy", strings.ReplaceAll(string(o.InputPolicy), "_", "-"))
+	}
+	if g.Events > 0 {
+		table.cells("events", g.Events)
+	}
+	table.cells("size", size(g.Bytes))
+	_ = table.flush() // the failure sticks, and Main reports it
+}
+
+func (a *app) graphListCommand() *cobra.Command {
+	return a.clientCommand(&cobra.Command{
+		Use: "list [PREFIX]", Short: "List the graphs and steps",
+		Example: "  dfnode graph list\n  dfnode graph list train/ --json",
+		Args:    arguments(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(ctx context.Context, s *session, args []string) error {
+		table := a.out.table("NAME", "FUNCTION", "STATE", "NODES", "READY", "STARTED", "COMPLETED", "DEAD")
+		graphs := func(ctx context.Context) iter.Seq2[client.GraphInfo, error] {
+			return s.Graphs(ctx, strings.Join(args, ""))
+		}
+		err := printRows(ctx, s, table, graphs, ^uint(0), func(g client.GraphInfo) (any, []any) {
+			return graphJSON(g), []any{label(g.Name), labelOrDash(g.Function), g.State, g.Nodes, g.Ready, g.Started, g.Completed, g.Dead}
+		})
+		if err == nil && table.rows == 0 && !a.out.json {
+			fmt.Fprintln(a.console, "No graphs.")
+		}
+		return err
+	})
+}
+
+func (a *app) graphEventsCommand() *cobra.Command {
+	return a.onGraph(&cobra.Command{
+		Use: "events NAME", Short: "List the placements, warnings and attempts that a graph has recorded",
+		Long:    "List what a graph has recorded under --log-placement, --input-policy warn and --record-metadata, oldest first.",
+		Example: "  dfnode graph events eval",
+		Args:    arguments(1, 1),
+	}, func(ctx context.Context, s *session, g *client.Graph, _ []string) error {
+		table := a.out.table("CLAIMED AT", "FOR", "EVENT", "NODE", "ATTEMPT", "WORKER", "MESSAGE")
+		err := printRows(ctx, s, table, g.Events, ^uint(0), func(e client.GraphEvent) (any, []any) {
+			value := map[string]any{
+				"kind": e.Kind, "node": e.Node, "attempt": e.Attempt, "worker": e.Worker, "device": e.Device,
+				"start_seconds": e.Start.Seconds(), "duration_seconds": e.Duration.Seconds(), "message": e.Message,
+			}
+			return value, []any{
+				e.Start.Round(time.Millisecond), e.Duration.Round(time.Millisecond), e.Kind, label(e.Node), e.Attempt,
+				labelOrDash(e.Worker), cmp.Or(printable(e.Message), "-"),
+			}
+		})
+		if err == nil && table.rows == 0 && !a.out.json {
+			fmt.Fprintln(a.console, "No events.")
+		}
+		return err
+	})
+}
+
+func (a *app) graphTraceCommand() *cobra.Command {
+	return a.onGraph(&cobra.Command{
+		Use: "trace NAME", Short: "Print who ran each node when, as Chrome trace JSON for Perfetto",
+		Long:    "Print the graph, and who ran each node when, as Chrome trace JSON for Perfetto. It needs --record-metadata.",
+		Example: "  dfnode graph trace eval >eval.trace.json",
+		Args:    arguments(1, 1),
+	}, func(ctx context.Context, s *session, g *client.Graph, _ []string) error {
+		ctx, cancel := s.call(ctx)
+		defer cancel()
+		if !a.out.terminal {
+			return g.WriteTrace(ctx, a.out)
+		}
+		var trace strings.Builder
+		err := g.WriteTrace(ctx, &trace)
+		if err == nil {
+			fmt.Fprintln(a.out, printable(strings.TrimSpace(trace.String())))
+		}
+		return err
+	})
+}
