@@ -114,8 +114,12 @@ func consume(life context.Context, a *actor, leased bool) error {
 	return nil
 }
 
-// consumeAndDie vanishes from the network at a random moment, whatever it then holds or waits for.
-func consumeAndDie(a *actor) (err error) {
+func consumeAndDie(a *actor) error {
+	return a.untilItVanishes(func(life context.Context) error { return consume(life, a, true) })
+}
+
+// untilItVanishes acts on a client that vanishes from the network at a random moment, whatever it then holds or waits for.
+func (a *actor) untilItVanishes(act func(life context.Context) error) (err error) {
 	if a.client, err = a.bed.NewClient(a.name+"/mortal", a.bed.Nodes); err != nil {
 		return err
 	}
@@ -126,5 +130,5 @@ func consumeAndDie(a *actor) (err error) {
 		a.client.Vanish()
 		end()
 	}).Stop()
-	return consume(life, a, true)
+	return act(life)
 }

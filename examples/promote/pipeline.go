@@ -1,0 +1,132 @@
+package main
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/tensor"
+)
+
+const (
+	function = "evaluate-then-promote"
+	// serving is the variable that names the model in service.
+	serving = "serving"
+	// bar is the accuracy that a model needs.
+	bar = 0.9
+
+	samplesPerShard = 1000
+	// lease is how long a dead worker holds a node up. Work extends it for a live one.
+	lease = 2 * time.Second
+)
+
+// pipeline evaluates a model on each shard, adds up, and takes one of two branches:
+//
+//	shard-0 ... shard-N -> accuracy -> gate -0-> reject --> verdict
+//	                                        -1-> promote -^
+func pipeline(shards int) []client.GraphNode {
+	var nodes []client.GraphNode
+	var scores []string
+	for shard := range shards {
+		scores = append(scores, fmt.Sprint("shard-", shard))
+		nodes = append(nodes, client.GraphNode{Name: scores[shard], Op: "evaluate"})
+	}
+	return append(nodes,
+		client.GraphNode{Name: "accuracy", Op: "average", Inputs: scores},
+		client.GraphNode{Name: "gate", Op: "compare", Kind: client.SwitchNode, Inputs: []string{"accuracy"}},
+		client.GraphNode{Name: "reject", Op: "reject", Inputs: []string{"gate:0"}},
+		client.GraphNode{Name: "promote", Op: "promote", Inputs: []string{"gate:1"}},
+		client.GraphNode{Name: "verdict", Kind: client.MergeNode, Inputs: []string{"reject", "promote"}},
+	)
+}
+
+// model is a candidate. It stands in for a real one by getting every so many samples wrong.
+type model struct {
+	name       string
+	wrongEvery int64
+}
+
+var candidates = []model{{"good-model", 25}, {"poor-model", 5}}
+
+// start runs the pipeline for a model, as a step of its name.
+func (m model) start(ctx context.Context, c *client.Client) (*client.Graph, error) {
+	return c.StartStep(ctx, m.name, function, client.GraphOptions{
+		Arguments: []tensor.Tensor{tensor.Scalar(m.wrongEvery)}, RecordMetadata: true, MaxAttempts: 10,
+	})
+}
+
+type worker struct {
+	*client.Client
+	name      string
+	shardTime time.Duration
+}
+
+// serve runs nodes of each step in turn.
+func (w worker) serve(ctx context.Context) error {
+	for _, m := range candidates {
+		step := w.Graph(m.name)
+		if err := step.AwaitStart(ctx); err != nil {
+			return err
+		}
+		err := step.Work(ctx, client.ClaimOptions{Worker: w.name, Lease: lease}, func(ctx context.Context, claim *client.Claim) (client.GraphResult, error) {
+			return w.run(ctx, m.name, claim)
+		})
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// run may be repeated for a node whose worker died, so what it does outside the graph is safe to repeat.
+func (w worker) run(ctx context.Context, name string, claim *client.Claim) (client.GraphResult, error) {
+	accuracy, err := average(claim.Inputs)
+	switch claim.Node.Op {
+	case "evaluate":
+		return w.evaluate(ctx, claim.Arguments[0])
+	case "average":
+		return result(accuracy), err
+	case "compare":
+		if accuracy < bar {
+			return client.GraphResult{Branch: new(0)}, err
+		}
+		return client.GraphResult{Branch: new(1)}, err
+	case "reject":
+		return result(fmt.Sprintf("rejected at accuracy %.2f", accuracy)), err
+	case "promote":
+		if err == nil {
+			_, err = w.Variable(serving).Assign(ctx, tensor.Scalar(name))
+		}
+		return result(fmt.Sprintf("promoted at accuracy %.2f", accuracy)), err
+	}
+	return client.GraphResult{}, nil // the merge passes its input on
+}
+
+func (w worker) evaluate(ctx context.Context, argument tensor.Tensor) (client.GraphResult, error) {
+	wrongEvery, err := tensor.ToScalar[int64](argument)
+	if err != nil {
+		return client.GraphResult{}, err
+	}
+	select {
+	case <-time.After(w.shardTime):
+		return result(1 - float64(samplesPerShard/wrongEvery)/samplesPerShard), nil
+	case <-ctx.Done():
+		return client.GraphResult{}, ctx.Err()
+	}
+}
+
+func average(inputs []client.GraphInput) (mean float64, err error) {
+	for _, input := range inputs {
+		score, err := tensor.ToScalar[float64](input.Values[0])
+		if err != nil {
+			return 0, err
+		}
+		mean += score / float64(len(inputs))
+	}
+	return mean, nil
+}
+
+func result[T tensor.Element](value T) client.GraphResult {
+	return client.GraphResult{Values: []tensor.Tensor{tensor.Scalar(value)}}
+}
