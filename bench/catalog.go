@@ -69,7 +69,7 @@ func catalog(o options) []workload {
 		sides: three, setup: setup{etcdArgs: []string{"--auto-compaction-retention=1s"}}, fresh: true, clients: 256, runs: pick(o, 3, 1), measure: (*trial).memory}
 
 	spread := []side{{dfnodeName, pinned}, {etcdName, pinned}}
-	equal, slow := setup{electionTimeout: o.electionTimeout}, setup{syncDelay: 2 * time.Millisecond}
+	equal, slow, secure := setup{electionTimeout: o.electionTimeout}, setup{syncDelay: 2 * time.Millisecond}, setup{tls: true}
 	double := sync.as("double-barrier", "sync-256 against etcd's own DoubleBarrier")
 	double.measure = (*trial).doubleBarrierTime
 	all := []workload{
@@ -82,6 +82,9 @@ func catalog(o options) []workload {
 		writes.as("slow-disk-writes", "writes-256 with 2 ms added to every sync").with(slow),
 		sync.as("slow-disk-sync", "sync-256, likewise").with(slow),
 		latency.as("slow-disk-latency", "write-latency, likewise").with(slow),
+		writes.as("tls-writes", "writes-256 with mutual TLS").with(secure),
+		sync.as("tls-sync", "sync-256, likewise").with(secure),
+		latency.as("tls-latency", "write-latency, likewise").with(secure),
 	}
 	for _, parties := range []int{8, 64, 256, 1000, 10000} {
 		w := sync.as(fmt.Sprint("rounds-", parties), "a round of so many parties, beside a bare gRPC echo").on(ours, theirs, theirLeader, side{system: echoName})

@@ -23,6 +23,7 @@ const (
 type setup struct {
 	electionTimeout, syncDelay time.Duration
 	dfnodeArgs, etcdArgs       []string
+	tls                        bool
 	// scripted says that the workload starts its own servers.
 	scripted bool
 }

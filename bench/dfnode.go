@@ -12,19 +12,19 @@ import (
 
 const dfnodeName = "dfnode"
 
-type dfnodeSystem struct{ options []client.Option }
+type dfnodeSystem struct{ credentials client.Credentials }
 
-func (*dfnodeSystem) launch(ctx context.Context, b *bench, c *cluster, port int) error {
+func (d *dfnodeSystem) launch(ctx context.Context, b *bench, c *cluster, port int) error {
 	args := slices.Concat(c.dfnodeArgs, b.dfnodeArgs)
 	if c.electionTimeout > 0 {
 		args = append(args, "--election-timeout", c.electionTimeout.String())
 	}
 	started, err := localcluster.Start(ctx, localcluster.Config{
-		Binary: b.self, Env: c.helperEnv(b.dfnode), Args: args,
+		Binary: b.self, Env: c.helperEnv(b.dfnode), Args: args, TLS: c.tls,
 		Dir: c.dir, Nodes: clusterSize, Listen: netip.MustParseAddrPort(loopback(port)),
 	})
 	if err == nil {
-		c.nodes = started.Nodes
+		c.nodes, d.credentials = started.Nodes, started.Admin
 	}
 	return err
 }
@@ -33,7 +33,7 @@ func (d *dfnodeSystem) probe(ctx context.Context, node *localcluster.Node) (lead
 	if err := node.WaitReady(ctx); err != nil {
 		return false, 0, err
 	}
-	c, err := client.New([]string{node.Address}, d.options...)
+	c, err := client.New([]string{node.Address}, client.WithCredentials(d.credentials))
 	if err != nil {
 		return false, 0, err
 	}
@@ -49,6 +49,6 @@ func (d *dfnodeSystem) probe(ctx context.Context, node *localcluster.Node) (lead
 
 func (d *dfnodeSystem) target(name string, endpoints func(int) []string) measure.Target {
 	return measure.DFNode{Name: name, NewClient: func(number int) (*client.Client, error) {
-		return client.New(endpoints(number), d.options...)
+		return client.New(endpoints(number), client.WithCredentials(d.credentials))
 	}}
 }

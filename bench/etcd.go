@@ -7,6 +7,7 @@ import (
 	"path/filepath"
 	"strings"
 
+	"go.etcd.io/etcd/client/pkg/v3/transport"
 	clientv3 "go.etcd.io/etcd/client/v3"
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
@@ -14,14 +15,22 @@ import (
 	"github.com/dfnode/dfnode/internal/dial"
 	"github.com/dfnode/dfnode/internal/localcluster"
 	"github.com/dfnode/dfnode/internal/measure"
+	"github.com/dfnode/dfnode/internal/pki"
 )
 
 const etcdName = "etcd"
 
 type etcdSystem struct{ tls *tls.Config }
 
-func (*etcdSystem) launch(_ context.Context, b *bench, c *cluster, port int) error {
+func (e *etcdSystem) launch(_ context.Context, b *bench, c *cluster, port int) error {
 	scheme, shared := "http://", c.etcdArgs
+	if c.tls {
+		args, err := e.secure(pki.Dir(filepath.Join(c.dir, "pki")))
+		if err != nil {
+			return err
+		}
+		scheme, shared = "https://", append(args, shared...)
+	}
 	if ms := c.electionTimeout.Milliseconds(); ms > 0 {
 		shared = append(shared, fmt.Sprint("--election-timeout=", ms), fmt.Sprint("--heartbeat-interval=", ms/10))
 	}
@@ -47,6 +56,19 @@ func (*etcdSystem) launch(_ context.Context, b *bench, c *cluster, port int) err
 		}
 	}
 	return nil
+}
+
+// secure makes certificates as dfnode does, and returns the arguments with which etcd demands them.
+func (e *etcdSystem) secure(dir pki.Dir) (args []string, err error) {
+	if err := dir.Init(pki.FirstRequests([]string{"node"}, nil, 0)...); err != nil {
+		return nil, err
+	}
+	node, admin := dir.Path("node"), dir.Path(pki.AdminName)
+	for _, port := range []string{"--", "--peer-"} {
+		args = append(args, port+"client-cert-auth", port+"trusted-ca-file="+node+"/ca.crt", port+"cert-file="+node+"/tls.crt", port+"key-file="+node+"/tls.key")
+	}
+	e.tls, err = transport.TLSInfo{TrustedCAFile: admin + "/ca.crt", CertFile: admin + "/tls.crt", KeyFile: admin + "/tls.key"}.ClientConfig()
+	return args, err
 }
 
 func (e *etcdSystem) connect(endpoints []string) (*clientv3.Client, error) {
