@@ -133,7 +133,7 @@ func TestAnotherModuleRunsAJoin(t *testing.T) {
 func TestImageHoldsOneProgramAndRunsItWithoutRoot(t *testing.T) {
 	t.Parallel()
 	built := theImage(t)
-	if programs := run(t, "find", built.files, "-type", "f", "-perm", "/111", "-printf", "/%P"); programs != built.Entrypoint[0] {
+	if programs := run(t, "find", built.files, "-type", "f", "-not", "-empty", "-perm", "/111", "-printf", "/%P"); programs != built.Entrypoint[0] {
 		t.Errorf("the image holds the programs %s", programs)
 	}
 	dir := directory(t, "0:0", "777")

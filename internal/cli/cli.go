@@ -71,8 +71,8 @@ names another, a flag's variable is named after the command: DFNODE_BARRIER_TAKE
 	addSection(root, "Coordination:", a.runCommand(), a.gatewayCommand(), a.jobCommand(), a.syncCommand(), a.kvCommand(), a.barrierCommand())
 	addSection(root, "Shared state:", a.varCommand(), a.lockCommand(), a.locksCommand(), a.unlockCommand(), a.tensorListCommand())
 	addSection(root, "Graphs:", a.graphCommand(), a.functionCommand(), a.stepCommand())
-	addSection(root, "Clusters:", a.devCommand(), a.serveCommand(), a.statusCommand(), a.memberCommand(), a.snapshotCommand(), a.recoverCommand(), a.limitsCommand(), a.benchCommand(), a.certsCommand())
-	root.AddCommand(a.versionCommand())
+	addSection(root, "Clusters:", a.devCommand(), a.serveCommand(), a.statusCommand(), a.readyCommand(), a.memberCommand(), a.snapshotCommand(), a.recoverCommand(), a.limitsCommand(), a.benchCommand(), a.certsCommand())
+	root.AddCommand(a.versionCommand(), a.copyBinaryCommand())
 	a.noteAcceptance(root)
 	return root
 }
