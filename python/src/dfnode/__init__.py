@@ -6,6 +6,7 @@ OutcomeUnknownError. The PyTorch store is in dfnode.torch.
 
 from dfnode._barrier import Barrier, BarrierInfo
 from dfnode._batch import Batch, Lease
+from dfnode._claim import Claim
 from dfnode._client import Client
 from dfnode._credentials import Credentials
 from dfnode._errors import (
@@ -22,6 +23,7 @@ from dfnode._errors import (
     EvictedError,
     ForkError,
     GenerationError,
+    GraphFailedError,
     IntegerOverflowError,
     InvalidArgumentError,
     JobEndedError,
@@ -42,6 +44,8 @@ from dfnode._errors import (
     UnreachableError,
 )
 from dfnode._generation import Generation, Member
+from dfnode._graph import Graph, GraphOptions
+from dfnode._graph_info import GraphEvent, GraphInfo, Node, NodeStatus
 from dfnode._job import Job, JobInfo
 from dfnode._list import List, ListInfo
 from dfnode._lock import Lock, LockClaim, LockInfo
@@ -57,6 +61,7 @@ __all__ = [
     "BarrierClosedError",
     "BarrierInfo",
     "Batch",
+    "Claim",
     "Client",
     "ClientClosedError",
     "ConditionFailedError",
@@ -71,6 +76,11 @@ __all__ = [
     "ForkError",
     "Generation",
     "GenerationError",
+    "Graph",
+    "GraphEvent",
+    "GraphFailedError",
+    "GraphInfo",
+    "GraphOptions",
     "IntegerOverflowError",
     "InvalidArgumentError",
     "Job",
@@ -90,6 +100,8 @@ __all__ = [
     "Member",
     "MemberDiedError",
     "NoQuorumError",
+    "Node",
+    "NodeStatus",
     "NotFoundError",
     "OutcomeUnknownError",
     "PermissionDeniedError",

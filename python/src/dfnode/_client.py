@@ -2,18 +2,21 @@
 
 import os
 from collections.abc import Iterable
-from typing import Self
+from typing import Self, Unpack
 
 from dfnode import _dial, _tensor, _wire
 from dfnode._barrier import Barrier, BarrierInfo, barrier_info
 from dfnode._credentials import Credentials, resolve
 from dfnode._errors import InvalidArgumentError
+from dfnode._graph import Graph, GraphOptions, request_fields
+from dfnode._graph_info import GraphInfo, Node, graph_info, node_from_proto, nodes_to_proto
 from dfnode._job import Job
-from dfnode._session import Session
+from dfnode._session import Session, nothing
 from dfnode._shared_state import SharedState
 from dfnode._sync import SyncPoint
 from dfnode._tensor import Spec
 from dfnode.v1 import barrier_pb2 as pb
+from dfnode.v1 import graph_pb2
 
 
 class Client(SharedState):
@@ -58,6 +61,7 @@ class Client(SharedState):
         incomplete_ttl: float | None = None,
         max_deliveries: int | None = None,
         duplicate_window: float | None = None,
+        step: str = "",
         timeout: float | None = None,
     ) -> Barrier:
         """Make a barrier, or return the one that has this name, these components and the options given.
@@ -69,6 +73,7 @@ class Client(SharedState):
         incomplete_ttl: a key still incomplete so long after its first value is dropped.
         max_deliveries: a tuple that comes back from so many leases is set aside.
         duplicate_window: how long a completed key is remembered for skip_duplicates.
+        step: the name of a step whose end deletes the barrier.
         """
         specs = tuple(components)
         if not all(isinstance(spec, Spec) for spec in specs):
@@ -81,7 +86,7 @@ class Client(SharedState):
             duplicate_window=_wire.duration("duplicate_window", duplicate_window),
         )
         request = pb.CreateBarrierRequest(
-            name=name, components=map(_tensor.spec_to_proto, specs), options=options
+            name=name, components=map(_tensor.spec_to_proto, specs), options=options, step=step
         )
         return self._session.call(
             request, pb.CreateBarrierResponse, lambda _: Barrier(self._session, name, specs), timeout
@@ -103,3 +108,57 @@ class Client(SharedState):
     def job(self, name: str) -> Job:
         """Return the job of that name, without asking whether it exists."""
         return Job(self._session, name)
+
+    def create_graph(
+        self,
+        name: str,
+        nodes: Iterable[Node],
+        *,
+        timeout: float | None = None,
+        **options: Unpack[GraphOptions],
+    ) -> Graph:
+        """Start a run over nodes, which may be in any order. A taken name raises AlreadyExistsError."""
+        request = graph_pb2.CreateGraphRequest(
+            name=name, nodes=nodes_to_proto(nodes), **request_fields(options)
+        )
+        return self._session.call(request, graph_pb2.CreateGraphResponse, lambda _: self.graph(name), timeout)
+
+    def start_step(
+        self, name: str, function: str, *, timeout: float | None = None, **options: Unpack[GraphOptions]
+    ) -> Graph:
+        """Start a run over the nodes of a function. Graph.delete, or the end of a with block, ends it."""
+        request = graph_pb2.StartStepRequest(name=name, function=function, **request_fields(options))
+        return self._session.call(request, graph_pb2.StartStepResponse, lambda _: self.graph(name), timeout)
+
+    def graph(self, name: str) -> Graph:
+        """Return the graph or step of that name, without asking whether it exists."""
+        return Graph(self._session, name)
+
+    def graphs(self, prefix: str = "", *, timeout: float | None = None) -> list[GraphInfo]:
+        """Describe the graphs and steps whose names start with prefix, in order."""
+        request = graph_pb2.ListGraphsRequest(prefix=prefix)
+        pages = self._session.pages(request, graph_pb2.ListGraphsResponse, timeout)
+        return [graph_info(graph) for page in pages for graph in page.graphs]
+
+    def add_function(self, name: str, nodes: Iterable[Node], *, timeout: float | None = None) -> None:
+        """Check nodes and keep them under a name, for steps to run. A taken one raises AlreadyExistsError."""
+        request = graph_pb2.AddFunctionRequest(name=name, nodes=nodes_to_proto(nodes))
+        self._session.call(request, graph_pb2.AddFunctionResponse, nothing, timeout)
+
+    def find_function(self, name: str, *, timeout: float | None = None) -> list[Node]:
+        """Return a function's nodes, or raise NotFoundError."""
+        request = graph_pb2.GetFunctionRequest(name=name)
+        return self._session.call(
+            request, graph_pb2.GetFunctionResponse, lambda r: list(map(node_from_proto, r.nodes)), timeout
+        )
+
+    def functions(self, prefix: str = "", *, timeout: float | None = None) -> list[str]:
+        """Return the names of the functions that start with prefix, in order."""
+        request = graph_pb2.ListFunctionsRequest(prefix=prefix)
+        pages = self._session.pages(request, graph_pb2.ListFunctionsResponse, timeout)
+        return [function.name for page in pages for function in page.functions]
+
+    def remove_function(self, name: str, *, timeout: float | None = None) -> None:
+        """Free a function's name. The steps that run it go on."""
+        request = graph_pb2.RemoveFunctionRequest(name=name)
+        self._session.call(request, graph_pb2.RemoveFunctionResponse, nothing, timeout)

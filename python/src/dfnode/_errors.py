@@ -53,7 +53,7 @@ class BarrierClosedError(Error):
 
 
 class DrainedError(Error):
-    """A take that a closed barrier can no longer fill."""
+    """A take that a closed barrier can no longer fill, or a claim on a graph that is done."""
 
 
 class DeletedError(Error):
@@ -106,6 +106,10 @@ class EvictedError(Error):
 
 class JobEndedError(Error):
     """The job has succeeded, failed or been aborted."""
+
+
+class GraphFailedError(Error):
+    """A claim or a wait on a graph of which a node has failed."""
 
 
 class DeadlineExceededError(Error, TimeoutError):
@@ -168,6 +172,7 @@ _BY_REASON: dict[int, type[Error]] = {
     error_pb2.ERROR_REASON_MEMBER_DIED: MemberDiedError,
     error_pb2.ERROR_REASON_ERROR_REPORTED: ReportedError,
     error_pb2.ERROR_REASON_ROUND_OVER: RoundOverError,
+    error_pb2.ERROR_REASON_GRAPH_FAILED: GraphFailedError,
     error_pb2.ERROR_REASON_CONDITION_FAILED: ConditionFailedError,
     error_pb2.ERROR_REASON_LOCKED: LockedError,
     error_pb2.ERROR_REASON_OVERFLOW: IntegerOverflowError,

@@ -110,6 +110,11 @@ class Task:
         """
         self._session.call(pb.DrainTaskRequest(task=self._id), pb.DrainTaskResponse, nothing, timeout)
 
+    def register_device(self, name: str, *, timeout: float | None = None) -> None:
+        """Add a custom device, which nodes of a graph can ask for. A taken name raises AlreadyExistsError."""
+        request = pb.AddDevicesRequest(task=self._id, devices=[pb.Device(name=name)])
+        self._session.call(request, pb.AddDevicesResponse, nothing, timeout)
+
     def close(self, *, done: bool = False) -> None:
         """Leave the job. Unless the work of its generation is done, the job re-forms without the task."""
         atexit.unregister(self.close)
