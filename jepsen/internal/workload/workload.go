@@ -34,6 +34,7 @@ func All() []Workload {
 		{Name: "store", play: playStore, lanes: 2, Checks: []check.Check{check.Store}},
 		{Name: "sync", play: playSync, lanes: 2, Checks: []check.Check{check.Sync}},
 		{Name: "jobs", play: playJobs, lanes: 1, Checks: []check.Check{check.Rosters, check.Liveness}},
+		{Name: "graph", play: playGraph, lanes: 2, Checks: []check.Check{check.Graph}},
 		{Name: "bank", play: playBank, lanes: 2, Checks: []check.Check{check.Totals, check.Bank}},
 		{Name: "locks", play: playLocks, lanes: 2, Checks: []check.Check{check.Locks}},
 		{Name: "list", play: playList, lanes: 2, Checks: []check.Check{check.List}},
