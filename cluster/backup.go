@@ -85,7 +85,7 @@ func (r restoration) upload(state io.Reader) error {
 		}
 		// The pieces are held in memory, so the file's own word on its size is not enough.
 		total += size
-		if err := r.machine.CheckRestore(r.info.FormatLevel, max(r.info.StateBytes, total/2), r.force); err != nil {
+		if err := r.check(max(r.info.StateBytes, total/2)); err != nil {
 			return err
 		}
 		if !r.reign.serves() {
@@ -100,6 +100,13 @@ func (r restoration) upload(state io.Reader) error {
 			return refusal
 		}
 	}
+}
+
+func (r restoration) check(stateBytes int64) error {
+	if room := r.Budget().State; stateBytes > room {
+		return fault.Limit.Errorf("the backup holds at least %d bytes, over the %d that the leader's memory allows for the state", stateBytes, room)
+	}
+	return r.machine.CheckRestore(r.info.FormatLevel, stateBytes, r.force)
 }
 
 // abandon frees the pieces. If it cannot, the next term does.

@@ -39,13 +39,23 @@ func (s snapshotService) SaveSnapshot(request *pb.SaveSnapshotRequest, client pb
 }
 
 func (s snapshotService) RestoreSnapshot(client pb.SnapshotService_RestoreSnapshotServer) error {
+	// Without a pass, the pieces would count for ever against the other streams of their connection.
+	pass, _, err := s.router.gate.Admit(client.Context())
+	if err != nil {
+		return err
+	}
+	defer pass.Close()
 	first, err := client.Recv()
 	if err != nil || len(first.GetData()) > 0 {
 		return fault.Invalid.Errorf("a restore begins with a request that has no data")
 	}
 	open := func() (io.Reader, error) {
 		return backup.Joined(func() ([]byte, error) {
+			pass.Release()
 			request, err := client.Recv()
+			if err == nil {
+				err = pass.Keep(len(request.GetData()))
+			}
 			return request.GetData(), err
 		}), client.Send(&pb.RestoreSnapshotResponse{})
 	}
