@@ -1,0 +1,182 @@
+//go:build unix
+
+package e2e
+
+import (
+	"archive/zip"
+	"cmp"
+	"context"
+	"encoding/json"
+	"errors"
+	"flag"
+	"fmt"
+	"os"
+	"path/filepath"
+	"slices"
+	"strings"
+	"testing"
+
+	"google.golang.org/grpc"
+	"google.golang.org/protobuf/encoding/protojson"
+	"google.golang.org/protobuf/reflect/protoreflect"
+	"google.golang.org/protobuf/reflect/protoregistry"
+	"google.golang.org/protobuf/types/dynamicpb"
+
+	"github.com/dfnode/dfnode/fsm"
+)
+
+var rewriteFixtures = flag.Bool("rewrite-fixtures", false, "write the fixtures of the present format, which must not have been released")
+
+const (
+	callsFixture     = "testdata/format-1/calls.txt"
+	directoryFixture = "testdata/format-1/directory.zip"
+	backupFixture    = "testdata/format-1/backup"
+)
+
+// The directory holds each object twice: in its snapshot, and in the log after that.
+var fixturePrefixes = []string{"snapshot/", "log/"}
+
+func TestADirectoryAndABackupOfFormatOneStillOpen(t *testing.T) {
+	if *rewriteFixtures {
+		writeFixtures(t)
+	}
+	t.Parallel()
+	o := newOperator(t, 1)
+	node := o.Nodes[0]
+	archive, err := zip.OpenReader(directoryFixture)
+	o.must(err)
+	defer archive.Close()
+	o.must(errors.Join(node.Wipe(), os.CopyFS(node.DataDir, archive), node.Start()))
+	p := player{operator: o, conn: o.dial(node.Address)}
+	p.play("directory")
+	p.play("both")
+	contains(t, node.LogTail(50), "loaded the saved state")
+
+	o.json("snapshot", "restore", "--force", backupFixture).ok()
+	p.play("backup")
+	p.play("both")
+	objects, _ := parseRows(t, o.json("snapshot", "inspect", backupFixture).ok())[0]["objects"].(map[string]any)
+	for _, kind := range fsm.Kinds() {
+		if objects[kind] == nil {
+			t.Errorf("the fixtures hold no %s", kind)
+		}
+	}
+}
+
+func writeFixtures(t *testing.T) {
+	o := newOperator(t, 1, "--snapshot-bytes=96KiB")
+	node := o.Nodes[0]
+	p := player{operator: o, conn: o.dial(node.Address)}
+	p.playFor("write", fixturePrefixes[0])
+	for !strings.Contains(node.LogTail(5), "took a snapshot") {
+		p.call("GetLimits {}") // a read is an entry too
+	}
+	p.playFor("write", fixturePrefixes[1])
+	o.json("snapshot", "save", backupFixture).ok()
+	node.Kill()
+	equal(t, strings.Count(node.LogTail(100), "took a snapshot"), 1)
+	o.must(os.RemoveAll(filepath.Join(node.DataDir, "addresses.json")))
+	file, err := os.Create(directoryFixture)
+	o.must(err)
+	archive := zip.NewWriter(file)
+	o.must(errors.Join(archive.AddFS(os.DirFS(node.DataDir)), archive.Close(), file.Close()))
+}
+
+// player makes the calls in callsFixture, as plain RPCs.
+type player struct {
+	operator
+	conn  *grpc.ClientConn
+	token string
+}
+
+func (p *player) play(section string) {
+	for _, prefix := range fixturePrefixes {
+		p.playFor(section, prefix)
+	}
+}
+
+func (p *player) playFor(section, prefix string) {
+	text, err := os.ReadFile(callsFixture)
+	p.must(err)
+	_, lines, found := strings.Cut(string(text), "["+section+"]\n")
+	equal(p.t, found, true)
+	lines, _, _ = strings.Cut(lines, "\n[")
+	for line := range strings.Lines(lines) {
+		line = strings.NewReplacer("$", prefix, "TOKEN", p.token).Replace(strings.TrimSpace(line))
+		if waits, isWait := strings.CutPrefix(line, "& "); isWait {
+			p.leaveWaiting(waits)
+		} else if line != "" {
+			p.call(line)
+		}
+	}
+}
+
+func (p *player) leaveWaiting(line string) {
+	waits := func() int64 {
+		_, used, err := p.client.Limits(p.ctx)
+		p.must(err)
+		return used.Waits
+	}
+	before := waits()
+	go func() { _, _ = invokeByName(p.ctx, p.conn, line) }() // it fails when the node is killed
+	until(p.t, line+" to wait", func() bool { return waits() > before })
+}
+
+func (p *player) call(line string) {
+	line, part, _ := strings.Cut(line, " => ")
+	got, err := invokeByName(p.ctx, p.conn, line)
+	if err != nil {
+		p.t.Errorf("%s: %v", line, err)
+		return
+	}
+	if token, issued := cmp.Or(got["token"], got["lease"]).(string); issued {
+		p.token = token
+	}
+	var want any
+	p.must(json.Unmarshal([]byte(cmp.Or(part, "{}")), &want))
+	if !hasPart(got, want) {
+		p.t.Errorf("%s\n got %v\nwant %v", line, got, want)
+	}
+}
+
+// invokeByName takes the name of a method and its request in JSON.
+func invokeByName(ctx context.Context, conn *grpc.ClientConn, line string) (got map[string]any, err error) {
+	name, body, _ := strings.Cut(line, " ")
+	paths := fsm.Methods()
+	i := slices.IndexFunc(paths, func(path string) bool { return strings.HasSuffix(path, "/"+name) })
+	if i < 0 {
+		return nil, fmt.Errorf("there is no method %s", name)
+	}
+	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.Replace(paths[i][1:], "/", ".", 1)))
+	if err != nil {
+		return nil, err
+	}
+	method := found.(protoreflect.MethodDescriptor)
+	request, response := dynamicpb.NewMessage(method.Input()), dynamicpb.NewMessage(method.Output())
+	if err := protojson.Unmarshal([]byte(body), request); err != nil {
+		return nil, err
+	}
+	if err := conn.Invoke(ctx, paths[i], request, response); err != nil {
+		return nil, err
+	}
+	err = json.Unmarshal([]byte(protojson.MarshalOptions{EmitDefaultValues: true}.Format(response)), &got)
+	return got, err
+}
+
+// hasPart ignores the fields that want leaves out, such as ages, and those that later releases add.
+func hasPart(got, want any) bool {
+	switch want := want.(type) {
+	case map[string]any:
+		fields, _ := got.(map[string]any)
+		for name, part := range want {
+			if !hasPart(fields[name], part) {
+				return false
+			}
+		}
+		return true
+	case []any:
+		items, isList := got.([]any)
+		return isList && slices.EqualFunc(items, want, hasPart)
+	}
+	return got == want
+}
