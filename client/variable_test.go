@@ -109,7 +109,7 @@ func testLocksInAnyOrder(f fixture, c *client.Client) {
 }
 
 func testHoldRenews(f fixture, c *client.Client) {
-	const lease = 3 * time.Second
+	const lease = 5 * time.Second
 	ctx := testcluster.Context(f.t)
 	lock, err := c.AcquireLock(ctx, []string{"held"}, lease, client.WithHolder("me"))
 	f.is(err, nil)

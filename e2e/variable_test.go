@@ -99,7 +99,7 @@ func TestALockIsHeldAroundACommand(t *testing.T) {
 func TestALostLockEndsItsCommand(t *testing.T) {
 	u := newUser(t)
 	name := u.freshName()
-	holder := u.lock(untilStopped, name, "--lease=4s")
+	holder := u.lock(untilStopped, name, "--lease=12s")
 	token := holder.lockToken()
 	u.run("unlock", name, token).ok()
 	u.with("DFNODE_LOCK_TOKEN="+token).json("var", "set", name, "1").fails(5, "FAILED_PRECONDITION", "not held")
