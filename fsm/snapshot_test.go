@@ -36,7 +36,34 @@ func fixtureEntry() *statepb.Entry {
 	} {
 		submission.Writes = append(submission.Writes, newCall(uint64(i+1), request))
 	}
-	return &statepb.Entry{Term: rigTerm, Time: int64(time.Second), Submissions: []*statepb.Submission{{Register: true}, submission}}
+	return &statepb.Entry{Term: rigTerm, Time: int64(time.Second), Submissions: []*statepb.Submission{
+		{Register: true}, submission, {Register: true}, otherKinds(2),
+	}}
+}
+
+// otherKinds leaves a running job with a key and a waiting party, and an object of each other kind.
+func otherKinds(caller uint64) *statepb.Submission {
+	value, hour := &pb.Tensor{Dtype: pb.DType_D_TYPE_UINT8, Data: []byte{7}}, durationpb.New(time.Hour)
+	nodes := []*pb.GraphNode{{Name: "a"}, {Name: "b", Inputs: []string{"a"}}}
+	submission := &statepb.Submission{Caller: caller}
+	for i, request := range []proto.Message{
+		&pb.JoinJobRequest{Task: &pb.TaskID{Job: "j", Name: "a", Incarnation: 1}, JobSpec: &pb.JobSpec{MinSize: 2}},
+		&pb.JoinJobRequest{Task: &pb.TaskID{Job: "j", Name: "b", Incarnation: 1}, JobSpec: &pb.JobSpec{MinSize: 2}},
+		&pb.SetKeyRequest{Store: &pb.StoreID{Job: "j", Generation: 1}, Key: "k", Value: []byte("v")},
+		&pb.ArriveRequest{Point: &pb.SyncPointID{Name: "p", Job: "j", Generation: 1}, Id: "a"},
+		&pb.ArriveRequest{Point: &pb.SyncPointID{Name: "p"}, Id: "a", Parties: 1},
+		&pb.UpdateVariablesRequest{Writes: []*pb.VariableWrite{{Name: "v", Action: pb.VariableAction_VARIABLE_ACTION_ASSIGN, Value: value}}},
+		&pb.AcquireLockRequest{Names: []string{"v"}, Lease: hour},
+		&pb.ReserveListRequest{Name: "l", Element: &pb.TensorSpec{Dtype: value.Dtype}, Capacity: 2},
+		&pb.PushListRequest{Name: "l", Values: []*pb.Tensor{value}},
+		&pb.AddFunctionRequest{Name: "f", Nodes: nodes},
+		&pb.StartStepRequest{Name: "s", Function: "f"},
+		&pb.ClaimNodeRequest{Name: "s", Lease: hour},
+		&pb.SendTensorRequest{Step: "s", Key: "k", Tensor: value},
+	} {
+		submission.Writes = append(submission.Writes, newCall(uint64(i+1), request))
+	}
+	return submission
 }
 
 func TestTheFixturesOfFormatOneStillOpen(t *testing.T) {
@@ -55,6 +82,9 @@ func TestTheFixturesOfFormatOneStillOpen(t *testing.T) {
 	b := restored.barrier("q")
 	if got := []int64{b.SetAside, b.Leased, b.Ready, b.Incomplete, b.WaitingTakes, b.WaitingInserts}; slices.Min(got) != 1 || slices.Max(got) != 1 {
 		t.Fatalf("restored %v", b)
+	}
+	if kinds := restored.Freeze().Summary().Objects; len(kinds) != len(Kinds()) || len(restored.LiveTasks()) != 2 {
+		t.Fatalf("restored %v with the tasks %v, and the kinds are %q", kinds, restored.LiveTasks(), Kinds())
 	}
 	restored.sent[1] = 9
 	restored.do(1, insertInto("q", 1, "unfinished"))
