@@ -149,11 +149,11 @@ func (s *Session) backlogged() bool {
 func (s *Session) Recv() (*pb.StreamResponse, error) {
 	for s.ctx.Err() == nil {
 		if items, size, backlogged, due := s.nextItems(); due {
-			if backlogged {
-				s.committer.routes.resume(s)
-			}
 			if err := admission.Reserve(s.ctx, size); err != nil {
 				return nil, err
+			}
+			if backlogged {
+				s.committer.routes.resume(s)
 			}
 			return encode(items), nil
 		}

@@ -122,7 +122,9 @@ func readList(s *state, request *pb.ReadListRequest) (proto.Message, error) {
 		return nil, err
 	}
 	stacked, err := l.Stack(request.Start, request.Count)
-	return &pb.ReadListResponse{Stacked: wire.TensorToProto(stacked)}, err
+	return unbuilt{reply: respondLater(int64(stacked.Bytes), func() proto.Message {
+		return &pb.ReadListResponse{Stacked: wire.TensorToProto(stacked.Tensor())}
+	})}, err
 }
 
 func listLists(s *state, request *pb.ListListsRequest) (proto.Message, error) {

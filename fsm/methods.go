@@ -74,6 +74,12 @@ type notYet Topic
 
 func (notYet) Error() string { return "nothing to answer yet" }
 
+// unbuilt is the response of a read that would have to copy much. It is built once there is room to send it.
+type unbuilt struct {
+	proto.Message
+	reply Reply
+}
+
 type message[T any] interface {
 	*T
 	proto.Message
@@ -186,6 +192,9 @@ func (s *state) read(call *pb.Call) (Reply, *Topic) {
 	}
 	if err != nil {
 		return Failure(err), nil
+	}
+	if later, is := response.(unbuilt); is {
+		return later.reply, nil
 	}
 	return respond(response), nil
 }

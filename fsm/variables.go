@@ -75,12 +75,18 @@ func updateVariables(t *tx, request *pb.UpdateVariablesRequest) (outcome, error)
 	return done(&response), nil
 }
 
+// freeSumBytes lets counters count in a full cluster.
+const freeSumBytes = 1 << 10
+
 // roomForChanges looks at an update as a whole, so that no limit stops one halfway, and a full cluster
 // still serves those that take no more room.
 func (t *tx) roomForChanges(changes []variable.Change) error {
 	var objects, bytes int64
 	for _, change := range changes {
 		bytes += change.After.Size() - change.Before.Size()
+		if change.Summed && change.After.Size() > freeSumBytes {
+			bytes += change.After.Size() // the reply keeps it, after the next sum too
+		}
 		if change.After.Exists() {
 			objects++
 		}

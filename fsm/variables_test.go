@@ -217,3 +217,12 @@ func TestARestoreEndsLocksAndKeepsValues(t *testing.T) {
 		t.Fatalf("token %d follows %d", token, old)
 	}
 }
+
+func TestALargeSumNeedsRoomForItsReply(t *testing.T) {
+	r := newRig(t)
+	caller := r.register()
+	large := &pb.Tensor{Dtype: pb.DType_D_TYPE_INT8, Shape: []int64{1 << 20}, Data: make([]byte, 1<<20)}
+	r.do(caller, variableWrite("a", pb.VariableAction_VARIABLE_ACTION_ASSIGN, large))
+	r.do(caller, &pb.SetLimitsRequest{Limits: &pb.Limits{MaxStateBytes: 3 << 19}})
+	r.fails(r.start(caller, variableWrite("a", pb.VariableAction_VARIABLE_ACTION_ADD, large)), fault.Limit, "max_state_bytes")
+}

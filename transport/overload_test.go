@@ -151,3 +151,17 @@ func TestClientsThatStopReadingHoldUpNobody(t *testing.T) {
 	}
 	t.Error("none of the clients that stopped reading was dropped")
 }
+
+func TestTheStateStaysWithinWhatTheLeadersMemoryAllows(t *testing.T) {
+	nodes := testcluster.Start(t, 1, leastMemory)
+	ctx, store, value := testcluster.Context(t), nodes.Client(t).Job("j").Store(0), make([]byte, 16<<20)
+	for key := range 7 {
+		check(t, store.Set(ctx, fmt.Sprint(key), value))
+	}
+	if err := store.Set(ctx, "last", value); !errors.Is(err, client.ErrLimit) || !strings.Contains(err.Error(), "--max-memory") {
+		t.Fatalf("a write past 128 MiB gave %v", err)
+	}
+	_, err := store.Delete(ctx, "0")
+	check(t, err)
+	check(t, store.Set(ctx, "last", value))
+}

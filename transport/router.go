@@ -10,7 +10,6 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/cluster"
 	"github.com/dfnode/dfnode/internal/access"
-	"github.com/dfnode/dfnode/internal/admission"
 	"github.com/dfnode/dfnode/internal/dial"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/wait"
@@ -32,10 +31,7 @@ const (
 
 // router finds the leader for a stream. It keeps no state: when the route breaks, so does the
 // stream, and the caller sends its calls again.
-type router struct {
-	node *cluster.Node
-	gate *admission.Gate
-}
+type router struct{ node *cluster.Node }
 
 // open returns a stream to the leader that lasts no longer than ctx, and carries what its principal may do.
 func (r router) open(ctx context.Context) (wire.Stream, *pb.Leader, error) {
@@ -111,7 +107,7 @@ func (r router) connect(ctx context.Context, report func(error)) (wire.Stream, e
 	for ctx.Err() == nil {
 		stream, _, err := r.open(ctx)
 		if err == nil {
-			return pacedStream{stream, func() error { return r.gate.AwaitRoom(ctx) }}, nil
+			return stream, nil
 		}
 		if fault.Limit.Has(err) {
 			report(err)
@@ -121,17 +117,4 @@ func (r router) connect(ctx context.Context, report func(error)) (wire.Stream, e
 		}
 	}
 	return nil, ctx.Err()
-}
-
-// pacedStream takes no replies from the leader while plain callers leave too many unread.
-type pacedStream struct {
-	wire.Stream
-	awaitRoom func() error
-}
-
-func (s pacedStream) Recv() (*pb.StreamResponse, error) {
-	if err := s.awaitRoom(); err != nil {
-		return nil, err
-	}
-	return s.Stream.Recv()
 }

@@ -64,7 +64,7 @@ func Start(cfg cluster.Config) (*Server, error) {
 		return nil, errors.Join(err, node.Close())
 	}
 	gate := admission.NewGate(node.Budget().Streams, node.Budget().Queued)
-	s := &Server{node: node, router: router{node, gate}, gate: gate, grpc: newGRPCServer(node.Guard().ServerOptions()), done: make(chan struct{})}
+	s := &Server{node: node, router: router{node}, gate: gate, grpc: newGRPCServer(node.Guard().ServerOptions()), done: make(chan struct{})}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.draining, s.beginDraining = context.WithCancel(s.ctx)
 	s.caller = caller.New(s.router.connect, slog.New(slog.DiscardHandler))
@@ -73,8 +73,8 @@ func Start(cfg cluster.Config) (*Server, error) {
 
 	node.RegisterPeerService(s.grpc)
 	pb.RegisterStreamServiceServer(s.grpc, streamService{draining: s.draining, router: s.router, gate: gate})
-	pb.RegisterClusterServiceServer(s.grpc, clusterService{node: node, router: s.router})
-	pb.RegisterSnapshotServiceServer(s.grpc, snapshotService{router: s.router})
+	pb.RegisterClusterServiceServer(gatedRegistrar{s.grpc, gate}, clusterService{node: node, router: s.router})
+	pb.RegisterSnapshotServiceServer(s.grpc, snapshotService{router: s.router, gate: gate})
 	s.registerUnary()
 	s.registerHealth()
 	reflection.Register(s.grpc)

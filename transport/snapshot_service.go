@@ -8,6 +8,7 @@ import (
 	"google.golang.org/grpc"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/admission"
 	"github.com/dfnode/dfnode/internal/backup"
 	"github.com/dfnode/dfnode/internal/fault"
 )
@@ -15,6 +16,7 @@ import (
 type snapshotService struct {
 	pb.UnimplementedSnapshotServiceServer
 	router router
+	gate   *admission.Gate
 }
 
 func (s snapshotService) SaveSnapshot(request *pb.SaveSnapshotRequest, client pb.SnapshotService_SaveSnapshotServer) error {
@@ -40,7 +42,7 @@ func (s snapshotService) SaveSnapshot(request *pb.SaveSnapshotRequest, client pb
 
 func (s snapshotService) RestoreSnapshot(client pb.SnapshotService_RestoreSnapshotServer) error {
 	// Without a pass, the pieces would count for ever against the other streams of their connection.
-	pass, _, err := s.router.gate.Admit(client.Context())
+	pass, _, err := s.gate.AdmitSpare(client.Context())
 	if err != nil {
 		return err
 	}

@@ -50,7 +50,7 @@ func (s streamService) Stream(client pb.StreamService_StreamServer) error {
 		}
 	}()
 	for response := (&pb.StreamResponse{Leader: leader}); ; {
-		if err := pass.Relay(replyBytes(response)); err != nil {
+		if err := pass.Send(replyBytes(response), true); err != nil {
 			return err
 		}
 		if err := client.Send(response); err != nil {

@@ -1,7 +1,6 @@
 package transport
 
 import (
-	"cmp"
 	"context"
 	"strings"
 	"time"
@@ -12,8 +11,8 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/access"
-	"github.com/dfnode/dfnode/internal/admission"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wire"
 )
 
 // longestMargin is the most that a wait ends before its caller's deadline.
@@ -40,43 +39,31 @@ func (s *Server) unaryHandler(path string) grpc.MethodHandler {
 			return nil, err
 		}
 		defer pass.Close()
-		request, err := receive(admitted, pass, decode)
-		if err != nil {
+		var request emptypb.Empty
+		if err := receive(admitted, pass, decode, &request); err != nil {
 			return nil, err
 		}
-		permit, err := access.From(ctx).Permit(path, request)
+		permit, err := access.From(ctx).Permit(path, request.ProtoReflect().GetUnknown())
 		if err != nil {
 			return nil, err
 		}
 		ctx, cancel := withMargin(ctx)
 		defer cancel()
 		answer, err := s.caller.Do(ctx, path, permit.Request)
-		if fault.Withdrawn.Has(err) && s.ctx.Err() != nil {
+		if fault.Withdrawn.Has(err) && s.draining.Err() != nil {
 			// The caller did not cancel, and should try another node.
 			err = fault.Unreachable.Errorf("the node is stopping; the call took no effect")
 		}
 		if err != nil {
 			return nil, fault.From(err)
 		}
-		pass.Send(len(answer))
+		// A write has taken effect, and its answer cannot be asked for again.
+		if err := pass.Send(len(answer), wire.IsRead(path)); err != nil {
+			return nil, err
+		}
 		var response emptypb.Empty
 		response.ProtoReflect().SetUnknown(permit.Complete(answer))
 		return &response, nil
-	}
-}
-
-// receive gives up if the call is shed while its request is still arriving.
-func receive(admitted context.Context, pass *admission.Pass, decode func(any) error) ([]byte, error) {
-	defer pass.StopReceiving()
-	var request emptypb.Empty
-	decoded := make(chan error, 1)
-	go func() { decoded <- decode(&request) }()
-	select {
-	case <-admitted.Done():
-		return nil, fault.From(context.Cause(admitted))
-	case err := <-decoded:
-		encoded := request.ProtoReflect().GetUnknown()
-		return encoded, cmp.Or(err, pass.Keep(len(encoded)))
 	}
 }
 

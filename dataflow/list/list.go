@@ -7,6 +7,7 @@
 package list
 
 import (
+	"bytes"
 	"fmt"
 	"slices"
 
@@ -162,28 +163,41 @@ func (l *List) Advance() (outcomes []Outcome) {
 	return outcomes
 }
 
+// Stacked is a tensor that is yet to be put together. Until then it shares the elements' bytes.
+type Stacked struct {
+	Bytes int
+	dtype tensor.DType
+	shape tensor.Shape
+	parts [][]byte
+}
+
+// Tensor copies the elements into one tensor.
+func (s Stacked) Tensor() tensor.Tensor {
+	whole, _ := tensor.New(s.dtype, s.shape, bytes.Join(s.parts, nil)) // each part was checked as it was pushed
+	return whole
+}
+
 // Stack returns up to count elements from start on as one tensor. A count of zero is all of them.
-func (l *List) Stack(start, count int64) (tensor.Tensor, error) {
+func (l *List) Stack(start, count int64) (Stacked, error) {
 	if start < 0 || count < 0 {
-		return tensor.Tensor{}, fault.Invalid.Errorf("cannot read %d elements from position %d: neither may be negative", count, start)
+		return Stacked{}, fault.Invalid.Errorf("cannot read %d elements from position %d: neither may be negative", count, start)
 	}
 	if rest := max(l.Len()-start, 0); count == 0 || count > rest {
 		count = rest
 	}
 	if count > maxRead {
-		return tensor.Tensor{}, fault.Limit.Errorf("%d elements of list %q are over the limit of %d in one read; read a part", count, l.Name, maxRead)
+		return Stacked{}, fault.Limit.Errorf("%d elements of list %q are over the limit of %d in one read; read a part", count, l.Name, maxRead)
 	}
-	least, _ := l.Element.MinBytes()
-	data, read := make([]byte, 0, min(count*int64(least), wire.ReplyRoom)), int64(0)
+	stacked := Stacked{dtype: l.Element.DType, shape: append(tensor.Shape{int(count)}, l.Element.Shape...)}
 	l.elements.Ascend(start, func(_ int64, element []byte) bool {
-		if read == count || len(data)+len(element) > wire.ReplyRoom {
+		if int64(len(stacked.parts)) == count || stacked.Bytes+len(element) > wire.ReplyRoom {
 			return false
 		}
-		data, read = append(data, element...), read+1
+		stacked.parts, stacked.Bytes = append(stacked.parts, element), stacked.Bytes+len(element)
 		return true
 	})
-	if read < count {
-		return tensor.Tensor{}, fault.Limit.Errorf("%d elements of list %q would pass the reply limit of %d bytes; read a part", count, l.Name, wire.MaxReplyBytes)
+	if int64(len(stacked.parts)) < count {
+		return Stacked{}, fault.Limit.Errorf("%d elements of list %q would pass the reply limit of %d bytes; read a part", count, l.Name, wire.MaxReplyBytes)
 	}
-	return tensor.New(l.Element.DType, append(tensor.Shape{int(count)}, l.Element.Shape...), data)
+	return stacked, nil
 }

@@ -111,7 +111,7 @@ func (r *trial) read() {
 			want = append(want, text, "!")
 		}
 	}
-	if got := must(r.list.Stack(int64(start), int64(count))); !got.Equal(must(tensor.FromSlice(want, len(want)/2, 2))) {
+	if got := must(r.list.Stack(int64(start), int64(count))).Tensor(); !got.Equal(must(tensor.FromSlice(want, len(want)/2, 2))) {
 		r.Fatalf("read %v %q, want %q", got, got.Bytes(), want)
 	}
 }
@@ -186,7 +186,7 @@ func TestAListTooLargeForOneReplyIsReadInParts(t *testing.T) {
 	if _, err := l.Stack(0, 0); !fault.Limit.Has(err) {
 		t.Errorf("reading it all got %v", err)
 	}
-	if part := must(l.Stack(3, 9)); part.Shape()[0] != 1 {
+	if part := must(l.Stack(3, 9)).Tensor(); part.Shape()[0] != 1 {
 		t.Errorf("its end is %v", part)
 	}
 }

@@ -11,8 +11,8 @@ const (
 	// than HTTP/2 and TLS can have added to it: so much, and a share of its size.
 	framing      = 128
 	framingShare = 128
-	// spareConns are for the connections that carry no stream: other nodes', and clients' to followers.
-	spareConns = 1024
+	// spare is the room for connections and calls that are not clients' work: other nodes', probes' and operators'.
+	spare = 1024
 )
 
 // Listen returns a listener whose connections the gate watches.
@@ -40,7 +40,7 @@ func (l listener) Accept() (net.Conn, error) {
 func (g *Gate) add(c *conn) bool {
 	g.mu.Lock()
 	defer g.mu.Unlock()
-	if int64(len(g.conns)) >= 2*g.maxStreams+spareConns {
+	if int64(len(g.conns)) >= 2*g.maxStreams+spare {
 		return false
 	}
 	g.conns[c] = struct{}{}

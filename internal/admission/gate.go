@@ -63,6 +63,9 @@ type Pass struct {
 	shed context.CancelCauseFunc
 	// kept is the size of the request in hand, and reserved that of the reply being made.
 	kept, reserved atomic.Int64
+	// unsent holds the sizes of the last two replies, which is as many as gRPC can hold back.
+	unsent    [2]int64
+	cancelled <-chan struct{}
 }
 
 type passKey struct{}
@@ -70,12 +73,21 @@ type passKey struct{}
 // Admit lets in the RPC that ctx belongs to, which must have come through Listen. The context that it
 // returns ends, with the cause, if the connection sends more than the node has room for.
 func (g *Gate) Admit(ctx context.Context) (*Pass, context.Context, error) {
-	if g.streams.Add(1) > g.maxStreams {
+	return g.admit(ctx, g.maxStreams)
+}
+
+// AdmitSpare is Admit with some room beyond the limit of streams.
+func (g *Gate) AdmitSpare(ctx context.Context) (*Pass, context.Context, error) {
+	return g.admit(ctx, g.maxStreams+spare)
+}
+
+func (g *Gate) admit(ctx context.Context, limit int64) (*Pass, context.Context, error) {
+	if g.streams.Add(1) > limit {
 		g.streams.Add(-1)
 		return nil, nil, g.refuse(g.maxStreams, "streams and calls at once (--max-streams)")
 	}
 	from, _ := peer.FromContext(ctx)
-	p := &Pass{gate: g, conn: from.LocalAddr.(localAddr).conn}
+	p := &Pass{gate: g, conn: from.LocalAddr.(localAddr).conn, cancelled: ctx.Done()}
 	ctx, p.shed = context.WithCancelCause(context.WithValue(ctx, passKey{}, p))
 	p.conn.listen(p)
 	return p, ctx, nil
@@ -113,4 +125,9 @@ func (p *Pass) Close() {
 	p.Release()
 	p.gate.outbound.Add(-p.reserved.Swap(0))
 	p.gate.streams.Add(-1)
+	select {
+	case <-p.cancelled: // gRPC has dropped what it had not written
+		p.conn.forgive(p.unsent[0] + p.unsent[1])
+	default:
+	}
 }

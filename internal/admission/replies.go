@@ -30,14 +30,6 @@ func Reserve(ctx context.Context, size int64) error {
 	return nil
 }
 
-// AwaitRoom waits until the replies that are on their way are within the limit.
-func (g *Gate) AwaitRoom(ctx context.Context) error {
-	if g.outbound.Load() < g.maxBytes {
-		return nil
-	}
-	return g.awaitRoom(ctx, 0)
-}
-
 func (g *Gate) awaitRoom(ctx context.Context, size int64) error {
 	select {
 	case g.turn <- struct{}{}:
@@ -81,26 +73,28 @@ func (g *Gate) dropStalled() {
 	}
 }
 
-// Relay counts a reply on a stream. One that was not reserved comes from the leader, and exists
-// already; if the node is far past its limit the stream must end, and its client ask again.
-func (p *Pass) Relay(size int) error {
-	if g := p.gate; size > small && p.reserved.Load() == 0 && g.outbound.Load() > g.maxBytes/2 {
-		if g.dropStalled(); g.outbound.Load() > 2*g.maxBytes {
+// Send counts a reply until the connection has written it. One that was not reserved exists already;
+// if the node is far past its limit and the client can ask again, it is refused.
+func (p *Pass) Send(size int, repeatable bool) error {
+	g, reserved := p.gate, p.reserved.Swap(0)
+	defer g.outbound.Add(-reserved)
+	if p.unsent = [2]int64{p.unsent[1], 0}; size <= small {
+		return nil
+	}
+	if reserved == 0 && g.outbound.Load() > g.maxBytes/2 {
+		if g.dropStalled(); repeatable && g.outbound.Load() > 2*g.maxBytes {
 			return g.refuse(g.maxBytes, "bytes of unread replies")
 		}
 	}
-	p.Send(size)
+	p.unsent[1] = int64(size)
+	p.conn.owe(int64(size))
 	return nil
 }
 
-// Send counts a reply until the connection has written it.
-func (p *Pass) Send(size int) {
-	if size > small {
-		p.conn.owe(int64(size))
-	}
-	if reserved := p.reserved.Swap(0); reserved > 0 {
-		p.gate.outbound.Add(-reserved)
-	}
+func (c *conn) forgive(bytes int64) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.settle(min(bytes, c.owed))
 }
 
 func (c *conn) owe(bytes int64) {
