@@ -3,6 +3,7 @@ package client
 import (
 	"context"
 	"errors"
+	"fmt"
 	"iter"
 	"sync"
 	"time"
@@ -53,7 +54,8 @@ func WithHolder(holder string) LockOption {
 // [Lock.Hold].
 //
 // It never returns a lock whose lease ran out while the answer was on its way or this process was
-// paused: it joins the line again instead.
+// paused: it joins the line again instead. If ctx ends before it can tell, it fails and releases the
+// lock, or leaves that to the lease.
 func (c *Client) AcquireLock(ctx context.Context, names []string, lease time.Duration, options ...LockOption) (*Lock, error) {
 	s := &lockSettings{request: pb.AcquireLockRequest{Names: names, Lease: durationpb.New(lease)}}
 	for _, option := range options {
@@ -74,18 +76,22 @@ func (c *Client) AcquireLock(ctx context.Context, names []string, lease time.Dur
 			return l, nil
 		case !errors.Is(err, ErrLeaseLost):
 			_ = l.releaseAfter(ctx) // or else its lease ends it
-			return nil, givenUp(err)
+			return nil, givenUp(ctx, err)
 		}
 	}
 }
 
 // givenUp is the error of a lock that was granted but could not be confirmed. That a renewal's outcome
 // is unknown is of no use to a caller who never gets the token.
-func givenUp(err error) error {
-	if errors.Is(err, ErrOutcomeUnknown) {
-		return publicError(fault.Unreachable.Errorf("the lock was given up, since the cluster did not confirm it in time"))
+func givenUp(ctx context.Context, err error) error {
+	if !errors.Is(err, ErrOutcomeUnknown) {
+		return err
 	}
-	return err
+	err = fault.Unreachable.Errorf("the lock was given up, since the cluster did not confirm it in time")
+	if ctx.Err() != nil {
+		err = fmt.Errorf("%w: %w", err, ctx.Err())
+	}
+	return publicError(err)
 }
 
 // Lock returns the lock that a token and any one of its names stand for, without asking whether it lasts.
