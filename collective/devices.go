@@ -3,6 +3,7 @@ package collective
 import (
 	"fmt"
 	"slices"
+	"strconv"
 	"strings"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
@@ -68,10 +69,14 @@ func (j *Job) Holder(device string) (task string, expected bool) {
 		task, _ = j.tasks.customDevices.Get(device)
 		return task, j.state == idle || j.underWay()
 	}
-	seat, _, _ := strings.Cut(device, devicePart)
+	seat, own, _ := strings.Cut(device, devicePart)
+	kind, index, _ := strings.Cut(own, ":")
+	named := func(d *pb.Device) bool {
+		return !isCustom(d) && d.Type == kind && strconv.FormatInt(d.Index, 10) == index
+	}
 	if rank, seated := j.tasks.seats.Get(seat); seated {
 		t, _ := j.tasks.members.Get(rank)
-		if t.live() && slices.ContainsFunc(t.spec.Devices, func(d *pb.Device) bool { return !isCustom(d) && deviceName(seat, d) == device }) {
+		if t.live() && slices.ContainsFunc(t.spec.Devices, named) {
 			return t.name, true
 		}
 	}

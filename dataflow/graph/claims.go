@@ -47,13 +47,28 @@ func (r *Run) Claim(ticket uint64, job string, c Claimant, roster Roster) (err e
 		return err
 	}
 	if r.line.add(ticket, c); c.Task != "" {
-		for _, device := range roster.Devices(c.Task) {
-			if number, used := r.layout.deviceNumbers[device]; used {
-				r.unserved = append(r.unserved, number)
+		r.offer(c, roster)
+	}
+	return nil
+}
+
+// offer has the next Advance serve the one device of a new claimant's whose ready node comes first.
+func (r *Run) offer(c Claimant, roster Roster) {
+	devices := []string{c.Device}
+	if c.Device == "" {
+		devices = roster.Devices(c.Task)
+	}
+	var best, head int32
+	for _, name := range devices {
+		if device := r.layout.deviceNumbers[name]; device != anywhere {
+			if node, found := r.queues.first(device); found && (best == anywhere || node < head) {
+				best, head = device, node
 			}
 		}
 	}
-	return nil
+	if best != anywhere {
+		r.unserved = append(r.unserved, best)
+	}
 }
 
 // grant starts a node that has left its queue, or fails it if its inputs cannot be delivered.
