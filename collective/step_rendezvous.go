@@ -29,7 +29,9 @@ func LoadRendezvous(r *record.Reader) *Rendezvous {
 func (r *Rendezvous) Save(w *record.Writer) { r.store.save(w) }
 
 // Copy returns an independent rendezvous, in constant time.
-func (r *Rendezvous) Copy() *Rendezvous { return &Rendezvous{store: r.store.copy(), answers: r.answers} }
+func (r *Rendezvous) Copy() *Rendezvous {
+	return &Rendezvous{store: r.store.copy(), answers: r.answers}
+}
 
 // Size estimates its bytes of memory.
 func (r *Rendezvous) Size() int64 { return rendezvousOverhead + r.store.bytes }
