@@ -133,7 +133,7 @@ func TestASecondSuspicionNeverPostponesTheFirst(t *testing.T) {
 	}
 	r.is("a b")
 	r.pass(time.Second)
-	r.same(r.last.Tasks, []Liveness{{Name: "a", Incarnation: 1, Timeout: 10 * time.Second}})
+	r.same(r.last.Tasks, []Liveness{{Name: "a", Incarnation: 1, Evicted: true, Timeout: 10 * time.Second}})
 	r.says(r.events(), `accuser:"n2"`, "liveness_timeout ran out")
 	r.pass(time.Hour)
 	r.is("b")

@@ -114,7 +114,7 @@ func (m *model) checkAnswers() {
 func (m *model) checkNotices() {
 	for _, change := range m.last.Tasks {
 		live := change.Live
-		change.Live = true
+		change.Live, change.Evicted = true, false
 		if m.same(m.live[change], !live); live {
 			m.live[change] = true
 		} else {
