@@ -121,6 +121,7 @@ func presentOldTokens(t *testing.T, s *script, write func(*script) proto.Message
 	r := s.reference
 	r.state.limits = defaultLimits
 	caller := r.register()
+	s.callers = []uint64{caller}
 	for range 30 {
 		request := write(s).ProtoReflect()
 		for _, name := range []protoreflect.Name{"lease", "token"} {
