@@ -38,8 +38,8 @@ type BarrierInfo struct {
 	Expired int64
 	// Acknowledged counts the leased tuples ever acknowledged.
 	Acknowledged int64
-	// OldestIncomplete is the age of the oldest incomplete key.
-	OldestIncomplete time.Duration
+	// OldestIncompleteAge is the age of the oldest incomplete key.
+	OldestIncompleteAge time.Duration
 	// Bytes is what the barrier counts against [Limits].StateBytes.
 	Bytes int64
 }
@@ -47,25 +47,25 @@ type BarrierInfo struct {
 func barrierInfo(b *pb.Barrier) BarrierInfo {
 	options := b.GetOptions()
 	return BarrierInfo{
-		Name:             b.GetName(),
-		Components:       wire.SpecsFromProto(b.GetComponents()),
-		Capacity:         int(options.GetCapacity()),
-		MaxIncomplete:    int(options.GetMaxIncomplete()),
-		IncompleteTTL:    options.GetIncompleteTtl().AsDuration(),
-		MaxDeliveries:    int(options.GetMaxDeliveries()),
-		DuplicateWindow:  options.GetDuplicateWindow().AsDuration(),
-		Closed:           b.GetClosed(),
-		Cancelled:        b.GetCancelled(),
-		Ready:            int(b.GetReady()),
-		Incomplete:       int(b.GetIncomplete()),
-		Leased:           int(b.GetLeased()),
-		SetAside:         int(b.GetSetAside()),
-		WaitingTakes:     int(b.GetWaitingTakes()),
-		WaitingInserts:   int(b.GetWaitingInserts()),
-		Expired:          b.GetExpired(),
-		Acknowledged:     b.GetAcknowledged(),
-		OldestIncomplete: b.GetOldestIncompleteAge().AsDuration(),
-		Bytes:            b.GetBytes(),
+		Name:                b.GetName(),
+		Components:          wire.SpecsFromProto(b.GetComponents()),
+		Capacity:            int(options.GetCapacity()),
+		MaxIncomplete:       int(options.GetMaxIncomplete()),
+		IncompleteTTL:       options.GetIncompleteTtl().AsDuration(),
+		MaxDeliveries:       int(options.GetMaxDeliveries()),
+		DuplicateWindow:     options.GetDuplicateWindow().AsDuration(),
+		Closed:              b.GetClosed(),
+		Cancelled:           b.GetCancelled(),
+		Ready:               int(b.GetReady()),
+		Incomplete:          int(b.GetIncomplete()),
+		Leased:              int(b.GetLeased()),
+		SetAside:            int(b.GetSetAside()),
+		WaitingTakes:        int(b.GetWaitingTakes()),
+		WaitingInserts:      int(b.GetWaitingInserts()),
+		Expired:             b.GetExpired(),
+		Acknowledged:        b.GetAcknowledged(),
+		OldestIncompleteAge: b.GetOldestIncompleteAge().AsDuration(),
+		Bytes:               b.GetBytes(),
 	}
 }
 

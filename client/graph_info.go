@@ -26,12 +26,12 @@ type GraphNodeState string
 
 // A node is started while a worker holds a claim on it.
 const (
-	NodeNotReady  GraphNodeState = "not_ready"
-	NodeReady     GraphNodeState = "ready"
-	NodeStarted   GraphNodeState = "started"
-	NodeCompleted GraphNodeState = "completed"
-	NodeDead      GraphNodeState = "dead"
-	NodeFailed    GraphNodeState = "failed"
+	GraphNodeNotReady  GraphNodeState = "not_ready"
+	GraphNodeReady     GraphNodeState = "ready"
+	GraphNodeStarted   GraphNodeState = "started"
+	GraphNodeCompleted GraphNodeState = "completed"
+	GraphNodeDead      GraphNodeState = "dead"
+	GraphNodeFailed    GraphNodeState = "failed"
 )
 
 // GraphInfo is a graph or a step at one instant.

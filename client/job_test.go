@@ -85,7 +85,7 @@ func (f *jobFixture) arrive(point *client.SyncPoint, id string, options ...clien
 	return outcome
 }
 
-func (f *jobFixture) awaitArrivals(point *client.SyncPoint, n int) (info client.SyncInfo) {
+func (f *jobFixture) awaitArrivals(point *client.SyncPoint, n int) (info client.SyncPointInfo) {
 	f.t.Helper()
 	testcluster.Until(f.t, fmt.Sprint(n, " have arrived"), func() bool {
 		info, _ = point.Info(f.ctx, 0)

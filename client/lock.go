@@ -35,14 +35,14 @@ type LockOption func(*lockSettings)
 
 type lockSettings struct{ request pb.AcquireLockRequest }
 
-// Writing says which of the names will be written. Those are held exclusively, and the others shared,
+// WithWrites says which of the names will be written. Those are held exclusively, and the others shared,
 // so with no names all are shared. Without this option, all are exclusive.
-func Writing(names ...string) LockOption {
+func WithWrites(names ...string) LockOption {
 	return func(s *lockSettings) { s.request.Writes = &pb.LockWrites{Names: names} }
 }
 
-// IfFree fails with [ErrLocked] instead of waiting.
-func IfFree() LockOption { return func(s *lockSettings) { s.request.NoWait = true } }
+// NoWait fails with [ErrLocked] instead of waiting.
+func NoWait() LockOption { return func(s *lockSettings) { s.request.NoWait = true } }
 
 // WithHolder says who asks, for people to read in listings and errors.
 func WithHolder(holder string) LockOption {
@@ -50,7 +50,7 @@ func WithHolder(holder string) LockOption {
 }
 
 // AcquireLock waits in line until it can have all the names at once, whatever their order. They are
-// names of variables, which need not exist. The lock lasts for the lease unless it is renewed; see
+// names of variables, which need not exist. The lock lasts for the lease unless it is extended; see
 // [Lock.Hold].
 //
 // It never returns a lock whose lease ran out while the answer was on its way or this process was
@@ -106,8 +106,8 @@ func (l *Lock) Token() uint64 { return l.token }
 // Renew makes the lock last at least lease from now.
 func (l *Lock) Renew(ctx context.Context, lease time.Duration) error {
 	asked, resumed := time.Now(), caller.Resumes(ctx)
-	_, err := invoke[pb.RenewLockResponse](ctx, l.client, pb.LockService_RenewLock_FullMethodName,
-		&pb.RenewLockRequest{Name: l.name, Token: l.token, Lease: durationpb.New(lease)})
+	_, err := invoke[pb.ExtendLockResponse](ctx, l.client, pb.LockService_ExtendLock_FullMethodName,
+		&pb.ExtendLockRequest{Name: l.name, Token: l.token, Duration: durationpb.New(lease)})
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if err == nil && !resumed && asked.Add(lease).After(l.asked.Add(l.lease)) {
@@ -140,13 +140,13 @@ type LockClaim struct {
 	Age time.Duration
 	// Token, and what remains of the lease, are zero while it waits.
 	Token     uint64
-	Remaining time.Duration
+	ExpiresIn time.Duration
 }
 
 // Locks yields, in order, the names that start with prefix and are held or waited for.
 func (c *Client) Locks(ctx context.Context, prefix string) iter.Seq2[LockInfo, error] {
 	claim := func(m *pb.LockClaim) LockClaim {
-		return LockClaim{Holder: m.GetHolder(), Exclusive: m.GetExclusive(), Age: m.GetAge().AsDuration(), Token: m.GetToken(), Remaining: m.GetRemaining().AsDuration()}
+		return LockClaim{Holder: m.GetHolder(), Exclusive: m.GetExclusive(), Age: m.GetAge().AsDuration(), Token: m.GetToken(), ExpiresIn: m.GetExpiresIn().AsDuration()}
 	}
 	info := func(m *pb.LockedName) LockInfo {
 		return LockInfo{

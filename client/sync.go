@@ -95,8 +95,8 @@ func (p *SyncPoint) Values(ctx context.Context, round uint64) ([]Party, error) {
 	}))
 }
 
-// SyncInfo is a sync point at one instant.
-type SyncInfo struct {
+// SyncPointInfo is a sync point at one instant.
+type SyncPointInfo struct {
 	Name       string
 	Generation uint64
 	// Round is the open one, or the next if nobody waits.
@@ -110,23 +110,39 @@ type SyncInfo struct {
 	Age time.Duration
 }
 
+// Absence says why a party is not at a sync point. More may be added.
+type Absence string
+
+const (
+	// AbsenceNeverJoined is a name that no task of the job has.
+	AbsenceNeverJoined Absence = "never_joined"
+	// AbsenceDead is a task that was lost.
+	AbsenceDead Absence = "dead"
+	// AbsenceAlive is a task that lives, and is late.
+	AbsenceAlive Absence = "alive"
+	// AbsenceSuspected is a task that the leader has lost touch with, and has not yet evicted.
+	AbsenceSuspected Absence = "suspected"
+	// AbsenceGaveUp is a party that arrived in this round, and timed out or withdrew.
+	AbsenceGaveUp Absence = "gave_up"
+)
+
 // MissingParty is a party that a round waits for.
 type MissingParty struct {
 	ID string
-	// Absence is never_joined, dead, alive, suspected or gave_up, or empty if nothing is known.
-	Absence string
+	// Absence is empty if nothing is known.
+	Absence Absence
 	// WaitingAt names some of the job's other sync points at which it waits.
 	WaitingAt []string
 	// Rank is the task's, or nil if it is not a member.
 	Rank *int
 }
 
-func syncInfo(p *pb.SyncPoint) SyncInfo {
-	return SyncInfo{
+func syncPointInfo(p *pb.SyncPoint) SyncPointInfo {
+	return SyncPointInfo{
 		Name: p.GetId().GetName(), Generation: p.GetId().GetGeneration(), Round: p.GetRound(),
 		Parties: int(p.GetParties()), Arrived: int(p.GetArrived()), Waiting: p.GetWaiting(), Age: p.GetAge().AsDuration(),
 		Missing: convertAll(p.GetMissing(), func(m *pb.MissingParty) MissingParty {
-			missing := MissingParty{ID: m.GetId(), Absence: wire.EnumWord(m.GetAbsence()), WaitingAt: m.GetWaitingAt()}
+			missing := MissingParty{ID: m.GetId(), Absence: Absence(wire.EnumWord(m.GetAbsence())), WaitingAt: m.GetWaitingAt()}
 			if m.Rank != nil {
 				missing.Rank = new(int(*m.Rank))
 			}
@@ -136,26 +152,26 @@ func syncInfo(p *pb.SyncPoint) SyncInfo {
 }
 
 // Info says who waits and who is missing, naming up to maxNames of each; zero stands for 1,000.
-func (p *SyncPoint) Info(ctx context.Context, maxNames int) (SyncInfo, error) {
+func (p *SyncPoint) Info(ctx context.Context, maxNames int) (SyncPointInfo, error) {
 	response, err := invoke[pb.GetSyncPointResponse](ctx, p.client, pb.SyncService_GetSyncPoint_FullMethodName,
 		&pb.GetSyncPointRequest{Point: p.id, MaxNames: int64(maxNames)})
-	return syncInfo(response.GetPoint()), err
+	return syncPointInfo(response.GetPoint()), err
 }
 
-// SyncPoints yields the sync points that belong to no job, in the order of their names.
-func (c *Client) SyncPoints(ctx context.Context) iter.Seq2[SyncInfo, error] {
-	return c.syncPoints(ctx, "")
+// SyncPoints yields the sync points of no job whose names start with prefix, in the order of their names.
+func (c *Client) SyncPoints(ctx context.Context, prefix string) iter.Seq2[SyncPointInfo, error] {
+	return c.syncPoints(ctx, "", prefix)
 }
 
 // SyncPoints yields the job's sync points at which parties wait.
-func (j *Job) SyncPoints(ctx context.Context) iter.Seq2[SyncInfo, error] {
-	return j.client.syncPoints(ctx, j.name)
+func (j *Job) SyncPoints(ctx context.Context) iter.Seq2[SyncPointInfo, error] {
+	return j.client.syncPoints(ctx, j.name, "")
 }
 
-func (c *Client) syncPoints(ctx context.Context, job string) iter.Seq2[SyncInfo, error] {
-	return paged(syncInfo, func(token string) ([]*pb.SyncPoint, string, error) {
+func (c *Client) syncPoints(ctx context.Context, job, prefix string) iter.Seq2[SyncPointInfo, error] {
+	return paged(syncPointInfo, func(token string) ([]*pb.SyncPoint, string, error) {
 		response, err := invoke[pb.ListSyncPointsResponse](ctx, c, pb.SyncService_ListSyncPoints_FullMethodName,
-			&pb.ListSyncPointsRequest{Job: job, PageToken: token})
+			&pb.ListSyncPointsRequest{Job: job, Prefix: prefix, PageToken: token})
 		return response.GetPoints(), response.GetNextPageToken(), err
 	})
 }

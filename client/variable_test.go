@@ -118,7 +118,7 @@ func testHoldRenews(f fixture, c *client.Client) {
 			listed := collect(f, c.Locks(ctx, "held"))
 			return len(listed) == 0 || listed[0].Holders[0].Age > lease
 		})
-		_, err := c.AcquireLock(ctx, []string{"held"}, lease, client.Writing(), client.IfFree())
+		_, err := c.AcquireLock(ctx, []string{"held"}, lease, client.WithWrites(), client.NoWait())
 		return err
 	}), client.ErrLocked)
 	f.is(lock.Renew(ctx, lease), client.ErrLeaseLost)

@@ -77,7 +77,7 @@ func (j *launchedJob) succeeds(launchers ...*command) {
 	}
 }
 
-func (j *launchedJob) events(kind string) []client.JobEvent {
+func (j *launchedJob) events(kind client.JobEventKind) []client.JobEvent {
 	j.u.t.Helper()
 	events, err := j.Events(j.u.t.Context())
 	if err != nil {

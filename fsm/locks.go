@@ -20,7 +20,7 @@ const (
 
 var lockMethods = []method{
 	write(pb.LockService_AcquireLock_FullMethodName, free, acquireLock),
-	write(pb.LockService_RenewLock_FullMethodName, free, renewLock),
+	write(pb.LockService_ExtendLock_FullMethodName, free, extendLock),
 	write(pb.LockService_ReleaseLock_FullMethodName, free, releaseLock),
 	read(pb.LockService_ListLocks_FullMethodName, listLocks),
 }
@@ -104,13 +104,13 @@ func acquireLock(t *tx, request *pb.AcquireLockRequest) (outcome, error) {
 	})
 }
 
-func renewLock(t *tx, request *pb.RenewLockRequest) (outcome, error) {
-	lease, err := wire.PositiveDuration("lease", request.Lease)
+func extendLock(t *tx, request *pb.ExtendLockRequest) (outcome, error) {
+	lease, err := wire.PositiveDuration("duration", request.Duration)
 	if err != nil {
 		return outcome{}, err
 	}
-	return done(&pb.RenewLockResponse{}), t.changeLocks(func(table *lock.Table) error {
-		return table.Renew(request.Name, request.Token, t.now+lease)
+	return done(&pb.ExtendLockResponse{}), t.changeLocks(func(table *lock.Table) error {
+		return table.Extend(request.Name, request.Token, t.now+lease)
 	})
 }
 

@@ -35,7 +35,7 @@ func randomVariableWrite(s *script) proto.Message {
 		return request
 	case roll < 78:
 		name, token := randomLock(s)
-		return &pb.RenewLockRequest{Name: name, Token: token, Lease: s.seconds(95, 6)}
+		return &pb.ExtendLockRequest{Name: name, Token: token, Duration: s.seconds(95, 6)}
 	case roll < 98:
 		name, token := randomLock(s)
 		return &pb.ReleaseLockRequest{Name: name, Token: token}

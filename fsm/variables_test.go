@@ -96,7 +96,7 @@ func TestALockFencesWrites(t *testing.T) {
 
 	next := r.start(second, lockFor(time.Second, "written"))
 	r.pass(2*time.Second, second)
-	r.do(first, &pb.RenewLockRequest{Name: "read", Token: old, Lease: durationpb.New(2 * time.Second)})
+	r.do(first, &pb.ExtendLockRequest{Name: "read", Token: old, Duration: durationpb.New(2 * time.Second)})
 	r.restart()
 	r.pass(2*time.Second-1, second)
 	r.waits(next)

@@ -51,7 +51,7 @@ func evictions(t testing.TB, job *client.Job) (all []string) {
 	events, err := job.Events(testcluster.Context(t))
 	check(t, err)
 	for _, event := range events {
-		if event.Kind == "task_evicted" {
+		if event.Kind == client.JobEventTaskEvicted {
 			all = append(all, event.Task+" by "+event.Accuser)
 		}
 	}

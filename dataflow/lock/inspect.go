@@ -31,7 +31,7 @@ func (t *Table) claims(now time.Duration, l line, name string) (claims []*pb.Loc
 		e, _ := t.entries.Get(ticket)
 		claim := &pb.LockClaim{Holder: e.holder, Exclusive: e.writes(name), Token: e.token, Age: durationpb.New(now - e.since)}
 		if e.token != 0 {
-			claim.Remaining = durationpb.New(e.end - now)
+			claim.ExpiresIn = durationpb.New(e.end - now)
 		}
 		if claims = append(claims, claim); len(claims) == listedClaims {
 			break

@@ -128,8 +128,8 @@ func (t *Table) Advance(now time.Duration, nextToken func() uint64) (grants []Gr
 	return grants
 }
 
-// Renew makes the lock with a token and a name last until end at least.
-func (t *Table) Renew(name string, token uint64, end time.Duration) error {
+// Extend makes the lock with a token and a name last until end at least.
+func (t *Table) Extend(name string, token uint64, end time.Duration) error {
 	ticket, e, err := t.heldOn(name, token)
 	if err == nil && end > e.end {
 		t.ends.Move(ticket, e.end, end)

@@ -67,7 +67,7 @@ func (r *trial) acquire() {
 	}
 }
 
-// act withdraws, renews or releases any request.
+// act withdraws, extends or releases any request.
 func (r *trial) act() {
 	i := r.IntN(len(r.model))
 	m := r.model[i]
@@ -77,7 +77,7 @@ func (r *trial) act() {
 	case m.token == 0:
 		r.table.Withdraw(m.ticket)
 	case r.IntN(4) == 0:
-		if err, m.end = r.table.Renew(name, m.token, end), max(m.end, end); err != nil {
+		if err, m.end = r.table.Extend(name, m.token, end), max(m.end, end); err != nil {
 			r.Fatal(err)
 		}
 		return

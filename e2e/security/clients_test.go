@@ -102,7 +102,7 @@ func testListingsShowWhatIsReadable(s site) {
 		same("barriers at "+prefix, collect(c.Barriers(s.ctx, prefix), func(b client.BarrierInfo) string { return b.Name }), want)
 	}
 	same("jobs", collect(c.Jobs(s.ctx, ""), func(j client.JobInfo) string { return j.Name }), all)
-	same("sync points", collect(c.SyncPoints(s.ctx), func(p client.SyncInfo) string { return p.Name }), all)
+	same("sync points", collect(c.SyncPoints(s.ctx, ""), func(p client.SyncPointInfo) string { return p.Name }), all)
 
 	var paged []string
 	plain := pb.NewBarrierServiceClient(s.conn(credentials, 0))

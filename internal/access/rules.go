@@ -83,7 +83,7 @@ var rules = map[string]rule{
 
 	// Even a shared lock holds up the writers of a name.
 	pb.LockService_AcquireLock_FullMethodName: {write: "names writes.names"},
-	pb.LockService_RenewLock_FullMethodName:   {write: "name"},
+	pb.LockService_ExtendLock_FullMethodName:  {write: "name"},
 	pb.LockService_ReleaseLock_FullMethodName: {write: "name"},
 	pb.LockService_ListLocks_FullMethodName:   {listing: true},
 

@@ -169,7 +169,7 @@ func (a *app) printInfo(info client.BarrierInfo) {
 		name  string
 		value any
 	}{
-		{info.Incomplete > 0, "oldest incomplete", age(info.OldestIncomplete)},
+		{info.Incomplete > 0, "oldest incomplete", age(info.OldestIncompleteAge)},
 		{info.Capacity > 0, "waiting inserts", info.WaitingInserts},
 		{info.Leased > 0, "leased", info.Leased},
 		{info.Acknowledged > 0, "acknowledged", info.Acknowledged},
@@ -218,7 +218,7 @@ func newBarrierJSON(info client.BarrierInfo) barrierJSON {
 		Name: info.Name, Components: specNames(info.Components), Closed: info.Closed, Cancelled: info.Cancelled,
 		Ready: info.Ready, Incomplete: info.Incomplete, Waiting: info.WaitingTakes, WaitingInserts: info.WaitingInserts,
 		Leased: info.Leased, Acknowledged: info.Acknowledged, SetAside: info.SetAside, Expired: info.Expired,
-		OldestIncompleteSeconds: info.OldestIncomplete.Seconds(), Bytes: info.Bytes,
+		OldestIncompleteSeconds: info.OldestIncompleteAge.Seconds(), Bytes: info.Bytes,
 		Capacity: info.Capacity, MaxIncomplete: info.MaxIncomplete, MaxDeliveries: info.MaxDeliveries,
 		IncompleteTTLSeconds: info.IncompleteTTL.Seconds(), DuplicateWindowSeconds: info.DuplicateWindow.Seconds(),
 	}

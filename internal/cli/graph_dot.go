@@ -13,8 +13,8 @@ const dotLineWidth = 300
 var (
 	dotShapes  = map[client.GraphNodeKind]string{client.TaskNode: "box", client.SwitchNode: "diamond", client.MergeNode: "ellipse"}
 	dotColours = map[client.GraphNodeState]string{
-		client.NodeReady: "lightyellow", client.NodeStarted: "lightblue", client.NodeCompleted: "palegreen",
-		client.NodeDead: "lightgrey", client.NodeFailed: "salmon",
+		client.GraphNodeReady: "lightyellow", client.GraphNodeStarted: "lightblue", client.GraphNodeCompleted: "palegreen",
+		client.GraphNodeDead: "lightgrey", client.GraphNodeFailed: "salmon",
 	}
 	// Within quotes, Graphviz still expands backslash sequences and HTML entities.
 	dotEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `&`, `&amp;`)

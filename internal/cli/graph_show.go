@@ -121,8 +121,8 @@ func graphJSON(g client.GraphInfo) map[string]any {
 	fields := map[string]any{
 		"name": g.Name, "function": g.Function, "state": g.State, "nodes": g.Nodes, "waiting": g.WaitingClaims,
 		"counts": map[client.GraphNodeState]int{
-			client.NodeNotReady: g.NotReady, client.NodeReady: g.Ready, client.NodeStarted: g.Started,
-			client.NodeCompleted: g.Completed, client.NodeDead: g.Dead, client.NodeFailed: g.Failed,
+			client.GraphNodeNotReady: g.NotReady, client.GraphNodeReady: g.Ready, client.GraphNodeStarted: g.Started,
+			client.GraphNodeCompleted: g.Completed, client.GraphNodeDead: g.Dead, client.GraphNodeFailed: g.Failed,
 		},
 		"age_seconds": g.Age.Seconds(), "events": g.Events, "bytes": g.Bytes,
 		"max_attempts": o.MaxAttempts, "job": o.Job, "owner": ownerName(o), "ttl_seconds": o.TTL.Seconds(), "soft_placement": o.SoftPlacement,
@@ -152,7 +152,7 @@ func (a *app) showGraph(ctx context.Context, s *session, g *client.Graph) error 
 		if a.printGraphInfo(info); info.Started == 0 {
 			return nil
 		}
-		_, err := preview(ctx, s, a.out.table(graphNodeHeader...), nodesIn(g, client.NodeStarted), previewRows, graphNodeRow)
+		_, err := preview(ctx, s, a.out.table(graphNodeHeader...), nodesIn(g, client.GraphNodeStarted), previewRows, graphNodeRow)
 		a.printRest(info.Started, previewRows, "--nodes")
 		return err
 	}
@@ -165,7 +165,7 @@ func (a *app) showGraph(ctx context.Context, s *session, g *client.Graph) error 
 		return err
 	}
 	summary := graphJSON(info)
-	for _, state := range []client.GraphNodeState{client.NodeReady, client.NodeStarted, client.NodeCompleted, client.NodeDead, client.NodeFailed} {
+	for _, state := range []client.GraphNodeState{client.GraphNodeReady, client.GraphNodeStarted, client.GraphNodeCompleted, client.GraphNodeDead, client.GraphNodeFailed} {
 		summary[string(state)] = append([]string{}, names[state]...)
 	}
 	a.out.object(summary)

@@ -106,7 +106,7 @@ func (a *app) printEvent(e client.JobEvent) {
 		Message    string       `json:"message"`
 		Accuser    string       `json:"accuser,omitempty"`
 		Failure    *failureJSON `json:"failure,omitempty"`
-	}{e.Number, e.Kind, e.Age.Seconds(), e.Generation, e.Task, e.Message, e.Accuser, (*failureJSON)(e.Failure)},
+	}{e.Number, string(e.Kind), e.Age.Seconds(), e.Generation, e.Task, e.Message, e.Accuser, (*failureJSON)(e.Failure)},
 		"%10v ago  %-14s  %s", age(e.Age), e.Kind, printable(e.Message))
 	a.printStderr(e.Failure)
 }

@@ -185,7 +185,7 @@ type taskJSON struct {
 	WaitingAt []string          `json:"waiting_at,omitempty"`
 }
 
-func newJobDetailJSON(info client.JobInfo, tasks []client.TaskInfo, points []client.SyncInfo, processes []processJSON) jobDetailJSON {
+func newJobDetailJSON(info client.JobInfo, tasks []client.TaskInfo, points []client.SyncPointInfo, processes []processJSON) jobDetailJSON {
 	detail := jobDetailJSON{newJobJSON(info), make([]taskJSON, len(tasks)), make([]any, len(points)), processes}
 	for i, t := range tasks {
 		described := taskJSON{

@@ -76,10 +76,10 @@ func (f *lockFlags) options() []client.LockOption {
 	}
 	options := []client.LockOption{client.WithHolder(holder)}
 	if f.shared || len(f.writes) > 0 {
-		options = append(options, client.Writing(f.writes...))
+		options = append(options, client.WithWrites(f.writes...))
 	}
 	if f.noWait {
-		options = append(options, client.IfFree())
+		options = append(options, client.NoWait())
 	}
 	return options
 }
@@ -128,7 +128,7 @@ func claimsJSON(claims []client.LockClaim) []map[string]any {
 	for i, c := range claims {
 		all[i] = map[string]any{"holder": c.Holder, "exclusive": c.Exclusive, "age_seconds": c.Age.Seconds()}
 		if c.Token != 0 {
-			all[i]["token"], all[i]["remaining_seconds"] = c.Token, c.Remaining.Seconds()
+			all[i]["token"], all[i]["expires_in_seconds"] = c.Token, c.ExpiresIn.Seconds()
 		}
 	}
 	return all

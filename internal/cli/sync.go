@@ -168,7 +168,7 @@ func (a *app) showSyncPoint(ctx context.Context, s *session, point *client.SyncP
 }
 
 // standing says in one line how an open round stands.
-func standing(info client.SyncInfo) string {
+func standing(info client.SyncPointInfo) string {
 	line := fmt.Sprintf("round %d has %d of %d parties", info.Round, info.Arrived, info.Parties)
 	if len(info.Missing) == 0 {
 		return line + ": " + labels(info.Waiting) + more(info.Arrived-len(info.Waiting))
@@ -181,7 +181,7 @@ func standing(info client.SyncInfo) string {
 }
 
 func absence(m client.MissingParty) string {
-	text := strings.ReplaceAll(cmp.Or(m.Absence, "not arrived"), "_", " ")
+	text := strings.ReplaceAll(cmp.Or(string(m.Absence), "not arrived"), "_", " ")
 	if m.Rank != nil {
 		text = fmt.Sprintf("rank %d, %s", *m.Rank, text)
 	}
@@ -206,7 +206,7 @@ func more(n int) string {
 	return fmt.Sprintf(" and %d more", n)
 }
 
-func syncJSON(info client.SyncInfo) map[string]any {
+func syncJSON(info client.SyncPointInfo) map[string]any {
 	missing := make([]any, len(info.Missing))
 	for i, m := range info.Missing {
 		missing[i] = map[string]any{"id": m.ID, "absence": m.Absence, "rank": m.Rank, "waiting_at": orEmpty(m.WaitingAt)}

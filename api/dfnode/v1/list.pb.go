@@ -126,7 +126,7 @@ type ReserveListRequest struct {
 	Element *TensorSpec `protobuf:"bytes,2,opt,name=element,proto3" json:"element,omitempty"`
 	// The most elements that it may hold. Required.
 	Capacity int64 `protobuf:"varint,3,opt,name=capacity,proto3" json:"capacity,omitempty"`
-	// If this call creates the list, it is deleted when this step ends. Empty: it stays.
+	// The list is deleted when this step ends. If it exists, it must have been made in this step.
 	Step          string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

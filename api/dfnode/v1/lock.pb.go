@@ -74,7 +74,7 @@ type AcquireLockRequest struct {
 	Names []string `protobuf:"bytes,1,rep,name=names,proto3" json:"names,omitempty"`
 	// These are held exclusively, and the others shared. Unset: all of them. Empty: none.
 	Writes *LockWrites `protobuf:"bytes,2,opt,name=writes,proto3" json:"writes,omitempty"`
-	// How long the lock lasts unless it is renewed. Required.
+	// How long the lock lasts unless it is extended. Required.
 	Lease *durationpb.Duration `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
 	// The longest wait, after which the call fails with DEADLINE_EXCEEDED. Unset: no limit.
 	Timeout *durationpb.Duration `protobuf:"bytes,4,opt,name=timeout,proto3" json:"timeout,omitempty"`
@@ -203,31 +203,31 @@ func (x *AcquireLockResponse) GetToken() uint64 {
 	return 0
 }
 
-// RenewLockRequest names a lock and how long it must last.
-type RenewLockRequest struct {
+// ExtendLockRequest names a lock and how long it must last.
+type ExtendLockRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// Any one of the lock's names.
 	Name          string               `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
 	Token         uint64               `protobuf:"varint,2,opt,name=token,proto3" json:"token,omitempty"`
-	Lease         *durationpb.Duration `protobuf:"bytes,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	Duration      *durationpb.Duration `protobuf:"bytes,3,opt,name=duration,proto3" json:"duration,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RenewLockRequest) Reset() {
-	*x = RenewLockRequest{}
+func (x *ExtendLockRequest) Reset() {
+	*x = ExtendLockRequest{}
 	mi := &file_dfnode_v1_lock_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RenewLockRequest) String() string {
+func (x *ExtendLockRequest) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RenewLockRequest) ProtoMessage() {}
+func (*ExtendLockRequest) ProtoMessage() {}
 
-func (x *RenewLockRequest) ProtoReflect() protoreflect.Message {
+func (x *ExtendLockRequest) ProtoReflect() protoreflect.Message {
 	mi := &file_dfnode_v1_lock_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -239,53 +239,53 @@ func (x *RenewLockRequest) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RenewLockRequest.ProtoReflect.Descriptor instead.
-func (*RenewLockRequest) Descriptor() ([]byte, []int) {
+// Deprecated: Use ExtendLockRequest.ProtoReflect.Descriptor instead.
+func (*ExtendLockRequest) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_lock_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *RenewLockRequest) GetName() string {
+func (x *ExtendLockRequest) GetName() string {
 	if x != nil {
 		return x.Name
 	}
 	return ""
 }
 
-func (x *RenewLockRequest) GetToken() uint64 {
+func (x *ExtendLockRequest) GetToken() uint64 {
 	if x != nil {
 		return x.Token
 	}
 	return 0
 }
 
-func (x *RenewLockRequest) GetLease() *durationpb.Duration {
+func (x *ExtendLockRequest) GetDuration() *durationpb.Duration {
 	if x != nil {
-		return x.Lease
+		return x.Duration
 	}
 	return nil
 }
 
-// RenewLockResponse is empty.
-type RenewLockResponse struct {
+// ExtendLockResponse is empty.
+type ExtendLockResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *RenewLockResponse) Reset() {
-	*x = RenewLockResponse{}
+func (x *ExtendLockResponse) Reset() {
+	*x = ExtendLockResponse{}
 	mi := &file_dfnode_v1_lock_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *RenewLockResponse) String() string {
+func (x *ExtendLockResponse) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*RenewLockResponse) ProtoMessage() {}
+func (*ExtendLockResponse) ProtoMessage() {}
 
-func (x *RenewLockResponse) ProtoReflect() protoreflect.Message {
+func (x *ExtendLockResponse) ProtoReflect() protoreflect.Message {
 	mi := &file_dfnode_v1_lock_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -297,8 +297,8 @@ func (x *RenewLockResponse) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use RenewLockResponse.ProtoReflect.Descriptor instead.
-func (*RenewLockResponse) Descriptor() ([]byte, []int) {
+// Deprecated: Use ExtendLockResponse.ProtoReflect.Descriptor instead.
+func (*ExtendLockResponse) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_lock_proto_rawDescGZIP(), []int{4}
 }
 
@@ -403,7 +403,7 @@ type LockClaim struct {
 	// How long it has held the name, or waited for it.
 	Age *durationpb.Duration `protobuf:"bytes,4,opt,name=age,proto3" json:"age,omitempty"`
 	// What is left of its lease. Unset while it waits.
-	Remaining     *durationpb.Duration `protobuf:"bytes,5,opt,name=remaining,proto3" json:"remaining,omitempty"`
+	ExpiresIn     *durationpb.Duration `protobuf:"bytes,5,opt,name=expires_in,json=expiresIn,proto3" json:"expires_in,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -466,9 +466,9 @@ func (x *LockClaim) GetAge() *durationpb.Duration {
 	return nil
 }
 
-func (x *LockClaim) GetRemaining() *durationpb.Duration {
+func (x *LockClaim) GetExpiresIn() *durationpb.Duration {
 	if x != nil {
-		return x.Remaining
+		return x.ExpiresIn
 	}
 	return nil
 }
@@ -681,22 +681,23 @@ const file_dfnode_v1_lock_proto_rawDesc = "" +
 	"\ano_wait\x18\x05 \x01(\bR\x06noWait\x12\x16\n" +
 	"\x06holder\x18\x06 \x01(\tR\x06holder\"+\n" +
 	"\x13AcquireLockResponse\x12\x14\n" +
-	"\x05token\x18\x01 \x01(\x04R\x05token\"m\n" +
-	"\x10RenewLockRequest\x12\x12\n" +
+	"\x05token\x18\x01 \x01(\x04R\x05token\"t\n" +
+	"\x11ExtendLockRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05token\x18\x02 \x01(\x04R\x05token\x12/\n" +
-	"\x05lease\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x05lease\"\x13\n" +
-	"\x11RenewLockResponse\">\n" +
+	"\x05token\x18\x02 \x01(\x04R\x05token\x125\n" +
+	"\bduration\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\bduration\"\x14\n" +
+	"\x12ExtendLockResponse\">\n" +
 	"\x12ReleaseLockRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05token\x18\x02 \x01(\x04R\x05token\"\x15\n" +
-	"\x13ReleaseLockResponse\"\xbd\x01\n" +
+	"\x13ReleaseLockResponse\"\xbe\x01\n" +
 	"\tLockClaim\x12\x16\n" +
 	"\x06holder\x18\x01 \x01(\tR\x06holder\x12\x1c\n" +
 	"\texclusive\x18\x02 \x01(\bR\texclusive\x12\x14\n" +
 	"\x05token\x18\x03 \x01(\x04R\x05token\x12+\n" +
-	"\x03age\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03age\x127\n" +
-	"\tremaining\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\tremaining\"\xc6\x01\n" +
+	"\x03age\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03age\x128\n" +
+	"\n" +
+	"expires_in\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\texpiresIn\"\xc6\x01\n" +
 	"\n" +
 	"LockedName\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12!\n" +
@@ -711,10 +712,11 @@ const file_dfnode_v1_lock_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"h\n" +
 	"\x11ListLocksResponse\x12+\n" +
 	"\x05locks\x18\x01 \x03(\v2\x15.dfnode.v1.LockedNameR\x05locks\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xbe\x02\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xc1\x02\n" +
 	"\vLockService\x12L\n" +
-	"\vAcquireLock\x12\x1d.dfnode.v1.AcquireLockRequest\x1a\x1e.dfnode.v1.AcquireLockResponse\x12F\n" +
-	"\tRenewLock\x12\x1b.dfnode.v1.RenewLockRequest\x1a\x1c.dfnode.v1.RenewLockResponse\x12L\n" +
+	"\vAcquireLock\x12\x1d.dfnode.v1.AcquireLockRequest\x1a\x1e.dfnode.v1.AcquireLockResponse\x12I\n" +
+	"\n" +
+	"ExtendLock\x12\x1c.dfnode.v1.ExtendLockRequest\x1a\x1d.dfnode.v1.ExtendLockResponse\x12L\n" +
 	"\vReleaseLock\x12\x1d.dfnode.v1.ReleaseLockRequest\x1a\x1e.dfnode.v1.ReleaseLockResponse\x12K\n" +
 	"\tListLocks\x12\x1b.dfnode.v1.ListLocksRequest\x1a\x1c.dfnode.v1.ListLocksResponse\"\x03\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
@@ -735,8 +737,8 @@ var file_dfnode_v1_lock_proto_goTypes = []any{
 	(*LockWrites)(nil),          // 0: dfnode.v1.LockWrites
 	(*AcquireLockRequest)(nil),  // 1: dfnode.v1.AcquireLockRequest
 	(*AcquireLockResponse)(nil), // 2: dfnode.v1.AcquireLockResponse
-	(*RenewLockRequest)(nil),    // 3: dfnode.v1.RenewLockRequest
-	(*RenewLockResponse)(nil),   // 4: dfnode.v1.RenewLockResponse
+	(*ExtendLockRequest)(nil),   // 3: dfnode.v1.ExtendLockRequest
+	(*ExtendLockResponse)(nil),  // 4: dfnode.v1.ExtendLockResponse
 	(*ReleaseLockRequest)(nil),  // 5: dfnode.v1.ReleaseLockRequest
 	(*ReleaseLockResponse)(nil), // 6: dfnode.v1.ReleaseLockResponse
 	(*LockClaim)(nil),           // 7: dfnode.v1.LockClaim
@@ -749,18 +751,18 @@ var file_dfnode_v1_lock_proto_depIdxs = []int32{
 	0,  // 0: dfnode.v1.AcquireLockRequest.writes:type_name -> dfnode.v1.LockWrites
 	11, // 1: dfnode.v1.AcquireLockRequest.lease:type_name -> google.protobuf.Duration
 	11, // 2: dfnode.v1.AcquireLockRequest.timeout:type_name -> google.protobuf.Duration
-	11, // 3: dfnode.v1.RenewLockRequest.lease:type_name -> google.protobuf.Duration
+	11, // 3: dfnode.v1.ExtendLockRequest.duration:type_name -> google.protobuf.Duration
 	11, // 4: dfnode.v1.LockClaim.age:type_name -> google.protobuf.Duration
-	11, // 5: dfnode.v1.LockClaim.remaining:type_name -> google.protobuf.Duration
+	11, // 5: dfnode.v1.LockClaim.expires_in:type_name -> google.protobuf.Duration
 	7,  // 6: dfnode.v1.LockedName.holders:type_name -> dfnode.v1.LockClaim
 	7,  // 7: dfnode.v1.LockedName.waiters:type_name -> dfnode.v1.LockClaim
 	8,  // 8: dfnode.v1.ListLocksResponse.locks:type_name -> dfnode.v1.LockedName
 	1,  // 9: dfnode.v1.LockService.AcquireLock:input_type -> dfnode.v1.AcquireLockRequest
-	3,  // 10: dfnode.v1.LockService.RenewLock:input_type -> dfnode.v1.RenewLockRequest
+	3,  // 10: dfnode.v1.LockService.ExtendLock:input_type -> dfnode.v1.ExtendLockRequest
 	5,  // 11: dfnode.v1.LockService.ReleaseLock:input_type -> dfnode.v1.ReleaseLockRequest
 	9,  // 12: dfnode.v1.LockService.ListLocks:input_type -> dfnode.v1.ListLocksRequest
 	2,  // 13: dfnode.v1.LockService.AcquireLock:output_type -> dfnode.v1.AcquireLockResponse
-	4,  // 14: dfnode.v1.LockService.RenewLock:output_type -> dfnode.v1.RenewLockResponse
+	4,  // 14: dfnode.v1.LockService.ExtendLock:output_type -> dfnode.v1.ExtendLockResponse
 	6,  // 15: dfnode.v1.LockService.ReleaseLock:output_type -> dfnode.v1.ReleaseLockResponse
 	10, // 16: dfnode.v1.LockService.ListLocks:output_type -> dfnode.v1.ListLocksResponse
 	13, // [13:17] is the sub-list for method output_type

@@ -20,7 +20,7 @@ const _ = grpc.SupportPackageIsVersion9
 
 const (
 	LockService_AcquireLock_FullMethodName = "/dfnode.v1.LockService/AcquireLock"
-	LockService_RenewLock_FullMethodName   = "/dfnode.v1.LockService/RenewLock"
+	LockService_ExtendLock_FullMethodName  = "/dfnode.v1.LockService/ExtendLock"
 	LockService_ReleaseLock_FullMethodName = "/dfnode.v1.LockService/ReleaseLock"
 	LockService_ListLocks_FullMethodName   = "/dfnode.v1.LockService/ListLocks"
 )
@@ -37,10 +37,10 @@ type LockServiceClient interface {
 	// AcquireLock waits until it can have all of its names at once. It waits behind exactly those earlier
 	// requests that share a name with it which either of the two writes. The lease starts at the grant.
 	AcquireLock(ctx context.Context, in *AcquireLockRequest, opts ...grpc.CallOption) (*AcquireLockResponse, error)
-	// RenewLock makes a lock last at least the given time from now. It fails with the reason LEASE_LOST
+	// ExtendLock makes a lock last at least the given time from now. It fails with the reason LEASE_LOST
 	// once the lock has ended.
-	RenewLock(ctx context.Context, in *RenewLockRequest, opts ...grpc.CallOption) (*RenewLockResponse, error)
-	// ReleaseLock frees all the names of a lock. It fails as RenewLock does.
+	ExtendLock(ctx context.Context, in *ExtendLockRequest, opts ...grpc.CallOption) (*ExtendLockResponse, error)
+	// ReleaseLock frees all the names of a lock. It fails as ExtendLock does.
 	ReleaseLock(ctx context.Context, in *ReleaseLockRequest, opts ...grpc.CallOption) (*ReleaseLockResponse, error)
 	// ListLocks returns, in order, the names that are held or waited for.
 	ListLocks(ctx context.Context, in *ListLocksRequest, opts ...grpc.CallOption) (*ListLocksResponse, error)
@@ -64,10 +64,10 @@ func (c *lockServiceClient) AcquireLock(ctx context.Context, in *AcquireLockRequ
 	return out, nil
 }
 
-func (c *lockServiceClient) RenewLock(ctx context.Context, in *RenewLockRequest, opts ...grpc.CallOption) (*RenewLockResponse, error) {
+func (c *lockServiceClient) ExtendLock(ctx context.Context, in *ExtendLockRequest, opts ...grpc.CallOption) (*ExtendLockResponse, error) {
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
-	out := new(RenewLockResponse)
-	err := c.cc.Invoke(ctx, LockService_RenewLock_FullMethodName, in, out, cOpts...)
+	out := new(ExtendLockResponse)
+	err := c.cc.Invoke(ctx, LockService_ExtendLock_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -106,10 +106,10 @@ type LockServiceServer interface {
 	// AcquireLock waits until it can have all of its names at once. It waits behind exactly those earlier
 	// requests that share a name with it which either of the two writes. The lease starts at the grant.
 	AcquireLock(context.Context, *AcquireLockRequest) (*AcquireLockResponse, error)
-	// RenewLock makes a lock last at least the given time from now. It fails with the reason LEASE_LOST
+	// ExtendLock makes a lock last at least the given time from now. It fails with the reason LEASE_LOST
 	// once the lock has ended.
-	RenewLock(context.Context, *RenewLockRequest) (*RenewLockResponse, error)
-	// ReleaseLock frees all the names of a lock. It fails as RenewLock does.
+	ExtendLock(context.Context, *ExtendLockRequest) (*ExtendLockResponse, error)
+	// ReleaseLock frees all the names of a lock. It fails as ExtendLock does.
 	ReleaseLock(context.Context, *ReleaseLockRequest) (*ReleaseLockResponse, error)
 	// ListLocks returns, in order, the names that are held or waited for.
 	ListLocks(context.Context, *ListLocksRequest) (*ListLocksResponse, error)
@@ -126,8 +126,8 @@ type UnimplementedLockServiceServer struct{}
 func (UnimplementedLockServiceServer) AcquireLock(context.Context, *AcquireLockRequest) (*AcquireLockResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method AcquireLock not implemented")
 }
-func (UnimplementedLockServiceServer) RenewLock(context.Context, *RenewLockRequest) (*RenewLockResponse, error) {
-	return nil, status.Error(codes.Unimplemented, "method RenewLock not implemented")
+func (UnimplementedLockServiceServer) ExtendLock(context.Context, *ExtendLockRequest) (*ExtendLockResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ExtendLock not implemented")
 }
 func (UnimplementedLockServiceServer) ReleaseLock(context.Context, *ReleaseLockRequest) (*ReleaseLockResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method ReleaseLock not implemented")
@@ -174,20 +174,20 @@ func _LockService_AcquireLock_Handler(srv interface{}, ctx context.Context, dec 
 	return interceptor(ctx, in, info, handler)
 }
 
-func _LockService_RenewLock_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
-	in := new(RenewLockRequest)
+func _LockService_ExtendLock_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ExtendLockRequest)
 	if err := dec(in); err != nil {
 		return nil, err
 	}
 	if interceptor == nil {
-		return srv.(LockServiceServer).RenewLock(ctx, in)
+		return srv.(LockServiceServer).ExtendLock(ctx, in)
 	}
 	info := &grpc.UnaryServerInfo{
 		Server:     srv,
-		FullMethod: LockService_RenewLock_FullMethodName,
+		FullMethod: LockService_ExtendLock_FullMethodName,
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
-		return srv.(LockServiceServer).RenewLock(ctx, req.(*RenewLockRequest))
+		return srv.(LockServiceServer).ExtendLock(ctx, req.(*ExtendLockRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -240,8 +240,8 @@ var LockService_ServiceDesc = grpc.ServiceDesc{
 			Handler:    _LockService_AcquireLock_Handler,
 		},
 		{
-			MethodName: "RenewLock",
-			Handler:    _LockService_RenewLock_Handler,
+			MethodName: "ExtendLock",
+			Handler:    _LockService_ExtendLock_Handler,
 		},
 		{
 			MethodName: "ReleaseLock",

@@ -73,7 +73,7 @@ func lockAndMark(a *actor) error {
 	}
 	var lock *client.Lock
 	err := a.record(a.ctx, check.Acquire, request, a.anyManner(func(ctx context.Context) (_ any, err error) {
-		if lock, err = a.client.AcquireLock(ctx, a.qualified(request.Names), request.Lease, client.Writing(a.qualified(request.Writes)...)); err != nil {
+		if lock, err = a.client.AcquireLock(ctx, a.qualified(request.Names), request.Lease, client.WithWrites(a.qualified(request.Writes)...)); err != nil {
 			return nil, err
 		}
 		return lock.Token(), nil

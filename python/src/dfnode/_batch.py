@@ -35,11 +35,11 @@ class Lease:
         """Give back the tuples at these positions in the batch, or all not yet settled."""
         self._settle(pb.ReleaseRequest(), pb.ReleaseResponse, positions, timeout)
 
-    def extend(self, seconds: float, *, timeout: float | None = None) -> None:
+    def extend(self, duration: float, *, timeout: float | None = None) -> None:
         """Make the lease last at least this long from now."""
-        duration = _wire.duration("the lease", seconds)
+        span = _wire.duration("the lease", duration)
         if self.token:
-            request = pb.ExtendLeaseRequest(name=self._barrier, lease=self.token, duration=duration)
+            request = pb.ExtendLeaseRequest(name=self._barrier, lease=self.token, duration=span)
             self._session.call(request, pb.ExtendLeaseResponse, nothing, timeout)
 
     def _settle(

@@ -34,7 +34,7 @@ class LockClaim:
     age: float
     token: int
     """0 while it waits, as is what remains of the lease."""
-    remaining: float
+    expires_in: float
 
 
 @dataclass(frozen=True)
@@ -50,7 +50,7 @@ class LockInfo:
 
 def lock_info(message: pb.LockedName) -> LockInfo:
     def claim(c: pb.LockClaim) -> LockClaim:
-        return LockClaim(c.holder, c.exclusive, _wire.seconds(c.age), c.token, _wire.seconds(c.remaining))
+        return LockClaim(c.holder, c.exclusive, _wire.seconds(c.age), c.token, _wire.seconds(c.expires_in))
 
     holders, waiters = tuple(map(claim, message.holders)), tuple(map(claim, message.waiters))
     return LockInfo(message.name, message.holder_count, message.waiter_count, holders, waiters)
@@ -83,16 +83,17 @@ class Lock:
     def __reduce__(self) -> tuple[Any, ...]:
         return Lock, (self._session, self._name, self.token, -math.inf, self._known[1])
 
-    def renew(self, lease: float, *, timeout: float | None = None) -> None:
+    def extend(self, duration: float, *, timeout: float | None = None) -> None:
         """Make the lock last at least this long from now."""
         asked = time.monotonic()
-        request = pb.RenewLockRequest(name=self._name, token=self.token, lease=_wire.duration("lease", lease))
+        span = _wire.duration("duration", duration)
+        request = pb.ExtendLockRequest(name=self._name, token=self.token, duration=span)
         try:
-            self._session.call(request, pb.RenewLockResponse, nothing, timeout)
+            self._session.call(request, pb.ExtendLockResponse, nothing, timeout)
         except LeaseLostError as error:
             self._lost = str(error)
             raise
-        self._known = max(self._known, (asked, lease), key=sum)
+        self._known = max(self._known, (asked, duration), key=sum)
 
     def release(self, *, timeout: float | None = None) -> None:
         """Free all the names."""
@@ -112,7 +113,7 @@ class Lock:
     def __enter__(self) -> Self:
         lease = self._known[1]
         if not lease:
-            raise InvalidArgumentError(f"the lease of lock {self.token} is not known: renew it first")
+            raise InvalidArgumentError(f"the lease of lock {self.token} is not known: extend it first")
         self._refresh(_wire.deadline(lease))
         threading.Thread(target=self._keep, name="dfnode-lock", daemon=True).start()
         return self
@@ -138,13 +139,13 @@ class Lock:
         limit = self._known[1] / 4
         while time.monotonic() - self._known[0] > limit:
             limit = self._known[1]
-            self.renew(limit, timeout=_wire.remaining(deadline))
+            self.extend(limit, timeout=_wire.remaining(deadline))
 
     def _keep(self) -> None:
         with suppress(Error):  # check tells of it
             while not self._leaving.wait(_wire.remaining(self._known[0] + self._known[1] / 4)):
                 with suppress(DeadlineExceededError, OutcomeUnknownError):
-                    self.renew(self._known[1], timeout=self._known[1])
+                    self.extend(self._known[1], timeout=self._known[1])
 
 
 def acquire(

@@ -92,7 +92,7 @@ class SharedState:
         """Wait in line until all the names can be had at once, in whatever order. Use it in a with block.
 
         writes: the names to hold exclusively, while the others are shared. None is all of them.
-        lease: how long the lock lasts unless it is renewed.
+        lease: how long the lock lasts unless it is extended.
         wait: if false, raise LockedError instead of waiting.
         holder: who asks, for people to read in listings and errors.
         """

@@ -15,7 +15,7 @@ _sym_db = _symbol_database.Default()
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x64\x66node/v1/lock.proto\x12\tdfnode.v1\x1a\x1egoogle/protobuf/duration.proto\"\x1b\n\nLockWrites\x12\r\n\x05names\x18\x01 \x03(\t\"\xc1\x01\n\x12\x41\x63quireLockRequest\x12\r\n\x05names\x18\x01 \x03(\t\x12%\n\x06writes\x18\x02 \x01(\x0b\x32\x15.dfnode.v1.LockWrites\x12(\n\x05lease\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\x07timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07no_wait\x18\x05 \x01(\x08\x12\x0e\n\x06holder\x18\x06 \x01(\t\"$\n\x13\x41\x63quireLockResponse\x12\r\n\x05token\x18\x01 \x01(\x04\"Y\n\x10RenewLockRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\x04\x12(\n\x05lease\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x13\n\x11RenewLockResponse\"1\n\x12ReleaseLockRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\x04\"\x15\n\x13ReleaseLockResponse\"\x93\x01\n\tLockClaim\x12\x0e\n\x06holder\x18\x01 \x01(\t\x12\x11\n\texclusive\x18\x02 \x01(\x08\x12\r\n\x05token\x18\x03 \x01(\x04\x12&\n\x03\x61ge\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12,\n\tremaining\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x94\x01\n\nLockedName\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x0cholder_count\x18\x02 \x01(\x03\x12\x14\n\x0cwaiter_count\x18\x03 \x01(\x03\x12%\n\x07holders\x18\x04 \x03(\x0b\x32\x14.dfnode.v1.LockClaim\x12%\n\x07waiters\x18\x05 \x03(\x0b\x32\x14.dfnode.v1.LockClaim\"I\n\x10ListLocksRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x03\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x11ListLocksResponse\x12$\n\x05locks\x18\x01 \x03(\x0b\x32\x15.dfnode.v1.LockedName\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xbe\x02\n\x0bLockService\x12L\n\x0b\x41\x63quireLock\x12\x1d.dfnode.v1.AcquireLockRequest\x1a\x1e.dfnode.v1.AcquireLockResponse\x12\x46\n\tRenewLock\x12\x1b.dfnode.v1.RenewLockRequest\x1a\x1c.dfnode.v1.RenewLockResponse\x12L\n\x0bReleaseLock\x12\x1d.dfnode.v1.ReleaseLockRequest\x1a\x1e.dfnode.v1.ReleaseLockResponse\x12K\n\tListLocks\x12\x1b.dfnode.v1.ListLocksRequest\x1a\x1c.dfnode.v1.ListLocksResponse\"\x03\x90\x02\x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x64\x66node/v1/lock.proto\x12\tdfnode.v1\x1a\x1egoogle/protobuf/duration.proto\"\x1b\n\nLockWrites\x12\r\n\x05names\x18\x01 \x03(\t\"\xc1\x01\n\x12\x41\x63quireLockRequest\x12\r\n\x05names\x18\x01 \x03(\t\x12%\n\x06writes\x18\x02 \x01(\x0b\x32\x15.dfnode.v1.LockWrites\x12(\n\x05lease\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\x07timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07no_wait\x18\x05 \x01(\x08\x12\x0e\n\x06holder\x18\x06 \x01(\t\"$\n\x13\x41\x63quireLockResponse\x12\r\n\x05token\x18\x01 \x01(\x04\"]\n\x11\x45xtendLockRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\x04\x12+\n\x08\x64uration\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x14\n\x12\x45xtendLockResponse\"1\n\x12ReleaseLockRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\x04\"\x15\n\x13ReleaseLockResponse\"\x94\x01\n\tLockClaim\x12\x0e\n\x06holder\x18\x01 \x01(\t\x12\x11\n\texclusive\x18\x02 \x01(\x08\x12\r\n\x05token\x18\x03 \x01(\x04\x12&\n\x03\x61ge\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12-\n\nexpires_in\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x94\x01\n\nLockedName\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x0cholder_count\x18\x02 \x01(\x03\x12\x14\n\x0cwaiter_count\x18\x03 \x01(\x03\x12%\n\x07holders\x18\x04 \x03(\x0b\x32\x14.dfnode.v1.LockClaim\x12%\n\x07waiters\x18\x05 \x03(\x0b\x32\x14.dfnode.v1.LockClaim\"I\n\x10ListLocksRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x03\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x11ListLocksResponse\x12$\n\x05locks\x18\x01 \x03(\x0b\x32\x15.dfnode.v1.LockedName\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xc1\x02\n\x0bLockService\x12L\n\x0b\x41\x63quireLock\x12\x1d.dfnode.v1.AcquireLockRequest\x1a\x1e.dfnode.v1.AcquireLockResponse\x12I\n\nExtendLock\x12\x1c.dfnode.v1.ExtendLockRequest\x1a\x1d.dfnode.v1.ExtendLockResponse\x12L\n\x0bReleaseLock\x12\x1d.dfnode.v1.ReleaseLockRequest\x1a\x1e.dfnode.v1.ReleaseLockResponse\x12K\n\tListLocks\x12\x1b.dfnode.v1.ListLocksRequest\x1a\x1c.dfnode.v1.ListLocksResponse\"\x03\x90\x02\x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -31,22 +31,22 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_ACQUIRELOCKREQUEST']._serialized_end=290
   _globals['_ACQUIRELOCKRESPONSE']._serialized_start=292
   _globals['_ACQUIRELOCKRESPONSE']._serialized_end=328
-  _globals['_RENEWLOCKREQUEST']._serialized_start=330
-  _globals['_RENEWLOCKREQUEST']._serialized_end=419
-  _globals['_RENEWLOCKRESPONSE']._serialized_start=421
-  _globals['_RENEWLOCKRESPONSE']._serialized_end=440
-  _globals['_RELEASELOCKREQUEST']._serialized_start=442
-  _globals['_RELEASELOCKREQUEST']._serialized_end=491
-  _globals['_RELEASELOCKRESPONSE']._serialized_start=493
-  _globals['_RELEASELOCKRESPONSE']._serialized_end=514
-  _globals['_LOCKCLAIM']._serialized_start=517
-  _globals['_LOCKCLAIM']._serialized_end=664
-  _globals['_LOCKEDNAME']._serialized_start=667
-  _globals['_LOCKEDNAME']._serialized_end=815
-  _globals['_LISTLOCKSREQUEST']._serialized_start=817
-  _globals['_LISTLOCKSREQUEST']._serialized_end=890
-  _globals['_LISTLOCKSRESPONSE']._serialized_start=892
-  _globals['_LISTLOCKSRESPONSE']._serialized_end=974
-  _globals['_LOCKSERVICE']._serialized_start=977
-  _globals['_LOCKSERVICE']._serialized_end=1295
+  _globals['_EXTENDLOCKREQUEST']._serialized_start=330
+  _globals['_EXTENDLOCKREQUEST']._serialized_end=423
+  _globals['_EXTENDLOCKRESPONSE']._serialized_start=425
+  _globals['_EXTENDLOCKRESPONSE']._serialized_end=445
+  _globals['_RELEASELOCKREQUEST']._serialized_start=447
+  _globals['_RELEASELOCKREQUEST']._serialized_end=496
+  _globals['_RELEASELOCKRESPONSE']._serialized_start=498
+  _globals['_RELEASELOCKRESPONSE']._serialized_end=519
+  _globals['_LOCKCLAIM']._serialized_start=522
+  _globals['_LOCKCLAIM']._serialized_end=670
+  _globals['_LOCKEDNAME']._serialized_start=673
+  _globals['_LOCKEDNAME']._serialized_end=821
+  _globals['_LISTLOCKSREQUEST']._serialized_start=823
+  _globals['_LISTLOCKSREQUEST']._serialized_end=896
+  _globals['_LISTLOCKSRESPONSE']._serialized_start=898
+  _globals['_LISTLOCKSRESPONSE']._serialized_end=980
+  _globals['_LOCKSERVICE']._serialized_start=983
+  _globals['_LOCKSERVICE']._serialized_end=1304
 # @@protoc_insertion_point(module_scope)

@@ -34,17 +34,17 @@ class AcquireLockResponse(_message.Message):
     token: int
     def __init__(self, token: _Optional[int] = ...) -> None: ...
 
-class RenewLockRequest(_message.Message):
-    __slots__ = ("name", "token", "lease")
+class ExtendLockRequest(_message.Message):
+    __slots__ = ("name", "token", "duration")
     NAME_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
-    LEASE_FIELD_NUMBER: _ClassVar[int]
+    DURATION_FIELD_NUMBER: _ClassVar[int]
     name: str
     token: int
-    lease: _duration_pb2.Duration
-    def __init__(self, name: _Optional[str] = ..., token: _Optional[int] = ..., lease: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    duration: _duration_pb2.Duration
+    def __init__(self, name: _Optional[str] = ..., token: _Optional[int] = ..., duration: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
-class RenewLockResponse(_message.Message):
+class ExtendLockResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
@@ -61,18 +61,18 @@ class ReleaseLockResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class LockClaim(_message.Message):
-    __slots__ = ("holder", "exclusive", "token", "age", "remaining")
+    __slots__ = ("holder", "exclusive", "token", "age", "expires_in")
     HOLDER_FIELD_NUMBER: _ClassVar[int]
     EXCLUSIVE_FIELD_NUMBER: _ClassVar[int]
     TOKEN_FIELD_NUMBER: _ClassVar[int]
     AGE_FIELD_NUMBER: _ClassVar[int]
-    REMAINING_FIELD_NUMBER: _ClassVar[int]
+    EXPIRES_IN_FIELD_NUMBER: _ClassVar[int]
     holder: str
     exclusive: bool
     token: int
     age: _duration_pb2.Duration
-    remaining: _duration_pb2.Duration
-    def __init__(self, holder: _Optional[str] = ..., exclusive: bool = ..., token: _Optional[int] = ..., age: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., remaining: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    expires_in: _duration_pb2.Duration
+    def __init__(self, holder: _Optional[str] = ..., exclusive: bool = ..., token: _Optional[int] = ..., age: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., expires_in: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class LockedName(_message.Message):
     __slots__ = ("name", "holder_count", "waiter_count", "holders", "waiters")
