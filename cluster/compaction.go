@@ -4,6 +4,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 // The log kept behind a snapshot, in proportion to the log between snapshots.
@@ -40,7 +42,7 @@ func (n *Node) compact(r *raft.Raft, applied wakeup) {
 		if err := awaitFuture(n.ctx, func() raft.Future { return r.Snapshot() }); err != nil {
 			// A failing disk stops the node. The rest passes, such as a change of members under way.
 			n.logger.Debug("compaction postponed", "error", err)
-			pause(n.ctx, n.cfg.ElectionTimeout/10)
+			wait.For(n.ctx, n.cfg.ElectionTimeout/10)
 			applied.signal()
 			continue
 		}

@@ -14,6 +14,7 @@ import (
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/peerpb"
 	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -65,7 +66,7 @@ func (d *discovery) run() {
 		select {
 		case <-time.After(interval):
 		case <-d.wakeDiscovery:
-			pause(d.ctx, eagerRound/10) // lets a burst of news pass
+			wait.For(d.ctx, eagerRound/10) // lets a burst of news pass
 		case <-d.ctx.Done():
 		}
 		if d.ctx.Err() != nil {
@@ -182,7 +183,7 @@ func (d *discovery) checkNotForeign(s survey) error {
 	}
 	if d.foreign++; d.foreign < foreignRounds {
 		d.wakeDiscovery.signal()
-		pause(d.ctx, eagerRound)
+		wait.For(d.ctx, eagerRound)
 		return nil
 	}
 	return fmt.Errorf("data directory %s belongs to another cluster: it is of cluster %s, but the nodes to join are of cluster %s",

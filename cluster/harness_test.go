@@ -21,6 +21,7 @@ import (
 	"github.com/hashicorp/raft"
 	"google.golang.org/grpc"
 
+	"github.com/dfnode/dfnode/internal/testbuffer"
 	"github.com/dfnode/dfnode/internal/testport"
 )
 
@@ -74,29 +75,12 @@ func (m *tally) Index() uint64         { return m.read().Index }
 func (m *tally) Levels() (_, _ uint32) { return 1, 1 }
 func (m *tally) Size() int64           { return 0 }
 
-type logBuffer struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (b *logBuffer) Write(p []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.Write(p)
-}
-
-func (b *logBuffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.text.String()
-}
-
 // rigNode is a node with its gRPC server, as a process would run them.
 type rigNode struct {
 	*Node    // nil while stopped
 	t        testing.TB
 	conf     Config
-	logs     logBuffer
+	logs     testbuffer.Buffer
 	tally    *tally
 	grpc     *grpc.Server
 	listener net.Listener

@@ -8,6 +8,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 // ErrNotLeader is returned by calls that only the leader can serve.
@@ -159,7 +161,7 @@ func (n *Node) lockSeats(ctx context.Context) (g *reign, unlock func(), err erro
 		if g = n.reign.Load(); g != nil && g.term == termLed(r) {
 			return g, unlock, nil
 		}
-		if !pause(ctx, progressPoll) {
+		if !wait.For(ctx, progressPoll) {
 			unlock()
 			return nil, nil, ctx.Err()
 		}
@@ -181,7 +183,7 @@ func (n *Node) awaitCaughtUp(ctx context.Context, g *reign, followers ...raft.Se
 				return id
 			}
 		}
-		if !pause(ctx, progressPoll) {
+		if !wait.For(ctx, progressPoll) {
 			break
 		}
 	}

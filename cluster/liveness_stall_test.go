@@ -13,6 +13,7 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/caller"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
@@ -45,7 +46,7 @@ func TestALeaderStuckInACommitEvictsNoLiveTask(t *testing.T) {
 	}
 	defer n.Close()
 	c := caller.New(func(ctx context.Context, _ func(error)) (wire.Stream, error) {
-		for pause(ctx, progressPoll) {
+		for wait.For(ctx, progressPoll) {
 			if session, serving := n.OpenSession(ctx, ""); serving {
 				return session, nil
 			}

@@ -4,6 +4,8 @@ import (
 	"context"
 	"errors"
 	"fmt"
+
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 // CheckVoting says why the cluster cannot count on this node, or nil if it can: it is a voter, its disk
@@ -23,7 +25,7 @@ func (n *Node) CheckVoting(ctx context.Context) error {
 		return errors.New("the leader has not said how far the log reaches")
 	}
 	for n.state.Index() < answer.GetAppliedIndex() {
-		if !pause(ctx, progressPoll) {
+		if !wait.For(ctx, progressPoll) {
 			return fmt.Errorf("it is catching up, at index %d of %d", n.state.Index(), answer.GetAppliedIndex())
 		}
 	}

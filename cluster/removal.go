@@ -9,6 +9,7 @@ import (
 
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 // RemoveMember takes the member with a name or Raft ID out of the cluster. A leader that is to go hands
@@ -80,7 +81,7 @@ func (n *Node) checkRemoval(ctx context.Context, g *reign, leaving raft.Server) 
 		if 2*len(behind) < len(staying) {
 			return nil
 		}
-		if !pause(waiting, progressPoll) {
+		if !wait.For(waiting, progressPoll) {
 			return fault.Precondition.Errorf("removing %s would lose the quorum: of the %d voters left, %s would be unreachable or behind",
 				member.Name, len(staying), strings.Join(behind, " and "))
 		}

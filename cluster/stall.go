@@ -5,6 +5,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -26,7 +28,7 @@ type diskWatch struct {
 
 func (n *Node) watchDisk() {
 	limit := max(stallTimeouts*n.cfg.ElectionTimeout, shortestStall)
-	for pause(n.ctx, limit/stallSteps) {
+	for wait.For(n.ctx, limit/stallSteps) {
 		written := make(chan struct{})
 		go func() {
 			n.dir.Log.AwaitWrites()

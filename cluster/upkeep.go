@@ -8,11 +8,12 @@ import (
 
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 // keepUp does a leader's chores. One that fails is tried again, by this leader or the next.
 func (n *Node) keepUp() {
-	for pause(n.ctx, min(n.cfg.ElectionTimeout, n.cfg.AuditInterval)) {
+	for wait.For(n.ctx, min(n.cfg.ElectionTimeout, n.cfg.AuditInterval)) {
 		g, err := n.serving()
 		if err != nil {
 			continue

@@ -3,7 +3,6 @@
 package e2e
 
 import (
-	"bytes"
 	"context"
 	"encoding/json"
 	"errors"
@@ -19,6 +18,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/internal/localcluster/scratch"
+	"github.com/dfnode/dfnode/internal/testbuffer"
 	"github.com/dfnode/dfnode/internal/testport"
 )
 
@@ -94,21 +94,11 @@ func (u user) pipe() (user, *os.File) {
 }
 
 // buffer can be read while a process writes to it.
-type buffer struct {
-	mu   sync.Mutex
-	data bytes.Buffer
-}
+type buffer struct{ testbuffer.Buffer }
 
-func (b *buffer) Write(data []byte) (int, error) {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.data.Write(data)
-}
-
-func (b *buffer) String() string {
-	b.mu.Lock()
-	defer b.mu.Unlock()
-	return b.data.String()
+func (b *buffer) await(t *testing.T, phrase string) {
+	t.Helper()
+	until(t, fmt.Sprintf("the output %q", phrase), func() bool { return strings.Contains(b.String(), phrase) })
 }
 
 // command is one process.
@@ -293,9 +283,4 @@ func until(t *testing.T, what string, holds func() bool) {
 			t.Fatalf("gave up waiting for %s", what)
 		}
 	}
-}
-
-func (b *buffer) await(t *testing.T, phrase string) {
-	t.Helper()
-	until(t, fmt.Sprintf("the output %q", phrase), func() bool { return strings.Contains(b.String(), phrase) })
 }

@@ -11,6 +11,7 @@ import (
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -90,9 +91,6 @@ func (t *Task) keepAlive(c *client.Client) {
 				t.logger.Info("gossip works again")
 			}
 		}
-		select {
-		case <-time.After(refusalPause):
-		case <-t.ctx.Done():
-		}
+		wait.For(t.ctx, refusalPause)
 	}
 }

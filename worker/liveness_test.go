@@ -9,7 +9,6 @@ import (
 	"net"
 	"slices"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -18,6 +17,7 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/dial"
+	"github.com/dfnode/dfnode/internal/testbuffer"
 	"github.com/dfnode/dfnode/internal/testcluster"
 	"github.com/dfnode/dfnode/internal/testport"
 	"github.com/dfnode/dfnode/worker"
@@ -124,22 +124,11 @@ func (l *link) up() {
 	}()
 }
 
-type logText struct {
-	mu   sync.Mutex
-	text strings.Builder
-}
-
-func (l *logText) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(line)
-}
+type logText struct{ testbuffer.Buffer }
 
 func (l *logText) await(t *testing.T, phrase string) {
 	testcluster.Until(t, "the log says "+phrase, func() bool {
-		l.mu.Lock()
-		defer l.mu.Unlock()
-		return strings.Contains(l.text.String(), phrase)
+		return strings.Contains(l.String(), phrase)
 	})
 }
 

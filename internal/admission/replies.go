@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"time"
+
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -46,9 +48,7 @@ func (g *Gate) awaitRoom(ctx context.Context, size int64) error {
 			g.outbound.Add(size)
 			return nil
 		}
-		select {
-		case <-time.After(roomPoll):
-		case <-ctx.Done():
+		if !wait.For(ctx, roomPoll) {
 			return context.Cause(ctx)
 		}
 	}

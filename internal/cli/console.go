@@ -11,6 +11,8 @@ import (
 
 	"golang.org/x/term"
 	"golang.org/x/text/width"
+
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -97,10 +99,10 @@ func (c *console) live(ctx context.Context, feed func(ctx context.Context, show 
 	ctx, cancel := context.WithCancel(ctx)
 	var feeding sync.WaitGroup
 	feeding.Go(func() {
-		if sleep(ctx, liveInterval) {
+		if wait.For(ctx, liveInterval) {
 			feed(ctx, func(line string) bool {
 				c.draw(line)
-				return sleep(ctx, liveInterval)
+				return wait.For(ctx, liveInterval)
 			})
 		}
 	})
@@ -138,16 +140,6 @@ func clip(line string, columns int) string {
 		}
 	}
 	return line
-}
-
-// sleep reports whether the time passed before ctx ended.
-func sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return true
-	case <-ctx.Done():
-		return false
-	}
 }
 
 // logger writes a client command's warnings.

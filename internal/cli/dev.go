@@ -15,6 +15,7 @@ import (
 
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/localcluster"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -114,7 +115,7 @@ func keepRunning(ctx context.Context, node *localcluster.Node, report func(event
 			return fmt.Errorf("node %s failed (%v): %s", node.ID, state, node.LogTail(1))
 		}
 		report("ended", fmt.Sprintf("%s ended (%v). It starts again in %v.", node.ID, state, devRestartDelay))
-		if !sleep(ctx, devRestartDelay) {
+		if !wait.For(ctx, devRestartDelay) {
 			return ctx.Err()
 		}
 		if err := node.Start(); err != nil {

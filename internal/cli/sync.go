@@ -15,6 +15,7 @@ import (
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/tensorjson"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 // namesInLine is how many parties of each kind a line of text names.
@@ -113,7 +114,7 @@ func (f *syncFlags) point(ctx context.Context, s *session, name string) (*client
 func (a *app) arrive(ctx context.Context, s *session, point *client.SyncPoint, f syncFlags, options []client.SyncOption) error {
 	stop := a.console.live(ctx, func(ctx context.Context, show func(string) bool) {
 		// Asking now and then spares the leader a reply to every party for each arrival.
-		for again := true; again; again = sleep(ctx, time.Second) {
+		for again := true; again; again = wait.For(ctx, time.Second) {
 			if info, err := point.Info(ctx, namesInLine); err == nil && info.Arrived > 0 {
 				show("Waiting: " + standing(info))
 			}

@@ -19,6 +19,7 @@ import (
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/pki"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -206,9 +207,7 @@ func poll(ctx context.Context, what string, probe func() (bool, error)) error {
 		if found, err := probe(); found || err != nil {
 			return err
 		}
-		select {
-		case <-time.After(pollInterval):
-		case <-ctx.Done():
+		if !wait.For(ctx, pollInterval) {
 			return fmt.Errorf("waiting for %s: %w", what, ctx.Err())
 		}
 	}

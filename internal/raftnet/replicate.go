@@ -3,11 +3,11 @@ package raftnet
 import (
 	"io"
 	"slices"
-	"time"
 
 	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/internal/faulthook"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -81,10 +81,7 @@ func (t *Transport) deliver(id raft.ServerID, req *raft.AppendEntriesRequest, re
 		if err == nil {
 			return nil
 		}
-		select {
-		case <-time.After(t.cfg.RedialInterval):
-		case <-t.ctx.Done():
-		}
+		wait.For(t.ctx, t.cfg.RedialInterval)
 	}
 	return errStopped
 }

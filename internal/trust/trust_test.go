@@ -1,7 +1,6 @@
 package trust_test
 
 import (
-	"bytes"
 	"encoding/base64"
 	"log/slog"
 	"net/http"
@@ -9,7 +8,6 @@ import (
 	"os"
 	"path/filepath"
 	"strings"
-	"sync"
 	"testing"
 	"time"
 
@@ -17,6 +15,7 @@ import (
 
 	"github.com/dfnode/dfnode/internal/access"
 	"github.com/dfnode/dfnode/internal/pki"
+	"github.com/dfnode/dfnode/internal/testbuffer"
 	"github.com/dfnode/dfnode/internal/trust"
 )
 
@@ -49,24 +48,12 @@ func put(t testing.TB, dir, name, text string) {
 }
 
 // logbook is a log that a test can wait on.
-type logbook struct {
-	mu   sync.Mutex
-	text bytes.Buffer
-}
-
-func (l *logbook) Write(line []byte) (int, error) {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	return l.text.Write(line)
-}
+type logbook struct{ testbuffer.Buffer }
 
 func (l *logbook) await(t *testing.T, phrase string) {
 	t.Helper()
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); time.Sleep(10 * time.Millisecond) {
-		l.mu.Lock()
-		found := strings.Contains(l.text.String(), phrase)
-		l.mu.Unlock()
-		if found {
+		if strings.Contains(l.String(), phrase) {
 			return
 		}
 	}

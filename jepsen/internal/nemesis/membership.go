@@ -11,6 +11,7 @@ import (
 	"google.golang.org/grpc/status"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/testbed"
 )
 
@@ -89,7 +90,7 @@ func replaceUnderFire(t *turn) error {
 	}
 	ctx, cancel := t.look()
 	defer cancel()
-	for timesLogged(rest, step) == before && testbed.Sleep(ctx, 5*time.Millisecond) { //nolint:revive // the conditions do the work
+	for timesLogged(rest, step) == before && wait.For(ctx, 5*time.Millisecond) { //nolint:revive // the conditions do the work
 	}
 	t.note("wiped %v; a leader had %s: %t", victim, step, ctx.Err() == nil)
 	return kill(leader)(t)

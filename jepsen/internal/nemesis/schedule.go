@@ -11,6 +11,7 @@ import (
 
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 	"github.com/dfnode/dfnode/jepsen/internal/testbed"
 )
@@ -84,7 +85,7 @@ func Run(ctx context.Context, bed *testbed.Testbed, faults []Fault) error {
 		if end, ends := ctx.Deadline(); ends && time.Until(end) < next.calm+shortestHold {
 			<-ctx.Done() // a fault undone at once would count for more than it is
 		}
-		if !testbed.Sleep(ctx, next.calm) {
+		if !wait.For(ctx, next.calm) {
 			return nil
 		}
 		var striking errgroup.Group

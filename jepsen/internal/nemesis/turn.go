@@ -8,6 +8,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/testbed"
 )
 
@@ -26,7 +27,7 @@ func (t *turn) note(format string, args ...any) {
 
 func (t *turn) hold() { t.sleep(t.length) }
 
-func (t *turn) sleep(d time.Duration) { testbed.Sleep(t.ctx, d) }
+func (t *turn) sleep(d time.Duration) { wait.For(t.ctx, d) }
 
 func (t *turn) coin() bool { return t.random.IntN(2) == 0 }
 

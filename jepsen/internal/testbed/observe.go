@@ -9,6 +9,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/check"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 )
@@ -63,7 +64,7 @@ func (b *Testbed) Whole(ctx context.Context) error {
 // NoteStalls records when this process is kept waiting, until ctx ends. That excuses no violation, but
 // tells a starved machine from a stuck cluster.
 func (b *Testbed) NoteStalls(ctx context.Context) {
-	for due := b.Recorder.Now() + pollInterval; Sleep(ctx, pollInterval); due = b.Recorder.Now() + pollInterval {
+	for due := b.Recorder.Now() + pollInterval; wait.For(ctx, pollInterval); due = b.Recorder.Now() + pollInterval {
 		if b.Recorder.Now()-due > shortestStall {
 			b.Recorder.Add(history.Op{Source: history.Stalls, Kind: "stall", Call: due, Outcome: history.OK})
 		}
@@ -72,7 +73,7 @@ func (b *Testbed) NoteStalls(ctx context.Context) {
 
 // SampleHashes records the replicas' hashes at common indexes until ctx ends.
 func (b *Testbed) SampleHashes(ctx context.Context) {
-	for Sleep(ctx, hashInterval) {
+	for wait.For(ctx, hashInterval) {
 		b.hashAhead(ctx, func() {})
 	}
 }

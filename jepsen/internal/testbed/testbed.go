@@ -21,6 +21,7 @@ import (
 	"github.com/dfnode/dfnode/internal/localcluster"
 	"github.com/dfnode/dfnode/internal/localcluster/scratch"
 	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 	"github.com/dfnode/dfnode/jepsen/internal/proxy"
 )
@@ -204,16 +205,6 @@ func (c *Client) GrowLog(ctx context.Context, entries int) {
 // Vanish is how the death of the client's process looks to the cluster. Close must still follow.
 func (c *Client) Vanish() { c.way.Close() }
 
-// Sleep waits for d, and reports whether ctx still stands.
-func Sleep(ctx context.Context, d time.Duration) bool {
-	select {
-	case <-time.After(d):
-		return ctx.Err() == nil
-	case <-ctx.Done():
-		return false
-	}
-}
-
 // Poll tries until it succeeds. When ctx ends, it returns the last failure that this did not cause.
 func Poll(ctx context.Context, try func() error) error {
 	for last := error(nil); ; {
@@ -224,7 +215,7 @@ func Poll(ctx context.Context, try func() error) error {
 		if last == nil || ctx.Err() == nil {
 			last = err
 		}
-		if !Sleep(ctx, pollInterval) {
+		if !wait.For(ctx, pollInterval) {
 			return fmt.Errorf("%w: %w", context.Cause(ctx), last)
 		}
 	}

@@ -8,8 +8,8 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/model"
-	"github.com/dfnode/dfnode/jepsen/internal/testbed"
 	"github.com/dfnode/dfnode/tensor"
 )
 
@@ -124,7 +124,7 @@ func endClaim(life context.Context, a *actor, claim *client.Claim, branch *int) 
 	case 1:
 		return a.record(life, model.Retry, in, a.impatient(func(ctx context.Context) (any, error) { return nil, claim.Retry(ctx, "given back") }))
 	case 2, 3:
-		testbed.Sleep(life, a.upTo(2*graphLease))
+		wait.For(life, a.upTo(2*graphLease))
 	case 4, 5:
 		if err := complete(); err != nil {
 			return err

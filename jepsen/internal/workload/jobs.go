@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/check"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 	"github.com/dfnode/dfnode/jepsen/internal/testbed"
@@ -58,7 +59,7 @@ func (j *jobRound) loseMember() error {
 		return err
 	}
 	if !j.last {
-		testbed.Sleep(j.ctx, j.upTo(3*time.Second))
+		wait.For(j.ctx, j.upTo(3*time.Second))
 	}
 	victim, frozen := members[j.random.IntN(jobSize)], !j.last && j.oneIn(2)
 	fault := history.Op{Source: history.Faults, Object: victim.ID, Actor: "task", Kind: "kill-task", Call: j.bed.Recorder.Now(), Outcome: history.OK, Note: victim.ID}

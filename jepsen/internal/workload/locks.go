@@ -5,8 +5,8 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/check"
-	"github.com/dfnode/dfnode/jepsen/internal/testbed"
 	"github.com/dfnode/dfnode/tensor"
 )
 
@@ -99,7 +99,7 @@ func mark(a *actor, token uint64, names []string) error {
 		return err
 	}
 	if a.think(); token != 0 && !a.last && a.oneIn(4) {
-		testbed.Sleep(a.ctx, shortLease+a.upTo(shortLease))
+		wait.For(a.ctx, shortLease+a.upTo(shortLease))
 	}
 	use, update := check.LockUse{Token: token, Mark: int64(a.next()), Names: names}, client.Update{LockToken: token}
 	for _, v := range found {

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 	"github.com/dfnode/dfnode/jepsen/internal/model"
 	"github.com/dfnode/dfnode/jepsen/internal/testbed"
@@ -71,7 +72,7 @@ func (r *round) wait() error {
 	return context.Cause(r.ctx)
 }
 
-func (a *actor) think() bool { return testbed.Sleep(a.ctx, a.upTo(2*thinkTime)) }
+func (a *actor) think() bool { return wait.For(a.ctx, a.upTo(2*thinkTime)) }
 
 func (a *actor) upTo(d time.Duration) time.Duration { return time.Duration(a.random.Int64N(int64(d))) }
 

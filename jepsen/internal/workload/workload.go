@@ -11,6 +11,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/check"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 	"github.com/dfnode/dfnode/jepsen/internal/testbed"
@@ -56,7 +57,7 @@ func (w Workload) Run(ctx context.Context, bed *testbed.Testbed, healed <-chan s
 	clients, err := w.connect(bed, random)
 	var playing, closing sync.WaitGroup
 	lanes := make(chan struct{}, w.lanes)
-	for number, last := 1, false; err == nil && !last && testbed.Sleep(ctx, thinkTime); number++ {
+	for number, last := 1, false; err == nil && !last && wait.For(ctx, thinkTime); number++ {
 		lanes <- struct{}{}
 		select {
 		case <-healed:
@@ -69,7 +70,7 @@ func (w Workload) Run(ctx context.Context, bed *testbed.Testbed, healed <-chan s
 			r.run(w.play)
 			<-lanes
 		})
-		testbed.Sleep(r.ctx, headStart)
+		wait.For(r.ctx, headStart)
 	}
 	playing.Wait()
 	for _, c := range clients {
