@@ -78,9 +78,10 @@ func (s *salvage) replay() error {
 			return err
 		}
 		s.index, s.term = entry.Index, entry.Term
-		if entry.Type == raft.LogConfiguration {
+		switch entry.Type {
+		case raft.LogConfiguration:
 			s.members = raft.DecodeConfiguration(entry.Data)
-		} else if entry.Type == raft.LogCommand {
+		case raft.LogCommand:
 			if _, err := s.machine.Apply(entry.Index, entry.Term, entry.Data); err != nil {
 				return err
 			}

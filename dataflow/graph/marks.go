@@ -149,9 +149,10 @@ func (r *Run) propagate(node, branch int32) {
 		}
 		m = m.after(r.layout.nodes[e.to], e, live)
 		r.marks.set(e.to, m)
-		if m.state == ready {
+		switch m.state {
+		case ready:
 			r.enqueue(e.to)
-		} else if m.state == dead {
+		case dead:
 			dying = append(dying, e.to)
 		}
 	}

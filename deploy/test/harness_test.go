@@ -209,8 +209,9 @@ func (p *process) tookTheJoin() {
 }
 
 // join is the main job, from start to end.
-func (c client) join(t *testing.T, name string) {
+func (c client) join(t *testing.T) {
 	t.Helper()
+	const name = "pairs"
 	c.beginJoin(t, name)
 	c.finishJoin(t, name)
 	c.take(t, name).tookTheJoin()

@@ -131,7 +131,7 @@ func TestChartRunsOneNodeWithoutTLS(t *testing.T) {
 	t.Parallel()
 	r := newRelease(t, nil, "--set=tls.enabled=false,replicas=1")
 	r.createFrom(0)
-	r.client(r.endpoints(), "").join(t, "pairs")
+	r.client(r.endpoints(), "").join(t)
 }
 
 func TestExampleJobTrains(t *testing.T) {

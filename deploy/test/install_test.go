@@ -106,7 +106,7 @@ func TestReleaseArchiveRunsAJoin(t *testing.T) {
 	version := decode[struct{ Version string }](t, run(t, binary, "version", "--json")).Version
 	contains(t, binary, "/dfnode-v", "/dfnode-"+version+"-linux-"+runtime.GOARCH+"/")
 	c, _ := startDev(t, binary)
-	c.join(t, "pairs")
+	c.join(t)
 }
 
 func TestGoInstallFromACloneRunsAJoin(t *testing.T) {
@@ -116,7 +116,7 @@ func TestGoInstallFromACloneRunsAJoin(t *testing.T) {
 	run(t, "git", "clone", "--quiet", repository, clone)
 	succeed(t, goIn(clone, "install", "./cmd/dfnode"))
 	c, _ := startDev(t, clone+"/bin/dfnode")
-	c.join(t, "pairs")
+	c.join(t)
 }
 
 func TestAnotherModuleRunsAJoin(t *testing.T) {

@@ -62,7 +62,7 @@ func TestUnitsRunAJoinAndExportWhatTheAlertsName(t *testing.T) {
 	monitor.start(prometheus)
 
 	succeed(t, admin("ready", "--timeout=2m"))
-	admin.join(t, "pairs")
+	admin.join(t)
 	queries := regexp.MustCompile(`dfnode_\w+`).FindAllString(read(t, "../prometheus/alerts.yml"), -1)
 	for _, query := range append(queries, `sum(up{job=~".*dfnode.*"}) == 3`) {
 		until(t, func() error {

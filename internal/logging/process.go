@@ -41,5 +41,5 @@ func (l grpcLogger) log(level slog.Level, message string) {
 
 func (l grpcLogger) fatal(message string) {
 	l.log(slog.LevelError, message)
-	os.Exit(1) //nolint:revive // gRPC requires it
+	os.Exit(1) // gRPC requires it
 }

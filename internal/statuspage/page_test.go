@@ -137,7 +137,7 @@ func hostileNames(s *scene, v viewer, base string) {
 	s.oneOfEach(hostile)
 	for _, parameter := range []string{"job", "prefix"} {
 		page := v.await(base+"?"+parameter+"="+url.QueryEscape(hostile), hostileShown+"1 is alive")
-		shown := page[strings.Index(page, "<main>"):]
+		_, shown, _ := strings.Cut(page, "<main>")
 		if strings.Contains(page, "<script>") || strings.Contains(page, "<img src=x") || strings.Contains(shown, "\u202e") {
 			s.t.Errorf("a name is not escaped:\n%s", page)
 		}

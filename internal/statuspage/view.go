@@ -50,7 +50,7 @@ func (v *view) load(r reader) {
 
 // Empty reports whether the state was read, and has nothing to show.
 func (v *view) Empty() bool {
-	return v.Limits != nil && v.Failure == "" && len(v.Cards)+v.Jobs.Count+v.SyncPoints.Count+v.Barriers.Count+v.dataflow.count() == 0
+	return v.Limits != nil && v.Failure == "" && len(v.Cards)+v.Jobs.Count+v.SyncPoints.Count+v.Barriers.Count+v.count() == 0
 }
 
 func (v *view) loadLimits(r reader) error {
