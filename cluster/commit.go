@@ -194,9 +194,8 @@ func (c *committer) propose(entry *statepb.Entry, batch []queued) (proposal, err
 			})
 		}
 	}
-	if len(p.writers) > 0 {
-		entry.MaxStateBytes = c.budget.State
-	}
+	// Even without writes, an entry can make the state grow: a lease that runs out hands a node to the next in line.
+	entry.MaxStateBytes = c.budget.State
 	data, err := fsm.Encode(entry)
 	if err == nil {
 		p.future = c.raft.Apply(data, 0)

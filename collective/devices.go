@@ -2,6 +2,7 @@ package collective
 
 import (
 	"fmt"
+	"iter"
 	"slices"
 	"strconv"
 	"strings"
@@ -37,6 +38,30 @@ func (j *Job) checkCustomDevices(name string, devices []*pb.Device) error {
 // RosterChanged reports whether a task came, went or changed, or the job itself did.
 func (e Effects) RosterChanged() bool { return e.WakeAll || slices.Contains(e.Woken, jobTopic) }
 
+// ChangedTasks yields the tasks that came, went or changed, with the devices that they had and have.
+// A name may come more than once. A new Phase may have changed any other too.
+func (e Effects) ChangedTasks() iter.Seq2[string, []string] {
+	return func(yield func(string, []string) bool) {
+		for _, t := range e.changed {
+			if !yield(t.name, t.devices()) {
+				return
+			}
+		}
+	}
+}
+
+// Unsettled reports whether a task has changed since the last Advance.
+func (j *Job) Unsettled() bool { return len(j.effects.changed) > 0 }
+
+// Phase differs for each generation and state.
+func (j *Job) Phase() uint64 { return j.generation.number<<8 | uint64(j.state) }
+
+// Suspected reports whether a task will be evicted unless it shows a sign of life.
+func (j *Job) Suspected(name string) bool {
+	t := j.tasks.get(name)
+	return t != nil && t.suspected()
+}
+
 // Incarnation returns that of a live task. It fails if that is not the one wanted, unless that is zero.
 func (j *Job) Incarnation(name string, wanted uint64) (uint64, error) {
 	if t := j.tasks.get(name); t != nil && wanted == 0 {
@@ -47,11 +72,14 @@ func (j *Job) Incarnation(name string, wanted uint64) (uint64, error) {
 }
 
 // Devices names the devices of a task. One that is not a member has only its custom devices.
-func (j *Job) Devices(name string) (names []string) {
-	t := j.tasks.get(name)
-	if t == nil {
-		return nil
+func (j *Job) Devices(name string) []string {
+	if t := j.tasks.get(name); t != nil {
+		return t.devices()
 	}
+	return nil
+}
+
+func (t *task) devices() (names []string) {
 	seat := seatName(t.spec, t.placement)
 	for _, device := range t.spec.Devices {
 		if isCustom(device) {

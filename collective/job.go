@@ -90,6 +90,8 @@ type Effects struct {
 	Tasks []Liveness
 	// Spent says that nothing is left to keep.
 	Spent bool
+	// changed holds each task that changed, as it was before and after.
+	changed []*task
 }
 
 // Answer ends waits, all in the same way.

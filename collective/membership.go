@@ -91,6 +91,10 @@ func (j *Job) update(t task) {
 // updateQuietly is for a change that the task's own status does not show.
 func (j *Job) updateQuietly(t task) {
 	j.revision++
+	if old := j.tasks.get(t.name); old != nil {
+		j.effects.changed = append(j.effects.changed, old)
+	}
+	j.effects.changed = append(j.effects.changed, &t)
 	j.tasks.put(&t)
 	j.wake(jobTopic)
 }

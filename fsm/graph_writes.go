@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective"
 	"github.com/dfnode/dfnode/dataflow/graph"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/record"
@@ -49,10 +50,11 @@ func (g graphObject) withdraw(_ *tx, ticket uint64) string { return g.Withdraw(t
 func (g graphObject) restored(*tx) { g.Recall() }
 
 func (g graphObject) advance(t *tx) {
-	effects := g.Advance(t.now, t.roster(g.Job()), func() uint64 {
-		t.lastRevision++
-		return t.lastRevision
-	})
+	roster := t.roster(g.Job())
+	if j, has := roster.(*collective.Job); has && j.Unsettled() {
+		return // the job has yet to say which tasks changed, and touches the graph when it does
+	}
+	effects := g.Advance(t.now, roster, t.claimIssuer())
 	for _, answer := range effects.Answers {
 		if answer.Err != nil {
 			t.answer(answer.Ticket, Failure(answer.Err))
@@ -62,6 +64,23 @@ func (g graphObject) advance(t *tx) {
 	}
 	if effects.Ended {
 		t.removeObject(graphs.key(g.Name))
+	}
+}
+
+// freeClaimBytes lets a full cluster start the nodes that take little.
+const freeClaimBytes = 1 << 10
+
+// claimIssuer serves one advance, whose replies are not in the state's bytes until it is over.
+func (t *tx) claimIssuer() graph.Issuer {
+	var promised int64
+	return func(replyBytes int64) (uint64, error) {
+		if replyBytes > freeClaimBytes {
+			if err := t.roomFor(promised + replyBytes); err != nil {
+				return 0, err
+			}
+		}
+		promised += replyBytes
+		return t.nextRevision(), nil
 	}
 }
 
@@ -154,6 +173,10 @@ func completeNode(t *tx, r *pb.CompleteNodeRequest) (outcome, error) {
 	g, err := graphs.edit(t, r.Name)
 	if err == nil && len(r.Values) > 0 {
 		err = t.roomFor(int64(proto.Size(r)))
+	} else if err == nil {
+		if passed := g.PassedBytes(r.Node, r.Token); passed > 0 {
+			err = t.roomFor(passed)
+		}
 	}
 	if err != nil {
 		return outcome{}, err

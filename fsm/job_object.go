@@ -27,11 +27,24 @@ func (j jobObject) advance(t *tx) {
 	t.lastRevision = max(t.lastRevision, j.Revision())
 	t.noteTasks(j.Name(), effects.Tasks)
 	if effects.RosterChanged() {
-		for _, graph := range t.owned.With(jobs.key(j.Name())) {
-			t.touch(graph)
-		}
+		t.tellGraphs(j, effects)
 	}
 	t.carryOut(jobs.key(j.Name()), effects)
+}
+
+// tellGraphs has a job's graphs look at what changed in it, or deletes them once it has expired.
+func (t *tx) tellGraphs(j jobObject, effects collective.Effects) {
+	for _, key := range t.owned.With(jobs.key(j.Name())) {
+		if !j.Exists() {
+			t.removeObject(key)
+			continue
+		}
+		held, _ := t.objects.GetMut(key)
+		t.touch(key)
+		for task, devices := range effects.ChangedTasks() {
+			held.object.(graphObject).Notice(task, devices)
+		}
+	}
 }
 
 func (t *tx) nextGeneration() uint64 {

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
@@ -71,8 +72,13 @@ func (r *Run) offer(c Claimant, roster Roster) {
 	}
 }
 
-// grant starts a node that has left its queue, or fails it if its inputs cannot be delivered.
-func (r *Run) grant(now time.Duration, ticket uint64, node int32, device string, nextToken func() uint64) {
+// grant starts a node that has left a queue, or fails it if its inputs cannot be delivered. If there is
+// no room for the reply, it refuses the claimant and puts the node back.
+func (r *Run) grant(now time.Duration, ticket uint64, queue, node int32, device string, issue Issuer) {
+	if r.crowded.err != nil && r.crowded.node == node { // so that a long line does not gather it again and again
+		r.turnAway(ticket, queue)
+		return
+	}
 	defined, edges := r.layout.nodes[node], r.dataInputs(node)
 	inputs, tooLarge := r.gather(edges)
 	refusal, warning := r.applyPolicy(edges, device)
@@ -80,9 +86,19 @@ func (r *Run) grant(now time.Duration, ticket uint64, node int32, device string,
 		r.fail(node, "", refusal)
 		return
 	}
+	reply := &pb.ClaimNodeResponse{
+		Node:    &pb.GraphNode{Name: defined.Name, Kind: defined.Kind, Op: defined.Op, Device: defined.Device, Source: defined.Source},
+		Attempt: r.attempt(node), Inputs: inputs, Arguments: r.Arguments, Device: device,
+	}
+	token, err := issue(int64(proto.Size(reply)))
+	if err != nil {
+		r.crowded.node, r.crowded.err = node, fmt.Errorf("no room for the inputs of %s of graph %q: %w", r.layout.mention(node), r.Name, err)
+		r.turnAway(ticket, queue)
+		return
+	}
 	claimant, _ := r.line.remove(ticket)
 	claimant.Device = device
-	c := claim{Claimant: claimant, token: nextToken(), since: now, deadline: now + claimant.Lease}
+	c := claim{Claimant: claimant, token: token, since: now, deadline: now + claimant.Lease}
 	r.marks.move(node, started)
 	r.hold(node, c)
 	if r.Options.LogPlacement {
@@ -91,10 +107,13 @@ func (r *Run) grant(now time.Duration, ticket uint64, node int32, device string,
 	if warning != "" {
 		r.record(now, copiedEvent, node, c, warning)
 	}
-	r.answers = append(r.answers, Answer{Ticket: ticket, Response: &pb.ClaimNodeResponse{
-		Node:  &pb.GraphNode{Name: defined.Name, Kind: defined.Kind, Op: defined.Op, Device: defined.Device, Source: defined.Source},
-		Token: c.token, Attempt: r.attempt(node), Inputs: inputs, Arguments: r.Arguments, Device: device, Lease: durationpb.New(c.Lease),
-	}})
+	reply.Token, reply.Lease = token, durationpb.New(c.Lease)
+	r.answers = append(r.answers, Answer{Ticket: ticket, Response: reply})
+}
+
+func (r *Run) turnAway(ticket uint64, queue int32) {
+	r.queues.add(queue, r.crowded.node)
+	r.dismiss(ticket, r.crowded.err)
 }
 
 // attempt returns the number of a node's present claim, or its next.
@@ -106,13 +125,17 @@ func (r *Run) attempt(node int32) int64 {
 func (r *Run) hold(node int32, c claim) {
 	r.claims.Set(node, c)
 	r.claimTimers.Move(node, ordered.Never, c.deadline)
-	r.bytes += c.size()
+	if r.bytes += c.size(); c.Task != "" {
+		r.claimsOf.Add(c.Task, node)
+	}
 }
 
 func (r *Run) release(node int32) claim {
 	c, _ := r.claims.Delete(node)
 	r.claimTimers.Move(node, c.deadline, ordered.Never)
-	r.bytes -= c.size()
+	if r.bytes -= c.size(); c.Task != "" {
+		r.claimsOf.Remove(c.Task, node)
+	}
 	return c
 }
 
@@ -160,9 +183,8 @@ func (r *Run) Complete(now time.Duration, name string, token uint64, branch *int
 		if err := checkValues("the values of "+r.layout.mention(node), values); err != nil {
 			return err
 		}
-	} else if r.layout.nodes[node].Kind != taskNode {
-		input, _ := r.outputs.Get(r.dataInputs(node)[0].from)
-		values = input.values
+	} else {
+		values = r.passedOn(node)
 	}
 	c := r.release(node)
 	if r.Options.RecordMetadata {
@@ -203,15 +225,20 @@ func (r *Run) giveUp(now time.Duration, node int32, kind pb.GraphEventKind, caus
 	}
 }
 
-// Extend makes a claim last at least until the deadline.
+// Extend makes a claim last at least until the deadline. It refuses once the run has failed: the holder
+// may be waiting for the failed node, and the run's waits are waiting for the holder.
 func (r *Run) Extend(name string, token uint64, deadline time.Duration) error {
 	node, err := r.claimed(name, token)
-	if err == nil {
-		c := r.release(node)
-		c.deadline = max(c.deadline, deadline)
-		r.hold(node, c)
+	if err != nil {
+		return err
 	}
-	return err
+	if r.failure != nil {
+		return r.failureError()
+	}
+	c := r.release(node)
+	c.deadline = max(c.deadline, deadline)
+	r.hold(node, c)
+	return nil
 }
 
 // Recall offers every started node again, and spends no attempt. It is for when the claims' holders may

@@ -58,7 +58,7 @@ func (r *rig) next() uint64 {
 }
 
 func (r *rig) advance() {
-	for _, answer := range r.Advance(r.now, r.roster, r.next).Answers {
+	for _, answer := range r.Advance(r.now, r.roster, func(int64) (uint64, error) { return r.next(), nil }).Answers {
 		r.answers[answer.Ticket] = answer
 	}
 }
@@ -121,13 +121,16 @@ func wantError(t testing.TB, err error, kind fault.Kind, phrases ...string) {
 
 // fleet is a roster in which task "a" has the device "/a", and so on, while it lives.
 type fleet struct {
-	revision     uint64
+	questions    int
 	incarnations map[string]uint64
 }
 
-func (f *fleet) Revision() uint64 { return f.revision }
+func (*fleet) Phase() uint64 { return 1 }
+
+func (*fleet) Suspected(string) bool { return false }
 
 func (f *fleet) Incarnation(task string, wanted uint64) (uint64, error) {
+	f.questions++
 	if present := f.incarnations[task]; present != 0 && (wanted == 0 || wanted == present) {
 		return present, nil
 	}

@@ -18,8 +18,10 @@ const (
 
 // Roster is what a run needs to know of its job.
 type Roster interface {
-	// Revision differs whenever an answer of the other methods may.
-	Revision() uint64
+	// Phase differs whenever an answer of the other methods may, apart from what Run.Notice is told.
+	Phase() uint64
+	// Suspected reports whether a live task is probably dead.
+	Suspected(task string) bool
 	// Incarnation returns that of a live task. It fails if the task is not live, or has another than a
 	// wanted one that is not zero.
 	Incarnation(task string, wanted uint64) (uint64, error)
@@ -68,51 +70,79 @@ func (r *Run) admit(c Claimant, roster Roster) (uint64, error) {
 	return incarnation, err
 }
 
-// review ends the claims and waits of the tasks that have gone, and looks again at who has each device.
-func (r *Run) review(now time.Duration, roster Roster) {
-	if roster == nil || roster.Revision() == r.rosterRevision {
-		return
-	}
-	r.rosterRevision = roster.Revision()
-	for _, ticket := range r.line.byOffer.Values() {
-		c, _ := r.line.byTicket.Get(ticket)
-		if _, err := r.admit(c, roster); err != nil {
-			r.dismiss(ticket, err)
+// Notice has the next Advance look again at a task that changed, and at devices that it had or has.
+func (r *Run) Notice(task string, devices []string) {
+	r.noticed = append(r.noticed, task)
+	r.revisit(devices)
+}
+
+func (r *Run) revisit(devices []string) {
+	for _, device := range devices {
+		if number, used := r.layout.deviceNumbers[device]; used {
+			r.unserved = append(r.unserved, number)
 		}
 	}
-	for _, node := range r.claims.Keys() {
-		if c, _ := r.claims.Get(node); c.Task != "" {
-			if _, err := roster.Incarnation(c.Task, c.Incarnation); err != nil {
-				r.giveUp(now, node, lostEvent, fmt.Sprintf("its task %q is gone", c.Task), true)
+}
+
+// review ends the claims and waits of the tasks that have gone. It looks only at those that changed,
+// except that in a new phase any device may have another holder.
+func (r *Run) review(now time.Duration, roster Roster) {
+	if roster == nil {
+		return
+	}
+	for _, task := range slices.Compact(r.noticed) {
+		r.reviewClaimants(r.line.of(task), roster)
+		for _, node := range r.claimsOf.With(task) {
+			c, _ := r.claims.Get(node)
+			if _, err := roster.Incarnation(task, c.Incarnation); err != nil {
+				r.giveUp(now, node, lostEvent, fmt.Sprintf("its task %q is gone", task), true)
 			}
 		}
 	}
-	for device, _, found := r.queues.firstFrom(anywhere + 1); found; device, _, found = r.queues.firstFrom(device + 1) {
-		r.unserved = append(r.unserved, device)
+	if phase := roster.Phase(); phase != r.phase {
+		r.phase = phase
+		r.reviewClaimants(r.line.byOffer.Values(), roster)
+		for device, _, found := r.queues.firstFrom(anywhere + 1); found; device, _, found = r.queues.firstFrom(device + 1) {
+			r.unserved = append(r.unserved, device)
+		}
+	}
+}
+
+func (r *Run) reviewClaimants(tickets []uint64, roster Roster) {
+	for _, ticket := range tickets {
+		c, _ := r.line.byTicket.Get(ticket)
+		if _, err := r.admit(c, roster); err != nil {
+			r.dismiss(ticket, err)
+		} else {
+			r.line.turns.Insert(ticket)
+		}
 	}
 }
 
 // serve hands out ready nodes until no claimant in line can take one. Placed nodes go first, since
-// fewer can take them.
-func (r *Run) serve(now time.Duration, roster Roster, nextToken func() uint64) {
+// fewer can take them. A suspected task gets none, as it would probably only spend an attempt.
+func (r *Run) serve(now time.Duration, roster Roster, issue Issuer) {
 	slices.Sort(r.unserved)
 	for _, device := range slices.Compact(r.unserved) {
-		r.serveDevice(now, roster, nextToken, device)
+		r.serveDevice(now, roster, issue, device)
 	}
 	for r.failure == nil {
-		ticket, _, waiting := r.line.byTicket.Min()
+		ticket, waiting := r.line.next(roster)
 		node, found := r.queues.first(anywhere)
 		if !waiting || !found {
 			return
 		}
 		r.queues.remove(anywhere, node)
-		r.grant(now, ticket, node, r.deviceFor(ticket, node, roster), nextToken)
+		r.grant(now, ticket, anywhere, node, r.deviceFor(ticket, node, roster), issue)
 	}
 }
 
-func (r *Run) serveDevice(now time.Duration, roster Roster, nextToken func() uint64, device int32) {
+func (r *Run) serveDevice(now time.Duration, roster Roster, issue Issuer, device int32) {
 	name := r.layout.devices[device]
 	task, expected := holder(roster, name)
+	if task != "" && roster.Suspected(task) {
+		return
+	}
 	for node, found := r.queues.first(device); found && r.failure == nil; node, found = r.queues.first(device) {
 		ticket, offered := r.line.firstOffering(task, name)
 		if !offered && (task != "" || expected && !r.Options.SoftPlacement) {
@@ -121,7 +151,7 @@ func (r *Run) serveDevice(now time.Duration, roster Roster, nextToken func() uin
 		r.queues.remove(device, node)
 		switch {
 		case offered:
-			r.grant(now, ticket, node, name, nextToken)
+			r.grant(now, ticket, device, node, name, issue)
 		case r.Options.SoftPlacement:
 			r.queues.add(anywhere, node)
 		default:

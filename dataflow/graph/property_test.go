@@ -155,7 +155,10 @@ func (m *model) useToken() {
 			m.giveUp(h.name, roll > 0)
 		}
 	case roll < 20:
-		if err = m.Extend(h.name, h.token, m.now+3*time.Second); current {
+		if err = m.Extend(h.name, h.token, m.now+3*time.Second); current && m.failing() {
+			wantError(m.t, err, fault.GraphFailed)
+			return
+		} else if current {
 			h.deadline = max(m.held[h.name].deadline, m.now+3*time.Second)
 			m.held[h.name] = h
 		}
@@ -191,8 +194,9 @@ func (m *model) step() {
 	case roll < 88 && len(m.tokens) > 0:
 		m.useToken()
 	case roll < 92:
-		m.fleet.revision++
-		m.fleet.incarnations[oneOf(m.Rand, "a", "b")]++
+		task := oneOf(m.Rand, "a", "b")
+		m.fleet.incarnations[task]++
+		m.Notice(task, m.fleet.Devices(task))
 	case roll < 94 && m.line.byTicket.Len() > 0:
 		ticket, _, _ := m.line.byTicket.Min()
 		m.Withdraw(ticket)

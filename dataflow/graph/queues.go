@@ -64,7 +64,10 @@ func (c Claimant) size() int64 {
 type line struct {
 	byTicket btree.Map[uint64, Claimant]
 	byOffer  btree.Map[string, uint64]
-	bytes    int64
+	// turns lacks only the claimants that next has passed over, and whose tasks have not changed since.
+	// A snapshot need not hold it, as next would pass over them again.
+	turns btree.Set[uint64]
+	bytes int64
 }
 
 // Names have no control characters, so a zero byte ends each.
@@ -75,11 +78,12 @@ func offerKey(ticket uint64, c Claimant) string {
 }
 
 func (l *line) copy() line {
-	return line{byTicket: *l.byTicket.Copy(), byOffer: *l.byOffer.Copy(), bytes: l.bytes}
+	return line{byTicket: *l.byTicket.Copy(), byOffer: *l.byOffer.Copy(), turns: *l.turns.Copy(), bytes: l.bytes}
 }
 
 func (l *line) add(ticket uint64, c Claimant) {
 	l.byTicket.Set(ticket, c)
+	l.turns.Insert(ticket)
 	if l.bytes += c.size(); c.Task != "" {
 		l.byOffer.Set(offerKey(ticket, c), ticket)
 	}
@@ -88,11 +92,36 @@ func (l *line) add(ticket uint64, c Claimant) {
 func (l *line) remove(ticket uint64) (Claimant, bool) {
 	c, found := l.byTicket.Delete(ticket)
 	if found {
+		l.turns.Delete(ticket)
 		if l.bytes -= c.size(); c.Task != "" {
 			l.byOffer.Delete(offerKey(ticket, c))
 		}
 	}
 	return c, found
+}
+
+// next returns the first claimant that is not a suspected task.
+func (l *line) next(roster Roster) (ticket uint64, found bool) {
+	for ticket, found = l.turns.Min(); found; ticket, found = l.turns.Min() {
+		if c, _ := l.byTicket.Get(ticket); c.Task == "" || !roster.Suspected(c.Task) {
+			break
+		}
+		l.turns.Delete(ticket)
+	}
+	return ticket, found
+}
+
+// of returns the claimants of a task.
+func (l *line) of(task string) (tickets []uint64) {
+	prefix := task + "\x00"
+	l.byOffer.Ascend(prefix, func(key string, ticket uint64) bool {
+		own := strings.HasPrefix(key, prefix)
+		if own {
+			tickets = append(tickets, ticket)
+		}
+		return own
+	})
+	return tickets
 }
 
 // firstOffering returns the first claimant of a task that offers a device, alone or among all of its own.

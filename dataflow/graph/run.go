@@ -39,9 +39,9 @@ type Run struct {
 	Definition
 	layout           *Layout
 	started, expires time.Duration
-	// rosterRevision is that of the roster at the last review.
-	rosterRevision uint64
-	failure        *pb.GraphFailure
+	// phase is that of the roster at the last review.
+	phase   uint64
+	failure *pb.GraphFailure
 
 	marks   marks
 	queues  queues
@@ -49,7 +49,8 @@ type Run struct {
 
 	claims      btree.Map[int32, claim]
 	claimTimers ordered.Timers[int32]
-	attempts    btree.Map[int32, int32] // those spent, by the nodes that may yet run
+	claimsOf    ordered.Pairs[string, int32] // by task
+	attempts    btree.Map[int32, int32]      // those spent, by the nodes that may yet run
 
 	line   line
 	waits  btree.Set[uint64]
@@ -57,10 +58,19 @@ type Run struct {
 	// bytes is the size of the arguments, outputs, claims and events.
 	bytes int64
 
-	// Since the last Advance: the devices whose queues may be served, and the answers.
+	// Since the last Advance: the tasks that changed, the devices whose queues may be served, the node
+	// whose claim last found no room, and the answers.
+	noticed  []string
 	unserved []int32
-	answers  []Answer
+	crowded  struct {
+		node int32
+		err  error
+	}
+	answers []Answer
 }
+
+// Issuer returns the token for a claim, or fails if there is no room to keep a reply of that size.
+type Issuer func(replyBytes int64) (token uint64, err error)
 
 // Effects are what the changes of a run mean for others.
 type Effects struct {
@@ -130,7 +140,7 @@ func (r *Run) Copy() *Run {
 	c := *r
 	c.marks, c.queues, c.outputs = r.marks.copy(), r.queues.copy(), *r.outputs.Copy()
 	c.claims, c.claimTimers, c.attempts = *r.claims.Copy(), r.claimTimers.Copy(), *r.attempts.Copy()
-	c.line, c.waits, c.events = r.line.copy(), *r.waits.Copy(), *r.events.Copy()
+	c.claimsOf, c.line, c.waits, c.events = r.claimsOf.Copy(), r.line.copy(), *r.waits.Copy(), *r.events.Copy()
 	return &c
 }
 
@@ -160,9 +170,8 @@ func (r *Run) succeeded() bool {
 	return r.marks.tally[completed]+r.marks.tally[dead] == int64(len(r.layout.nodes))
 }
 
-// Advance does what is due, and returns the effects of that and of the changes before it. NextToken
-// issues the token of a claim.
-func (r *Run) Advance(now time.Duration, roster Roster, nextToken func() uint64) Effects {
+// Advance does what is due, and returns the effects of that and of the changes before it.
+func (r *Run) Advance(now time.Duration, roster Roster, issue Issuer) Effects {
 	end := r.endError(now, roster)
 	if end != nil {
 		r.dismissLine(end)
@@ -172,11 +181,11 @@ func (r *Run) Advance(now time.Duration, roster Roster, nextToken func() uint64)
 		for node := range r.claimTimers.Due(now) {
 			r.giveUp(now, node, lostEvent, "its lease ran out", true)
 		}
-		r.serve(now, roster, nextToken)
+		r.serve(now, roster, issue)
 		r.conclude()
 	}
 	effects := Effects{Answers: r.answers, Ended: end != nil}
-	r.answers, r.unserved = nil, nil
+	r.answers, r.noticed, r.unserved, r.crowded.err = nil, nil, nil, nil
 	return effects
 }
 
@@ -194,9 +203,9 @@ func (r *Run) endError(now time.Duration, roster Roster) error {
 
 // conclude answers the calls that have nothing left to wait for.
 func (r *Run) conclude() {
-	switch f := r.failure; {
-	case f != nil:
-		err := fault.GraphFailed.Errorf("in graph %q, %s failed%s: %s", r.Name, mention(f.Node, f.Source), onWorker(f.Worker), f.Message)
+	switch {
+	case r.failure != nil:
+		err := r.failureError()
 		if r.dismissLine(err); r.claims.Len() == 0 {
 			r.answerWaits(err)
 		}
@@ -204,6 +213,11 @@ func (r *Run) conclude() {
 		r.dismissLine(fault.Drained.Errorf("graph %q is done: every node is completed or dead", r.Name))
 		r.answerWaits(nil)
 	}
+}
+
+func (r *Run) failureError() error {
+	f := r.failure
+	return fault.GraphFailed.Errorf("in graph %q, %s failed%s: %s", r.Name, mention(f.Node, f.Source), onWorker(f.Worker), f.Message)
 }
 
 func onWorker(worker string) string {

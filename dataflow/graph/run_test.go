@@ -191,3 +191,26 @@ func TestInputPolicies(t *testing.T) {
 		}
 	}
 }
+
+func TestATaskThatLeavesCostsNothingForTheOthers(t *testing.T) {
+	const tasks = 200
+	f := &fleet{incarnations: map[string]uint64{}}
+	var nodes []*pb.GraphNode
+	for i := range tasks {
+		f.incarnations[fmt.Sprint(i)] = 1
+		nodes = append(nodes, node(fmt.Sprint("n", i), taskNode))
+	}
+	r := start(t, &pb.GraphOptions{Job: "j", MaxAttempts: 1000}, f, nodes...)
+	for i := range 2 * tasks { // each holds a node, and waits for another
+		r.ask(Claimant{Task: fmt.Sprint(i % tasks)})
+	}
+	f.questions = 0
+	for i := range tasks {
+		delete(f.incarnations, fmt.Sprint(i))
+		r.Notice(fmt.Sprint(i), nil)
+		r.advance()
+	}
+	if left := len(r.named(ready)); left != tasks || r.line.byTicket.Len() > 0 || f.questions > 2*tasks {
+		t.Errorf("%d nodes are ready and %d claimants wait, after %d questions", left, r.line.byTicket.Len(), f.questions)
+	}
+}

@@ -44,7 +44,7 @@ func loadClaimant(c *statepb.GraphClaimant) Claimant {
 func (r *Run) Save(w *record.Writer) {
 	saved := &statepb.Graph{
 		Name: r.Name, Function: r.Function, Layout: r.layout.id, Options: r.Options, Arguments: r.Arguments,
-		Started: int64(r.started), Expires: int64(r.expires), RosterRevision: r.rosterRevision, Failure: r.failure,
+		Started: int64(r.started), Expires: int64(r.expires), RosterRevision: r.phase, Failure: r.failure,
 		Marks: make([]byte, len(r.layout.nodes)), Ready: r.queues.nodes.Keys(), Waits: r.waits.Keys(), Attempts: maps.Collect(r.attempts.Scan),
 		Outputs: int64(r.outputs.Len()), Claims: int64(r.claims.Len()), Claimants: int64(r.line.byTicket.Len()), Events: int64(r.events.Len()),
 	}
@@ -81,7 +81,7 @@ func Load(in *record.Reader) *Run {
 	}
 	r := newRun(layout, Definition{Name: saved.Name, Function: saved.Function, Options: saved.Options, Arguments: saved.Arguments})
 	r.started, r.expires = time.Duration(saved.Started), time.Duration(saved.Expires)
-	r.rosterRevision, r.failure = saved.RosterRevision, saved.Failure
+	r.phase, r.failure = saved.RosterRevision, saved.Failure
 	if !r.loadProgress(&saved) {
 		in.Fail(errInconsistent)
 	}

@@ -53,6 +53,24 @@ func (r *Run) keep(node int32, made output) {
 	}
 }
 
+// passedOn returns what a started node keeps if it is completed without values.
+func (r *Run) passedOn(node int32) []*pb.Tensor {
+	if r.layout.nodes[node].Kind == taskNode {
+		return nil
+	}
+	input, _ := r.outputs.Get(r.dataInputs(node)[0].from)
+	return input.values
+}
+
+// PassedBytes is the size of the values that a claim's node keeps if it is completed without any.
+func (r *Run) PassedBytes(name string, token uint64) int64 {
+	node, err := r.claimed(name, token)
+	if err != nil {
+		return 0
+	}
+	return valuesSize(r.passedOn(node))
+}
+
 // dataInputs returns the edges that a ready or started node runs on.
 func (r *Run) dataInputs(node int32) []edge {
 	defined, edges := r.layout.nodes[node], r.layout.inputs(node)
