@@ -161,7 +161,9 @@ func (c *Client) Graph(name string) *Graph { return &Graph{client: c, name: name
 // Name returns the graph's name.
 func (g *Graph) Name() string { return g.name }
 
-// AwaitStart waits until there is a graph of this name, as a worker does for the next step of a loop.
+// AwaitStart waits until there is a graph of this name. One that has ended leaves no trace, so it waits
+// for that as for one yet to start. Workers that may miss a step of a loop should watch a variable that
+// names the present one instead.
 func (g *Graph) AwaitStart(ctx context.Context) error {
 	_, err := invoke[pb.GetGraphResponse](ctx, g.client, pb.GraphService_GetGraph_FullMethodName, &pb.GetGraphRequest{Name: g.name, Wait: true})
 	return err

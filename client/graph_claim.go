@@ -3,12 +3,13 @@ package client
 import (
 	"context"
 	"errors"
-	"sync"
+	"fmt"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/internal/wire"
 	"github.com/dfnode/dfnode/tensor"
 )
@@ -69,7 +70,7 @@ func checkedTensors(messages []*pb.Tensor) []tensor.Tensor {
 }
 
 // Claim waits in line for a ready node. It fails with [ErrDrained] once every node is completed or dead,
-// and with [ErrGraphFailed] once one has failed.
+// with [ErrGraphFailed] once one has failed, and with [ErrLimit] if the cluster has no room for its inputs.
 func (g *Graph) Claim(ctx context.Context, options ClaimOptions) (*Claim, error) {
 	r, err := invoke[pb.ClaimNodeResponse](ctx, g.client, pb.GraphService_ClaimNode_FullMethodName, &pb.ClaimNodeRequest{
 		Name: g.name, Lease: wire.OptionalDuration(options.Lease), Worker: options.Worker, Task: options.Task.optionalID(), Device: options.Device,
@@ -113,29 +114,37 @@ func (c *Claim) fail(ctx context.Context, message string, retry bool) error {
 	return err
 }
 
-// Extend makes the claim last at least d from now.
+// Extend makes the claim last at least d from now. It fails with [ErrGraphFailed] once any node has failed.
 func (c *Claim) Extend(ctx context.Context, d time.Duration) error {
 	_, err := invoke[pb.ExtendClaimResponse](ctx, c.graph.client, pb.GraphService_ExtendClaim_FullMethodName,
 		&pb.ExtendClaimRequest{Name: c.graph.name, Node: c.Node.Name, Token: c.Token, Duration: durationpb.New(d)})
 	return err
 }
 
-// Work claims one node after another and runs it, until the graph is done or has failed. It extends each
-// claim while run lasts, and ends run's context if the claim is lost. An error of run, or a result that
-// the cluster refuses, spends one of the node's attempts.
+// roomPause is about how long Work waits before it asks a full cluster again.
+const roomPause = 500 * time.Millisecond
+
+// Work claims one node after another and runs it, until the graph is done or has failed. An error of run,
+// or a result that the cluster would never take, spends one of the node's attempts. While the cluster is
+// full, Work waits for room.
+//
+// It extends each claim while run lasts. Run's context ends with the cause [ErrGraphFailed] if another
+// node fails, and with [ErrLeaseLost] if the claim is lost or the cluster has confirmed no extension for
+// three quarters of the lease.
 func (g *Graph) Work(ctx context.Context, options ClaimOptions, run func(context.Context, *Claim) (GraphResult, error)) error {
 	for {
+		asked := time.Now()
 		claim, err := g.Claim(ctx, options)
-		if errors.Is(err, ErrDrained) {
+		switch {
+		case errors.Is(err, ErrDrained):
 			return nil
-		} else if err != nil {
+		case errors.Is(err, ErrLimit):
+			wait.About(ctx, roomPause) // if ctx ends, the next claim says so
+			continue
+		case err != nil:
 			return err
 		}
-		result, err := claim.keepDuring(ctx, run)
-		if err == nil {
-			err = claim.Complete(ctx, result)
-		}
-		if err != nil {
+		if err = claim.carryOut(ctx, claim.keeper(asked), run); err != nil {
 			err = claim.Retry(ctx, err.Error())
 		}
 		if err != nil && !errors.Is(err, ErrLeaseLost) {
@@ -144,25 +153,51 @@ func (g *Graph) Work(ctx context.Context, options ClaimOptions, run func(context
 	}
 }
 
-// extensionsPerLease leaves time for a second try if one extension is slow.
-const extensionsPerLease = 3
+// keeper is for a claim that was asked for at the given time.
+func (c *Claim) keeper(asked time.Time) keeper {
+	return keeper{
+		what:  fmt.Sprintf("the claim on node %q", c.Node.Name),
+		known: func() (time.Time, time.Duration) { return asked, c.Lease },
+		renew: func(ctx context.Context, lease time.Duration) error {
+			now := time.Now()
+			err := c.Extend(ctx, lease)
+			if err == nil {
+				asked = now
+			}
+			return err
+		},
+	}
+}
 
-func (c *Claim) keepDuring(ctx context.Context, run func(context.Context, *Claim) (GraphResult, error)) (GraphResult, error) {
-	ctx, cancel := context.WithCancelCause(ctx)
-	var keeping sync.WaitGroup
-	defer keeping.Wait()
-	defer cancel(nil)
-	keeping.Go(func() {
-		for {
-			select {
-			case <-ctx.Done():
-				return
-			case <-time.After(c.Lease / extensionsPerLease):
-			}
-			if err := c.Extend(ctx, c.Lease); errors.Is(err, ErrLeaseLost) || errors.Is(err, ErrNotFound) {
-				cancel(err)
-			}
+// carryOut runs the node and completes it, and keeps the claim until then.
+func (c *Claim) carryOut(ctx context.Context, k keeper, run func(context.Context, *Claim) (GraphResult, error)) error {
+	if err := k.refresh(ctx); err != nil {
+		return err
+	}
+	held, stop := context.WithCancelCause(ctx)
+	defer stop(nil)
+	go func() { stop(k.keep(held)) }()
+	result, err := run(held, c)
+	if err != nil {
+		if held.Err() != nil && errors.Is(err, context.Canceled) {
+			return context.Cause(held)
 		}
-	})
-	return run(ctx, c)
+		return err
+	}
+	for {
+		// Not under held: whether a claim in doubt still counts is for the cluster to say.
+		err := c.Complete(ctx, result)
+		if !errors.Is(err, ErrLimit) || result.oversized() || !wait.About(held, roomPause) {
+			return err
+		}
+	}
+}
+
+// oversized reports whether the result is past a limit that no amount of room lifts.
+func (r GraphResult) oversized() bool {
+	bytes := 0
+	for _, value := range r.Values {
+		bytes += len(value.Bytes())
+	}
+	return len(r.Values) > wire.MaxNodeValues || bytes > wire.MaxNodeValueBytes
 }

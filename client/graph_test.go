@@ -21,9 +21,10 @@ func TestGraphs(t *testing.T) {
 	t.Parallel()
 	c := testcluster.Start(t, 1).Client(t)
 	for name, test := range map[string]func(*testing.T, *client.Client){
-		"a loop of steps":           testALoopOfSteps,
-		"work keeps and retries":    testWorkKeepsItsClaimsAndRetries,
-		"a trace keeps nodes apart": testATraceKeepsOverlappingNodesApart,
+		"a loop of steps":            testALoopOfSteps,
+		"work keeps and retries":     testWorkKeepsItsClaimsAndRetries,
+		"a failure stops the others": testAFailureStopsTheOtherWorkers,
+		"a trace keeps nodes apart":  testATraceKeepsOverlappingNodesApart,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -115,6 +116,79 @@ func testWorkKeepsItsClaimsAndRetries(t *testing.T, c *client.Client) {
 	}
 	if err := g.WriteTrace(ctx, new(bytes.Buffer)); !errors.Is(err, client.ErrConflict) {
 		t.Errorf("a trace that was not asked for gives %v", err)
+	}
+}
+
+func testAFailureStopsTheOtherWorkers(t *testing.T, c *client.Client) {
+	ctx := testcluster.Context(t)
+	g, err := c.CreateGraph(ctx, "stopped", []client.GraphNode{{Name: "sender"}, {Name: "receiver"}}, client.GraphOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	sender, err := g.Claim(ctx, client.ClaimOptions{})
+	if err != nil {
+		t.Fatal(err)
+	}
+	var cause error
+	err = g.Work(ctx, client.ClaimOptions{Lease: 4 * time.Second}, func(held context.Context, _ *client.Claim) (client.GraphResult, error) {
+		failed := sender.Fail(ctx, "broken")
+		_, err := g.Rendezvous().Receive(held, "never sent")
+		cause = context.Cause(held)
+		return client.GraphResult{}, errors.Join(failed, err)
+	})
+	for _, err := range []error{cause, err, g.Wait(ctx)} {
+		if !errors.Is(err, client.ErrGraphFailed) || !strings.Contains(err.Error(), "broken") {
+			t.Errorf("got %v", err)
+		}
+	}
+}
+
+func TestWorkWaitsForRoomAndStopsWhenCutOff(t *testing.T) {
+	t.Parallel()
+	nodes, ctx := testcluster.Start(t, 1), testcluster.Context(t)
+	c := nodes.Client(t)
+	large := func(bytes int) []tensor.Tensor { return []tensor.Tensor{tensor.Scalar(strings.Repeat("x", bytes))} }
+	create := func(name string) *client.Graph {
+		g, err := c.CreateGraph(ctx, name, []client.GraphNode{{Name: "a"}}, client.GraphOptions{MaxAttempts: 1, Arguments: large(5000)})
+		if err != nil {
+			t.Fatal(err)
+		}
+		return g
+	}
+	full, oversized, cutOff := create("full"), create("oversized"), create("cut-off")
+	var freeing errgroup.Group
+	fillForAWhile := func() error {
+		err := c.SetLimits(ctx, client.Limits{StateBytes: 1})
+		freeing.Go(func() error {
+			time.Sleep(300 * time.Millisecond) // long enough to be refused; the outcome is the same if not
+			return c.SetLimits(ctx, client.Limits{StateBytes: 1 << 30})
+		})
+		return err
+	}
+	err := errors.Join(fillForAWhile(), full.Work(ctx, client.ClaimOptions{}, func(context.Context, *client.Claim) (client.GraphResult, error) {
+		return client.GraphResult{Values: large(10)}, fillForAWhile()
+	}), freeing.Wait())
+	if err != nil {
+		t.Errorf("in a cluster that was full for a while: %v", err)
+	}
+	err = oversized.Work(ctx, client.ClaimOptions{}, func(context.Context, *client.Claim) (client.GraphResult, error) {
+		return client.GraphResult{Values: large(70_000)}, nil
+	})
+	if !errors.Is(err, client.ErrGraphFailed) {
+		t.Errorf("with a result that never fits: %v", err)
+	}
+	working, stop := context.WithCancel(ctx)
+	defer stop()
+	var cause error
+	_ = cutOff.Work(working, client.ClaimOptions{Lease: 3 * time.Second}, func(held context.Context, _ *client.Claim) (client.GraphResult, error) {
+		nodes.Stop(0)
+		<-held.Done()
+		cause = context.Cause(held)
+		stop()
+		return client.GraphResult{}, cause
+	})
+	if !errors.Is(cause, client.ErrLeaseLost) {
+		t.Errorf("without a cluster, the work ended with %v", cause)
 	}
 }
 

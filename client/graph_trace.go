@@ -2,6 +2,7 @@ package client
 
 import (
 	"cmp"
+	"container/heap"
 	"context"
 	"encoding/json"
 	"io"
@@ -9,7 +10,6 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/ordered"
 )
 
 // WriteTrace writes who ran each node when, as Chrome trace JSON for Perfetto. Each worker is a process,
@@ -53,18 +53,42 @@ type traceEvent struct {
 
 // track is a worker in a trace. Slices of one thread may not overlap, so it has as many as it needs.
 type track struct {
-	process, threads int
-	busyUntil        ordered.Timers[int]
+	process int
+	threads threadHeap
 }
 
 func (t *track) threadFor(e GraphEvent) int {
-	thread := t.threads + 1
-	for thread = range t.busyUntil.Due(e.Start) {
-		break
+	if len(t.threads) == 0 || t.threads[0].busyUntil > e.Start {
+		heap.Push(&t.threads, thread{len(t.threads) + 1, e.Start + e.Duration})
+		return len(t.threads)
 	}
-	t.threads = max(t.threads, thread)
-	t.busyUntil.Move(thread, ordered.Never, e.Start+e.Duration)
-	return thread
+	number := t.threads[0].number
+	t.threads[0].busyUntil = e.Start + e.Duration
+	heap.Fix(&t.threads, 0)
+	return number
+}
+
+type thread struct {
+	number    int
+	busyUntil time.Duration
+}
+
+// threadHeap has the thread that is free first on top.
+type threadHeap []thread
+
+func (h *threadHeap) Len() int      { return len(*h) }
+func (h *threadHeap) Swap(i, j int) { (*h)[i], (*h)[j] = (*h)[j], (*h)[i] }
+func (h *threadHeap) Push(t any)    { *h = append(*h, t.(thread)) }
+
+func (h *threadHeap) Less(i, j int) bool {
+	a, b := (*h)[i], (*h)[j]
+	return cmp.Or(cmp.Compare(a.busyUntil, b.busyUntil), cmp.Compare(a.number, b.number)) < 0
+}
+
+func (h *threadHeap) Pop() any {
+	last := (*h)[len(*h)-1]
+	*h = (*h)[:len(*h)-1]
+	return last
 }
 
 func traceEvents(events []GraphEvent, nodes []GraphNode) []traceEvent {

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"errors"
+	"fmt"
 	"time"
 
 	"github.com/dfnode/dfnode/internal/fault"
@@ -37,7 +38,7 @@ func (l *Lock) Hold(ctx context.Context, work func(ctx context.Context) error) (
 	defer stopRenewing()
 	lost := make(chan error, 1)
 	go func() {
-		err := l.keep(renewing)
+		err := l.keeper().keep(renewing)
 		lost <- err
 		stopWork(err)
 	}()
@@ -52,47 +53,11 @@ func (l *Lock) known() (asked time.Time, lease time.Duration) {
 	return l.asked, l.lease
 }
 
-// refresh renews a lock of which more than a quarter may be used up, until some of it is sure to be left.
-func (l *Lock) refresh(ctx context.Context) error {
-	asked, lease := l.known()
-	for limit := lease / 4; time.Since(asked) > limit; limit = lease {
-		if err := l.Renew(ctx, lease); err != nil {
-			return err
-		}
-		asked, lease = l.known()
-	}
-	return nil
+func (l *Lock) keeper() keeper {
+	return keeper{what: fmt.Sprint("lock ", l.token), known: l.known, renew: l.Renew}
 }
 
-// keep renews the lock until ctx ends, which is no error, or the lock cannot be counted on.
-func (l *Lock) keep(ctx context.Context) error {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	// A call may outlast its context, so renewals run beside the loop that watches the time.
-	renewed := make(chan error, 1)
-	for {
-		asked, lease := l.known()
-		go func() {
-			select {
-			case <-time.After(time.Until(asked.Add(lease / 4))):
-				renewed <- l.Renew(ctx, lease)
-			case <-ctx.Done():
-			}
-		}()
-		select {
-		case err := <-renewed:
-			if errors.Is(err, ErrLeaseLost) {
-				return err
-			} else if err != nil && ctx.Err() == nil {
-				return publicError(fault.LeaseLost.Errorf("lock %d cannot be renewed: %v", l.token, err))
-			}
-		case <-time.After(time.Until(asked.Add(lease - lease/4))):
-			return publicError(fault.LeaseLost.Errorf("lock %d may be lost: its lease of %v was not renewed in time", l.token, lease))
-		case <-ctx.Done():
-			return nil
-		}
-	}
-}
+func (l *Lock) refresh(ctx context.Context) error { return l.keeper().refresh(ctx) }
 
 // releaseAfter releases the lock even if ctx has ended.
 func (l *Lock) releaseAfter(ctx context.Context) error {

@@ -1,10 +1,12 @@
 import json
+import threading
 
 import numpy as np
 import pytest
 
 import dfnode
 from dfnode import Node
+from harness import Cluster, eventually
 from test_docs import first_example
 
 
@@ -53,6 +55,66 @@ def test_work_spends_attempts_on_exceptions(client, name):
     with pytest.raises(dfnode.GraphFailedError, match=r"ZeroDivisionError.*attempt 2 of 2"):
         graph.work(lambda _: 1 / 0)
     assert graph.info().failed_node == "a"
+
+
+def test_a_failure_stops_the_calls_of_the_other_workers(client, name):
+    graph, met = client.create_graph(name, [Node("sender"), Node("receiver")]), []
+    sender = graph.claim()
+
+    def receive(_):
+        sender.fail("broken")
+        try:
+            graph.receive("never sent", timeout=60)
+        except dfnode.Error as error:
+            met.append(type(error))
+
+    for call in (lambda: graph.work(receive, lease=4), graph.wait):
+        with pytest.raises(dfnode.GraphFailedError, match="broken"):
+            call()
+    assert met == [dfnode.GraphFailedError]
+
+
+def test_a_claim_that_is_cut_off_says_so(link, name):
+    with dfnode.Client([link.address]) as client:
+        graph, met = client.create_graph(name, [Node("a")], max_attempts=1), []
+
+        def doubts(claim):
+            try:
+                claim.check()
+            except dfnode.LeaseLostError as error:
+                met.append(str(error))
+            return met
+
+        def run(claim):
+            claim.check()
+            link.cut()
+            eventually(lambda: doubts(claim))
+            link.heal()
+
+        with pytest.raises(dfnode.GraphFailedError):
+            graph.work(run, lease=2)
+    assert "not extended in time" in met[0]
+
+
+def test_work_waits_for_room(binary, tmp_path):
+    with Cluster(binary, tmp_path, 1) as cluster, dfnode.Client(cluster.endpoints) as client:
+        full = client.create_graph("full", [Node("a")], max_attempts=1, arguments=["x" * 5000])
+        oversized = client.create_graph("oversized", [Node("a")], max_attempts=1)
+
+        def fill_for_a_while():
+            cluster.cli("limits", "set", "--state-bytes", "1")
+            freeing = threading.Timer(0.3, cluster.cli, ["limits", "set", "--state-bytes", "1000000"])
+            cluster.callback(freeing.join)
+            freeing.start()
+
+        def run(claim):
+            fill_for_a_while()
+            claim.complete([1])
+
+        fill_for_a_while()
+        full.work(run)
+        with pytest.raises(dfnode.GraphFailedError, match="LimitError"):
+            oversized.work(lambda claim: claim.complete(["x" * 70_000]))
 
 
 def test_a_step_runs_on_a_custom_device_and_goes_with_its_owner(client, name):

@@ -67,14 +67,14 @@ class Caller:
         """Queue a call behind those started before."""
         self._inbox.put(partial(self._start, call))
 
-    def wait(self, call: Call, until: float) -> bool:
-        """Wait for a call to finish, and say whether it has."""
+    def wait(self, call: Call, until: float, stop: Callable[[], object] | None = None) -> bool:
+        """Wait for a call to finish, unless stop comes to hold, and say whether it has."""
         # Waking now and then lets the main thread handle a signal that another thread caught.
         while not call.wait(min(_wire.remaining(until), TICK)):
             if self._stopped and not call.finished:
                 raise ClientClosedError("the client is closed")
             refused = call.withdrawn and isinstance(self.outage, UnauthenticatedError)
-            if refused or time.monotonic() >= until:
+            if refused or time.monotonic() >= until or (stop and stop()):
                 return call.finished
         return True
 

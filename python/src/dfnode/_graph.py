@@ -1,5 +1,6 @@
 """Graphs, and the steps that run functions."""
 
+import time
 from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import Any, Self, TypedDict
@@ -8,8 +9,15 @@ from numpy.typing import NDArray
 
 from dfnode import _graph_info, _tensor, _wire
 from dfnode._caller import logger
-from dfnode._claim import Claim, tensors
-from dfnode._errors import ConflictError, DrainedError, InvalidArgumentError, LeaseLostError, NotFoundError
+from dfnode._claim import Claim, room_pause, tensors
+from dfnode._errors import (
+    ConflictError,
+    DrainedError,
+    InvalidArgumentError,
+    LeaseLostError,
+    LimitError,
+    NotFoundError,
+)
 from dfnode._graph_info import GraphEvent, GraphInfo, NodeStatus, number_of
 from dfnode._session import Session, nothing, same
 from dfnode._task import Task
@@ -99,8 +107,9 @@ class Graph:
             task=task._id if task else None,
             device=device,
         )
+        asked = time.monotonic()
         return self._session.call(
-            request, pb.ClaimNodeResponse, lambda claim: Claim(self._session, self.name, claim), timeout
+            request, pb.ClaimNodeResponse, lambda r: Claim(self._session, self.name, r, asked), timeout
         )
 
     def work(
@@ -115,13 +124,20 @@ class Graph:
         """Claim one node after another and call run, until the graph is done or has failed.
 
         Run ends its claim with complete or fail, and a thread extends the claim meanwhile. An exception, or
-        a return that leaves the claim open, spends one of the node's attempts.
+        a return that leaves the claim open, spends one of the node's attempts. While the cluster is full,
+        it waits for room.
+
+        If another node fails, or the claim is lost or in doubt, the dfnode calls that wait in run's thread
+        raise what Claim.check does. Nothing else is interrupted, so long work should call that itself.
         """
         while True:
             try:
                 claim = self.claim(lease=lease, worker=worker, task=task, device=device)
             except DrainedError:
                 return
+            except LimitError:
+                time.sleep(room_pause())
+                continue
             problem = "the worker returned without completing it"
             try:
                 with claim._kept():
@@ -134,7 +150,11 @@ class Graph:
                     claim.fail(problem, retry=True)
 
     def await_start(self, *, timeout: float | None = None) -> None:
-        """Wait until there is a graph of this name, as a worker does for the next step of a loop."""
+        """Wait until there is a graph of this name.
+
+        One that has ended leaves no trace, so it waits for that as for one yet to start. Workers that may
+        miss a step of a loop should watch a variable that names the present one instead.
+        """
         request = pb.GetGraphRequest(name=self.name, wait=True)
         self._session.call(request, pb.GetGraphResponse, nothing, timeout)
 

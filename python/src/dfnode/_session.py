@@ -4,6 +4,7 @@ import copy
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from contextvars import ContextVar
 from functools import cache
 from typing import Any, Generic, TypeAlias, TypeVar
 
@@ -31,6 +32,9 @@ Strays: TypeAlias = dict[Call, bool]  # an ordered set of takes whose callers di
 # How long after its timeout a call is withdrawn. The cluster ends a wait on time, so this lets its
 # answer arrive, and lets a timeout of zero mean "without waiting".
 SLACK = 1.0
+
+# While this returns an error, the calls that wait in its context are withdrawn, and raise that.
+stop_cause: ContextVar[Callable[[], Error | None]] = ContextVar("dfnode_stop_cause", default=lambda: None)
 
 _UNCOLLECTED = {
     "barrier": "dfnode: an interrupted take may have removed tuples from barrier %r, and recover() "
@@ -153,6 +157,8 @@ class _Invocation(Generic[T]):
             raise
         if not isinstance(call.error, WithdrawnError):
             raise failure(call.error)
+        if cause := stop_cause.get()():
+            raise failure(cause)
         if _wire.remaining(deadline):
             raise ClientClosedError(f"the client was closed: {call.error}")
         raise DeadlineExceededError(f"timed out: {call.error}")
@@ -183,7 +189,8 @@ class _Invocation(Generic[T]):
         self._caller.prepare()
         self._call = call
         self._caller.start(call)
-        if not self._caller.wait(call, deadline + self._slack) and not self._caller.withdraw(call):
+        finished = self._caller.wait(call, deadline + self._slack, stop_cause.get())
+        if not finished and not self._caller.withdraw(call):
             raise self._unknown()
         return call
 

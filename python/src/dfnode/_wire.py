@@ -14,6 +14,8 @@ MAX_REQUEST_BYTES = 17 << 20
 MAX_STREAM_RESPONSE_BYTES = 66 << 20
 BATCH_BYTES = 1 << 20  # a stream message of this size takes no more calls
 MAX_OPEN_CALLS = 1 << 16
+MAX_NODE_VALUES = 64
+MAX_NODE_VALUE_BYTES = 64 << 10
 MAX_SECONDS = 10 * 365 * 24 * 3600
 
 
