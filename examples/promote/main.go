@@ -109,9 +109,15 @@ func (d demonstration) coordinate(ctx context.Context, c *client.Client, workers
 		if err == nil {
 			err = d.report(ctx, step, i == 0)
 		}
+		if err == nil {
+			err = step.Delete(ctx)
+		}
 		if err != nil {
 			return err
 		}
+	}
+	if err := announce(ctx, c, ""); err != nil {
+		return err
 	}
 	inService, err := c.Variable(serving).Read(ctx)
 	if err != nil {

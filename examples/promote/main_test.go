@@ -2,12 +2,15 @@ package main
 
 import (
 	"encoding/json"
+	"errors"
 	"os"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
 	"time"
+
+	"github.com/dfnode/dfnode/internal/testcluster"
 )
 
 // TestMain lets the test binary be a worker, as the example starts itself for those.
@@ -35,5 +38,25 @@ func TestTheGoodModelIsPromotedThoughAWorkerAndTheLeaderDie(t *testing.T) {
 	}
 	if trace, err := os.ReadFile(d.tracePath); err != nil || !json.Valid(trace) {
 		t.Errorf("the trace is %q, %v", trace, err)
+	}
+}
+
+func TestAWorkerThatMissedAStepJoinsTheNext(t *testing.T) {
+	c, ctx := testcluster.Start(t, 1).Client(t), testcluster.Context(t)
+	if err := c.AddFunction(ctx, function, pipeline(2)); err != nil {
+		t.Fatal(err)
+	}
+	missed, err := candidates[0].start(ctx, c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	deleted, served := missed.Delete(ctx), make(chan error, 1)
+	go func() { served <- worker{c, "late", 0}.serve(ctx) }()
+	next, err := candidates[1].start(ctx, c)
+	if err != nil {
+		t.Fatal(err)
+	}
+	if err := errors.Join(deleted, next.Wait(ctx), announce(ctx, c, ""), <-served); err != nil {
+		t.Fatal(err)
 	}
 }

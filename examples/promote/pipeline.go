@@ -2,6 +2,7 @@ package main
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"time"
 
@@ -13,6 +14,8 @@ const (
 	function = "evaluate-then-promote"
 	// serving is the variable that names the model in service.
 	serving = "serving"
+	// current is the variable that names the step to work on, or nothing once the last is over.
+	current = "current-step"
 	// bar is the accuracy that a model needs.
 	bar = 0.9
 
@@ -49,11 +52,20 @@ type model struct {
 
 var candidates = []model{{"good-model", 25}, {"poor-model", 5}}
 
-// start runs the pipeline for a model, as a step of its name.
+// start runs the pipeline for a model, as a step of its name, and calls the workers to it.
 func (m model) start(ctx context.Context, c *client.Client) (*client.Graph, error) {
-	return c.StartStep(ctx, m.name, function, client.GraphOptions{
+	step, err := c.StartStep(ctx, m.name, function, client.GraphOptions{
 		Arguments: []tensor.Tensor{tensor.Scalar(m.wrongEvery)}, RecordMetadata: true, MaxAttempts: 10,
 	})
+	if err != nil {
+		return nil, err
+	}
+	return step, announce(ctx, c, m.name)
+}
+
+func announce(ctx context.Context, c *client.Client, step string) error {
+	_, err := c.Variable(current).Assign(ctx, tensor.Scalar(step))
+	return err
 }
 
 type worker struct {
@@ -62,17 +74,22 @@ type worker struct {
 	shardTime time.Duration
 }
 
-// serve runs nodes of each step in turn.
+// serve runs nodes of whichever step is the current one, so it does not matter if it misses some.
 func (w worker) serve(ctx context.Context) error {
-	for _, m := range candidates {
-		step := w.Graph(m.name)
-		if err := step.AwaitStart(ctx); err != nil {
+	for step, err := range w.Variable(current).Watch(ctx) {
+		if err != nil {
+			return err
+		} else if !step.Exists() {
+			continue
+		}
+		name, err := tensor.ToScalar[string](step.Value)
+		if err != nil || name == "" {
 			return err
 		}
-		err := step.Work(ctx, client.ClaimOptions{Worker: w.name, Lease: lease}, func(ctx context.Context, claim *client.Claim) (client.GraphResult, error) {
-			return w.run(ctx, m.name, claim)
+		err = w.Graph(name).Work(ctx, client.ClaimOptions{Worker: w.name, Lease: lease}, func(ctx context.Context, claim *client.Claim) (client.GraphResult, error) {
+			return w.run(ctx, name, claim)
 		})
-		if err != nil {
+		if ended := errors.Is(err, client.ErrNotFound) || errors.Is(err, client.ErrDeleted); err != nil && !ended {
 			return err
 		}
 	}
