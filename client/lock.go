@@ -103,15 +103,15 @@ func (c *Client) Lock(name string, token uint64) *Lock {
 // holder which has been replaced can be refused.
 func (l *Lock) Token() uint64 { return l.token }
 
-// Renew makes the lock last at least lease from now.
-func (l *Lock) Renew(ctx context.Context, lease time.Duration) error {
+// Extend makes the lock last at least d from now.
+func (l *Lock) Extend(ctx context.Context, d time.Duration) error {
 	asked, resumed := time.Now(), caller.Resumes(ctx)
 	_, err := invoke[pb.ExtendLockResponse](ctx, l.client, pb.LockService_ExtendLock_FullMethodName,
-		&pb.ExtendLockRequest{Name: l.name, Token: l.token, Duration: durationpb.New(lease)})
+		&pb.ExtendLockRequest{Name: l.name, Token: l.token, Duration: durationpb.New(d)})
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	if err == nil && !resumed && asked.Add(lease).After(l.asked.Add(l.lease)) {
-		l.asked, l.lease = asked, lease
+	if err == nil && !resumed && asked.Add(d).After(l.asked.Add(l.lease)) {
+		l.asked, l.lease = asked, d
 	}
 	return err
 }

@@ -19,10 +19,10 @@ const releasePatience = 5 * time.Second
 // lost or the cluster has confirmed no renewal for three quarters of the lease; that leaves work the last
 // quarter in which to stop. Hold then returns that error, and otherwise the one of work.
 //
-// A lock from [Client.Lock] must be renewed once before, which tells Hold its lease.
+// A lock from [Client.Lock] must be extended once before, which tells Hold its lease.
 func (l *Lock) Hold(ctx context.Context, work func(ctx context.Context) error) (err error) {
 	if _, lease := l.known(); lease == 0 {
-		return publicError(fault.Invalid.Errorf("the lease of lock %d is not known: renew it first", l.token))
+		return publicError(fault.Invalid.Errorf("the lease of lock %d is not known: extend it first", l.token))
 	}
 	defer func() {
 		if released := l.releaseAfter(ctx); errors.Is(released, ErrLeaseLost) && !errors.Is(err, ErrLeaseLost) {
@@ -54,7 +54,7 @@ func (l *Lock) known() (asked time.Time, lease time.Duration) {
 }
 
 func (l *Lock) keeper() keeper {
-	return keeper{what: fmt.Sprint("lock ", l.token), known: l.known, renew: l.Renew}
+	return keeper{what: fmt.Sprint("lock ", l.token), known: l.known, renew: l.Extend}
 }
 
 func (l *Lock) refresh(ctx context.Context) error { return l.keeper().refresh(ctx) }

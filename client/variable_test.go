@@ -121,7 +121,7 @@ func testHoldRenews(f fixture, c *client.Client) {
 		_, err := c.AcquireLock(ctx, []string{"held"}, lease, client.WithWrites(), client.NoWait())
 		return err
 	}), client.ErrLocked)
-	f.is(lock.Renew(ctx, lease), client.ErrLeaseLost)
+	f.is(lock.Extend(ctx, lease), client.ErrLeaseLost)
 }
 
 func TestHoldGivesUpWithoutTheCluster(t *testing.T) {

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 
 import dfnode
-from dfnode import Node
+from dfnode import GraphNode
 from harness import Cluster, eventually
 from test_docs import first_example
 
@@ -16,7 +16,7 @@ def test_the_example_in_the_docs(shared, script):
 
 
 def test_claims_carry_values_and_end_once(client, name):
-    nodes = [Node("a", source="f.py:1"), Node("b", inputs=("a",), op="sum")]
+    nodes = [GraphNode("a", source="f.py:1"), GraphNode("b", inputs=("a",), op="sum")]
     graph = client.create_graph(name, nodes, record_metadata=True)
     a = graph.claim(worker="w")
     with pytest.raises(dfnode.DeadlineExceededError, match="1 started"):
@@ -39,9 +39,9 @@ def test_claims_carry_values_and_end_once(client, name):
 
 def test_bad_definitions_are_refused(client, name):
     for node, text in [
-        (Node("a", inputs=["a"], source="f.py:1"), r"f\.py:1.*cycle"),
-        (Node("a", inputs="ab"), "must be a list"),
-        (Node("a", "swich"), "not one of task, switch, merge"),
+        (GraphNode("a", inputs=["a"], source="f.py:1"), r"f\.py:1.*cycle"),
+        (GraphNode("a", inputs="ab"), "must be a list"),
+        (GraphNode("a", "swich"), "not one of task, switch, merge"),
     ]:
         with pytest.raises(dfnode.InvalidArgumentError, match=text):
             client.add_function(name, [node])
@@ -51,14 +51,14 @@ def test_bad_definitions_are_refused(client, name):
 
 
 def test_work_spends_attempts_on_exceptions(client, name):
-    graph = client.create_graph(name, [Node("a")], max_attempts=2)
+    graph = client.create_graph(name, [GraphNode("a")], max_attempts=2)
     with pytest.raises(dfnode.GraphFailedError, match=r"ZeroDivisionError.*attempt 2 of 2"):
         graph.work(lambda _: 1 / 0)
     assert graph.info().failed_node == "a"
 
 
 def test_a_failure_stops_the_calls_of_the_other_workers(client, name):
-    graph, met = client.create_graph(name, [Node("sender"), Node("receiver")]), []
+    graph, met = client.create_graph(name, [GraphNode("sender"), GraphNode("receiver")]), []
     sender = graph.claim()
 
     def receive(_):
@@ -76,7 +76,7 @@ def test_a_failure_stops_the_calls_of_the_other_workers(client, name):
 
 def test_a_claim_that_is_cut_off_says_so(link, name):
     with dfnode.Client([link.address]) as client:
-        graph, met = client.create_graph(name, [Node("a")], max_attempts=1), []
+        graph, met = client.create_graph(name, [GraphNode("a")], max_attempts=1), []
 
         def doubts(claim):
             try:
@@ -98,8 +98,8 @@ def test_a_claim_that_is_cut_off_says_so(link, name):
 
 def test_work_waits_for_room(binary, tmp_path):
     with Cluster(binary, tmp_path, 1) as cluster, dfnode.Client(cluster.endpoints) as client:
-        full = client.create_graph("full", [Node("a")], max_attempts=1, arguments=["x" * 5000])
-        oversized = client.create_graph("oversized", [Node("a")], max_attempts=1)
+        full = client.create_graph("full", [GraphNode("a")], max_attempts=1, arguments=["x" * 5000])
+        oversized = client.create_graph("oversized", [GraphNode("a")], max_attempts=1)
 
         def fill_for_a_while():
             cluster.cli("limits", "set", "--state-bytes", "1")
@@ -118,8 +118,9 @@ def test_work_waits_for_room(binary, tmp_path):
 
 
 def test_a_step_runs_on_a_custom_device_and_goes_with_its_owner(client, name):
-    client.add_function(name, [Node("a", device="sim")])
-    assert client.find_function(name) == [Node("a", device="sim")]
+    client.add_function(name, [GraphNode("a", device="sim")])
+    assert [(f.name, f.nodes) for f in client.functions(name)] == [(name, 1)]
+    assert client.find_function(name) == [GraphNode("a", device="sim")]
     with client.job(name).join(1) as task:
         task.register_device("sim")
         with pytest.raises(dfnode.AlreadyExistsError):

@@ -36,7 +36,7 @@ def surface():
     names = {line for name in dfnode.__all__ for line in members(name, getattr(dfnode, name))}
     names.update(members("torch.Store", dfnode.torch.Store))
     # Programs make these themselves, and get the others from calls.
-    for name in ("Client", "Credentials", "Node", "Spec"):
+    for name in ("Client", "Credentials", "GraphNode", "Spec"):
         names.update(parameters(name, getattr(dfnode, name)))
     names.update(parameters("torch.Store", dfnode.torch.Store.__init__))
     return names

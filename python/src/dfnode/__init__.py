@@ -45,7 +45,7 @@ from dfnode._errors import (
 )
 from dfnode._generation import Generation, Member
 from dfnode._graph import Graph, GraphOptions
-from dfnode._graph_info import GraphEvent, GraphInfo, Node, NodeStatus
+from dfnode._graph_info import FunctionInfo, GraphEvent, GraphInfo, GraphNode, GraphNodeStatus
 from dfnode._job import Job, JobInfo
 from dfnode._list import List, ListInfo
 from dfnode._lock import Lock, LockClaim, LockInfo
@@ -74,12 +74,15 @@ __all__ = [
     "Error",
     "EvictedError",
     "ForkError",
+    "FunctionInfo",
     "Generation",
     "GenerationError",
     "Graph",
     "GraphEvent",
     "GraphFailedError",
     "GraphInfo",
+    "GraphNode",
+    "GraphNodeStatus",
     "GraphOptions",
     "IntegerOverflowError",
     "InvalidArgumentError",
@@ -100,8 +103,6 @@ __all__ = [
     "Member",
     "MemberDiedError",
     "NoQuorumError",
-    "Node",
-    "NodeStatus",
     "NotFoundError",
     "OutcomeUnknownError",
     "PermissionDeniedError",

@@ -9,7 +9,7 @@ from dfnode._barrier import Barrier, BarrierInfo, barrier_info
 from dfnode._credentials import Credentials, resolve
 from dfnode._errors import InvalidArgumentError
 from dfnode._graph import Graph, GraphOptions, request_fields
-from dfnode._graph_info import GraphInfo, Node, graph_info, node_from_proto, nodes_to_proto
+from dfnode._graph_info import FunctionInfo, GraphInfo, GraphNode, graph_info, node_from_proto, nodes_to_proto
 from dfnode._job import Job
 from dfnode._session import Session, nothing
 from dfnode._shared_state import SharedState
@@ -112,7 +112,7 @@ class Client(SharedState):
     def create_graph(
         self,
         name: str,
-        nodes: Iterable[Node],
+        nodes: Iterable[GraphNode],
         *,
         timeout: float | None = None,
         **options: Unpack[GraphOptions],
@@ -140,23 +140,23 @@ class Client(SharedState):
         pages = self._session.pages(request, graph_pb2.ListGraphsResponse, timeout)
         return [graph_info(graph) for page in pages for graph in page.graphs]
 
-    def add_function(self, name: str, nodes: Iterable[Node], *, timeout: float | None = None) -> None:
+    def add_function(self, name: str, nodes: Iterable[GraphNode], *, timeout: float | None = None) -> None:
         """Check nodes and keep them under a name, for steps to run. A taken one raises AlreadyExistsError."""
         request = graph_pb2.AddFunctionRequest(name=name, nodes=nodes_to_proto(nodes))
         self._session.call(request, graph_pb2.AddFunctionResponse, nothing, timeout)
 
-    def find_function(self, name: str, *, timeout: float | None = None) -> list[Node]:
+    def find_function(self, name: str, *, timeout: float | None = None) -> list[GraphNode]:
         """Return a function's nodes, or raise NotFoundError."""
         request = graph_pb2.GetFunctionRequest(name=name)
         return self._session.call(
             request, graph_pb2.GetFunctionResponse, lambda r: list(map(node_from_proto, r.nodes)), timeout
         )
 
-    def functions(self, prefix: str = "", *, timeout: float | None = None) -> list[str]:
-        """Return the names of the functions that start with prefix, in order."""
+    def functions(self, prefix: str = "", *, timeout: float | None = None) -> list[FunctionInfo]:
+        """Return the functions whose names start with prefix, in order."""
         request = graph_pb2.ListFunctionsRequest(prefix=prefix)
         pages = self._session.pages(request, graph_pb2.ListFunctionsResponse, timeout)
-        return [function.name for page in pages for function in page.functions]
+        return [FunctionInfo(f.name, f.nodes, f.bytes) for page in pages for f in page.functions]
 
     def remove_function(self, name: str, *, timeout: float | None = None) -> None:
         """Free a function's name. The steps that run it go on."""

@@ -18,7 +18,7 @@ from dfnode._errors import (
     LimitError,
     NotFoundError,
 )
-from dfnode._graph_info import GraphEvent, GraphInfo, NodeStatus, number_of
+from dfnode._graph_info import GraphEvent, GraphInfo, GraphNodeStatus, number_of
 from dfnode._session import Session, nothing, same
 from dfnode._task import Task
 from dfnode.v1 import graph_pb2 as pb
@@ -185,12 +185,12 @@ class Graph:
     def info(self, *, timeout: float | None = None) -> GraphInfo:
         return _graph_info.graph_info(self._get(timeout))
 
-    def nodes(self, state: str | None = None, *, timeout: float | None = None) -> list[NodeStatus]:
+    def nodes(self, state: str | None = None, *, timeout: float | None = None) -> list[GraphNodeStatus]:
         """Describe the nodes, or those in one state, in the order of their definition."""
         wanted = None if state is None else number_of(pb.GraphNodeState, "the state", state)
         return self._nodes(pb.ListGraphNodesRequest(name=self.name, state=wanted), timeout)
 
-    def node(self, name: str, *, timeout: float | None = None) -> NodeStatus:
+    def node(self, name: str, *, timeout: float | None = None) -> GraphNodeStatus:
         """Describe one node, with its values."""
         if not name:
             raise InvalidArgumentError("the node name is empty")
@@ -217,6 +217,6 @@ class Graph:
             pb.GetGraphRequest(name=self.name), pb.GetGraphResponse, same, timeout
         ).graph
 
-    def _nodes(self, request: pb.ListGraphNodesRequest, timeout: float | None) -> list[NodeStatus]:
+    def _nodes(self, request: pb.ListGraphNodesRequest, timeout: float | None) -> list[GraphNodeStatus]:
         pages = self._session.pages(request, pb.ListGraphNodesResponse, timeout)
         return [_graph_info.node_status(status) for page in pages for status in page.nodes]

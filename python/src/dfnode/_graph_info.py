@@ -13,7 +13,7 @@ from dfnode.v1 import graph_pb2 as pb
 
 
 @dataclass(frozen=True)
-class Node:
+class GraphNode:
     """A node of a graph or a function.
 
     kind: "task" waits for all its inputs, and is dead if any is. "switch" is a task with one input and two
@@ -48,13 +48,13 @@ def number_of(enum: Any, what: str, text: str) -> Any:
     return words[text]
 
 
-def nodes_to_proto(nodes: Iterable[Node]) -> list[pb.GraphNode]:
+def nodes_to_proto(nodes: Iterable[GraphNode]) -> list[pb.GraphNode]:
     return [_node_to_proto(node) for node in nodes]
 
 
-def _node_to_proto(node: Node) -> pb.GraphNode:
-    if not isinstance(node, Node):
-        raise InvalidArgumentError('each node must be a Node, such as Node("b", inputs=["a"])')
+def _node_to_proto(node: GraphNode) -> pb.GraphNode:
+    if not isinstance(node, GraphNode):
+        raise InvalidArgumentError('each node must be a GraphNode, such as GraphNode("b", inputs=["a"])')
     named = f"node {node.name!r}" + (f" (defined at {node.source!r})" if node.source else "")
     return pb.GraphNode(
         name=node.name,
@@ -67,9 +67,20 @@ def _node_to_proto(node: Node) -> pb.GraphNode:
     )
 
 
-def node_from_proto(n: pb.GraphNode) -> Node:
+def node_from_proto(n: pb.GraphNode) -> GraphNode:
     kind = word(pb.GraphNodeKind, n.kind)
-    return Node(n.name, kind, tuple(n.inputs), tuple(n.after), n.op, n.device, n.source)
+    return GraphNode(n.name, kind, tuple(n.inputs), tuple(n.after), n.op, n.device, n.source)
+
+
+@dataclass(frozen=True)
+class FunctionInfo:
+    """A function: a set of nodes under a name, which steps run."""
+
+    name: str
+    nodes: int
+    """How many it has."""
+    bytes: int
+    """What its layout counts against the cluster's limit, once for all its steps."""
 
 
 @dataclass(frozen=True)
@@ -83,7 +94,7 @@ class GraphInfo:
     state: str
     """One of "running", "succeeded" and "failed"."""
     counts: dict[str, int]
-    """The nodes in each state; see NodeStatus."""
+    """The nodes in each state; see GraphNodeStatus."""
     waiting_claims: int
     failed_node: str | None
     failure: str | None
@@ -104,10 +115,10 @@ def graph_info(g: pb.Graph) -> GraphInfo:
 
 
 @dataclass(frozen=True, eq=False)
-class NodeStatus:
+class GraphNodeStatus:
     """A node of a run at one instant."""
 
-    node: Node
+    node: GraphNode
     state: str
     """One of "not_ready", "ready", "started", "completed", "dead" and "failed"."""
     branch: int | None
@@ -118,8 +129,8 @@ class NodeStatus:
     """What it was completed with. Only Graph.node gives them."""
 
 
-def node_status(s: pb.GraphNodeStatus) -> NodeStatus:
-    return NodeStatus(
+def node_status(s: pb.GraphNodeStatus) -> GraphNodeStatus:
+    return GraphNodeStatus(
         node=node_from_proto(s.node),
         state=word(pb.GraphNodeState, s.state),
         branch=s.branch if s.HasField("branch") else None,
@@ -149,7 +160,7 @@ def graph_event(e: pb.GraphEvent) -> GraphEvent:
     return GraphEvent(kind, e.node, e.attempt, e.worker, e.device, start, duration, e.message)
 
 
-def chrome_trace(info: GraphInfo, nodes: list[Node], events: list[GraphEvent]) -> dict[str, Any]:
+def chrome_trace(info: GraphInfo, nodes: list[GraphNode], events: list[GraphEvent]) -> dict[str, Any]:
     """Make each worker a process, with as many threads as keep its slices from overlapping."""
     by_name = {node.name: node for node in nodes}
     trace: list[dict[str, Any]] = []
