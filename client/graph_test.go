@@ -225,8 +225,8 @@ func testATraceKeepsOverlappingNodesApart(t *testing.T, c *client.Client) {
 func BenchmarkGraph(b *testing.B) {
 	const width, workers = 100, 64
 	c, ctx := testcluster.Start(b, 3).Client(b), b.Context()
-	run := func(_ context.Context, claim *client.Claim) (client.GraphResult, error) {
-		return client.GraphResult{Values: []tensor.Tensor{tensor.Scalar(claim.Token)}}, nil
+	run := func(ctx context.Context, claim *client.Claim) (client.GraphResult, error) {
+		return client.GraphResult{Values: []tensor.Tensor{tensor.Scalar(claim.Token)}}, ctx.Err()
 	}
 	for _, count := range []int{10_000, 100_000} {
 		nodes := make([]client.GraphNode, count)

@@ -16,6 +16,8 @@ const (
 	// stallSteps is how many looks that takes. Looks are counted, not time, so that a pause of the whole
 	// process is not blamed on the disk.
 	stallSteps = 10
+	// slowestByte is what each byte of a write adds to its time: a disk that takes 2 MiB a second is not hung.
+	slowestByte = time.Second / (2 << 20)
 )
 
 // diskWatch notices a write that does not end. Raft sends heartbeats beside its writes, so a leader
@@ -39,8 +41,8 @@ func (n *Node) watchDisk() {
 			case <-written:
 				waiting = false
 			case <-time.After(limit / stallSteps):
-				if looks >= stallSteps {
-					n.endureStall(limit)
+				if waited := time.Duration(looks) * (limit / stallSteps); waited >= allowedWrite(limit, n.dir.Log.AppendingBytes()) {
+					n.endureStall(waited)
 				}
 			case <-n.ctx.Done():
 				return
@@ -52,12 +54,16 @@ func (n *Node) watchDisk() {
 	}
 }
 
+func allowedWrite(limit time.Duration, bytes int64) time.Duration {
+	return limit + (time.Duration(bytes) * slowestByte).Truncate(limit/stallSteps)
+}
+
 // standsAside reports whether the node must send no heartbeats. A lone voter has nobody to make way for.
 func (n *Node) standsAside() bool { return n.disk.stalled.Load() && len(n.voters()) > 1 }
 
-func (n *Node) endureStall(limit time.Duration) {
+func (n *Node) endureStall(waited time.Duration) {
 	if !n.disk.stalled.Swap(true) {
-		n.logger.Error("a write to the log has hung; this node will not lead until it ends", "for", limit, "directory", n.cfg.DataDir)
+		n.logger.Error("a write to the log has hung; this node will not lead until it ends", "for", waited, "directory", n.cfg.DataDir)
 	}
 	if !n.standsAside() {
 		return

@@ -77,9 +77,10 @@ func (m *model) states() map[string]pb.GraphNodeState {
 			}
 		}
 		for _, name := range n.After {
-			if states[name] == completed {
+			switch states[name] {
+			case completed:
 				ended++
-			} else if states[name] == dead {
+			case dead:
 				ended, endedDead = ended+1, endedDead+1
 			}
 		}

@@ -36,11 +36,7 @@ func (l *Log) StoreLogs(entries []*raft.Log) error {
 // AwaitStored says so. Any other change waits for them, that of the term too, so a deposed leader
 // never vouches for an entry that it may still lose.
 func (l *Log) StoreBehind(entries []*raft.Log) error {
-	var weight int64
-	for _, entry := range entries {
-		weight += weigh(entry)
-	}
-	if weight > cacheBytes { // they could not all be read meanwhile
+	if weigh(entries...) > cacheBytes { // they could not all be read meanwhile
 		return l.StoreLogs(entries)
 	}
 	l.writing.Lock()
@@ -75,6 +71,9 @@ func (l *Log) AwaitStored(ctx context.Context, index uint64) error {
 	}
 }
 
+// AppendingBytes returns the size of the append that is on its way to the disk, if any.
+func (l *Log) AppendingBytes() int64 { return l.appending.Load() }
+
 func (l *Log) checkContinues(entries []*raft.Log) error {
 	next := max(l.window.last(), l.snapshotIndex) + 1
 	for i, entry := range entries {
@@ -87,6 +86,8 @@ func (l *Log) checkContinues(entries []*raft.Log) error {
 
 func (l *Log) write(entries []*raft.Log) error {
 	start := time.Now()
+	l.appending.Store(weigh(entries...))
+	defer l.appending.Store(0)
 	records, err := toRecords(entries)
 	if err == nil {
 		err = l.bolt.StoreLogs(records)

@@ -4,6 +4,7 @@ import (
 	"errors"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -36,6 +37,8 @@ type Log struct {
 	state   stableState
 	// lost is why entries that the log shows never reached the disk. Nothing may be written after them.
 	lost error
+
+	appending atomic.Int64
 
 	mu        sync.RWMutex
 	window    window

@@ -86,4 +86,9 @@ func (w *window) tailStart(bytes int64) uint64 {
 	return w.first + uint64(i)
 }
 
-func weigh(entry *raft.Log) int64 { return int64(len(entry.Data)) + entryOverhead }
+func weigh(entries ...*raft.Log) (weight int64) {
+	for _, entry := range entries {
+		weight += int64(len(entry.Data)) + entryOverhead
+	}
+	return weight
+}
