@@ -54,6 +54,7 @@ type committer struct {
 	mu          sync.Mutex
 	queue       []queued
 	queuedBytes int64
+	crowd       crowd
 	heard       map[uint64]struct{} // callers whose presence is not yet logged
 
 	// Only run uses these.
@@ -91,8 +92,11 @@ func (c *committer) roomFor(size int64) *semaphore.Weighted {
 func (c *committer) enqueue(q queued) {
 	c.mu.Lock()
 	c.queue, c.queuedBytes = append(c.queue, q), c.queuedBytes+q.size
+	wake := c.crowd.arrived(len(q.request.Writes))
 	c.mu.Unlock()
-	c.wake.signal()
+	if wake {
+		c.wake.signal()
+	}
 }
 
 func (c *committer) hear(caller uint64) {
@@ -105,6 +109,7 @@ func (c *committer) run() error {
 	idle := time.NewTimer(0)
 	defer idle.Stop()
 	for c.ctx.Err() == nil {
+		c.linger()
 		now := c.clock.read()
 		wait := min(clockReading, c.tasks.review(now)-now)
 		if lastStamp, timer := c.machine.Time(); timer != ordered.Never {
@@ -216,6 +221,9 @@ func (c *committer) land(p proposal) (*fsm.Result, error) {
 	for _, q := range p.batch {
 		c.roomFor(q.size).Release(q.size)
 	}
+	c.mu.Lock()
+	c.crowd.answered(len(result.Answers))
+	c.mu.Unlock()
 	c.routes.deliver(p.writers, result, p.batch)
 	c.metrics.landed(p.started, result)
 	return result, nil

@@ -18,7 +18,7 @@ const (
 // only bulk traffic makes the log, which bolt maps into memory, grow to the full size.
 const (
 	earlyDivisor = 16
-	restInterval = time.Second
+	restInterval = 2 * time.Second
 )
 
 // compact takes a snapshot only when the log since the last one outweighs the

@@ -10,8 +10,10 @@ import (
 
 const (
 	// With a small state and much traffic, Go would collect a hundred times a second. The heap gets
-	// room for what is allocated in collectionGap instead, up to mostHeadroom.
+	// room for what is allocated in collectionGap instead, up to mostHeadroom. Above bulkRate, the gap
+	// grows with the rate.
 	collectionGap = 100 * time.Millisecond
+	bulkRate      = 48 << 20
 	mostHeadroom  = 128 << 20
 	paceInterval  = 250 * time.Millisecond
 	usualPercent  = 100
@@ -54,6 +56,7 @@ func pace(stopped <-chan struct{}) {
 
 // percentFor returns the GOGC for a live heap, given what was allocated in the last interval.
 func percentFor(allocated, live uint64) int {
-	headroom := min(float64(allocated)*float64(collectionGap)/float64(paceInterval), mostHeadroom)
+	rate := float64(allocated) / paceInterval.Seconds()
+	headroom := min(rate*collectionGap.Seconds()*max(rate/bulkRate, 1), mostHeadroom)
 	return max(usualPercent, int(100*headroom/float64(max(live, leastHeap))))
 }

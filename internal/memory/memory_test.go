@@ -6,7 +6,7 @@ func TestOnlyTrafficOverASmallHeapGetsMoreRoom(t *testing.T) {
 	for _, c := range []struct {
 		allocated, live uint64
 		want            int
-	}{{0, 0, 100}, {1 << 20, 8 << 20, 100}, {100 << 20, 8 << 20, 500}, {100 << 20, 1 << 30, 100}, {1 << 40, 64 << 20, 200}} {
+	}{{0, 0, 100}, {1 << 20, 8 << 20, 100}, {12 << 20, 4 << 20, 120}, {100 << 20, 8 << 20, 1600}, {100 << 20, 1 << 30, 100}, {1 << 40, 64 << 20, 200}} {
 		if got := percentFor(c.allocated, c.live); got != c.want {
 			t.Errorf("%d bytes allocated over %d live: GOGC=%d, want %d", c.allocated, c.live, got, c.want)
 		}
