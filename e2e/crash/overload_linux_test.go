@@ -67,11 +67,11 @@ func (f *flood) set() {
 	}
 }
 
-// sustainable returns the calls a second that a few callers get when each waits for its answer.
+// sustainable returns the calls a second that some dozens of callers get when each waits for its answer.
 func (f *flood) sustainable(d time.Duration) float64 {
 	var callers sync.WaitGroup
 	start := time.Now()
-	for range 16 {
+	for range 64 {
 		callers.Go(func() {
 			for time.Since(start) < d {
 				f.set()
@@ -127,7 +127,7 @@ func BenchmarkOverload(b *testing.B) {
 	bystander := nodes.Client(b)
 	fillState(b, bystander)
 	f := newFlood(b, nodes)
-	rate, term := f.sustainable(3*time.Second), highestTerm(b, bystander)
+	rate, term := f.sustainable(6*time.Second), highestTerm(b, bystander)
 
 	flooded, end := context.WithCancel(b.Context())
 	var watchers sync.WaitGroup
