@@ -258,7 +258,7 @@ func (l *Log) follow(index, term uint64) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
 	keep := l.window.first == index+1
-	if _, stored := l.window.get(index); stored {
+	if l.window.holds(index) {
 		var entry raft.Log
 		if err := l.GetLog(index, &entry); err != nil {
 			return err

@@ -48,9 +48,14 @@ func (w *window) evictBefore(index uint64) {
 	}
 }
 
+// holds reports whether an entry is stored. It leaves the cache alone, which changes without a write.
+func (w *window) holds(index uint64) bool {
+	return w.first != 0 && w.first <= index && index <= w.last()
+}
+
 // get reports whether an entry is stored, and returns it if it is cached.
 func (w *window) get(index uint64) (cached *raft.Log, stored bool) {
-	if w.first == 0 || index < w.first || index > w.last() {
+	if !w.holds(index) {
 		return nil, false
 	}
 	if len(w.recent) > 0 && index >= w.recent[0].Index {
