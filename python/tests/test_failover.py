@@ -4,6 +4,7 @@ import pytest
 
 import dfnode
 from dfnode import Spec
+from dfnode._credentials import Keys
 from dfnode._dial import Stream
 from dfnode.v1.stream_pb2 import StreamRequest
 from harness import Cluster, Link, eventually
@@ -114,7 +115,7 @@ def test_a_wait_that_was_dropped_for_absence_lines_up_again(link, connect, barri
 
 def test_a_client_whose_caller_id_is_gone_starts_afresh(shared, client, barrier):
     # Ending the ID from outside does what five minutes of silence would.
-    stream = Stream(shared.addresses[0])
+    stream = Stream(shared.addresses[0], Keys(dfnode.Credentials()))
     stream.send(StreamRequest(caller=client._session.caller._ledger.caller, unregister=True))
     eventually(lambda: stream.receive().unregistered)
     stream.close()
