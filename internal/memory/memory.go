@@ -31,7 +31,7 @@ func Available() int64 {
 type Budget struct {
 	// State leaves as much again for a snapshot, which keeps what has changed since it began.
 	State int64
-	// Queued bounds each of: requests, replies being sent, replies not yet sent, and waiting reads.
+	// Queued bounds each of: requests, replies being sent, and waiting reads.
 	Queued  int64
 	Streams int
 }
