@@ -25,7 +25,7 @@ func serveEcho(address string) error {
 	if err != nil {
 		return err
 	}
-	return grpc.NewServer(grpc.StaticStreamWindowSize(dial.Window), grpc.StaticConnWindowSize(2*dial.Window),
+	return grpc.NewServer(grpc.StaticStreamWindowSize(dial.Window), grpc.StaticConnWindowSize(dial.ConnWindow),
 		grpc.UnknownServiceHandler(func(_ any, stream grpc.ServerStream) (err error) {
 			for message := new(wrapperspb.UInt64Value); err == nil; {
 				if err = stream.RecvMsg(message); err == nil {

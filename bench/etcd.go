@@ -74,7 +74,7 @@ func (e *etcdSystem) secure(dir pki.Dir) (args []string, err error) {
 func (e *etcdSystem) connect(endpoints []string) (*clientv3.Client, error) {
 	return clientv3.New(clientv3.Config{Endpoints: endpoints, TLS: e.tls, Logger: zap.NewNop(), DialOptions: []grpc.DialOption{
 		// The windows of dfnode's client, which spare the pings that would estimate them.
-		grpc.WithStaticStreamWindowSize(dial.Window), grpc.WithStaticConnWindowSize(2 * dial.Window), grpc.WithNoProxy(),
+		grpc.WithStaticStreamWindowSize(dial.Window), grpc.WithStaticConnWindowSize(dial.ConnWindow), grpc.WithNoProxy(),
 	}})
 }
 
