@@ -44,11 +44,12 @@ func TestRunPassesAndItsHistoryCanBeCheckedAgain(t *testing.T) {
 	}
 }
 
-// Catching this bug takes the hooks, the simulated disk and the checks together.
+// Catching this bug takes the hooks, the simulated disk and the checks together. A snapshot is
+// synced, and one just before the cut would leave nothing to lose, so the nodes take none.
 func TestPowerLossExposesAMissingSync(t *testing.T) {
 	t.Parallel()
 	o := options{
-		out: t.TempDir(), duration: 4 * time.Second, recovery: 3 * time.Second, nodes: 3,
+		out: t.TempDir(), duration: 4 * time.Second, recovery: 3 * time.Second, nodes: 3, snapshotBytes: 1 << 30,
 		bug: string(faulthook.NoSync), workloads: []string{"barrier"}, faults: []string{"power-loss-all"},
 	}
 	r, err := o.run(t.Context(), 1)

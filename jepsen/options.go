@@ -16,13 +16,13 @@ import (
 const noFaults = "none"
 
 type options struct {
-	seed, seeds        uint64
-	duration, recovery time.Duration
-	nodes              int
-	workloads, faults  []string
-	bug                string
-	out                string
-	tls                bool
+	seed, seeds          uint64
+	duration, recovery   time.Duration
+	nodes, snapshotBytes int
+	workloads, faults    []string
+	bug                  string
+	out                  string
+	tls                  bool
 }
 
 // plan fills in from the seed whatever the options leave open.
@@ -45,7 +45,7 @@ func (o options) plan(seed uint64) (header history.Header, workloads []workload.
 		Seed: seed, Duration: o.duration, Bug: o.bug, TLS: o.tls, Command: o.command(seed),
 		Nodes:           cmp.Or(o.nodes, oneOf(random, 3, 3, 5)),
 		ElectionTimeout: oneOf(random, 250*time.Millisecond, 250*time.Millisecond, 500*time.Millisecond, time.Second),
-		SnapshotBytes:   oneOf(random, 8<<10, 32<<10, 128<<10),
+		SnapshotBytes:   cmp.Or(o.snapshotBytes, oneOf(random, 8<<10, 32<<10, 128<<10)),
 	}
 	if header.Nodes > 3 {
 		// On a small, busy machine, five nodes cannot finish an election any faster.

@@ -50,13 +50,14 @@ type Log struct {
 	behind      *backgroundWrite // the latest
 }
 
-func openBolt(path string) (*raftboltdb.BoltStore, error) {
+func openBolt(path string, neverSync bool) (*raftboltdb.BoltStore, error) {
 	return raftboltdb.New(raftboltdb.Options{
 		Path:                    path,
 		MsgpackUseNewTimeFormat: true,
-		NoSync:                  faulthook.Planted(faulthook.NoSync),
+		NoSync:                  neverSync,
 		BoltOptions: &bbolt.Options{
-			Timeout: time.Second,
+			Timeout:    time.Second,
+			NoGrowSync: neverSync,
 			// Otherwise appends slow down as compaction frees pages.
 			NoFreelistSync: true,
 			FreelistType:   bbolt.FreelistMapType,
@@ -65,7 +66,7 @@ func openBolt(path string) (*raftboltdb.BoltStore, error) {
 }
 
 func createLog(path, owner string) error {
-	bolt, err := openBolt(path)
+	bolt, err := openBolt(path, false)
 	if err != nil {
 		return err
 	}
@@ -76,7 +77,7 @@ func openLog(path, owner string) (*Log, error) {
 	if err := checkBoltFile(path); err != nil {
 		return nil, err
 	}
-	bolt, err := openBolt(path)
+	bolt, err := openBolt(path, faulthook.Planted(faulthook.NoSync))
 	if errors.Is(err, bbolterrors.ErrTimeout) {
 		return nil, fmt.Errorf("%w, which has %s open", ErrLocked, logFile)
 	} else if err != nil {
