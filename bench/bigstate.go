@@ -171,10 +171,10 @@ func (b *bulk) seed(key int) uint64 { return b.passes[key/bulkBatch]<<32 | uint6
 
 func (b *bulk) write(ctx context.Context, batch int) error {
 	b.passes[batch]++
-	ops, values := make([]client.Op, bulkBatch), make([]byte, bulkBatch*bulkValueBytes)
+	ops, values := make([]client.StoreOperation, bulkBatch), make([]byte, bulkBatch*bulkValueBytes)
 	for i := range ops {
 		key := batch*bulkBatch + i
-		ops[i] = client.Op{Action: client.OpSet, Key: strconv.Itoa(key), Value: values[i*bulkValueBytes:][:bulkValueBytes]}
+		ops[i] = client.StoreOperation{Action: client.OpSet, Key: strconv.Itoa(key), Value: values[i*bulkValueBytes:][:bulkValueBytes]}
 		measure.Fill(ops[i].Value, b.seed(key))
 	}
 	_, err := b.store.Update(ctx, ops...)

@@ -83,7 +83,7 @@ func (c *Client) Barrier(name string) *Barrier { return &Barrier{client: c, name
 func (b *Barrier) Name() string { return b.name }
 
 // Insert gives a component, counted from 0, one value for each key: all of them or none. It fails
-// with [ErrDuplicateKey] if a key has that component already, and with [ErrClosed] if a key is new
+// with [ErrDuplicateKey] if a key has that component already, and with [ErrBarrierClosed] if a key is new
 // and the barrier is closed. It may wait for room; see [WithCapacity].
 func (b *Barrier) Insert(ctx context.Context, component int, keys []string, values []tensor.Tensor) error {
 	_, err := b.insert(ctx, component, keys, values, false)
@@ -117,11 +117,11 @@ func (b *Barrier) DeleteKeys(ctx context.Context, keys ...string) (int, error) {
 }
 
 // Close refuses new keys from now on, and fails the waiting inserts. Incomplete keys can still be
-// completed, and tuples taken. Closing again fails with [ErrClosed].
+// completed, and tuples taken. Closing again fails with [ErrBarrierClosed].
 func (b *Barrier) Close(ctx context.Context) error { return b.close(ctx, false) }
 
 // Cancel closes the barrier, drops its incomplete keys and refuses every later insert. Ready and
-// leased tuples stay. It may follow Close; cancelling again fails with [ErrClosed].
+// leased tuples stay. It may follow Close; cancelling again fails with [ErrBarrierClosed].
 func (b *Barrier) Cancel(ctx context.Context) error { return b.close(ctx, true) }
 
 func (b *Barrier) close(ctx context.Context, cancel bool) error {

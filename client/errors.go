@@ -24,8 +24,8 @@ var (
 	ErrExists = errors.New("already exists")
 	// ErrLimit is a call past a limit, which the message names.
 	ErrLimit = errors.New("limit reached")
-	// ErrClosed is an insert or close that a closed barrier refuses.
-	ErrClosed = errors.New("barrier closed")
+	// ErrBarrierClosed is an insert or close that a closed barrier refuses.
+	ErrBarrierClosed = errors.New("barrier closed")
 	// ErrDrained is a take that a closed barrier can no longer fill, or a claim on a graph that is done.
 	ErrDrained = errors.New("nothing is left")
 	// ErrDeleted is a wait on something that was deleted meanwhile.
@@ -81,7 +81,7 @@ var sentinels = map[error]fault.Kind{
 	ErrNotFound:              fault.NotFound,
 	ErrExists:                fault.Exists,
 	ErrLimit:                 fault.Limit,
-	ErrClosed:                fault.Closed,
+	ErrBarrierClosed:         fault.Closed,
 	ErrDrained:               fault.Drained,
 	ErrDeleted:               fault.Deleted,
 	ErrListFull:              fault.ListFull,

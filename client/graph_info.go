@@ -111,7 +111,7 @@ type GraphNodeStatus struct {
 	Branch *int
 	// Claim is set while it is started.
 	Claim *ClaimInfo
-	// Values are those that it was completed with. Only [Graph.Node] gives them.
+	// Values are those that it was completed with. [Graph.Nodes] gives them only if asked to.
 	Values []tensor.Tensor
 }
 
@@ -137,15 +137,23 @@ func graphNodeStatus(s *pb.GraphNodeStatus) GraphNodeStatus {
 	return status
 }
 
-// Nodes yields the nodes in a state, or all for an empty one, in the order of their definition.
-func (g *Graph) Nodes(ctx context.Context, state GraphNodeState) iter.Seq2[GraphNodeStatus, error] {
+// NodesOptions adjust [Graph.Nodes].
+type NodesOptions struct {
+	// State keeps to the nodes in that state. Empty stands for any.
+	State GraphNodeState
+	// WithValues also gives the values that they were completed with.
+	WithValues bool
+}
+
+// Nodes yields the nodes in the order of their definition.
+func (g *Graph) Nodes(ctx context.Context, options NodesOptions) iter.Seq2[GraphNodeStatus, error] {
 	return paged(graphNodeStatus, func(token string) ([]*pb.GraphNodeStatus, string, error) {
-		wanted, err := wire.ParseEnumWord[pb.GraphNodeState]("node state", string(state))
+		wanted, err := wire.ParseEnumWord[pb.GraphNodeState]("node state", string(options.State))
 		if err != nil {
 			return nil, "", publicError(err)
 		}
 		response, err := invoke[pb.ListGraphNodesResponse](ctx, g.client, pb.GraphService_ListGraphNodes_FullMethodName,
-			&pb.ListGraphNodesRequest{Name: g.name, State: wanted, PageToken: token})
+			&pb.ListGraphNodesRequest{Name: g.name, State: wanted, WithValues: options.WithValues, PageToken: token})
 		return response.GetNodes(), response.GetNextPageToken(), err
 	})
 }
@@ -187,7 +195,7 @@ type GraphEvent struct {
 	Kind                 GraphEventKind
 	Node, Worker, Device string
 	Attempt              int
-	// Start is when the node was claimed, from the start of the graph, and Duration how long ago that was.
+	// Start is when the node was claimed, from the start of the graph, and Duration how long the claim had lasted.
 	Start, Duration time.Duration
 	Message         string
 }

@@ -26,7 +26,7 @@ func (g *Graph) WriteTrace(ctx context.Context, w io.Writer) error {
 	if err != nil {
 		return err
 	}
-	statuses, err := collect(g.Nodes(ctx, ""))
+	statuses, err := collect(g.Nodes(ctx, NodesOptions{}))
 	if err != nil {
 		return err
 	}

@@ -5,6 +5,8 @@ import (
 	"iter"
 	"time"
 
+	"google.golang.org/protobuf/types/known/durationpb"
+
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/wire"
 )
@@ -19,7 +21,7 @@ type Job struct {
 }
 
 // JobSpec is fixed when a job is made. A zero field takes its default, or agrees with whatever an
-// existing job has.
+// existing job has. To make LastCall, GrowthCooldown or DrainGrace zero, give any negative value.
 type JobSpec struct {
 	// MinSize is the fewest tasks that form a generation. A new job needs this or Roles.
 	MinSize int
@@ -60,11 +62,19 @@ func (s JobSpec) proto() *pb.JobSpec {
 	return &pb.JobSpec{
 		MinSize: int64(s.MinSize), MaxSize: int64(s.MaxSize), SizeStep: int64(s.SizeStep), MaxRestarts: int64(s.MaxRestarts),
 		Roles:    convertAll(s.Roles, func(r Role) *pb.Role { return &pb.Role{Name: r.Name, Size: int64(r.Size), Addresses: r.Addresses} }),
-		LastCall: wire.OptionalDuration(s.LastCall), GrowthCooldown: wire.OptionalDuration(s.GrowthCooldown),
-		FormTimeout: wire.OptionalDuration(s.FormTimeout), DrainGrace: wire.OptionalDuration(s.DrainGrace),
+		LastCall: zeroIfNegative(s.LastCall), GrowthCooldown: zeroIfNegative(s.GrowthCooldown),
+		FormTimeout: wire.OptionalDuration(s.FormTimeout), DrainGrace: zeroIfNegative(s.DrainGrace),
 		LivenessTimeout: wire.OptionalDuration(s.LivenessTimeout), Retention: wire.OptionalDuration(s.Retention),
 		Recoverable: s.Recoverable,
 	}
+}
+
+// zeroIfNegative leaves a zero duration unset, and sends a negative one as zero.
+func zeroIfNegative(d time.Duration) *durationpb.Duration {
+	if d < 0 {
+		return durationpb.New(0)
+	}
+	return wire.OptionalDuration(d)
 }
 
 func jobSpec(s *pb.JobSpec) JobSpec {
@@ -99,7 +109,8 @@ func (s JobState) Ended() bool { return s == JobSucceeded || s == JobFailed || s
 
 // JobInfo is a job at one instant.
 type JobInfo struct {
-	Name  string
+	Name string
+	// Spec has its defaults filled in, so a zero duration in it is no time at all.
 	Spec  JobSpec
 	State JobState
 	// Reason says why it is in that state; while it forms, what it waits for.
@@ -182,9 +193,15 @@ func (j *Job) Abort(ctx context.Context, reason string) error {
 	return err
 }
 
-// Delete removes the job with its store and history. While it has live tasks, that fails with
-// [ErrConflict] unless forced.
-func (j *Job) Delete(ctx context.Context, force bool) error {
-	_, err := invoke[pb.DeleteJobResponse](ctx, j.client, pb.JobService_DeleteJob_FullMethodName, &pb.DeleteJobRequest{Job: j.name, Force: force})
+// DeleteJobOptions adjust [Job.Delete].
+type DeleteJobOptions struct {
+	// Force allows deleting a job that has live tasks, which otherwise fails with [ErrConflict].
+	Force bool
+}
+
+// Delete removes the job with its store and history.
+func (j *Job) Delete(ctx context.Context, options DeleteJobOptions) error {
+	_, err := invoke[pb.DeleteJobResponse](ctx, j.client, pb.JobService_DeleteJob_FullMethodName,
+		&pb.DeleteJobRequest{Job: j.name, Force: options.Force})
 	return err
 }

@@ -329,7 +329,7 @@ func testPagesAndTensors(f *jobFixture) {
 	}
 	roster, err := f.Roster(f.ctx, 0)
 	f.ok(err)
-	f.same([]int{len(roster.Members), roster.Members[size-1].Placement.Global.Rank}, []int{size, size - 1})
+	f.same([]int{len(roster.Members), roster.Members[size-1].Placement.World.Rank}, []int{size, size - 1})
 
 	rendezvous, sent := f.Store(roster.Generation).Rendezvous(), tensor.Scalar(int32(7))
 	go func() { _ = rendezvous.Send(f.ctx, "k", sent) }()

@@ -31,9 +31,19 @@ func (l *Lease) Token() uint64 {
 	return l.token
 }
 
-// Ack ends the life of the tuples at the given positions in their batch, all or none.
-// With no positions, it acknowledges every tuple not yet settled.
-func (l *Lease) Ack(ctx context.Context, positions ...int) error {
+// Ack ends the life of every tuple not yet settled.
+func (l *Lease) Ack(ctx context.Context) error { return l.ack(ctx, nil) }
+
+// AckPositions ends the life of the tuples at the given positions in their batch, all or none.
+// With no positions, it does nothing.
+func (l *Lease) AckPositions(ctx context.Context, positions []int) error {
+	if len(positions) == 0 {
+		return nil
+	}
+	return l.ack(ctx, positions)
+}
+
+func (l *Lease) ack(ctx context.Context, positions []int) error {
 	if l == nil {
 		return nil
 	}
@@ -42,9 +52,19 @@ func (l *Lease) Ack(ctx context.Context, positions ...int) error {
 	return err
 }
 
-// Release gives back the tuples at the given positions in their batch, to be taken again.
-// With no positions, it releases every tuple not yet settled.
-func (l *Lease) Release(ctx context.Context, positions ...int) error {
+// Release gives back every tuple not yet settled, to be taken again.
+func (l *Lease) Release(ctx context.Context) error { return l.release(ctx, nil) }
+
+// ReleasePositions gives back the tuples at the given positions in their batch, all or none.
+// With no positions, it does nothing.
+func (l *Lease) ReleasePositions(ctx context.Context, positions []int) error {
+	if len(positions) == 0 {
+		return nil
+	}
+	return l.release(ctx, positions)
+}
+
+func (l *Lease) release(ctx context.Context, positions []int) error {
 	if l == nil {
 		return nil
 	}

@@ -15,8 +15,11 @@ func testLeases(t *testing.T, c *client.Client) {
 
 	lease := f.Lease(f.take(3, client.WithLease(time.Hour)).Lease.Token())
 	f.is(lease.Extend(ctx, 2*time.Hour), nil)
-	f.is(lease.Ack(ctx, 0, 2), nil)
-	f.is(lease.Ack(ctx, 0, 1), client.ErrLeaseLost)
+	f.is(lease.AckPositions(ctx, nil), nil)
+	f.is(lease.ReleasePositions(ctx, []int{}), nil)
+	f.is(lease.AckPositions(ctx, []int{0, 2}), nil)
+	f.is(lease.AckPositions(ctx, []int{0, 1}), client.ErrLeaseLost)
+	f.is(lease.ReleasePositions(ctx, []int{2}), client.ErrLeaseLost)
 	f.is(lease.Release(ctx), nil)
 
 	again := f.take(1, client.WithLease(time.Millisecond))

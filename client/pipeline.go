@@ -9,10 +9,10 @@ import (
 // StartUpdate is [Store.Update] in two halves, so that many can be under way. Updates take effect in
 // the order in which they start, across any failover, and a later read on the same Client sees them.
 // Call wait once; the update is withdrawn if ctx ends during that call.
-func (s *Store) StartUpdate(ctx context.Context, ops ...Op) (wait func() ([]Result, error)) {
+func (s *Store) StartUpdate(ctx context.Context, ops ...StoreOperation) (wait func() ([]StoreResult, error)) {
 	response := &pb.UpdateStoreResponse{}
 	finish := s.client.caller.Begin(ctx, pb.StoreService_UpdateStore_FullMethodName, s.updateRequest(ops), response)
-	return func() ([]Result, error) {
+	return func() ([]StoreResult, error) {
 		if err := finish(); err != nil {
 			return nil, publicError(err)
 		}

@@ -69,8 +69,8 @@ type Position struct {
 // Placement is a member's place in a generation.
 type Placement struct {
 	Generation uint64
-	// Global is among all members, Local among those on its host, and Role among those of its role.
-	Global, Local, Role Position
+	// World is among all members, Local among those on its host, and Role among those of its role.
+	World, Local, Role Position
 	// RootAddress is the first address of rank 0, if it has one.
 	RootAddress string
 }
@@ -82,7 +82,7 @@ func placement(p *pb.Placement) *Placement {
 	position := func(p *pb.Position) Position {
 		return Position{int(p.GetRank()), int(p.GetSize()), int(p.GetFirstProcess()), int(p.GetProcesses())}
 	}
-	return &Placement{p.GetGeneration(), position(p.GetGlobal()), position(p.GetLocal()), position(p.GetRole()), p.GetRootAddress()}
+	return &Placement{p.GetGeneration(), position(p.GetWorld()), position(p.GetLocal()), position(p.GetRole()), p.GetRootAddress()}
 }
 
 // TaskState is where a task is in its life.

@@ -11,6 +11,9 @@ import (
 // Store holds keys, queues and a rendezvous, for one generation or for a whole job. A key is UTF-8 of
 // at most 32 KiB, and a value at most 16 MiB.
 //
+// Names that start with "dfnode-", "tcpstore:", "tcpstore-", "xla:", "xla-" or "torchrun/" are reserved
+// for dfnode's launcher, gateways and torchrun backend. Nothing refuses a write to one.
+//
 // A Store is only a name on a Client, and is safe for concurrent use.
 type Store struct {
 	client *Client
@@ -46,58 +49,58 @@ func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 
 // Add adds to the decimal text in a key, and returns the sum.
 func (s *Store) Add(ctx context.Context, key string, delta int64) (int64, error) {
-	result, err := s.Do(ctx, Op{Action: OpAdd, Key: key, Delta: delta})
+	result, err := s.Do(ctx, StoreOperation{Action: OpAdd, Key: key, Delta: delta})
 	return result.Number, err
 }
 
 // Delete removes a key, and reports whether it existed.
 func (s *Store) Delete(ctx context.Context, key string) (bool, error) {
-	result, err := s.Do(ctx, Op{Action: OpDelete, Key: key})
+	result, err := s.Do(ctx, StoreOperation{Action: OpDelete, Key: key})
 	return result.Found, err
 }
 
-// Action is what an [Op] does, and what its [Result] then holds.
-type Action int
+// StoreAction is what a [StoreOperation] does, and what its [StoreResult] then holds.
+type StoreAction int
 
 const (
 	// OpSet gives the key the value.
-	OpSet = Action(pb.Action_ACTION_SET)
+	OpSet = StoreAction(pb.StoreAction_STORE_ACTION_SET)
 	// OpInsert is OpSet, but fails with [ErrExists] if the key exists.
-	OpInsert = Action(pb.Action_ACTION_INSERT)
+	OpInsert = StoreAction(pb.StoreAction_STORE_ACTION_INSERT)
 	// OpCompareAndSet is OpSet if the key holds Expected; a missing key counts as empty. The result has
 	// the value held afterwards, and a Number of 1 if it was set.
-	OpCompareAndSet = Action(pb.Action_ACTION_COMPARE_AND_SET)
+	OpCompareAndSet = StoreAction(pb.StoreAction_STORE_ACTION_COMPARE_AND_SET)
 	// OpAdd adds Delta to the decimal text in the key, or to 0 if it is missing. The sum wraps, and is the
 	// result's Number. Any other text fails with [ErrConflict].
-	OpAdd = Action(pb.Action_ACTION_ADD)
+	OpAdd = StoreAction(pb.StoreAction_STORE_ACTION_ADD)
 	// OpAddLenient is OpAdd, but skips leading white space and ignores what follows the digits.
-	OpAddLenient = Action(pb.Action_ACTION_ADD_LENIENT)
+	OpAddLenient = StoreAction(pb.StoreAction_STORE_ACTION_ADD_LENIENT)
 	// OpAppend appends the value, to nothing if the key is missing. Number is the new length.
-	OpAppend = Action(pb.Action_ACTION_APPEND)
+	OpAppend = StoreAction(pb.StoreAction_STORE_ACTION_APPEND)
 	// OpDelete removes the key.
-	OpDelete = Action(pb.Action_ACTION_DELETE)
+	OpDelete = StoreAction(pb.StoreAction_STORE_ACTION_DELETE)
 	// OpDeletePrefix removes the keys that start with Key. Number counts them.
-	OpDeletePrefix = Action(pb.Action_ACTION_DELETE_PREFIX)
+	OpDeletePrefix = StoreAction(pb.StoreAction_STORE_ACTION_DELETE_PREFIX)
 	// OpGet returns the key's value.
-	OpGet = Action(pb.Action_ACTION_GET)
+	OpGet = StoreAction(pb.StoreAction_STORE_ACTION_GET)
 	// OpExpect fails with [ErrConflict] unless the key exists and holds Expected.
-	OpExpect = Action(pb.Action_ACTION_EXPECT)
+	OpExpect = StoreAction(pb.StoreAction_STORE_ACTION_EXPECT)
 	// OpPush puts the value at the end of the queue. Number is the new length.
-	OpPush = Action(pb.Action_ACTION_PUSH)
+	OpPush = StoreAction(pb.StoreAction_STORE_ACTION_PUSH)
 	// OpPop takes the first value of the queue, if any. Number is the length before.
-	OpPop = Action(pb.Action_ACTION_POP)
+	OpPop = StoreAction(pb.StoreAction_STORE_ACTION_POP)
 )
 
-// Op is one step of an update.
-type Op struct {
-	Action          Action
+// StoreOperation is one step of an update.
+type StoreOperation struct {
+	Action          StoreAction
 	Key             string
 	Value, Expected []byte
 	Delta           int64
 }
 
-// Result is what an [Op] found; see [Action].
-type Result struct {
+// StoreResult is what a [StoreOperation] found; see [StoreAction].
+type StoreResult struct {
 	// Found says that the key or queue existed before.
 	Found  bool
 	Value  []byte
@@ -105,16 +108,16 @@ type Result struct {
 }
 
 // Do runs one operation.
-func (s *Store) Do(ctx context.Context, op Op) (Result, error) {
+func (s *Store) Do(ctx context.Context, op StoreOperation) (StoreResult, error) {
 	results, err := s.Update(ctx, op)
 	if err != nil {
-		return Result{}, err
+		return StoreResult{}, err
 	}
 	return results[0], nil
 }
 
 // Update runs operations in order, all or none, and returns a result for each.
-func (s *Store) Update(ctx context.Context, ops ...Op) ([]Result, error) {
+func (s *Store) Update(ctx context.Context, ops ...StoreOperation) ([]StoreResult, error) {
 	response, err := invoke[pb.UpdateStoreResponse](ctx, s.client, pb.StoreService_UpdateStore_FullMethodName, s.updateRequest(ops))
 	if err != nil {
 		return nil, err
@@ -122,15 +125,15 @@ func (s *Store) Update(ctx context.Context, ops ...Op) ([]Result, error) {
 	return results(len(ops), response)
 }
 
-func (s *Store) updateRequest(ops []Op) *pb.UpdateStoreRequest {
-	return &pb.UpdateStoreRequest{Store: s.id, Operations: convertAll(ops, func(op Op) *pb.Operation {
-		return &pb.Operation{Action: pb.Action(op.Action), Key: op.Key, Value: op.Value, Expected: op.Expected, Delta: op.Delta}
+func (s *Store) updateRequest(ops []StoreOperation) *pb.UpdateStoreRequest {
+	return &pb.UpdateStoreRequest{Store: s.id, Operations: convertAll(ops, func(op StoreOperation) *pb.StoreOperation {
+		return &pb.StoreOperation{Action: pb.StoreAction(op.Action), Key: op.Key, Value: op.Value, Expected: op.Expected, Delta: op.Delta}
 	})}
 }
 
-func results(asked int, response *pb.UpdateStoreResponse) ([]Result, error) {
-	return oneForEach(asked, response.GetResults(), func(r *pb.OperationResult) Result {
-		return Result{r.GetFound(), r.GetValue(), r.GetNumber()}
+func results(asked int, response *pb.UpdateStoreResponse) ([]StoreResult, error) {
+	return oneForEach(asked, response.GetResults(), func(r *pb.StoreResult) StoreResult {
+		return StoreResult{r.GetFound(), r.GetValue(), r.GetNumber()}
 	})
 }
 
@@ -141,8 +144,8 @@ func oneForEach[From, To any](asked int, answers []From, convert func(From) To) 
 	return convertAll(answers, convert), nil
 }
 
-// Entry is a key with what the store holds under it.
-type Entry struct {
+// StoreEntry is a key with what the store holds under it.
+type StoreEntry struct {
 	Key string
 	// Found says that it has a value, which may be empty.
 	Found bool
@@ -151,8 +154,8 @@ type Entry struct {
 	QueueLength int
 }
 
-func entry(e *pb.Entry) Entry {
-	return Entry{e.GetKey(), e.GetFound(), e.GetValue(), int(e.GetQueueLength())}
+func entry(e *pb.StoreEntry) StoreEntry {
+	return StoreEntry{e.GetKey(), e.GetFound(), e.GetValue(), int(e.GetQueueLength())}
 }
 
 // ReadOption adjusts a read.
@@ -185,7 +188,7 @@ func (s *Store) readRequest(keys []string, options []ReadOption) *pb.GetKeysRequ
 }
 
 // Read returns an entry for each key, all at one instant. It waits only if an option says so.
-func (s *Store) Read(ctx context.Context, keys []string, options ...ReadOption) ([]Entry, error) {
+func (s *Store) Read(ctx context.Context, keys []string, options ...ReadOption) ([]StoreEntry, error) {
 	response, err := invoke[pb.GetKeysResponse](ctx, s.client, pb.StoreService_GetKeys_FullMethodName, s.readRequest(keys, options))
 	if err != nil {
 		return nil, err
@@ -200,9 +203,9 @@ func (s *Store) Len(ctx context.Context) (int, error) {
 }
 
 // List yields the keys that start with prefix, in order. Of the options, it heeds [KeysOnly].
-func (s *Store) List(ctx context.Context, prefix string, options ...ReadOption) iter.Seq2[Entry, error] {
+func (s *Store) List(ctx context.Context, prefix string, options ...ReadOption) iter.Seq2[StoreEntry, error] {
 	keysOnly := s.readRequest(nil, options).GetKeysOnly()
-	return paged(entry, func(token string) ([]*pb.Entry, string, error) {
+	return paged(entry, func(token string) ([]*pb.StoreEntry, string, error) {
 		response, err := invoke[pb.ListKeysResponse](ctx, s.client, pb.StoreService_ListKeys_FullMethodName,
 			&pb.ListKeysRequest{Store: s.id, Prefix: prefix, KeysOnly: keysOnly, PageToken: token})
 		return response.GetEntries(), response.GetNextPageToken(), err

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
@@ -30,13 +31,19 @@ func (j *Job) SyncPoint(generation uint64, name string) *SyncPoint {
 // SyncOption adjusts an arrival. All the parties of a round must agree on who they are.
 type SyncOption func(*syncSettings)
 
-type syncSettings struct{ request pb.ArriveRequest }
+type syncSettings struct {
+	request pb.ArriveRequest
+	// amongNobody must not be sent, since an empty list there stands for the whole generation.
+	amongNobody bool
+}
 
 // WithParties waits for any n different IDs.
 func WithParties(n int) SyncOption { return func(s *syncSettings) { s.request.Parties = int64(n) } }
 
-// Among waits for these IDs, which in a job are names of tasks.
-func Among(ids ...string) SyncOption { return func(s *syncSettings) { s.request.Among = ids } }
+// Among waits for these IDs, which in a job are names of tasks. With none, the arrival fails with [ErrInvalid].
+func Among(ids ...string) SyncOption {
+	return func(s *syncSettings) { s.request.Among, s.amongNobody = ids, len(ids) == 0 }
+}
 
 // InRound names the round, which makes the arrival safe to repeat: a released round answers its
 // parties again at once, and fails with [ErrRoundOver] for others.
@@ -73,6 +80,9 @@ func (p *SyncPoint) arrive(ctx context.Context, id string, value []byte, options
 	s := &syncSettings{request: pb.ArriveRequest{Point: p.id, Id: id, Value: value}}
 	for _, option := range options {
 		option(s)
+	}
+	if s.amongNobody {
+		return 0, publicError(fault.Invalid.Errorf("Among needs at least one ID"))
 	}
 	response, err := invoke[pb.ArriveResponse](ctx, p.client, pb.SyncService_Arrive_FullMethodName, &s.request)
 	return response.GetRound(), err

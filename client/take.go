@@ -38,10 +38,10 @@ type TakeOption func(*takeSettings)
 
 type takeSettings struct{ request pb.TakeRequest }
 
-// WithSmallBatch accepts fewer tuples from a closed barrier. As in TensorFlow, a take that arrives
+// WithAllowSmallBatch accepts fewer tuples from a closed barrier. As in TensorFlow, a take that arrives
 // at a closed barrier with nothing ready fails, even though keys are incomplete; [Barrier.Batches]
 // waits for those.
-func WithSmallBatch() TakeOption {
+func WithAllowSmallBatch() TakeOption {
 	return func(s *takeSettings) { s.request.AllowSmallBatch = true }
 }
 

@@ -39,5 +39,5 @@ func testFlexibleTakes(t *testing.T, c *client.Client) {
 	f.is(err, context.DeadlineExceeded)
 	f.same(keysOf(f.take(2, client.WithMaxBytes(1)).Tuples), []string{"a"})
 	f.is(f.Close(t.Context()), nil)
-	f.same(keysOf(f.take(3, client.WithSmallBatch()).Tuples), []string{"b"})
+	f.same(keysOf(f.take(3, client.WithAllowSmallBatch()).Tuples), []string{"b"})
 }

@@ -151,7 +151,7 @@ func (t *Task) Drain(ctx context.Context) error {
 type Failure struct {
 	// The cluster sets Task and Host.
 	Task, Host string
-	// Rank is the global rank of the process.
+	// Rank is that of the process in the world; see [Placement].
 	Rank       int
 	ExitStatus int
 	// Message is such as the signal that ended it.
@@ -169,7 +169,8 @@ func failure(f *pb.Failure) *Failure {
 
 // Fail says that the command started in a generation has failed, which ends that generation. It spends
 // a restart, or fails the job if none is left, unless the generation was over or a member turns out to
-// be lost or draining. [Task.Watch] tells which.
+// be lost or draining. A recoverable job drops the task instead, if its generation can go on without it,
+// and spends nothing. [Task.Watch] tells which.
 func (t *Task) Fail(ctx context.Context, generation uint64, f Failure) error {
 	_, err := invoke[pb.FailTaskResponse](ctx, t.client, pb.JobService_FailTask_FullMethodName, &pb.FailTaskRequest{
 		Task: t.id, Generation: generation,

@@ -17,7 +17,6 @@ import (
 type Variable struct {
 	client    *Client
 	name      string
-	step      string
 	lockToken uint64
 }
 
@@ -51,18 +50,11 @@ func (c *Client) Variable(name string) *Variable { return &Variable{client: c, n
 // Name returns the variable's name.
 func (v *Variable) Name() string { return v.name }
 
-// Under returns the same variable, with its writes made under a lock; see [Update].LockToken.
+// Under returns the same variable, with its writes made under a lock; see [VariableUpdate].LockToken.
 func (v *Variable) Under(lock *Lock) *Variable {
 	under := *v
 	under.lockToken = lock.Token()
 	return &under
-}
-
-// InStep returns the same variable, with its writes made in a step; see [Update].Step.
-func (v *Variable) InStep(step string) *Variable {
-	in := *v
-	in.step = step
-	return &in
 }
 
 // Read returns the variable, absent or not.
@@ -80,9 +72,9 @@ func (v *Variable) Assign(ctx context.Context, value tensor.Tensor) (version uin
 	return result.Version, err
 }
 
-// CompareAndSet is Assign if the variable has the version, which is 0 while it is absent. Otherwise it
+// AssignIfVersion is Assign if the variable has the version, which is 0 while it is absent. Otherwise it
 // fails with [ErrConditionFailed].
-func (v *Variable) CompareAndSet(ctx context.Context, version uint64, value tensor.Tensor) (newVersion uint64, err error) {
+func (v *Variable) AssignIfVersion(ctx context.Context, version uint64, value tensor.Tensor) (newVersion uint64, err error) {
 	result, err := v.write(ctx, AssignTo(v.name, value), IfVersion(v.name, version))
 	return result.Version, err
 }
@@ -114,12 +106,12 @@ func (v *Variable) sum(ctx context.Context, write Write) (tensor.Tensor, error) 
 	return result.Sums[0], nil
 }
 
-func (v *Variable) write(ctx context.Context, write Write, conditions ...Condition) (UpdateResult, error) {
-	return v.client.UpdateVariables(ctx, Update{If: conditions, Writes: []Write{write}, LockToken: v.lockToken, Step: v.step})
+func (v *Variable) write(ctx context.Context, write Write, conditions ...Condition) (VariableUpdateResult, error) {
+	return v.client.UpdateVariables(ctx, VariableUpdate{If: conditions, Writes: []Write{write}, LockToken: v.lockToken})
 }
 
-// Await returns the variable once its version is not the known one. With 0, that is once it exists.
-func (v *Variable) Await(ctx context.Context, known uint64) (VariableInfo, error) {
+// Wait returns the variable once its version is not the known one. With 0, that is once it exists.
+func (v *Variable) Wait(ctx context.Context, known uint64) (VariableInfo, error) {
 	response, err := invoke[pb.WatchVariableResponse](ctx, v.client, pb.VariableService_WatchVariable_FullMethodName,
 		&pb.WatchVariableRequest{Name: v.name, KnownVersion: known})
 	if err != nil {
@@ -134,7 +126,7 @@ func (v *Variable) Watch(ctx context.Context) iter.Seq2[VariableInfo, error] {
 	return func(yield func(VariableInfo, error) bool) {
 		info, err := v.Read(ctx)
 		for yield(info, err) && err == nil {
-			info, err = v.Await(ctx, info.Version)
+			info, err = v.Wait(ctx, info.Version)
 		}
 	}
 }

@@ -29,9 +29,9 @@ func TestSharedState(t *testing.T) {
 
 func testVariables(f fixture, c *client.Client) {
 	ctx, v, one := f.t.Context(), c.Variable("v"), tensor.Scalar(uint8(1))
-	version, err := v.CompareAndSet(ctx, 0, one)
+	version, err := v.AssignIfVersion(ctx, 0, one)
 	f.is(err, nil)
-	_, err = v.CompareAndSet(ctx, 0, one)
+	_, err = v.AssignIfVersion(ctx, 0, one)
 	f.is(err, client.ErrConditionFailed)
 	sum, err := v.Subtract(ctx, one)
 	f.is(err, nil)
@@ -40,7 +40,7 @@ func testVariables(f fixture, c *client.Client) {
 	f.is(err, client.ErrOverflow)
 
 	large := tensor.Vector(make([]int8, 257))
-	result, err := c.UpdateVariables(ctx, client.Update{
+	result, err := c.UpdateVariables(ctx, client.VariableUpdate{
 		If:     []client.Condition{client.IfExists("v"), client.IfValue("v", sum)},
 		Writes: []client.Write{client.DeleteVariable("v"), client.AssignTo("v2", large)},
 	})

@@ -8,8 +8,8 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
-// Update is a set of writes to variables, made at one instant or not at all.
-type Update struct {
+// VariableUpdate is a set of writes to variables, made at one instant or not at all.
+type VariableUpdate struct {
 	// If holds what must be true beforehand, or the update fails with [ErrConditionFailed].
 	If []Condition
 	// Writes may not name a variable twice.
@@ -21,15 +21,15 @@ type Update struct {
 	Step string
 }
 
-// UpdateResult is what an [Update] wrote.
-type UpdateResult struct {
+// VariableUpdateResult is what a [VariableUpdate] wrote.
+type VariableUpdateResult struct {
 	// Version is now that of every variable written. It is zero if there were no writes.
 	Version uint64
 	// Sums holds the new value for each [AddTo] and [SubtractFrom], in their order.
 	Sums []tensor.Tensor
 }
 
-// Condition is something that must be true of a variable before an [Update].
+// Condition is something that must be true of a variable before a [VariableUpdate].
 type Condition struct{ message *pb.VariableCondition }
 
 // IfVersion demands that a variable has a version, which is 0 while it is absent.
@@ -47,7 +47,7 @@ func IfExists(name string) Condition {
 	return Condition{&pb.VariableCondition{Name: name, Test: &pb.VariableCondition_Exists{Exists: true}}}
 }
 
-// Write changes one variable in an [Update].
+// Write changes one variable in a [VariableUpdate].
 type Write struct{ message *pb.VariableWrite }
 
 // AssignTo gives a variable a value of its dtype and any shape.
@@ -76,20 +76,20 @@ func writeOf(name string, action pb.VariableAction, value tensor.Tensor) Write {
 }
 
 // UpdateVariables makes all the writes of an update, or none. It never waits.
-func (c *Client) UpdateVariables(ctx context.Context, update Update) (UpdateResult, error) {
+func (c *Client) UpdateVariables(ctx context.Context, update VariableUpdate) (VariableUpdateResult, error) {
 	response, err := invoke[pb.UpdateVariablesResponse](ctx, c, pb.VariableService_UpdateVariables_FullMethodName, &pb.UpdateVariablesRequest{
 		Conditions: convertAll(update.If, func(c Condition) *pb.VariableCondition { return c.message }),
 		Writes:     convertAll(update.Writes, func(w Write) *pb.VariableWrite { return w.message }),
 		LockToken:  update.LockToken, Step: update.Step,
 	})
 	if err != nil {
-		return UpdateResult{}, err
+		return VariableUpdateResult{}, err
 	}
-	result := UpdateResult{Version: response.GetVersion()}
+	result := VariableUpdateResult{Version: response.GetVersion()}
 	for _, message := range response.GetSums() {
 		sum, err := wire.TensorFromProto(message)
 		if err != nil {
-			return UpdateResult{}, publicError(err)
+			return VariableUpdateResult{}, publicError(err)
 		}
 		result.Sums = append(result.Sums, sum)
 	}

@@ -76,10 +76,10 @@ func (m *model) checkRoster() {
 	var size, processes int64
 	for member := range m.Members(0) {
 		p := member.Placement
-		if p.Generation != m.lastGeneration || p.Global.Rank != size || p.Global.FirstProcess != processes || member.Spec.Rank != nil && *member.Spec.Rank != size {
+		if p.Generation != m.lastGeneration || p.World.Rank != size || p.World.FirstProcess != processes || member.Spec.Rank != nil && *member.Spec.Rank != size {
 			m.t.Fatalf("member %d is %v", size, member)
 		}
-		m.same(p.Global.Size, m.tasks.members.Len())
+		m.same(p.World.Size, m.tasks.members.Len())
 		size, processes, roster = size+1, processes+member.Spec.Processes, fmt.Sprint(roster, " ", member.Name, "/", member.Incarnation)
 	}
 	if first, seen := m.rosters[m.lastGeneration]; seen && first != roster || size < m.spec.MinSize || size > m.spec.MaxSize {

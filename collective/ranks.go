@@ -88,7 +88,7 @@ func fillByTopology(ranks, unranked []*task) {
 
 // place works out each member's positions.
 func place(members []*task, generation uint64) []*pb.Placement {
-	global := positions(members, func(*task) string { return "" })
+	world := positions(members, func(*task) string { return "" })
 	role := positions(members, func(t *task) string { return t.spec.Role })
 	// No host name holds a control character, so a task without one is alone.
 	local := positions(members, func(t *task) string { return cmp.Or(t.spec.Host, "\x00"+t.name) })
@@ -98,7 +98,7 @@ func place(members []*task, generation uint64) []*pb.Placement {
 	}
 	placements := make([]*pb.Placement, len(members))
 	for i := range members {
-		placements[i] = &pb.Placement{Generation: generation, Global: global[i], Local: local[i], Role: role[i], RootAddress: root}
+		placements[i] = &pb.Placement{Generation: generation, World: world[i], Local: local[i], Role: role[i], RootAddress: root}
 	}
 	return placements
 }

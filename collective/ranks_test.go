@@ -19,7 +19,7 @@ func TestRanksFollowHostsAndRacksAndProcessesFollowRanks(t *testing.T) {
 	}
 	r.is("c e a d b")
 	p := r.status("d").Placement
-	r.same([]any{p.Global.Rank, p.Global.Size, p.Global.FirstProcess, p.Global.Processes, p.RootAddress}, "[3 5 6 10 c:1]")
+	r.same([]any{p.World.Rank, p.World.Size, p.World.FirstProcess, p.World.Processes, p.RootAddress}, "[3 5 6 10 c:1]")
 	r.same([]any{p.Local.Rank, p.Local.Size, p.Local.FirstProcess, p.Local.Processes}, "[1 2 2 4]")
 }
 

@@ -190,12 +190,12 @@ func (j *Job) Get(call *pb.GetKeysRequest) (*pb.GetKeysResponse, error) {
 	if err := cmp.Or(err, checkCount(len(call.Keys), "keys")); err != nil {
 		return nil, err
 	}
-	response := &pb.GetKeysResponse{Entries: make([]*pb.Entry, len(call.Keys)), KeyCount: int64(s.keys.Len())}
+	response := &pb.GetKeysResponse{Entries: make([]*pb.StoreEntry, len(call.Keys)), KeyCount: int64(s.keys.Len())}
 	var absent []string
 	var budget replyBudget
 	for i, key := range call.Keys {
 		it, found := s.keys.Get(key)
-		entry := &pb.Entry{Key: key, Found: found, QueueLength: s.queueLength(key)}
+		entry := &pb.StoreEntry{Key: key, Found: found, QueueLength: s.queueLength(key)}
 		if !call.KeysOnly {
 			entry.Value = it.value
 		}
@@ -232,11 +232,11 @@ func awaitedTopic(call *pb.GetKeysRequest, absent []string) (string, error) {
 }
 
 // List yields the keys that start with a prefix, from a page's token on.
-func (j *Job) List(call *pb.ListKeysRequest) (iter.Seq[*pb.Entry], error) {
+func (j *Job) List(call *pb.ListKeysRequest) (iter.Seq[*pb.StoreEntry], error) {
 	s, err := j.store(call.Store)
-	return func(yield func(*pb.Entry) bool) {
+	return func(yield func(*pb.StoreEntry) bool) {
 		s.keys.Ascend(max(call.Prefix, call.PageToken), func(key string, it item) bool {
-			entry := &pb.Entry{Key: key, Found: true, QueueLength: s.queueLength(key)}
+			entry := &pb.StoreEntry{Key: key, Found: true, QueueLength: s.queueLength(key)}
 			if !call.KeysOnly {
 				entry.Value = it.value
 			}

@@ -10,14 +10,14 @@ import (
 )
 
 // op reads "ACTION key value expected", where a dash is empty. An add adds 1.
-func op(text string) *pb.Operation {
+func op(text string) *pb.StoreOperation {
 	words := append(strings.Fields(text), "", "")
 	field := func(i int) []byte { return []byte(strings.TrimSuffix(words[i], "-")) }
-	return &pb.Operation{Action: pb.Action(pb.Action_value["ACTION_"+words[0]]), Key: words[1], Value: field(2), Expected: field(3), Delta: 1}
+	return &pb.StoreOperation{Action: pb.StoreAction(pb.StoreAction_value["STORE_ACTION_"+words[0]]), Key: words[1], Value: field(2), Expected: field(3), Delta: 1}
 }
 
 func (r *rig) run(texts ...string) (string, error) {
-	operations := make([]*pb.Operation, len(texts))
+	operations := make([]*pb.StoreOperation, len(texts))
 	for i, text := range texts {
 		operations[i] = op(text)
 	}

@@ -19,7 +19,7 @@ type update struct {
 }
 
 // Update runs operations in order, all or none.
-func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.Operation) ([]*pb.OperationResult, error) {
+func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.StoreOperation) ([]*pb.StoreResult, error) {
 	s, err := j.store(id)
 	if err := cmp.Or(err, checkCount(len(operations), "operations")); err != nil {
 		return nil, err
@@ -28,7 +28,7 @@ func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.Operati
 	if len(operations) > 1 { // one alone checks before it acts
 		u.store = new(s.copy())
 	}
-	results := make([]*pb.OperationResult, len(operations))
+	results := make([]*pb.StoreResult, len(operations))
 	var budget replyBudget
 	for i, op := range operations {
 		if results[i], err = u.run(op); err == nil {
@@ -45,9 +45,9 @@ func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.Operati
 }
 
 // Stores reports whether an operation may need more room.
-func Stores(op *pb.Operation) bool {
+func Stores(op *pb.StoreOperation) bool {
 	switch op.Action {
-	case pb.Action_ACTION_DELETE, pb.Action_ACTION_DELETE_PREFIX, pb.Action_ACTION_GET, pb.Action_ACTION_EXPECT, pb.Action_ACTION_POP:
+	case pb.StoreAction_STORE_ACTION_DELETE, pb.StoreAction_STORE_ACTION_DELETE_PREFIX, pb.StoreAction_STORE_ACTION_GET, pb.StoreAction_STORE_ACTION_EXPECT, pb.StoreAction_STORE_ACTION_POP:
 		return false
 	default:
 		return true
@@ -60,52 +60,52 @@ func (u *update) set(key string, it item) {
 	}
 }
 
-func (u *update) run(op *pb.Operation) (*pb.OperationResult, error) {
+func (u *update) run(op *pb.StoreOperation) (*pb.StoreResult, error) {
 	if err := cmp.Or(checkKey(op.Key), checkValueSize(op.Key, len(op.Value))); err != nil {
 		return nil, err
 	}
 	held, found := u.keys.Get(op.Key)
-	result := &pb.OperationResult{Found: found}
+	result := &pb.StoreResult{Found: found}
 	switch op.Action {
-	case pb.Action_ACTION_SET, pb.Action_ACTION_INSERT:
-		if found && op.Action == pb.Action_ACTION_INSERT {
+	case pb.StoreAction_STORE_ACTION_SET, pb.StoreAction_STORE_ACTION_INSERT:
+		if found && op.Action == pb.StoreAction_STORE_ACTION_INSERT {
 			return nil, fault.Exists.Errorf("key %.200q exists already", op.Key)
 		}
 		u.set(op.Key, item{value: op.Value})
-	case pb.Action_ACTION_COMPARE_AND_SET:
+	case pb.StoreAction_STORE_ACTION_COMPARE_AND_SET:
 		if result.Value = held.value; bytes.Equal(held.value, op.Expected) {
 			u.set(op.Key, item{value: op.Value})
 			result.Value, result.Number = op.Value, 1
 		}
-	case pb.Action_ACTION_ADD, pb.Action_ACTION_ADD_LENIENT:
-		number, ok := parseInteger(held.value, op.Action == pb.Action_ACTION_ADD_LENIENT)
+	case pb.StoreAction_STORE_ACTION_ADD, pb.StoreAction_STORE_ACTION_ADD_LENIENT:
+		number, ok := parseInteger(held.value, op.Action == pb.StoreAction_STORE_ACTION_ADD_LENIENT)
 		if found && !ok {
 			return nil, fault.Precondition.Errorf("key %.200q holds %.40q, which is not a 64-bit integer", op.Key, held.value)
 		}
 		result.Number = number + op.Delta
 		u.set(op.Key, item{value: strconv.AppendInt(nil, result.Number, 10)})
-	case pb.Action_ACTION_APPEND:
+	case pb.StoreAction_STORE_ACTION_APPEND:
 		if err := checkValueSize(op.Key, len(held.value)+len(op.Value)); err != nil {
 			return nil, err
 		}
 		u.set(op.Key, held.appended(op.Value))
 		result.Number = int64(len(held.value) + len(op.Value))
-	case pb.Action_ACTION_DELETE:
+	case pb.StoreAction_STORE_ACTION_DELETE:
 		if u.delete(op.Key) {
 			result.Number = 1
 		}
-	case pb.Action_ACTION_DELETE_PREFIX:
+	case pb.StoreAction_STORE_ACTION_DELETE_PREFIX:
 		for _, key := range keysWithPrefix(&u.keys, op.Key) {
 			u.delete(key)
 			result.Number++
 		}
-	case pb.Action_ACTION_GET:
+	case pb.StoreAction_STORE_ACTION_GET:
 		result.Value = held.value
-	case pb.Action_ACTION_EXPECT:
+	case pb.StoreAction_STORE_ACTION_EXPECT:
 		if !found || !bytes.Equal(held.value, op.Expected) {
 			return nil, fault.Precondition.Errorf("key %.200q does not hold the value expected", op.Key)
 		}
-	case pb.Action_ACTION_PUSH, pb.Action_ACTION_POP:
+	case pb.StoreAction_STORE_ACTION_PUSH, pb.StoreAction_STORE_ACTION_POP:
 		return u.runOnQueue(op), nil
 	default:
 		return nil, fault.Invalid.Errorf("the operation on key %.200q has action %d, which this cluster does not know", op.Key, op.Action)
@@ -113,15 +113,15 @@ func (u *update) run(op *pb.Operation) (*pb.OperationResult, error) {
 	return result, nil
 }
 
-func (u *update) runOnQueue(op *pb.Operation) *pb.OperationResult {
+func (u *update) runOnQueue(op *pb.StoreOperation) *pb.StoreResult {
 	length := u.queueLength(op.Key)
-	if op.Action == pb.Action_ACTION_POP {
-		return &pb.OperationResult{Found: length > 0, Number: length, Value: u.pop(op.Key)}
+	if op.Action == pb.StoreAction_STORE_ACTION_POP {
+		return &pb.StoreResult{Found: length > 0, Number: length, Value: u.pop(op.Key)}
 	}
 	if u.push(op.Key, op.Value); length == 0 {
 		u.appeared = append(u.appeared, op.Key)
 	}
-	return &pb.OperationResult{Found: length > 0, Number: length + 1}
+	return &pb.StoreResult{Found: length > 0, Number: length + 1}
 }
 
 var leadingInteger = regexp.MustCompile(`^[ \t\n\v\f\r]*([+-]?[0-9]+)`)

@@ -54,7 +54,7 @@ func (t *task) live() bool      { return t.state >= alive && t.state <= finished
 func (t *task) candidate() bool { return t.state == alive || t.state == finished }
 func (t *task) member() bool    { return t.placement != nil }
 func (t *task) suspected() bool { return t.evictAt != ordered.Never }
-func (t *task) rank() int64     { return t.placement.GetGlobal().GetRank() }
+func (t *task) rank() int64     { return t.placement.GetWorld().GetRank() }
 
 func (t *task) size() int64 {
 	return int64(taskOverhead + len(t.name) + len(t.reason) + len(t.accuser) + 2*proto.Size(t.spec))

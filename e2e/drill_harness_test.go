@@ -130,7 +130,7 @@ func (o operator) startTraffic(plainCallers int) *traffic {
 	for i := range plainCallers {
 		t.count(fmt.Sprint("plain ", i), func(key string) (int64, error) {
 			response, err := plain.UpdateStore(o.ctx, &pb.UpdateStoreRequest{
-				Store: &pb.StoreID{Job: "traffic"}, Operations: []*pb.Operation{{Action: pb.Action_ACTION_ADD, Key: key, Delta: 1}},
+				Store: &pb.StoreID{Job: "traffic"}, Operations: []*pb.StoreOperation{{Action: pb.StoreAction_STORE_ACTION_ADD, Key: key, Delta: 1}},
 			})
 			return append(response.GetResults(), nil)[0].GetNumber(), err
 		})

@@ -137,7 +137,10 @@ func BenchmarkGossipUnderLoad(b *testing.B) {
 	var load sync.WaitGroup
 	for _, g := range generations {
 		load.Go(func() {
-			for g.Sync(ctx, "step") == nil {
+			for {
+				if _, err := g.Sync(ctx, "step"); err != nil {
+					return
+				}
 				arrivals.Add(1)
 			}
 		})

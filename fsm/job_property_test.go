@@ -67,7 +67,7 @@ func randomStoreWrite(s *script, store *pb.StoreID) proto.Message {
 	key, value := randomKey(s), []byte(pick(s, "", "1", "text"))
 	update := &pb.UpdateStoreRequest{Store: store}
 	for range s.IntN(4) {
-		update.Operations = append(update.Operations, &pb.Operation{Action: pb.Action(s.IntN(13)), Key: randomKey(s), Value: value, Delta: 2})
+		update.Operations = append(update.Operations, &pb.StoreOperation{Action: pb.StoreAction(s.IntN(13)), Key: randomKey(s), Value: value, Delta: 2})
 	}
 	return pick[proto.Message](s, update, update, update, update, &pb.SetKeyRequest{Store: store, Key: key, Value: value},
 		&pb.SendTensorRequest{Store: store, Key: key, Tensor: &pb.Tensor{Dtype: pb.DType_D_TYPE_UINT8, Shape: []int64{1}, Data: value}},
@@ -123,13 +123,13 @@ func FuzzJobCall(f *testing.F) {
 func TestAFullClusterStillServesDeletesFromAStore(t *testing.T) {
 	r, store := newRig(t), &pb.StoreID{Job: "j"}
 	caller := r.register()
-	update := func(action pb.Action) proto.Message {
-		return &pb.UpdateStoreRequest{Store: store, Operations: []*pb.Operation{{Action: action, Key: "k"}}}
+	update := func(action pb.StoreAction) proto.Message {
+		return &pb.UpdateStoreRequest{Store: store, Operations: []*pb.StoreOperation{{Action: action, Key: "k"}}}
 	}
-	r.do(caller, update(pb.Action_ACTION_SET))
+	r.do(caller, update(pb.StoreAction_STORE_ACTION_SET))
 	r.do(caller, &pb.SetLimitsRequest{Limits: &pb.Limits{MaxStateBytes: 1}})
-	r.fails(r.start(caller, update(pb.Action_ACTION_APPEND)), fault.Limit, "max_state_bytes")
-	r.do(caller, update(pb.Action_ACTION_DELETE))
+	r.fails(r.start(caller, update(pb.StoreAction_STORE_ACTION_APPEND)), fault.Limit, "max_state_bytes")
+	r.do(caller, update(pb.StoreAction_STORE_ACTION_DELETE))
 }
 
 func TestJobsAndSyncPointsLeaveNothingBehind(t *testing.T) {

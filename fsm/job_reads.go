@@ -32,7 +32,7 @@ func getRoster(s *state, request *pb.GetRosterRequest) (proto.Message, error) {
 			roster.Left = nil
 		}
 		roster.Members, roster.NextPageToken, err = pageOf(request.PageSize, j.Members(from), func(t *pb.Task) string {
-			return strconv.FormatInt(t.Placement.GetGlobal().GetRank(), 10)
+			return strconv.FormatInt(t.Placement.GetWorld().GetRank(), 10)
 		})
 		return roster, err
 	})

@@ -52,7 +52,7 @@ func listKeys(s *state, request *pb.ListKeysRequest) (proto.Message, error) {
 		if err != nil {
 			return nil, err
 		}
-		items, next, err := pageOf(request.PageSize, entries, (*pb.Entry).GetKey)
+		items, next, err := pageOf(request.PageSize, entries, (*pb.StoreEntry).GetKey)
 		return &pb.ListKeysResponse{Entries: items, NextPageToken: next}, err
 	})
 }

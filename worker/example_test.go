@@ -28,8 +28,9 @@ func Example() {
 		if err != nil {
 			return err
 		}
-		fmt.Println("rank", g.Global.Rank, "of", len(roster.Members))
-		return g.Sync(ctx, "done")
+		fmt.Println("rank", g.World.Rank, "of", len(roster.Members))
+		_, err = g.Sync(ctx, "done")
+		return err
 	})
 	if err != nil {
 		log.Print(err)

@@ -62,10 +62,9 @@ func (g *Generation) SyncPoint(name string) *client.SyncPoint {
 	return g.task.Job().SyncPoint(g.Generation, name)
 }
 
-// Sync waits until every member has called it with the same name.
-func (g *Generation) Sync(ctx context.Context, name string, options ...client.SyncOption) error {
-	_, err := g.SyncPoint(name).Arrive(ctx, g.task.Name(), options...)
-	return err
+// Sync waits until every member has called it with the same name, and returns the round.
+func (g *Generation) Sync(ctx context.Context, name string, options ...client.SyncOption) (round uint64, err error) {
+	return g.SyncPoint(name).Arrive(ctx, g.task.Name(), options...)
 }
 
 // Finish says that this task's work is done. The job succeeds once every member's is; if one is lost
@@ -77,7 +76,8 @@ func (g *Generation) Finish(ctx context.Context) error {
 }
 
 // Fail ends the generation. That spends one of the job's restarts, unless the generation was over or a
-// member turns out to be lost or draining.
+// member turns out to be lost or draining. A recoverable job drops this task instead, if its generation
+// can go on without it, and spends nothing.
 func (g *Generation) Fail(ctx context.Context, failure client.Failure) error {
 	return g.task.remote.Fail(ctx, g.Generation, failure)
 }
@@ -95,7 +95,7 @@ func (g *Generation) run(ctx context.Context, work func(context.Context, *Genera
 	if err == nil {
 		err = g.Finish(ctx)
 	} else if ctx.Err() == nil {
-		err = g.Fail(ctx, client.Failure{Rank: g.Global.FirstProcess, ExitStatus: 1, Message: err.Error()})
+		err = g.Fail(ctx, client.Failure{Rank: g.World.FirstProcess, ExitStatus: 1, Message: err.Error()})
 	}
 	if errors.Is(err, client.ErrConflict) || errors.Is(err, client.ErrJobEnded) {
 		return nil // it came too late, and Next tells what happened instead

@@ -166,12 +166,12 @@ func TestACutConnectionIsNoDeathAndItsWaitResumes(t *testing.T) {
 	a, b := join(t, distant, "a", spec), join(t, c, "b", spec)
 	cut, other := next(t, a), next(t, b)
 	released := make(chan error, 1)
-	go func() { released <- cut.Sync(ctx, "step") }()
+	go func() { released <- second(cut.Sync(ctx, "step")) }()
 	testcluster.Until(t, "a waits", func() bool { return len(describe(t, b.Job(), "a").WaitingAt) > 0 })
 	cable.down()
 	outlast(t, b.Job())
 	cable.up()
-	check(t, errors.Join(other.Sync(ctx, "step"), <-released, cut.Context().Err()))
+	check(t, errors.Join(second(other.Sync(ctx, "step")), <-released, cut.Context().Err()))
 }
 
 // https://github.com/hashicorp/consul/issues/2430

@@ -175,7 +175,7 @@ func (t *Task) Run(ctx context.Context, work func(context.Context, *Generation) 
 // is closed or the job's DrainGrace is over.
 func (t *Task) Drain(ctx context.Context) error { return t.remote.Drain(ctx) }
 
-// Leave removes the task with its work done, so that its generation goes on without it.
+// Leave removes the task with its work done, so that its generation goes on without it, unless it is draining.
 func (t *Task) Leave(ctx context.Context) error { return t.remote.Leave(ctx) }
 
 // AddDevices adds to the task's devices.

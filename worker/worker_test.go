@@ -65,13 +65,13 @@ func TestMembersGetOneRosterAndShareAStore(t *testing.T) {
 		members.Go(func() error {
 			return task.Run(ctx, func(ctx context.Context, g *worker.Generation) error {
 				roster, rosterErr := g.Roster(ctx)
-				_, addErr := g.Store().Add(ctx, "sum", int64(g.Global.Rank+1))
-				syncErr := g.Sync(ctx, "added")
+				_, addErr := g.Store().Add(ctx, "sum", int64(g.World.Rank+1))
+				_, syncErr := g.Sync(ctx, "added")
 				sum, getErr := g.Store().Get(ctx, "sum")
 				for _, member := range roster.Members {
-					seen[g.Global.Rank] += member.Name + " "
+					seen[g.World.Rank] += member.Name + " "
 				}
-				seen[g.Global.Rank] += string(sum)
+				seen[g.World.Rank] += string(sum)
 				return errors.Join(rosterErr, addErr, syncErr, getErr)
 			})
 		})
@@ -108,7 +108,7 @@ func TestDeletingAJobEndsItsTasks(t *testing.T) {
 	ctx, _, c := start(t, 1)
 	task := join(t, c, "a", client.JobSpec{MinSize: 1})
 	g := next(t, task)
-	check(t, task.Job().Delete(ctx, true))
+	check(t, task.Job().Delete(ctx, client.DeleteJobOptions{Force: true}))
 	expectEnd(t, g.Context(), client.ErrNotFound, `"j"`)
 }
 
@@ -144,6 +144,13 @@ func TestATaskThatLeavesEarlyFailsNobody(t *testing.T) {
 	left, finished, slow := join(t, c, "a", spec), join(t, c, "b", spec), join(t, c, "c", spec)
 	g := next(t, slow)
 	check(t, errors.Join(left.Leave(ctx), left.Close(), next(t, finished).Finish(ctx), finished.Close()))
-	check(t, errors.Join(g.Sync(ctx, "alone"), g.Finish(ctx)))
+	for want := uint64(1); want <= 2; want++ {
+		if round, err := g.Sync(ctx, "alone"); err != nil || round != want {
+			t.Fatalf("round %d, want %d: %v", round, want, err)
+		}
+	}
+	check(t, g.Finish(ctx))
 	expectEnd(t, slow.Context(), worker.ErrSucceeded, "")
 }
+
+func second[T any](_ T, err error) error { return err }

@@ -142,7 +142,7 @@ func testAnotherTeamsTasksAreOutOfReach(s site) {
 		break
 	}
 	for what, err := range map[string]error{
-		"evict": job.Evict(s.ctx, "t", ""), "abort": job.Abort(s.ctx, ""), "delete": job.Delete(s.ctx, true), "fence": fenceErr,
+		"evict": job.Evict(s.ctx, "t", ""), "abort": job.Abort(s.ctx, ""), "delete": job.Delete(s.ctx, client.DeleteJobOptions{Force: true}), "fence": fenceErr,
 		"resign": posing.Resign(s.ctx), "fail": posing.Fail(s.ctx, 1, client.Failure{}), "heartbeat": beatErr, "plain heartbeat": plainErr,
 	} {
 		refused(s.t, what, err, codes.PermissionDenied, `may not write "victim/j"`)

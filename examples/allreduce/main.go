@@ -76,7 +76,7 @@ func train(ctx context.Context, g *worker.Generation, r *ring) error {
 	if err != nil {
 		return err
 	}
-	if err := g.Sync(ctx, "resumed"); err != nil {
+	if _, err := g.Sync(ctx, "resumed"); err != nil {
 		return err
 	}
 	for step := done + 1; step <= int64(*steps); step++ {

@@ -19,14 +19,14 @@ type ring struct {
 
 func connect(ctx context.Context, g *worker.Generation, listener *net.TCPListener) (*ring, error) {
 	// Nobody dials while a neighbour may still be accepting for the generation before.
-	if err := g.Sync(ctx, "listening"); err != nil {
+	if _, err := g.Sync(ctx, "listening"); err != nil {
 		return nil, err
 	}
 	roster, err := g.Roster(ctx)
 	if err != nil {
 		return nil, err
 	}
-	r := &ring{rank: g.Global.Rank, size: g.Global.Size}
+	r := &ring{rank: g.World.Rank, size: g.World.Size}
 	neighbour := roster.Members[(r.rank+1)%r.size]
 	if r.next, err = new(net.Dialer).DialContext(ctx, "tcp", neighbour.Addresses[0]); err != nil {
 		return nil, err

@@ -21,7 +21,7 @@ func (a *app) ackCommand() *cobra.Command {
 		Short:   "Acknowledge leased tuples",
 		Long:    "Acknowledge leased tuples, so that they never come back.\n" + positionsHelp,
 		Example: "  dfnode barrier ack pairs 7\n  dfnode barrier ack pairs 7 0 2",
-	}, (*client.Lease).Ack, "Acknowledged")
+	}, (*client.Lease).Ack, (*client.Lease).AckPositions, "Acknowledged")
 }
 
 func (a *app) releaseCommand() *cobra.Command {
@@ -30,10 +30,12 @@ func (a *app) releaseCommand() *cobra.Command {
 		Short:   "Give leased tuples back",
 		Long:    "Give leased tuples back before their lease runs out, to be taken again.\n" + positionsHelp,
 		Example: "  dfnode barrier release pairs 7\n  dfnode barrier release pairs 7 1",
-	}, (*client.Lease).Release, "Released")
+	}, (*client.Lease).Release, (*client.Lease).ReleasePositions, "Released")
 }
 
-func (a *app) settleCommand(cmd *cobra.Command, settle func(*client.Lease, context.Context, ...int) error, done string) *cobra.Command {
+func (a *app) settleCommand(
+	cmd *cobra.Command, all func(*client.Lease, context.Context) error, some func(*client.Lease, context.Context, []int) error, done string,
+) *cobra.Command {
 	cmd.Args = arguments(2, -1)
 	return a.onLease(cmd, func(ctx context.Context, lease *client.Lease, rest []string) (err error) {
 		positions := make([]int, len(rest))
@@ -42,12 +44,14 @@ func (a *app) settleCommand(cmd *cobra.Command, settle func(*client.Lease, conte
 				return fault.Invalid.Errorf("position %.40q is not an integer", text)
 			}
 		}
-		if err := settle(lease, ctx, positions...); err != nil {
-			return err
-		}
 		what := "the tuples"
-		if len(positions) > 0 {
-			what = count(len(positions), "tuple")
+		if len(positions) == 0 {
+			err = all(lease, ctx)
+		} else {
+			what, err = count(len(positions), "tuple"), some(lease, ctx, positions)
+		}
+		if err != nil {
+			return err
 		}
 		a.out.result(leaseJSON{lease.Token()}, "%s %s of lease %d.", done, what, lease.Token())
 		return nil

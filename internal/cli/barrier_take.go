@@ -82,7 +82,7 @@ are gone from the barrier, whatever becomes of their reader.`,
 func (f *takeFlags) options(cmd *cobra.Command) []client.TakeOption {
 	options := []client.TakeOption{client.WithMaxBytes(int(f.maxBytes))}
 	if f.smallBatch {
-		options = append(options, client.WithSmallBatch())
+		options = append(options, client.WithAllowSmallBatch())
 	}
 	if cmd.Flag("lease").Changed {
 		options = append(options, client.WithLease(time.Duration(f.lease)))

@@ -49,7 +49,9 @@ With --json, the summary names the nodes that are ready, started, completed, dea
 }
 
 func nodesIn(g *client.Graph, state client.GraphNodeState) func(context.Context) iter.Seq2[client.GraphNodeStatus, error] {
-	return func(ctx context.Context) iter.Seq2[client.GraphNodeStatus, error] { return g.Nodes(ctx, state) }
+	return func(ctx context.Context) iter.Seq2[client.GraphNodeStatus, error] {
+		return g.Nodes(ctx, client.NodesOptions{State: state})
+	}
 }
 
 var graphNodeHeader = []any{"NODE", "KIND", "STATE", "WORKER", "DEVICE", "ATTEMPT", "EXPIRES IN"}

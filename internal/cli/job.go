@@ -164,7 +164,7 @@ func (a *app) jobDeleteCommand() *cobra.Command {
 	}
 	force := cmd.Flags().Bool("force", false, "even if it has live tasks")
 	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
-		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Delete(ctx, *force) },
+		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Delete(ctx, client.DeleteJobOptions{Force: *force}) },
 			map[string]any{"deleted": job.Name()}, "Deleted "+label(job.Name())+".")
 	})
 }

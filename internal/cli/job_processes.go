@@ -38,7 +38,7 @@ func jobProcesses(ctx context.Context, s *session, info client.JobInfo, tasks []
 			continue
 		}
 		for i := range task.Processes {
-			rank := task.Placement.Global.FirstProcess + i
+			rank := task.Placement.World.FirstProcess + i
 			report := reports[rank]
 			report.Rank = rank
 			processes = append(processes, processJSON{report, task.Name, task.Host})

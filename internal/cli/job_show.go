@@ -74,7 +74,7 @@ func rankOrLast(t client.TaskInfo) int {
 	if t.Placement == nil {
 		return math.MaxInt
 	}
-	return t.Placement.Global.Rank
+	return t.Placement.World.Rank
 }
 
 func jobSize(spec client.JobSpec) string {
@@ -118,7 +118,7 @@ func (a *app) printTasks(tasks []client.TaskInfo) {
 	for _, t := range tasks {
 		rank, note := "-", printable(t.Reason)
 		if t.Placement != nil {
-			rank = fmt.Sprint(t.Placement.Global.Rank)
+			rank = fmt.Sprint(t.Placement.World.Rank)
 		}
 		if t.Suspected {
 			note = "suspected: " + note
@@ -193,7 +193,7 @@ func newJobDetailJSON(info client.JobInfo, tasks []client.TaskInfo, points []cli
 			Host: t.Host, Rack: t.Rack, Addresses: t.Addresses, Labels: t.Labels, WaitingAt: t.WaitingAt,
 		}
 		if t.Placement != nil {
-			described.Rank = &t.Placement.Global.Rank
+			described.Rank = &t.Placement.World.Rank
 		}
 		for _, d := range t.Devices {
 			described.Devices = append(described.Devices, cmp.Or(d.Name, fmt.Sprint(d.Type, ":", d.Index)))

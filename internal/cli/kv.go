@@ -40,7 +40,7 @@ func (a *app) onStore(cmd *cobra.Command, run func(ctx context.Context, s *sessi
 	})
 }
 
-func runOp(ctx context.Context, s *session, store *client.Store, op client.Op) (client.Result, error) {
+func runOp(ctx context.Context, s *session, store *client.Store, op client.StoreOperation) (client.StoreResult, error) {
 	ctx, cancel := s.call(ctx)
 	defer cancel()
 	return store.Do(ctx, op)
@@ -70,7 +70,7 @@ func (a *app) kvSetCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		op := client.Op{Action: client.OpSet, Key: args[0], Value: value}
+		op := client.StoreOperation{Action: client.OpSet, Key: args[0], Value: value}
 		if *ifAbsent {
 			op.Action = client.OpInsert
 		}
@@ -116,7 +116,7 @@ func (a *app) kvGetCommand() *cobra.Command {
 	})
 }
 
-func entryJSON(e client.Entry) map[string]any {
+func entryJSON(e client.StoreEntry) map[string]any {
 	return map[string]any{"key": e.Key, "value": bytesJSON(e.Value)}
 }
 
@@ -127,7 +127,7 @@ func (a *app) kvCompareCommand() *cobra.Command {
 		Example: "  dfnode kv compare-and-set --job llm owner '' me",
 		Args:    arguments(3, 3),
 	}, func(ctx context.Context, s *session, store *client.Store, args []string) error {
-		result, err := runOp(ctx, s, store, client.Op{Action: client.OpCompareAndSet, Key: args[0], Expected: []byte(args[1]), Value: []byte(args[2])})
+		result, err := runOp(ctx, s, store, client.StoreOperation{Action: client.OpCompareAndSet, Key: args[0], Expected: []byte(args[1]), Value: []byte(args[2])})
 		switch {
 		case err != nil:
 			return err
@@ -151,7 +151,7 @@ func (a *app) kvAddCommand() *cobra.Command {
 		if err != nil {
 			return fault.Invalid.Errorf("DELTA %.80q is not a 64-bit integer: %v", args[1], errors.Unwrap(err))
 		}
-		result, err := runOp(ctx, s, store, client.Op{Action: client.OpAdd, Key: args[0], Delta: delta})
+		result, err := runOp(ctx, s, store, client.StoreOperation{Action: client.OpAdd, Key: args[0], Delta: delta})
 		if err == nil {
 			a.out.result(map[string]any{"key": args[0], "sum": result.Number}, "%d", result.Number)
 		}
@@ -169,7 +169,7 @@ func (a *app) kvAppendCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		result, err := runOp(ctx, s, store, client.Op{Action: client.OpAppend, Key: args[0], Value: value})
+		result, err := runOp(ctx, s, store, client.StoreOperation{Action: client.OpAppend, Key: args[0], Value: value})
 		if err == nil {
 			a.out.result(map[string]any{"key": args[0], "bytes": result.Number}, "%s holds %s.", label(args[0]), count(result.Number, "byte"))
 		}
@@ -185,10 +185,10 @@ func (a *app) kvListCommand() *cobra.Command {
 		Args:    arguments(0, 1),
 	}, func(ctx context.Context, s *session, store *client.Store, args []string) error {
 		table := a.out.table("KEY", "SIZE", "VALUE")
-		entries := func(ctx context.Context) iter.Seq2[client.Entry, error] {
+		entries := func(ctx context.Context) iter.Seq2[client.StoreEntry, error] {
 			return store.List(ctx, strings.Join(args, ""))
 		}
-		err := printRows(ctx, s, table, entries, ^uint(0), func(e client.Entry) (any, []any) {
+		err := printRows(ctx, s, table, entries, ^uint(0), func(e client.StoreEntry) (any, []any) {
 			value := label(string(e.Value[:min(len(e.Value), shownBytes)]))
 			if len(e.Value) > shownBytes {
 				value += "..."
@@ -210,7 +210,7 @@ func (a *app) kvDeleteCommand() *cobra.Command {
 	}
 	prefix := cmd.Flags().Bool("prefix", false, "remove every key that starts with KEY")
 	return a.onStore(cmd, func(ctx context.Context, s *session, store *client.Store, args []string) error {
-		op := client.Op{Action: client.OpDelete, Key: args[0]}
+		op := client.StoreOperation{Action: client.OpDelete, Key: args[0]}
 		if *prefix {
 			op.Action = client.OpDeletePrefix
 		}

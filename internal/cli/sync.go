@@ -70,7 +70,10 @@ Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the genera
 		case f.id == "":
 			return fault.Invalid.Errorf("--as must say who arrives")
 		}
-		options := []client.SyncOption{client.WithParties(f.parties), client.Among(trimmed(f.among)...), client.WithRetention(time.Duration(f.retention))}
+		options := []client.SyncOption{client.WithParties(f.parties), client.WithRetention(time.Duration(f.retention))}
+		if among := trimmed(f.among); len(among) > 0 {
+			options = append(options, client.Among(among...))
+		}
 		if cmd.Flag("round").Changed {
 			options = append(options, client.InRound(f.round))
 		}

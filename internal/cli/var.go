@@ -67,7 +67,7 @@ func (a *app) varGetCommand() *cobra.Command {
 		variable := s.Variable(args[0])
 		limit, read := s.call, variable.Read
 		if *wait {
-			limit, read = s.wait, func(ctx context.Context) (client.VariableInfo, error) { return variable.Await(ctx, 0) }
+			limit, read = s.wait, func(ctx context.Context) (client.VariableInfo, error) { return variable.Wait(ctx, 0) }
 		}
 		ctx, cancel := limit(ctx)
 		defer cancel()

@@ -14,7 +14,7 @@ import (
 // updater sends one update, under the lock and in the step that the flags name.
 type updater struct {
 	*session
-	client.Update
+	client.VariableUpdate
 }
 
 // updateCommand makes a client command that writes variables.
@@ -31,11 +31,11 @@ func (a *app) updateCommand(cmd *cobra.Command, run func(ctx context.Context, u 
 	})
 }
 
-func (u *updater) send(ctx context.Context, writes ...client.Write) (client.UpdateResult, error) {
+func (u *updater) send(ctx context.Context, writes ...client.Write) (client.VariableUpdateResult, error) {
 	ctx, cancel := u.call(ctx)
 	defer cancel()
 	u.Writes = writes
-	return u.UpdateVariables(ctx, u.Update)
+	return u.UpdateVariables(ctx, u.VariableUpdate)
 }
 
 // dtypeOf returns the dtype that is named, or else the variable's, which is zero while it is absent.

@@ -93,7 +93,7 @@ func (g *gateways) listen() error {
 		if err != nil {
 			return err
 		}
-		record := &activity.Process{Rank: g.generation.Global.FirstProcess + i}
+		record := &activity.Process{Rank: g.generation.World.FirstProcess + i}
 		g.records, g.torchPorts, byRank[record.Rank] = append(g.records, record), append(g.torchPorts, port), record
 		g.torch.Serve(listener, record)
 	}
@@ -102,7 +102,7 @@ func (g *gateways) listen() error {
 		return err
 	}
 	g.jaxPort, g.jax = port, xla.Serve(listener, xla.Config{
-		Client: g.client, Job: jaxJob(job.Name(), g.generation.Generation), Size: g.generation.Global.Processes,
+		Client: g.client, Job: jaxJob(job.Name(), g.generation.Generation), Size: g.generation.World.Processes,
 		HeartbeatTimeout: g.HeartbeatTimeout, Recoverable: g.Recoverable,
 		Records: byRank, Discretion: discretion, Draining: g.generation.Draining(), Logger: g.Logger,
 	})
@@ -142,7 +142,7 @@ func (g *gateways) Env(p launcher.Process) (env []string) {
 	}
 	if os.Getenv("SLURM_PROCID") != "" { // where a bare jax.distributed.initialize() looks
 		env = append(env, "SLURM_PROCID="+strconv.Itoa(p.Rank), "SLURM_LOCALID="+strconv.Itoa(p.LocalRank),
-			"SLURM_NTASKS="+strconv.Itoa(g.generation.Global.Processes))
+			"SLURM_NTASKS="+strconv.Itoa(g.generation.World.Processes))
 	}
 	if cmp.Or(os.Getenv("grpc_proxy"), os.Getenv("https_proxy"), os.Getenv("http_proxy")) != "" { // or gRPC uses it for loopback too
 		exempt := cmp.Or(os.Getenv("no_grpc_proxy"), os.Getenv("no_proxy"))
@@ -165,6 +165,6 @@ func (g *gateways) Close() {
 		defer cancel()
 		// Unless the generation is over for everyone, this fails for all but the last task to get here.
 		cause := context.Cause(g.generation.Context())
-		_ = g.client.Job(g.jax.Job).Delete(ctx, cause != nil && !errors.Is(cause, client.ErrEvicted))
+		_ = g.client.Job(g.jax.Job).Delete(ctx, client.DeleteJobOptions{Force: cause != nil && !errors.Is(cause, client.ErrEvicted)})
 	}
 }

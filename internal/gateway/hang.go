@@ -84,7 +84,7 @@ func (g *gateways) hang() (client.Failure, bool) {
 
 // oldestWait describes the process that has waited longest at its gateway, if that is at least age.
 func (g *gateways) oldestWait(age time.Duration) (failure client.Failure, found bool) {
-	failure = client.Failure{Rank: g.generation.Global.FirstProcess, ExitStatus: exitHung}
+	failure = client.Failure{Rank: g.generation.World.FirstProcess, ExitStatus: exitHung}
 	for _, record := range g.records {
 		if waits := record.Report(age).Waiting; len(waits) > 0 {
 			age, found = time.Since(waits[0].Since), true

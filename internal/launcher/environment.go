@@ -24,11 +24,11 @@ func (a *attempt) environment(p Process) []string {
 	number, role := strconv.Itoa, cmp.Or(a.Worker.Task.Role, "worker")
 	env := []string{
 		"RANK=" + number(p.Rank),
-		"WORLD_SIZE=" + number(a.Global.Processes),
+		"WORLD_SIZE=" + number(a.World.Processes),
 		"LOCAL_RANK=" + number(p.LocalRank),
 		"LOCAL_WORLD_SIZE=" + number(a.Local.Processes),
-		"GROUP_RANK=" + number(a.Global.Rank),
-		"GROUP_WORLD_SIZE=" + number(a.Global.Size),
+		"GROUP_RANK=" + number(a.World.Rank),
+		"GROUP_WORLD_SIZE=" + number(a.World.Size),
 		"ROLE_NAME=" + cmp.Or(a.Worker.Task.Role, "default"),
 		"ROLE_RANK=" + number(p.RoleRank),
 		"ROLE_WORLD_SIZE=" + number(a.Role.Processes),

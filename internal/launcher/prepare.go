@@ -67,7 +67,7 @@ func (l *launcher) prepare(g *worker.Generation) (_ *attempt, err error) {
 }
 
 func (a *attempt) meet(ctx context.Context, g *worker.Generation, ifRoot string, own []string) error {
-	if g.Global.Rank == 0 {
+	if g.World.Rank == 0 {
 		if err := g.Store().Set(ctx, rootKey, []byte(ifRoot)); err != nil {
 			return err
 		}
@@ -81,7 +81,7 @@ func (a *attempt) meet(ctx context.Context, g *worker.Generation, ifRoot string,
 	if err != nil {
 		return err
 	}
-	if a.rootHost, a.rootPort, err = net.SplitHostPort(string(root)); err != nil || g.Global.Processes > maxTFProcesses {
+	if a.rootHost, a.rootPort, err = net.SplitHostPort(string(root)); err != nil || g.World.Processes > maxTFProcesses {
 		return err
 	}
 	parties, err := g.SyncPoint(startPoint).Values(ctx, round)
@@ -143,7 +143,7 @@ func reservePorts(host string, count int) (addresses []string, release func(), e
 func (a *attempt) processes() []Process {
 	processes := make([]Process, a.Worker.Task.Processes)
 	for i := range processes {
-		processes[i] = Process{Index: i, Rank: a.Global.FirstProcess + i, LocalRank: a.Local.FirstProcess + i, RoleRank: a.Role.FirstProcess + i}
+		processes[i] = Process{Index: i, Rank: a.World.FirstProcess + i, LocalRank: a.Local.FirstProcess + i, RoleRank: a.Role.FirstProcess + i}
 	}
 	return processes
 }

@@ -34,7 +34,7 @@ func (d DFNode) Clear(ctx context.Context) error {
 		return err
 	}
 	defer c.Close()
-	for _, err := range []error{c.Job(d.Name).Delete(ctx, false), c.Barrier(d.Name).Delete(ctx)} {
+	for _, err := range []error{c.Job(d.Name).Delete(ctx, client.DeleteJobOptions{}), c.Barrier(d.Name).Delete(ctx)} {
 		if err != nil && !errors.Is(err, client.ErrNotFound) {
 			return fmt.Errorf("a job or barrier named %q may be left: %w", d.Name, err)
 		}

@@ -111,7 +111,7 @@ func objects(s *scene, v viewer, base string) {
 // manyObjects follows the links through all pages, and must meet each name once.
 func manyObjects(s *scene, v viewer, base string) {
 	const total = 620
-	var update client.Update
+	var update client.VariableUpdate
 	for i := range total {
 		update.Writes = append(update.Writes, client.AssignTo(fmt.Sprintf("many/%03d", i), tensor.Scalar(int64(i))))
 	}

@@ -56,7 +56,7 @@ func (t *task) Rank() int64 {
 	if t.Placement == nil {
 		return -1
 	}
-	return t.Placement.GetGlobal().GetRank()
+	return t.Placement.GetWorld().GetRank()
 }
 
 // classify marks the tasks. Where two groups wait for each other, the fuller sync point is taken to be
@@ -88,11 +88,11 @@ func (j *job) classify() {
 const maxProcesses = 200_000
 
 func (j *job) noteProcesses(t *task) {
-	if len(j.reports) == 0 || t.Placement == nil || t.State != pb.TaskState_TASK_STATE_ALIVE || t.Placement.Global.GetProcesses() > maxProcesses {
+	if len(j.reports) == 0 || t.Placement == nil || t.State != pb.TaskState_TASK_STATE_ALIVE || t.Placement.World.GetProcesses() > maxProcesses {
 		return
 	}
 	for i := range t.Spec.GetProcesses() {
-		rank := t.Placement.GetGlobal().GetFirstProcess() + i
+		rank := t.Placement.GetWorld().GetFirstProcess() + i
 		if report := j.reports[int(rank)]; !report.Reached {
 			t.Unreached = append(t.Unreached, rank)
 		} else if len(report.Waiting) > 0 && t.GatewayWait == "" {

@@ -44,7 +44,7 @@ const (
 // a value; it then becomes a ready tuple, and the key is free again.
 //
 // Any node serves any call. A failed call changes nothing, unless its reason is OUTCOME_UNKNOWN.
-// Errors carry a google.rpc.ErrorInfo whose reason is an ErrorReason without its prefix.
+// An error that has an ErrorReason carries it, without its prefix, in a google.rpc.ErrorInfo.
 // A call on a barrier that does not exist fails with NOT_FOUND.
 type BarrierServiceClient interface {
 	// CreateBarrier makes a barrier. If one of that name exists, the call succeeds when the components
@@ -251,7 +251,7 @@ func (c *barrierServiceClient) ListSetAside(ctx context.Context, in *ListSetAsid
 // a value; it then becomes a ready tuple, and the key is free again.
 //
 // Any node serves any call. A failed call changes nothing, unless its reason is OUTCOME_UNKNOWN.
-// Errors carry a google.rpc.ErrorInfo whose reason is an ErrorReason without its prefix.
+// An error that has an ErrorReason carries it, without its prefix, in a google.rpc.ErrorInfo.
 // A call on a barrier that does not exist fails with NOT_FOUND.
 type BarrierServiceServer interface {
 	// CreateBarrier makes a barrier. If one of that name exists, the call succeeds when the components

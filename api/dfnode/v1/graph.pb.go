@@ -23,6 +23,7 @@ const (
 )
 
 // GraphNodeKind says when a node is live. A dead node never runs, and all its outputs are dead.
+// More values may be added.
 type GraphNodeKind int32
 
 const (
@@ -81,7 +82,7 @@ func (GraphNodeKind) EnumDescriptor() ([]byte, []int) {
 }
 
 // InputPolicy says what happens when a node is claimed with an input that was made on another device.
-// A refusal fails the node, and so the graph.
+// A refusal fails the node, and so the graph. More values may be added.
 type InputPolicy int32
 
 const (
@@ -142,7 +143,7 @@ func (InputPolicy) EnumDescriptor() ([]byte, []int) {
 	return file_dfnode_v1_graph_proto_rawDescGZIP(), []int{1}
 }
 
-// GraphState is where a graph is in its run.
+// GraphState is where a graph is in its run. More may be added.
 type GraphState int32
 
 const (
@@ -197,7 +198,7 @@ func (GraphState) EnumDescriptor() ([]byte, []int) {
 	return file_dfnode_v1_graph_proto_rawDescGZIP(), []int{2}
 }
 
-// GraphNodeState is where a node is in a run.
+// GraphNodeState is where a node is in a run. More may be added.
 type GraphNodeState int32
 
 const (

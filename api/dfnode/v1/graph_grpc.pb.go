@@ -66,7 +66,8 @@ type GraphServiceClient interface {
 	CompleteNode(ctx context.Context, in *CompleteNodeRequest, opts ...grpc.CallOption) (*CompleteNodeResponse, error)
 	// FailNode ends a claim with an error. It fails as CompleteNode does.
 	FailNode(ctx context.Context, in *FailNodeRequest, opts ...grpc.CallOption) (*FailNodeResponse, error)
-	// ExtendClaim makes a claim last at least the given time from now. It fails as CompleteNode does.
+	// ExtendClaim makes a claim last at least the given time from now. It fails as CompleteNode does,
+	// and with the reason GRAPH_FAILED once a node has failed.
 	ExtendClaim(ctx context.Context, in *ExtendClaimRequest, opts ...grpc.CallOption) (*ExtendClaimResponse, error)
 	// WaitGraph returns once no node is started and no other can start. If one has failed, the call fails
 	// with the reason GRAPH_FAILED and the first failure.
@@ -306,7 +307,8 @@ type GraphServiceServer interface {
 	CompleteNode(context.Context, *CompleteNodeRequest) (*CompleteNodeResponse, error)
 	// FailNode ends a claim with an error. It fails as CompleteNode does.
 	FailNode(context.Context, *FailNodeRequest) (*FailNodeResponse, error)
-	// ExtendClaim makes a claim last at least the given time from now. It fails as CompleteNode does.
+	// ExtendClaim makes a claim last at least the given time from now. It fails as CompleteNode does,
+	// and with the reason GRAPH_FAILED once a node has failed.
 	ExtendClaim(context.Context, *ExtendClaimRequest) (*ExtendClaimResponse, error)
 	// WaitGraph returns once no node is started and no other can start. If one has failed, the call fails
 	// with the reason GRAPH_FAILED and the first failure.

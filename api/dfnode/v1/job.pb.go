@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// JobState is where a job is in its life.
+// JobState is where a job is in its life. More may be added.
 type JobState int32
 
 const (
@@ -87,7 +87,7 @@ func (JobState) EnumDescriptor() ([]byte, []int) {
 	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{0}
 }
 
-// TaskState is where a task is in its life. The first three are live.
+// TaskState is where a task is in its life. The first three are live. More values may be added.
 type TaskState int32
 
 const (
@@ -787,7 +787,7 @@ type Placement struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
 	Generation uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
 	// Among all members. torchrun calls these GROUP_RANK, GROUP_WORLD_SIZE, RANK and WORLD_SIZE.
-	Global *Position `protobuf:"bytes,2,opt,name=global,proto3" json:"global,omitempty"`
+	World *Position `protobuf:"bytes,2,opt,name=world,proto3" json:"world,omitempty"`
 	// Among the members on its host.
 	Local *Position `protobuf:"bytes,3,opt,name=local,proto3" json:"local,omitempty"`
 	// Among the members of its role.
@@ -835,9 +835,9 @@ func (x *Placement) GetGeneration() uint64 {
 	return 0
 }
 
-func (x *Placement) GetGlobal() *Position {
+func (x *Placement) GetWorld() *Position {
 	if x != nil {
-		return x.Global
+		return x.World
 	}
 	return nil
 }
@@ -1319,7 +1319,7 @@ type Failure struct {
 	// The cluster sets the task and its host.
 	Task string `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
 	Host string `protobuf:"bytes,2,opt,name=host,proto3" json:"host,omitempty"`
-	// The global rank of the process.
+	// The rank of the process in the world; see Placement.
 	Rank       int64 `protobuf:"varint,3,opt,name=rank,proto3" json:"rank,omitempty"`
 	ExitStatus int64 `protobuf:"varint,4,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
 	// Such as the signal that ended it. The first 1,024 bytes are kept.
@@ -3472,12 +3472,12 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\x04rank\x18\x01 \x01(\x03R\x04rank\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12#\n" +
 	"\rfirst_process\x18\x03 \x01(\x03R\ffirstProcess\x12\x1c\n" +
-	"\tprocesses\x18\x04 \x01(\x03R\tprocesses\"\xcf\x01\n" +
+	"\tprocesses\x18\x04 \x01(\x03R\tprocesses\"\xcd\x01\n" +
 	"\tPlacement\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x01 \x01(\x04R\n" +
-	"generation\x12+\n" +
-	"\x06global\x18\x02 \x01(\v2\x13.dfnode.v1.PositionR\x06global\x12)\n" +
+	"generation\x12)\n" +
+	"\x05world\x18\x02 \x01(\v2\x13.dfnode.v1.PositionR\x05world\x12)\n" +
 	"\x05local\x18\x03 \x01(\v2\x13.dfnode.v1.PositionR\x05local\x12'\n" +
 	"\x04role\x18\x04 \x01(\v2\x13.dfnode.v1.PositionR\x04role\x12!\n" +
 	"\froot_address\x18\x05 \x01(\tR\vrootAddress\"\xc8\x02\n" +
@@ -3796,7 +3796,7 @@ var file_dfnode_v1_job_proto_depIdxs = []int32{
 	54, // 7: dfnode.v1.TaskSpec.labels:type_name -> dfnode.v1.TaskSpec.LabelsEntry
 	7,  // 8: dfnode.v1.TaskSpec.devices:type_name -> dfnode.v1.Device
 	55, // 9: dfnode.v1.Device.attributes:type_name -> dfnode.v1.Device.AttributesEntry
-	8,  // 10: dfnode.v1.Placement.global:type_name -> dfnode.v1.Position
+	8,  // 10: dfnode.v1.Placement.world:type_name -> dfnode.v1.Position
 	8,  // 11: dfnode.v1.Placement.local:type_name -> dfnode.v1.Position
 	8,  // 12: dfnode.v1.Placement.role:type_name -> dfnode.v1.Position
 	3,  // 13: dfnode.v1.Job.spec:type_name -> dfnode.v1.JobSpec

@@ -72,6 +72,7 @@ type JobServiceClient interface {
 	// FailTask says that a member's command failed, which ends its generation. The failure spends a
 	// restart, or fails the job if none is left, once every member has answered a roll call. It spends
 	// nothing if a member is lost first or is draining, and does nothing if the generation is over.
+	// A recoverable job drops the member instead, if it can, and spends nothing; see JobSpec.recoverable.
 	FailTask(ctx context.Context, in *FailTaskRequest, opts ...grpc.CallOption) (*FailTaskResponse, error)
 	// AnswerRollCall shows that a task has outlived a failure; see TaskStatus.roll_call.
 	AnswerRollCall(ctx context.Context, in *AnswerRollCallRequest, opts ...grpc.CallOption) (*AnswerRollCallResponse, error)
@@ -331,6 +332,7 @@ type JobServiceServer interface {
 	// FailTask says that a member's command failed, which ends its generation. The failure spends a
 	// restart, or fails the job if none is left, once every member has answered a roll call. It spends
 	// nothing if a member is lost first or is draining, and does nothing if the generation is over.
+	// A recoverable job drops the member instead, if it can, and spends nothing; see JobSpec.recoverable.
 	FailTask(context.Context, *FailTaskRequest) (*FailTaskResponse, error)
 	// AnswerRollCall shows that a task has outlived a failure; see TaskStatus.roll_call.
 	AnswerRollCall(context.Context, *AnswerRollCallRequest) (*AnswerRollCallResponse, error)

@@ -22,101 +22,101 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Action is what an Operation does, and what its result then holds.
-type Action int32
+// StoreAction is what a StoreOperation does, and what its result then holds. More may be added.
+type StoreAction int32
 
 const (
-	Action_ACTION_UNSPECIFIED Action = 0
+	StoreAction_STORE_ACTION_UNSPECIFIED StoreAction = 0
 	// Gives the key the value.
-	Action_ACTION_SET Action = 1
+	StoreAction_STORE_ACTION_SET StoreAction = 1
 	// As SET, but the whole call fails with ALREADY_EXISTS if the key exists.
-	Action_ACTION_INSERT Action = 2
+	StoreAction_STORE_ACTION_INSERT StoreAction = 2
 	// As SET, if the key holds expected; a missing key counts as empty. The result has the value held
 	// afterwards, and a number of 1 if it was set.
-	Action_ACTION_COMPARE_AND_SET Action = 3
+	StoreAction_STORE_ACTION_COMPARE_AND_SET StoreAction = 3
 	// Adds delta to the decimal text in the key, or to 0 if it is missing; the sum wraps at 64 bits and is
 	// the result's number. The whole call fails with FAILED_PRECONDITION if the text is no such integer.
-	Action_ACTION_ADD Action = 4
+	StoreAction_STORE_ACTION_ADD StoreAction = 4
 	// As ADD, but skips leading white space and ignores what follows the digits, as TCPStore does.
-	Action_ACTION_ADD_LENIENT Action = 5
+	StoreAction_STORE_ACTION_ADD_LENIENT StoreAction = 5
 	// Appends the value, to nothing if the key is missing. The result's number is the new length.
-	Action_ACTION_APPEND Action = 6
+	StoreAction_STORE_ACTION_APPEND StoreAction = 6
 	// Removes the key. The result's number is 1 if it existed.
-	Action_ACTION_DELETE Action = 7
+	StoreAction_STORE_ACTION_DELETE StoreAction = 7
 	// Removes the keys that start with key. The result's number counts them.
-	Action_ACTION_DELETE_PREFIX Action = 8
+	StoreAction_STORE_ACTION_DELETE_PREFIX StoreAction = 8
 	// The result has the key's value.
-	Action_ACTION_GET Action = 9
+	StoreAction_STORE_ACTION_GET StoreAction = 9
 	// The whole call fails with FAILED_PRECONDITION unless the key exists and holds expected.
-	Action_ACTION_EXPECT Action = 10
+	StoreAction_STORE_ACTION_EXPECT StoreAction = 10
 	// Puts the value at the end of the queue. The result's number is the new length.
-	Action_ACTION_PUSH Action = 11
+	StoreAction_STORE_ACTION_PUSH StoreAction = 11
 	// Takes the first value of the queue, if any. The result's number is the length before.
-	Action_ACTION_POP Action = 12
+	StoreAction_STORE_ACTION_POP StoreAction = 12
 )
 
-// Enum value maps for Action.
+// Enum value maps for StoreAction.
 var (
-	Action_name = map[int32]string{
-		0:  "ACTION_UNSPECIFIED",
-		1:  "ACTION_SET",
-		2:  "ACTION_INSERT",
-		3:  "ACTION_COMPARE_AND_SET",
-		4:  "ACTION_ADD",
-		5:  "ACTION_ADD_LENIENT",
-		6:  "ACTION_APPEND",
-		7:  "ACTION_DELETE",
-		8:  "ACTION_DELETE_PREFIX",
-		9:  "ACTION_GET",
-		10: "ACTION_EXPECT",
-		11: "ACTION_PUSH",
-		12: "ACTION_POP",
+	StoreAction_name = map[int32]string{
+		0:  "STORE_ACTION_UNSPECIFIED",
+		1:  "STORE_ACTION_SET",
+		2:  "STORE_ACTION_INSERT",
+		3:  "STORE_ACTION_COMPARE_AND_SET",
+		4:  "STORE_ACTION_ADD",
+		5:  "STORE_ACTION_ADD_LENIENT",
+		6:  "STORE_ACTION_APPEND",
+		7:  "STORE_ACTION_DELETE",
+		8:  "STORE_ACTION_DELETE_PREFIX",
+		9:  "STORE_ACTION_GET",
+		10: "STORE_ACTION_EXPECT",
+		11: "STORE_ACTION_PUSH",
+		12: "STORE_ACTION_POP",
 	}
-	Action_value = map[string]int32{
-		"ACTION_UNSPECIFIED":     0,
-		"ACTION_SET":             1,
-		"ACTION_INSERT":          2,
-		"ACTION_COMPARE_AND_SET": 3,
-		"ACTION_ADD":             4,
-		"ACTION_ADD_LENIENT":     5,
-		"ACTION_APPEND":          6,
-		"ACTION_DELETE":          7,
-		"ACTION_DELETE_PREFIX":   8,
-		"ACTION_GET":             9,
-		"ACTION_EXPECT":          10,
-		"ACTION_PUSH":            11,
-		"ACTION_POP":             12,
+	StoreAction_value = map[string]int32{
+		"STORE_ACTION_UNSPECIFIED":     0,
+		"STORE_ACTION_SET":             1,
+		"STORE_ACTION_INSERT":          2,
+		"STORE_ACTION_COMPARE_AND_SET": 3,
+		"STORE_ACTION_ADD":             4,
+		"STORE_ACTION_ADD_LENIENT":     5,
+		"STORE_ACTION_APPEND":          6,
+		"STORE_ACTION_DELETE":          7,
+		"STORE_ACTION_DELETE_PREFIX":   8,
+		"STORE_ACTION_GET":             9,
+		"STORE_ACTION_EXPECT":          10,
+		"STORE_ACTION_PUSH":            11,
+		"STORE_ACTION_POP":             12,
 	}
 )
 
-func (x Action) Enum() *Action {
-	p := new(Action)
+func (x StoreAction) Enum() *StoreAction {
+	p := new(StoreAction)
 	*p = x
 	return p
 }
 
-func (x Action) String() string {
+func (x StoreAction) String() string {
 	return protoimpl.X.EnumStringOf(x.Descriptor(), protoreflect.EnumNumber(x))
 }
 
-func (Action) Descriptor() protoreflect.EnumDescriptor {
+func (StoreAction) Descriptor() protoreflect.EnumDescriptor {
 	return file_dfnode_v1_store_proto_enumTypes[0].Descriptor()
 }
 
-func (Action) Type() protoreflect.EnumType {
+func (StoreAction) Type() protoreflect.EnumType {
 	return &file_dfnode_v1_store_proto_enumTypes[0]
 }
 
-func (x Action) Number() protoreflect.EnumNumber {
+func (x StoreAction) Number() protoreflect.EnumNumber {
 	return protoreflect.EnumNumber(x)
 }
 
-// Deprecated: Use Action.Descriptor instead.
-func (Action) EnumDescriptor() ([]byte, []int) {
+// Deprecated: Use StoreAction.Descriptor instead.
+func (StoreAction) EnumDescriptor() ([]byte, []int) {
 	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{0}
 }
 
-// WaitFor says which keys a read waits for.
+// WaitFor says which keys a read waits for. More may be added.
 type WaitFor int32
 
 const (
@@ -329,10 +329,10 @@ func (*SetKeyResponse) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{2}
 }
 
-// Operation is one step of an update.
-type Operation struct {
+// StoreOperation is one step of an update.
+type StoreOperation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Action        Action                 `protobuf:"varint,1,opt,name=action,proto3,enum=dfnode.v1.Action" json:"action,omitempty"`
+	Action        StoreAction            `protobuf:"varint,1,opt,name=action,proto3,enum=dfnode.v1.StoreAction" json:"action,omitempty"`
 	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
 	Value         []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
 	Expected      []byte                 `protobuf:"bytes,4,opt,name=expected,proto3" json:"expected,omitempty"`
@@ -341,20 +341,20 @@ type Operation struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Operation) Reset() {
-	*x = Operation{}
+func (x *StoreOperation) Reset() {
+	*x = StoreOperation{}
 	mi := &file_dfnode_v1_store_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Operation) String() string {
+func (x *StoreOperation) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Operation) ProtoMessage() {}
+func (*StoreOperation) ProtoMessage() {}
 
-func (x *Operation) ProtoReflect() protoreflect.Message {
+func (x *StoreOperation) ProtoReflect() protoreflect.Message {
 	mi := &file_dfnode_v1_store_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -366,48 +366,48 @@ func (x *Operation) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Operation.ProtoReflect.Descriptor instead.
-func (*Operation) Descriptor() ([]byte, []int) {
+// Deprecated: Use StoreOperation.ProtoReflect.Descriptor instead.
+func (*StoreOperation) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{3}
 }
 
-func (x *Operation) GetAction() Action {
+func (x *StoreOperation) GetAction() StoreAction {
 	if x != nil {
 		return x.Action
 	}
-	return Action_ACTION_UNSPECIFIED
+	return StoreAction_STORE_ACTION_UNSPECIFIED
 }
 
-func (x *Operation) GetKey() string {
+func (x *StoreOperation) GetKey() string {
 	if x != nil {
 		return x.Key
 	}
 	return ""
 }
 
-func (x *Operation) GetValue() []byte {
+func (x *StoreOperation) GetValue() []byte {
 	if x != nil {
 		return x.Value
 	}
 	return nil
 }
 
-func (x *Operation) GetExpected() []byte {
+func (x *StoreOperation) GetExpected() []byte {
 	if x != nil {
 		return x.Expected
 	}
 	return nil
 }
 
-func (x *Operation) GetDelta() int64 {
+func (x *StoreOperation) GetDelta() int64 {
 	if x != nil {
 		return x.Delta
 	}
 	return 0
 }
 
-// OperationResult is what an Operation found; see Action.
-type OperationResult struct {
+// StoreResult is what a StoreOperation found; see StoreAction.
+type StoreResult struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// The key or queue existed before the operation.
 	Found         bool   `protobuf:"varint,1,opt,name=found,proto3" json:"found,omitempty"`
@@ -417,20 +417,20 @@ type OperationResult struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *OperationResult) Reset() {
-	*x = OperationResult{}
+func (x *StoreResult) Reset() {
+	*x = StoreResult{}
 	mi := &file_dfnode_v1_store_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *OperationResult) String() string {
+func (x *StoreResult) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*OperationResult) ProtoMessage() {}
+func (*StoreResult) ProtoMessage() {}
 
-func (x *OperationResult) ProtoReflect() protoreflect.Message {
+func (x *StoreResult) ProtoReflect() protoreflect.Message {
 	mi := &file_dfnode_v1_store_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -442,26 +442,26 @@ func (x *OperationResult) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use OperationResult.ProtoReflect.Descriptor instead.
-func (*OperationResult) Descriptor() ([]byte, []int) {
+// Deprecated: Use StoreResult.ProtoReflect.Descriptor instead.
+func (*StoreResult) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{4}
 }
 
-func (x *OperationResult) GetFound() bool {
+func (x *StoreResult) GetFound() bool {
 	if x != nil {
 		return x.Found
 	}
 	return false
 }
 
-func (x *OperationResult) GetValue() []byte {
+func (x *StoreResult) GetValue() []byte {
 	if x != nil {
 		return x.Value
 	}
 	return nil
 }
 
-func (x *OperationResult) GetNumber() int64 {
+func (x *StoreResult) GetNumber() int64 {
 	if x != nil {
 		return x.Number
 	}
@@ -472,7 +472,7 @@ func (x *OperationResult) GetNumber() int64 {
 type UpdateStoreRequest struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Store         *StoreID               `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
-	Operations    []*Operation           `protobuf:"bytes,2,rep,name=operations,proto3" json:"operations,omitempty"`
+	Operations    []*StoreOperation      `protobuf:"bytes,2,rep,name=operations,proto3" json:"operations,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -514,7 +514,7 @@ func (x *UpdateStoreRequest) GetStore() *StoreID {
 	return nil
 }
 
-func (x *UpdateStoreRequest) GetOperations() []*Operation {
+func (x *UpdateStoreRequest) GetOperations() []*StoreOperation {
 	if x != nil {
 		return x.Operations
 	}
@@ -524,7 +524,7 @@ func (x *UpdateStoreRequest) GetOperations() []*Operation {
 // UpdateStoreResponse holds a result for each operation.
 type UpdateStoreResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Results       []*OperationResult     `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
+	Results       []*StoreResult         `protobuf:"bytes,1,rep,name=results,proto3" json:"results,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -559,7 +559,7 @@ func (*UpdateStoreResponse) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
-func (x *UpdateStoreResponse) GetResults() []*OperationResult {
+func (x *UpdateStoreResponse) GetResults() []*StoreResult {
 	if x != nil {
 		return x.Results
 	}
@@ -645,8 +645,8 @@ func (x *GetKeysRequest) GetOrQueues() bool {
 	return false
 }
 
-// Entry is a key with what the store holds under it.
-type Entry struct {
+// StoreEntry is a key with what the store holds under it.
+type StoreEntry struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Key   string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	// It has a value, which may be empty.
@@ -658,20 +658,20 @@ type Entry struct {
 	sizeCache     protoimpl.SizeCache
 }
 
-func (x *Entry) Reset() {
-	*x = Entry{}
+func (x *StoreEntry) Reset() {
+	*x = StoreEntry{}
 	mi := &file_dfnode_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
 
-func (x *Entry) String() string {
+func (x *StoreEntry) String() string {
 	return protoimpl.X.MessageStringOf(x)
 }
 
-func (*Entry) ProtoMessage() {}
+func (*StoreEntry) ProtoMessage() {}
 
-func (x *Entry) ProtoReflect() protoreflect.Message {
+func (x *StoreEntry) ProtoReflect() protoreflect.Message {
 	mi := &file_dfnode_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
@@ -683,33 +683,33 @@ func (x *Entry) ProtoReflect() protoreflect.Message {
 	return mi.MessageOf(x)
 }
 
-// Deprecated: Use Entry.ProtoReflect.Descriptor instead.
-func (*Entry) Descriptor() ([]byte, []int) {
+// Deprecated: Use StoreEntry.ProtoReflect.Descriptor instead.
+func (*StoreEntry) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
-func (x *Entry) GetKey() string {
+func (x *StoreEntry) GetKey() string {
 	if x != nil {
 		return x.Key
 	}
 	return ""
 }
 
-func (x *Entry) GetFound() bool {
+func (x *StoreEntry) GetFound() bool {
 	if x != nil {
 		return x.Found
 	}
 	return false
 }
 
-func (x *Entry) GetValue() []byte {
+func (x *StoreEntry) GetValue() []byte {
 	if x != nil {
 		return x.Value
 	}
 	return nil
 }
 
-func (x *Entry) GetQueueLength() int64 {
+func (x *StoreEntry) GetQueueLength() int64 {
 	if x != nil {
 		return x.QueueLength
 	}
@@ -719,7 +719,7 @@ func (x *Entry) GetQueueLength() int64 {
 // GetKeysResponse holds an entry for each key asked for.
 type GetKeysResponse struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
-	Entries []*Entry               `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	Entries []*StoreEntry          `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	// How many keys the store has in all.
 	KeyCount      int64 `protobuf:"varint,2,opt,name=key_count,json=keyCount,proto3" json:"key_count,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -756,7 +756,7 @@ func (*GetKeysResponse) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
-func (x *GetKeysResponse) GetEntries() []*Entry {
+func (x *GetKeysResponse) GetEntries() []*StoreEntry {
 	if x != nil {
 		return x.Entries
 	}
@@ -852,7 +852,7 @@ func (x *ListKeysRequest) GetPageToken() string {
 // ListKeysResponse is a page of keys.
 type ListKeysResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
-	Entries       []*Entry               `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
+	Entries       []*StoreEntry          `protobuf:"bytes,1,rep,name=entries,proto3" json:"entries,omitempty"`
 	NextPageToken string                 `protobuf:"bytes,2,opt,name=next_page_token,json=nextPageToken,proto3" json:"next_page_token,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -888,7 +888,7 @@ func (*ListKeysResponse) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
-func (x *ListKeysResponse) GetEntries() []*Entry {
+func (x *ListKeysResponse) GetEntries() []*StoreEntry {
 	if x != nil {
 		return x.Entries
 	}
@@ -1339,37 +1339,38 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\"\x10\n" +
-	"\x0eSetKeyResponse\"\x90\x01\n" +
-	"\tOperation\x12)\n" +
-	"\x06action\x18\x01 \x01(\x0e2\x11.dfnode.v1.ActionR\x06action\x12\x10\n" +
+	"\x0eSetKeyResponse\"\x9a\x01\n" +
+	"\x0eStoreOperation\x12.\n" +
+	"\x06action\x18\x01 \x01(\x0e2\x16.dfnode.v1.StoreActionR\x06action\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x12\x1a\n" +
 	"\bexpected\x18\x04 \x01(\fR\bexpected\x12\x14\n" +
-	"\x05delta\x18\x05 \x01(\x03R\x05delta\"U\n" +
-	"\x0fOperationResult\x12\x14\n" +
+	"\x05delta\x18\x05 \x01(\x03R\x05delta\"Q\n" +
+	"\vStoreResult\x12\x14\n" +
 	"\x05found\x18\x01 \x01(\bR\x05found\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x16\n" +
-	"\x06number\x18\x03 \x01(\x03R\x06number\"t\n" +
+	"\x06number\x18\x03 \x01(\x03R\x06number\"y\n" +
 	"\x12UpdateStoreRequest\x12(\n" +
-	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x124\n" +
+	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x129\n" +
 	"\n" +
-	"operations\x18\x02 \x03(\v2\x14.dfnode.v1.OperationR\n" +
-	"operations\"K\n" +
-	"\x13UpdateStoreResponse\x124\n" +
-	"\aresults\x18\x01 \x03(\v2\x1a.dfnode.v1.OperationResultR\aresults\"\xb7\x01\n" +
+	"operations\x18\x02 \x03(\v2\x19.dfnode.v1.StoreOperationR\n" +
+	"operations\"G\n" +
+	"\x13UpdateStoreResponse\x120\n" +
+	"\aresults\x18\x01 \x03(\v2\x16.dfnode.v1.StoreResultR\aresults\"\xb7\x01\n" +
 	"\x0eGetKeysRequest\x12(\n" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\tR\x04keys\x12-\n" +
 	"\bwait_for\x18\x03 \x01(\x0e2\x12.dfnode.v1.WaitForR\awaitFor\x12\x1b\n" +
 	"\tkeys_only\x18\x04 \x01(\bR\bkeysOnly\x12\x1b\n" +
-	"\tor_queues\x18\x05 \x01(\bR\borQueues\"h\n" +
-	"\x05Entry\x12\x10\n" +
+	"\tor_queues\x18\x05 \x01(\bR\borQueues\"m\n" +
+	"\n" +
+	"StoreEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05found\x18\x02 \x01(\bR\x05found\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\x12!\n" +
-	"\fqueue_length\x18\x04 \x01(\x03R\vqueueLength\"Z\n" +
-	"\x0fGetKeysResponse\x12*\n" +
-	"\aentries\x18\x01 \x03(\v2\x10.dfnode.v1.EntryR\aentries\x12\x1b\n" +
+	"\fqueue_length\x18\x04 \x01(\x03R\vqueueLength\"_\n" +
+	"\x0fGetKeysResponse\x12/\n" +
+	"\aentries\x18\x01 \x03(\v2\x15.dfnode.v1.StoreEntryR\aentries\x12\x1b\n" +
 	"\tkey_count\x18\x02 \x01(\x03R\bkeyCount\"\xac\x01\n" +
 	"\x0fListKeysRequest\x12(\n" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x16\n" +
@@ -1377,9 +1378,9 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\tkeys_only\x18\x03 \x01(\bR\bkeysOnly\x12\x1b\n" +
 	"\tpage_size\x18\x04 \x01(\x03R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x05 \x01(\tR\tpageToken\"f\n" +
-	"\x10ListKeysResponse\x12*\n" +
-	"\aentries\x18\x01 \x03(\v2\x10.dfnode.v1.EntryR\aentries\x12&\n" +
+	"page_token\x18\x05 \x01(\tR\tpageToken\"k\n" +
+	"\x10ListKeysResponse\x12/\n" +
+	"\aentries\x18\x01 \x03(\v2\x15.dfnode.v1.StoreEntryR\aentries\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"\x8e\x01\n" +
 	"\x11SendTensorRequest\x12(\n" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x10\n" +
@@ -1403,26 +1404,22 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\tR\x04step\"\x19\n" +
-	"\x17ResetRendezvousResponse*\x8b\x02\n" +
-	"\x06Action\x12\x16\n" +
-	"\x12ACTION_UNSPECIFIED\x10\x00\x12\x0e\n" +
-	"\n" +
-	"ACTION_SET\x10\x01\x12\x11\n" +
-	"\rACTION_INSERT\x10\x02\x12\x1a\n" +
-	"\x16ACTION_COMPARE_AND_SET\x10\x03\x12\x0e\n" +
-	"\n" +
-	"ACTION_ADD\x10\x04\x12\x16\n" +
-	"\x12ACTION_ADD_LENIENT\x10\x05\x12\x11\n" +
-	"\rACTION_APPEND\x10\x06\x12\x11\n" +
-	"\rACTION_DELETE\x10\a\x12\x18\n" +
-	"\x14ACTION_DELETE_PREFIX\x10\b\x12\x0e\n" +
-	"\n" +
-	"ACTION_GET\x10\t\x12\x11\n" +
-	"\rACTION_EXPECT\x10\n" +
-	"\x12\x0f\n" +
-	"\vACTION_PUSH\x10\v\x12\x0e\n" +
-	"\n" +
-	"ACTION_POP\x10\f*G\n" +
+	"\x17ResetRendezvousResponse*\xde\x02\n" +
+	"\vStoreAction\x12\x1c\n" +
+	"\x18STORE_ACTION_UNSPECIFIED\x10\x00\x12\x14\n" +
+	"\x10STORE_ACTION_SET\x10\x01\x12\x17\n" +
+	"\x13STORE_ACTION_INSERT\x10\x02\x12 \n" +
+	"\x1cSTORE_ACTION_COMPARE_AND_SET\x10\x03\x12\x14\n" +
+	"\x10STORE_ACTION_ADD\x10\x04\x12\x1c\n" +
+	"\x18STORE_ACTION_ADD_LENIENT\x10\x05\x12\x17\n" +
+	"\x13STORE_ACTION_APPEND\x10\x06\x12\x17\n" +
+	"\x13STORE_ACTION_DELETE\x10\a\x12\x1e\n" +
+	"\x1aSTORE_ACTION_DELETE_PREFIX\x10\b\x12\x14\n" +
+	"\x10STORE_ACTION_GET\x10\t\x12\x17\n" +
+	"\x13STORE_ACTION_EXPECT\x10\n" +
+	"\x12\x15\n" +
+	"\x11STORE_ACTION_PUSH\x10\v\x12\x14\n" +
+	"\x10STORE_ACTION_POP\x10\f*G\n" +
 	"\aWaitFor\x12\x18\n" +
 	"\x14WAIT_FOR_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fWAIT_FOR_ALL\x10\x01\x12\x10\n" +
@@ -1453,17 +1450,17 @@ func file_dfnode_v1_store_proto_rawDescGZIP() []byte {
 var file_dfnode_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
 var file_dfnode_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
 var file_dfnode_v1_store_proto_goTypes = []any{
-	(Action)(0),                     // 0: dfnode.v1.Action
+	(StoreAction)(0),                // 0: dfnode.v1.StoreAction
 	(WaitFor)(0),                    // 1: dfnode.v1.WaitFor
 	(*StoreID)(nil),                 // 2: dfnode.v1.StoreID
 	(*SetKeyRequest)(nil),           // 3: dfnode.v1.SetKeyRequest
 	(*SetKeyResponse)(nil),          // 4: dfnode.v1.SetKeyResponse
-	(*Operation)(nil),               // 5: dfnode.v1.Operation
-	(*OperationResult)(nil),         // 6: dfnode.v1.OperationResult
+	(*StoreOperation)(nil),          // 5: dfnode.v1.StoreOperation
+	(*StoreResult)(nil),             // 6: dfnode.v1.StoreResult
 	(*UpdateStoreRequest)(nil),      // 7: dfnode.v1.UpdateStoreRequest
 	(*UpdateStoreResponse)(nil),     // 8: dfnode.v1.UpdateStoreResponse
 	(*GetKeysRequest)(nil),          // 9: dfnode.v1.GetKeysRequest
-	(*Entry)(nil),                   // 10: dfnode.v1.Entry
+	(*StoreEntry)(nil),              // 10: dfnode.v1.StoreEntry
 	(*GetKeysResponse)(nil),         // 11: dfnode.v1.GetKeysResponse
 	(*ListKeysRequest)(nil),         // 12: dfnode.v1.ListKeysRequest
 	(*ListKeysResponse)(nil),        // 13: dfnode.v1.ListKeysResponse
@@ -1480,15 +1477,15 @@ var file_dfnode_v1_store_proto_goTypes = []any{
 }
 var file_dfnode_v1_store_proto_depIdxs = []int32{
 	2,  // 0: dfnode.v1.SetKeyRequest.store:type_name -> dfnode.v1.StoreID
-	0,  // 1: dfnode.v1.Operation.action:type_name -> dfnode.v1.Action
+	0,  // 1: dfnode.v1.StoreOperation.action:type_name -> dfnode.v1.StoreAction
 	2,  // 2: dfnode.v1.UpdateStoreRequest.store:type_name -> dfnode.v1.StoreID
-	5,  // 3: dfnode.v1.UpdateStoreRequest.operations:type_name -> dfnode.v1.Operation
-	6,  // 4: dfnode.v1.UpdateStoreResponse.results:type_name -> dfnode.v1.OperationResult
+	5,  // 3: dfnode.v1.UpdateStoreRequest.operations:type_name -> dfnode.v1.StoreOperation
+	6,  // 4: dfnode.v1.UpdateStoreResponse.results:type_name -> dfnode.v1.StoreResult
 	2,  // 5: dfnode.v1.GetKeysRequest.store:type_name -> dfnode.v1.StoreID
 	1,  // 6: dfnode.v1.GetKeysRequest.wait_for:type_name -> dfnode.v1.WaitFor
-	10, // 7: dfnode.v1.GetKeysResponse.entries:type_name -> dfnode.v1.Entry
+	10, // 7: dfnode.v1.GetKeysResponse.entries:type_name -> dfnode.v1.StoreEntry
 	2,  // 8: dfnode.v1.ListKeysRequest.store:type_name -> dfnode.v1.StoreID
-	10, // 9: dfnode.v1.ListKeysResponse.entries:type_name -> dfnode.v1.Entry
+	10, // 9: dfnode.v1.ListKeysResponse.entries:type_name -> dfnode.v1.StoreEntry
 	2,  // 10: dfnode.v1.SendTensorRequest.store:type_name -> dfnode.v1.StoreID
 	22, // 11: dfnode.v1.SendTensorRequest.tensor:type_name -> dfnode.v1.Tensor
 	2,  // 12: dfnode.v1.ReceiveTensorRequest.store:type_name -> dfnode.v1.StoreID

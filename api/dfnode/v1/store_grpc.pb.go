@@ -38,6 +38,9 @@ const (
 //
 // A key is UTF-8 of at most 32 KiB, and a value at most 16 MiB. Keys, queues and the rendezvous do not
 // see each other's names.
+//
+// Names that start with "dfnode-", "tcpstore:", "tcpstore-", "xla:", "xla-" or "torchrun/" are reserved
+// for dfnode's launcher, gateways and torchrun backend. Nothing refuses a write to one.
 type StoreServiceClient interface {
 	// SetKey gives a key a value.
 	SetKey(ctx context.Context, in *SetKeyRequest, opts ...grpc.CallOption) (*SetKeyResponse, error)
@@ -156,6 +159,9 @@ func (c *storeServiceClient) ResetRendezvous(ctx context.Context, in *ResetRende
 //
 // A key is UTF-8 of at most 32 KiB, and a value at most 16 MiB. Keys, queues and the rendezvous do not
 // see each other's names.
+//
+// Names that start with "dfnode-", "tcpstore:", "tcpstore-", "xla:", "xla-" or "torchrun/" are reserved
+// for dfnode's launcher, gateways and torchrun backend. Nothing refuses a write to one.
 type StoreServiceServer interface {
 	// SetKey gives a key a value.
 	SetKey(context.Context, *SetKeyRequest) (*SetKeyResponse, error)

@@ -22,7 +22,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// Absence says why a party is not at a sync point.
+// Absence says why a party is not at a sync point. More may be added.
 type Absence int32
 
 const (

@@ -22,6 +22,7 @@ const (
 )
 
 // DType is the type of a tensor's elements. Elements lie in row-major order, little-endian, unpadded.
+// More values may be added.
 type DType int32
 
 const (

@@ -21,7 +21,7 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
-// VariableAction is what a VariableWrite does.
+// VariableAction is what a VariableWrite does. More may be added.
 type VariableAction int32
 
 const (

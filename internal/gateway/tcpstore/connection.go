@@ -105,7 +105,7 @@ func (c *connection) send(ctx context.Context, written <-chan struct{}, reply []
 }
 
 // start begins a write that has no reply.
-func (c *connection) start(ops ...client.Op) error {
+func (c *connection) start(ops ...client.StoreOperation) error {
 	weight := int64(writeOverhead)
 	for _, op := range ops {
 		weight += int64(len(op.Key) + len(op.Value))

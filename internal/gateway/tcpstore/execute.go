@@ -26,16 +26,16 @@ func (c *connection) execute(r request) ([]byte, error) {
 	case opSet, opMultiSet:
 		return nil, c.set(r)
 	case opAppend:
-		return nil, c.start(client.Op{Action: client.OpAppend, Key: storeKey(r.keys[0]), Value: r.values[0]})
+		return nil, c.start(client.StoreOperation{Action: client.OpAppend, Key: storeKey(r.keys[0]), Value: r.values[0]})
 	case opQueuePush:
-		return nil, c.start(client.Op{Action: client.OpPush, Key: storeKey(r.keys[0]), Value: r.values[0]})
+		return nil, c.start(client.StoreOperation{Action: client.OpPush, Key: storeKey(r.keys[0]), Value: r.values[0]})
 	case opCompareSet:
 		return c.compareSet(r.keys[0], r.values[0], r.values[1])
 	case opAdd:
-		result, err := c.do(r.keys[0], client.Op{Action: client.OpAddLenient, Delta: r.number})
+		result, err := c.do(r.keys[0], client.StoreOperation{Action: client.OpAddLenient, Delta: r.number})
 		return appendNumber(nil, result.Number), err
 	case opDelete:
-		result, err := c.do(r.keys[0], client.Op{Action: client.OpDelete})
+		result, err := c.do(r.keys[0], client.StoreOperation{Action: client.OpDelete})
 		return appendNumber(nil, result.Number), err
 	case opQueuePop:
 		return c.pop(r.keys[0])
@@ -56,16 +56,16 @@ func (c *connection) execute(r request) ([]byte, error) {
 	return nil, fmt.Errorf("opcode %d is not served", r.op)
 }
 
-func (c *connection) do(key string, op client.Op) (client.Result, error) {
+func (c *connection) do(key string, op client.StoreOperation) (client.StoreResult, error) {
 	op.Key = storeKey(key)
 	return c.store.Do(c.ctx, op)
 }
 
 func (c *connection) set(r request) error {
-	var ops []client.Op
+	var ops []client.StoreOperation
 	size := 0
 	for i, key := range storeKeys(r.keys) {
-		ops, size = append(ops, client.Op{Action: client.OpSet, Key: key, Value: r.values[i]}), size+len(key)+len(r.values[i])
+		ops, size = append(ops, client.StoreOperation{Action: client.OpSet, Key: key, Value: r.values[i]}), size+len(key)+len(r.values[i])
 		if size >= atomicBytes || i == len(r.keys)-1 {
 			if err := c.start(ops...); err != nil {
 				return err
@@ -77,7 +77,7 @@ func (c *connection) set(r request) error {
 }
 
 func (c *connection) compareSet(key string, expected, value []byte) ([]byte, error) {
-	result, err := c.do(key, client.Op{Action: client.OpCompareAndSet, Expected: expected, Value: value})
+	result, err := c.do(key, client.StoreOperation{Action: client.OpCompareAndSet, Expected: expected, Value: value})
 	if !result.Found && len(expected) > 0 {
 		result.Value = expected // as PyTorch answers
 	}
@@ -85,7 +85,7 @@ func (c *connection) compareSet(key string, expected, value []byte) ([]byte, err
 }
 
 func (c *connection) pop(key string) ([]byte, error) {
-	result, err := c.do(key, client.Op{Action: client.OpPop})
+	result, err := c.do(key, client.StoreOperation{Action: client.OpPop})
 	reply := appendNumber(nil, result.Number)
 	if result.Number > 0 {
 		reply = appendBytes(reply, result.Value)
@@ -115,7 +115,7 @@ func (c *connection) check(r request) ([]byte, error) {
 }
 
 // missing returns the keys that name neither a value nor a queue.
-func missing(keys []string, entries []client.Entry) (absent []string) {
+func missing(keys []string, entries []client.StoreEntry) (absent []string) {
 	for i, entry := range entries {
 		if !entry.Found && entry.QueueLength == 0 {
 			absent = append(absent, keys[i])

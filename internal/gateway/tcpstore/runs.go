@@ -117,7 +117,7 @@ func (r *run) arrive(ctx context.Context) error {
 // again if the arrival does not show yet, or another gateway has just begun the run.
 func (r *run) enlist(ctx context.Context, id string) (bool, error) {
 	// Appending nothing makes the key exist.
-	results, err := r.store.Update(ctx, client.Op{Action: client.OpAppend, Key: r.listKey}, client.Op{Action: client.OpGet, Key: r.listKey})
+	results, err := r.store.Update(ctx, client.StoreOperation{Action: client.OpAppend, Key: r.listKey}, client.StoreOperation{Action: client.OpGet, Key: r.listKey})
 	if err != nil {
 		return false, err
 	}
@@ -128,9 +128,9 @@ func (r *run) enlist(ctx context.Context, id string) (bool, error) {
 	} else if err != nil {
 		return false, err
 	}
-	ops := []client.Op{{Action: client.OpAppend, Key: r.listKey, Value: []byte(id + " ")}}
+	ops := []client.StoreOperation{{Action: client.OpAppend, Key: r.listKey, Value: []byte(id + " ")}}
 	if !slices.ContainsFunc(info.Waiting, func(other string) bool { return bytes.Contains(list, []byte(other)) }) {
-		ops = append([]client.Op{
+		ops = append([]client.StoreOperation{
 			{Action: client.OpExpect, Key: r.listKey, Expected: list},
 			{Action: client.OpDeletePrefix, Key: storeKey(r.prefix)},
 			{Action: client.OpDeletePrefix, Key: releasePrefix + storeKey(r.prefix)},

@@ -34,7 +34,7 @@ type Server struct {
 	runs     []*run
 	logger   *slog.Logger
 	pipeline *semaphore.Weighted
-	reads    merge.Group[readKey, []client.Entry]
+	reads    merge.Group[readKey, []client.StoreEntry]
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -87,8 +87,8 @@ type readKey struct {
 }
 
 // read sees every write that this server has started. Equal opcodes must come with equal options.
-func (s *Server) read(ctx context.Context, op opcode, keys []string, options ...client.ReadOption) ([]client.Entry, error) {
-	read := func(ctx context.Context) ([]client.Entry, error) {
+func (s *Server) read(ctx context.Context, op opcode, keys []string, options ...client.ReadOption) ([]client.StoreEntry, error) {
+	read := func(ctx context.Context) ([]client.StoreEntry, error) {
 		return s.store.Read(ctx, storeKeys(keys), options...)
 	}
 	if len(keys) != 1 {

@@ -80,12 +80,12 @@ func (c *connection) waitForKeys(keys []string) error {
 func (c *connection) barrier(key string, size int64) error {
 	mark := fmt.Sprint(releasePrefix, storeKey(key), " ", size)
 	results, err := c.store.Update(c.ctx,
-		client.Op{Action: client.OpAddLenient, Key: storeKey(key), Delta: 1}, client.Op{Action: client.OpDelete, Key: mark})
+		client.StoreOperation{Action: client.OpAddLenient, Key: storeKey(key), Delta: 1}, client.StoreOperation{Action: client.OpDelete, Key: mark})
 	if err != nil {
 		return err
 	}
 	if results[0].Number >= size {
-		if err := c.start(client.Op{Action: client.OpSet, Key: mark}); err != nil {
+		if err := c.start(client.StoreOperation{Action: client.OpSet, Key: mark}); err != nil {
 			return err
 		}
 		c.send(c.ctx, c.written, []byte{replyReady})

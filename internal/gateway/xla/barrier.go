@@ -78,6 +78,14 @@ func (p *process) barrier(ctx context.Context, r request) (proto.Message, error)
 	return nil, payloadError{fmt.Errorf("barrier %q: %w", r.key, err), "BarrierError", &pb.BarrierError{Id: r.key, Counter: r.number}}
 }
 
+// amongOrAll waits for the tasks named, or with none for the whole generation.
+func amongOrAll(tasks []string) []client.SyncOption {
+	if len(tasks) == 0 {
+		return nil
+	}
+	return []client.SyncOption{client.Among(tasks...)}
+}
+
 func (p *process) arrive(ctx context.Context, name string, r request) error {
 	among, err := p.among(r.ranks)
 	if err != nil {
@@ -91,7 +99,7 @@ func (p *process) arrive(ctx context.Context, name string, r request) error {
 			giveUp()
 		}
 	}).Stop()
-	err = p.generation.Sync(waiting, name, client.Among(among...), client.InRound(1), client.WithRetention(retention))
+	_, err = p.generation.Sync(waiting, name, append(amongOrAll(among), client.InRound(1), client.WithRetention(retention))...)
 	if errors.Is(err, client.ErrOutcomeUnknown) { // the time ran out during an outage
 		if _, unreleased := p.generation.SyncPoint(name).Values(ctx, 1); unreleased == nil {
 			return nil
@@ -106,7 +114,7 @@ func (p *process) arrive(ctx context.Context, name string, r request) error {
 // settle records a barrier's failure, and returns the first that was recorded.
 func (p *process) settle(ctx context.Context, name string, cause error) error {
 	failure := fault.From(cause)
-	first, err := p.generation.Store().Do(ctx, client.Op{
+	first, err := p.generation.Store().Do(ctx, client.StoreOperation{
 		Action: client.OpCompareAndSet, Key: failedPrefix + name, Value: append([]byte{byte(failure.Code)}, failure.Message...),
 	})
 	if err != nil || len(first.Value) == 0 || first.Value[0] == byte(codes.OK) {
@@ -142,7 +150,7 @@ func (p *process) alive(ctx context.Context, ranks []int32) (proto.Message, erro
 		name += fmt.Sprintf("/%.8x", sha256.Sum256(fmt.Append(nil, among)))
 	}
 	point := p.generation.SyncPoint(name)
-	round, err := point.Contribute(ctx, taskName(p.rank), binary.BigEndian.AppendUint64(nil, p.incarnation), client.Among(among...))
+	round, err := point.Contribute(ctx, taskName(p.rank), binary.BigEndian.AppendUint64(nil, p.incarnation), amongOrAll(among)...)
 	if err != nil {
 		return nil, err
 	}
@@ -179,7 +187,7 @@ func (p *process) watch(ctx context.Context, known int64) (proto.Message, error)
 		}
 		response.Version = int64(p.Size)
 		for _, member := range roster.Members {
-			task := response.Tasks[member.Placement.Global.Rank]
+			task := response.Tasks[member.Placement.World.Rank]
 			switch task.Incarnation = member.Incarnation; member.State {
 			case client.TaskAlive, client.TaskDraining:
 				task.State = stateConnected

@@ -193,7 +193,7 @@ func (p *process) meet(task *worker.Task) (*worker.Generation, error) {
 		if err != nil {
 			return nil, err
 		}
-		switch err := g.Sync(p.ctx, "initialize"); {
+		switch _, err := g.Sync(p.ctx, "initialize"); {
 		case err == nil:
 			return g, nil
 		case !errors.Is(err, client.ErrConflict) && !errors.Is(err, client.ErrMemberDied) && !errors.Is(err, client.ErrJobEnded):
@@ -263,7 +263,7 @@ func (p *process) shutDown(ctx context.Context) error {
 	defer cancel()
 	if !p.recoverable && p.ctx.Err() == nil {
 		done := p.record.Await(activity.Barrier, "shutdown")
-		err := p.generation.Sync(ctx, "shutdown")
+		_, err := p.generation.Sync(ctx, "shutdown")
 		if done(); err != nil {
 			return fmt.Errorf("waiting for every process to shut down: %w", err)
 		}

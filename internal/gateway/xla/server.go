@@ -59,7 +59,7 @@ type Server struct {
 	ctx     context.Context
 	stop    context.CancelCauseFunc
 	running sync.WaitGroup
-	reads   merge.Group[readKey, []client.Entry]
+	reads   merge.Group[readKey, []client.StoreEntry]
 	rounds  merge.Group[roundKey, []client.Party]
 
 	mu            sync.Mutex

@@ -34,15 +34,15 @@ type readKey struct {
 	wait       bool
 }
 
-func (p *process) read(ctx context.Context, key string, wait bool) (client.Entry, error) {
-	entries, err := p.reads.Do(ctx, readKey{p.generation.Generation, key, wait}, func(ctx context.Context) ([]client.Entry, error) {
+func (p *process) read(ctx context.Context, key string, wait bool) (client.StoreEntry, error) {
+	entries, err := p.reads.Do(ctx, readKey{p.generation.Generation, key, wait}, func(ctx context.Context) ([]client.StoreEntry, error) {
 		if wait {
 			return p.generation.Store().Read(ctx, []string{key}, client.WaitForAll())
 		}
 		return p.generation.Store().Read(ctx, []string{key})
 	})
 	if err != nil {
-		return client.Entry{}, err
+		return client.StoreEntry{}, err
 	}
 	return entries[0], nil
 }
@@ -59,7 +59,7 @@ func (p *process) get(ctx context.Context, key string, wait bool) (proto.Message
 }
 
 func (p *process) insert(ctx context.Context, key string, value []byte, overwrite bool) error {
-	op := client.Op{Action: client.OpInsert, Key: storeKey(key), Value: value}
+	op := client.StoreOperation{Action: client.OpInsert, Key: storeKey(key), Value: value}
 	if overwrite {
 		op.Action = client.OpSet
 	}
@@ -88,7 +88,7 @@ func (p *process) list(ctx context.Context, directory string) (proto.Message, er
 
 func (p *process) delete(ctx context.Context, key string) error {
 	key = storeKey(key)
-	_, err := p.generation.Store().Update(ctx, client.Op{Action: client.OpDelete, Key: key}, client.Op{Action: client.OpDeletePrefix, Key: key + "/"})
+	_, err := p.generation.Store().Update(ctx, client.StoreOperation{Action: client.OpDelete, Key: key}, client.StoreOperation{Action: client.OpDeletePrefix, Key: key + "/"})
 	return err
 }
 

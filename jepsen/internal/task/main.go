@@ -71,13 +71,13 @@ func work(ctx context.Context, g *worker.Generation) error {
 	if err != nil {
 		return err
 	}
-	news := check.TaskNews{Generation: g.Generation, Rank: g.Global.Rank, Size: g.Global.Size}
+	news := check.TaskNews{Generation: g.Generation, Rank: g.World.Rank, Size: g.World.Size}
 	for _, member := range roster.Members {
 		news.Members = append(news.Members, member.Name)
 	}
 	tell(check.SawRoster, news)
 	for ; ; time.Sleep(stepInterval) {
-		parties, err := g.SyncPoint("step").Gather(ctx, g.Task().Name(), []byte(strconv.Itoa(g.Global.Rank)))
+		parties, err := g.SyncPoint("step").Gather(ctx, g.Task().Name(), []byte(strconv.Itoa(g.World.Rank)))
 		if err != nil {
 			return err
 		}

@@ -17,7 +17,7 @@ type bank []string
 // playBank has every client move money between the same accounts, in three ways, and take snapshots.
 func playBank(r *round) error {
 	var b bank
-	var opening, closing client.Update
+	var opening, closing client.VariableUpdate
 	for i := range model.Accounts {
 		b = append(b, fmt.Sprint(r.name, "/", i))
 		opening.Writes = append(opening.Writes, client.AssignTo(b[i], money(model.OpeningBalance)))
@@ -50,7 +50,7 @@ func (b bank) meddle(a *actor) (err error) {
 		case 0:
 			_, _, err = b.snapshot(a, a.impatient)
 		case 1:
-			err = transfer(a, p, client.Update{Writes: []client.Write{client.SubtractFrom(b[p.From], money(p.Amount)), client.AddTo(b[p.To], money(p.Amount))}})
+			err = transfer(a, p, client.VariableUpdate{Writes: []client.Write{client.SubtractFrom(b[p.From], money(p.Amount)), client.AddTo(b[p.To], money(p.Amount))}})
 		case 2:
 			err = b.readAndTransfer(a, p, 0)
 		default:
@@ -73,7 +73,7 @@ func (b bank) snapshot(a *actor, manner func(call) call) (accounts []client.Vari
 	return accounts, balances, err
 }
 
-func transfer(a *actor, p model.Payment, update client.Update) error {
+func transfer(a *actor, p model.Payment, update client.VariableUpdate) error {
 	return a.record(a.ctx, model.Transfer, p, a.anyManner(func(ctx context.Context) (any, error) {
 		_, err := a.client.UpdateVariables(ctx, update)
 		return nil, err
@@ -86,7 +86,7 @@ func (b bank) readAndTransfer(a *actor, p model.Payment, lockToken uint64) error
 	if err != nil || balances[p.From] < p.Amount || !a.think() {
 		return err
 	}
-	update := client.Update{LockToken: lockToken}
+	update := client.VariableUpdate{LockToken: lockToken}
 	for _, side := range [][2]int64{{int64(p.From), -p.Amount}, {int64(p.To), p.Amount}} {
 		account := accounts[side[0]]
 		update.Writes = append(update.Writes, client.AssignTo(account.Name, money(balances[side[0]]+side[1])))

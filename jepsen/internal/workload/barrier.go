@@ -116,7 +116,7 @@ func (barrierRound) take(a *actor, in model.BarrierCall, batch *client.Batch) ca
 		options = append(options, client.WithLease(endlessLease))
 	}
 	if in.SmallBatch {
-		options = append(options, client.WithSmallBatch())
+		options = append(options, client.WithAllowSmallBatch())
 	}
 	return func(ctx context.Context) (_ any, err error) {
 		*batch, err = a.client.Barrier(a.name).Take(ctx, in.Count, options...)

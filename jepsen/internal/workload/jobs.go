@@ -50,7 +50,7 @@ func playJobs(r *round) error {
 	if err := errors.Join(j.loseMember(), j.listEvicted(job)); err != nil {
 		return err
 	}
-	return job.Delete(r.ctx, true)
+	return job.Delete(r.ctx, client.DeleteJobOptions{Force: true})
 }
 
 func (j *jobRound) loseMember() error {

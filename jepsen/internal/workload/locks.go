@@ -101,7 +101,7 @@ func mark(a *actor, token uint64, names []string) error {
 	if a.think(); token != 0 && !a.last && a.oneIn(4) {
 		wait.For(a.ctx, shortLease+a.upTo(shortLease))
 	}
-	use, update := check.LockUse{Token: token, Mark: int64(a.next()), Names: names}, client.Update{LockToken: token}
+	use, update := check.LockUse{Token: token, Mark: int64(a.next()), Names: names}, client.VariableUpdate{LockToken: token}
 	for _, v := range found {
 		update.Writes = append(update.Writes, client.AssignTo(v.Name, tensor.Vector(append(marksOf(v), use.Mark))))
 		if token == 0 {

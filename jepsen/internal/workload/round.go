@@ -105,7 +105,7 @@ func outcomeOf(err error) string {
 		{client.ErrOutcomeUnknown, history.Unknown},
 		{context.DeadlineExceeded, history.NoEffect},
 		{context.Canceled, history.NoEffect},
-		{client.ErrClosed, model.Closed},
+		{client.ErrBarrierClosed, model.Closed},
 		{client.ErrDrained, model.Drained},
 		{client.ErrDuplicateKey, model.Duplicate},
 		{client.ErrLeaseLost, model.LeaseLost},

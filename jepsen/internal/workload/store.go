@@ -20,7 +20,7 @@ var storeKeys = []string{"a", "b"}
 // storeActions has the frequent ones twice.
 var storeActions = []struct {
 	name   string
-	action client.Action
+	action client.StoreAction
 }{
 	{model.Set, client.OpSet}, {model.SetNew, client.OpInsert}, {model.CompareAndSet, client.OpCompareAndSet},
 	{model.CompareAndSet, client.OpCompareAndSet}, {model.Add, client.OpAdd}, {model.Add, client.OpAdd},
@@ -38,7 +38,7 @@ func playStore(r *round) error {
 				return err
 			}
 			return a.record(a.ctx, model.Update, []model.StoreOp{{Action: model.Set, Key: lastKey}}, a.insisting(func(ctx context.Context) (any, error) {
-				result, err := storeOf(a).Do(ctx, client.Op{Action: client.OpSet, Key: lastKey})
+				result, err := storeOf(a).Do(ctx, client.StoreOperation{Action: client.OpSet, Key: lastKey})
 				return []model.Found{{Found: result.Found}}, err
 			}))
 		})
@@ -50,7 +50,7 @@ func playStore(r *round) error {
 	if err := readStore(auditor, model.Read, auditor.insisting, storeKeys...); err != nil {
 		return err
 	}
-	return auditor.client.Job(r.name).Delete(r.ctx, true)
+	return auditor.client.Job(r.name).Delete(r.ctx, client.DeleteJobOptions{Force: true})
 }
 
 func storeOf(a *actor) *client.Store { return a.client.Job(a.name).Store(0) }
@@ -73,11 +73,11 @@ func meddleWithStore(a *actor) (err error) {
 // updateStore expects the values that this actor wrote last. They are numbers, so that adds mostly apply.
 func updateStore(a *actor, seen map[string]string) error {
 	var in []model.StoreOp
-	var ops []client.Op
+	var ops []client.StoreOperation
 	for range 1 + a.random.IntN(3)/2 {
 		kind, key := storeActions[a.random.IntN(len(storeActions))], storeKeys[a.random.IntN(2)]
 		op := model.StoreOp{Action: kind.name, Key: key, Value: fmt.Sprint(a.next()), Expected: seen[key], Delta: int64(1 + a.random.IntN(9))}
-		in, ops = append(in, op), append(ops, client.Op{Action: kind.action, Key: key, Value: []byte(op.Value), Expected: []byte(op.Expected), Delta: op.Delta})
+		in, ops = append(in, op), append(ops, client.StoreOperation{Action: kind.action, Key: key, Value: []byte(op.Value), Expected: []byte(op.Expected), Delta: op.Delta})
 		if kind.name == model.Set || kind.name == model.CompareAndSet {
 			seen[key] = op.Value
 		}

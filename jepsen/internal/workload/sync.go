@@ -39,7 +39,7 @@ func playSync(r *round) error {
 		}
 	}
 	if s.inJob {
-		return r.clients[0].Job(r.name).Delete(r.ctx, true)
+		return r.clients[0].Job(r.name).Delete(r.ctx, client.DeleteJobOptions{Force: true})
 	}
 	return nil
 }

@@ -32,7 +32,7 @@ class Member:
 def _member(task: pb.Task) -> Member:
     return Member(
         name=task.name,
-        rank=getattr(task.placement, "global").rank,
+        rank=task.placement.world.rank,
         addresses=tuple(task.spec.addresses),
         host=task.spec.host,
         role=task.spec.role,
@@ -49,9 +49,8 @@ class Generation:
     """
 
     def __init__(self, session: Session, task: pb.TaskID, placement: pb.Placement) -> None:
-        everyone: pb.Position = getattr(placement, "global")
         self.number = placement.generation
-        self.rank, self.size = everyone.rank, everyone.size
+        self.rank, self.size = placement.world.rank, placement.world.size
         self.local_rank, self.local_size = placement.local.rank, placement.local.size
         self.role_rank, self.role_size = placement.role.rank, placement.role.size
         self.root_address = placement.root_address

@@ -28,7 +28,10 @@ class Store:
 
     def set_many(self, values: Mapping[str, bytes | str], *, timeout: float | None = None) -> None:
         """Set several keys at one instant."""
-        sets = [pb.Operation(action=pb.ACTION_SET, key=k, value=_wire.as_bytes(v)) for k, v in values.items()]
+        sets = [
+            pb.StoreOperation(action=pb.STORE_ACTION_SET, key=k, value=_wire.as_bytes(v))
+            for k, v in values.items()
+        ]
         request = pb.UpdateStoreRequest(store=self._id, operations=sets)
         self._session.call(request, pb.UpdateStoreResponse, nothing, timeout)
 
@@ -73,12 +76,12 @@ class Store:
 
         Other text raises ConflictError, unless lenient lets a leading integer do, as TCPStore does.
         """
-        action = pb.ACTION_ADD_LENIENT if lenient else pb.ACTION_ADD
-        return self._do(pb.Operation(action=action, key=key, delta=delta), lambda r: r.number, timeout)
+        action = pb.STORE_ACTION_ADD_LENIENT if lenient else pb.STORE_ACTION_ADD
+        return self._do(pb.StoreOperation(action=action, key=key, delta=delta), lambda r: r.number, timeout)
 
     def append(self, key: str, value: bytes | str, *, timeout: float | None = None) -> int:
         """Append to a key's value, or to nothing, and return the new length."""
-        operation = pb.Operation(action=pb.ACTION_APPEND, key=key, value=_wire.as_bytes(value))
+        operation = pb.StoreOperation(action=pb.STORE_ACTION_APPEND, key=key, value=_wire.as_bytes(value))
         return self._do(operation, lambda r: r.number, timeout)
 
     def compare_and_set(
@@ -88,8 +91,8 @@ class Store:
 
         Returns whether it was set, and what it holds afterwards, which is None if it is still missing.
         """
-        operation = pb.Operation(
-            action=pb.ACTION_COMPARE_AND_SET,
+        operation = pb.StoreOperation(
+            action=pb.STORE_ACTION_COMPARE_AND_SET,
             key=key,
             expected=_wire.as_bytes(expected),
             value=_wire.as_bytes(value),
@@ -100,21 +103,25 @@ class Store:
 
     def delete(self, key: str, *, timeout: float | None = None) -> bool:
         """Remove a key, and say whether it existed."""
-        return self._do(pb.Operation(action=pb.ACTION_DELETE, key=key), lambda r: r.found, timeout)
+        return self._do(pb.StoreOperation(action=pb.STORE_ACTION_DELETE, key=key), lambda r: r.found, timeout)
 
     def delete_prefix(self, prefix: str, *, timeout: float | None = None) -> int:
         """Remove the keys that start with prefix, and return how many."""
-        return self._do(pb.Operation(action=pb.ACTION_DELETE_PREFIX, key=prefix), lambda r: r.number, timeout)
+        return self._do(
+            pb.StoreOperation(action=pb.STORE_ACTION_DELETE_PREFIX, key=prefix), lambda r: r.number, timeout
+        )
 
     def push(self, queue: str, value: bytes | str, *, timeout: float | None = None) -> int:
         """Put a value at the end of a queue, and return the new length."""
-        operation = pb.Operation(action=pb.ACTION_PUSH, key=queue, value=_wire.as_bytes(value))
+        operation = pb.StoreOperation(action=pb.STORE_ACTION_PUSH, key=queue, value=_wire.as_bytes(value))
         return self._do(operation, lambda r: r.number, timeout)
 
     def pop(self, queue: str, *, timeout: float | None = None) -> bytes | None:
         """Remove the first value of a queue, or return None if it is empty."""
         return self._do(
-            pb.Operation(action=pb.ACTION_POP, key=queue), lambda r: r.value if r.number else None, timeout
+            pb.StoreOperation(action=pb.STORE_ACTION_POP, key=queue),
+            lambda r: r.value if r.number else None,
+            timeout,
         )
 
     def queue_length(self, queue: str, *, timeout: float | None = None) -> int:
@@ -122,7 +129,7 @@ class Store:
         return self._read(request, timeout).entries[0].queue_length
 
     def _do(
-        self, operation: pb.Operation, convert: Callable[[pb.OperationResult], T], timeout: float | None
+        self, operation: pb.StoreOperation, convert: Callable[[pb.StoreResult], T], timeout: float | None
     ) -> T:
         request = pb.UpdateStoreRequest(store=self._id, operations=[operation])
         return self._session.call(request, pb.UpdateStoreResponse, lambda r: convert(r.results[0]), timeout)

@@ -181,17 +181,18 @@ class Position(_message.Message):
     def __init__(self, rank: _Optional[int] = ..., size: _Optional[int] = ..., first_process: _Optional[int] = ..., processes: _Optional[int] = ...) -> None: ...
 
 class Placement(_message.Message):
-    __slots__ = ("generation", "local", "role", "root_address")
+    __slots__ = ("generation", "world", "local", "role", "root_address")
     GENERATION_FIELD_NUMBER: _ClassVar[int]
-    GLOBAL_FIELD_NUMBER: _ClassVar[int]
+    WORLD_FIELD_NUMBER: _ClassVar[int]
     LOCAL_FIELD_NUMBER: _ClassVar[int]
     ROLE_FIELD_NUMBER: _ClassVar[int]
     ROOT_ADDRESS_FIELD_NUMBER: _ClassVar[int]
     generation: int
+    world: Position
     local: Position
     role: Position
     root_address: str
-    def __init__(self, generation: _Optional[int] = ..., local: _Optional[_Union[Position, _Mapping]] = ..., role: _Optional[_Union[Position, _Mapping]] = ..., root_address: _Optional[str] = ..., **kwargs) -> None: ...
+    def __init__(self, generation: _Optional[int] = ..., world: _Optional[_Union[Position, _Mapping]] = ..., local: _Optional[_Union[Position, _Mapping]] = ..., role: _Optional[_Union[Position, _Mapping]] = ..., root_address: _Optional[str] = ...) -> None: ...
 
 class Job(_message.Message):
     __slots__ = ("name", "spec", "state", "reason", "generation", "size", "live", "restarts", "failure", "revision", "bytes")

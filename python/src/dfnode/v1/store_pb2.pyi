@@ -8,40 +8,40 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
-class Action(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
+class StoreAction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
-    ACTION_UNSPECIFIED: _ClassVar[Action]
-    ACTION_SET: _ClassVar[Action]
-    ACTION_INSERT: _ClassVar[Action]
-    ACTION_COMPARE_AND_SET: _ClassVar[Action]
-    ACTION_ADD: _ClassVar[Action]
-    ACTION_ADD_LENIENT: _ClassVar[Action]
-    ACTION_APPEND: _ClassVar[Action]
-    ACTION_DELETE: _ClassVar[Action]
-    ACTION_DELETE_PREFIX: _ClassVar[Action]
-    ACTION_GET: _ClassVar[Action]
-    ACTION_EXPECT: _ClassVar[Action]
-    ACTION_PUSH: _ClassVar[Action]
-    ACTION_POP: _ClassVar[Action]
+    STORE_ACTION_UNSPECIFIED: _ClassVar[StoreAction]
+    STORE_ACTION_SET: _ClassVar[StoreAction]
+    STORE_ACTION_INSERT: _ClassVar[StoreAction]
+    STORE_ACTION_COMPARE_AND_SET: _ClassVar[StoreAction]
+    STORE_ACTION_ADD: _ClassVar[StoreAction]
+    STORE_ACTION_ADD_LENIENT: _ClassVar[StoreAction]
+    STORE_ACTION_APPEND: _ClassVar[StoreAction]
+    STORE_ACTION_DELETE: _ClassVar[StoreAction]
+    STORE_ACTION_DELETE_PREFIX: _ClassVar[StoreAction]
+    STORE_ACTION_GET: _ClassVar[StoreAction]
+    STORE_ACTION_EXPECT: _ClassVar[StoreAction]
+    STORE_ACTION_PUSH: _ClassVar[StoreAction]
+    STORE_ACTION_POP: _ClassVar[StoreAction]
 
 class WaitFor(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
     WAIT_FOR_UNSPECIFIED: _ClassVar[WaitFor]
     WAIT_FOR_ALL: _ClassVar[WaitFor]
     WAIT_FOR_ANY: _ClassVar[WaitFor]
-ACTION_UNSPECIFIED: Action
-ACTION_SET: Action
-ACTION_INSERT: Action
-ACTION_COMPARE_AND_SET: Action
-ACTION_ADD: Action
-ACTION_ADD_LENIENT: Action
-ACTION_APPEND: Action
-ACTION_DELETE: Action
-ACTION_DELETE_PREFIX: Action
-ACTION_GET: Action
-ACTION_EXPECT: Action
-ACTION_PUSH: Action
-ACTION_POP: Action
+STORE_ACTION_UNSPECIFIED: StoreAction
+STORE_ACTION_SET: StoreAction
+STORE_ACTION_INSERT: StoreAction
+STORE_ACTION_COMPARE_AND_SET: StoreAction
+STORE_ACTION_ADD: StoreAction
+STORE_ACTION_ADD_LENIENT: StoreAction
+STORE_ACTION_APPEND: StoreAction
+STORE_ACTION_DELETE: StoreAction
+STORE_ACTION_DELETE_PREFIX: StoreAction
+STORE_ACTION_GET: StoreAction
+STORE_ACTION_EXPECT: StoreAction
+STORE_ACTION_PUSH: StoreAction
+STORE_ACTION_POP: StoreAction
 WAIT_FOR_UNSPECIFIED: WaitFor
 WAIT_FOR_ALL: WaitFor
 WAIT_FOR_ANY: WaitFor
@@ -70,21 +70,21 @@ class SetKeyResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 
-class Operation(_message.Message):
+class StoreOperation(_message.Message):
     __slots__ = ("action", "key", "value", "expected", "delta")
     ACTION_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
     EXPECTED_FIELD_NUMBER: _ClassVar[int]
     DELTA_FIELD_NUMBER: _ClassVar[int]
-    action: Action
+    action: StoreAction
     key: str
     value: bytes
     expected: bytes
     delta: int
-    def __init__(self, action: _Optional[_Union[Action, str]] = ..., key: _Optional[str] = ..., value: _Optional[bytes] = ..., expected: _Optional[bytes] = ..., delta: _Optional[int] = ...) -> None: ...
+    def __init__(self, action: _Optional[_Union[StoreAction, str]] = ..., key: _Optional[str] = ..., value: _Optional[bytes] = ..., expected: _Optional[bytes] = ..., delta: _Optional[int] = ...) -> None: ...
 
-class OperationResult(_message.Message):
+class StoreResult(_message.Message):
     __slots__ = ("found", "value", "number")
     FOUND_FIELD_NUMBER: _ClassVar[int]
     VALUE_FIELD_NUMBER: _ClassVar[int]
@@ -99,14 +99,14 @@ class UpdateStoreRequest(_message.Message):
     STORE_FIELD_NUMBER: _ClassVar[int]
     OPERATIONS_FIELD_NUMBER: _ClassVar[int]
     store: StoreID
-    operations: _containers.RepeatedCompositeFieldContainer[Operation]
-    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., operations: _Optional[_Iterable[_Union[Operation, _Mapping]]] = ...) -> None: ...
+    operations: _containers.RepeatedCompositeFieldContainer[StoreOperation]
+    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., operations: _Optional[_Iterable[_Union[StoreOperation, _Mapping]]] = ...) -> None: ...
 
 class UpdateStoreResponse(_message.Message):
     __slots__ = ("results",)
     RESULTS_FIELD_NUMBER: _ClassVar[int]
-    results: _containers.RepeatedCompositeFieldContainer[OperationResult]
-    def __init__(self, results: _Optional[_Iterable[_Union[OperationResult, _Mapping]]] = ...) -> None: ...
+    results: _containers.RepeatedCompositeFieldContainer[StoreResult]
+    def __init__(self, results: _Optional[_Iterable[_Union[StoreResult, _Mapping]]] = ...) -> None: ...
 
 class GetKeysRequest(_message.Message):
     __slots__ = ("store", "keys", "wait_for", "keys_only", "or_queues")
@@ -122,7 +122,7 @@ class GetKeysRequest(_message.Message):
     or_queues: bool
     def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., keys: _Optional[_Iterable[str]] = ..., wait_for: _Optional[_Union[WaitFor, str]] = ..., keys_only: bool = ..., or_queues: bool = ...) -> None: ...
 
-class Entry(_message.Message):
+class StoreEntry(_message.Message):
     __slots__ = ("key", "found", "value", "queue_length")
     KEY_FIELD_NUMBER: _ClassVar[int]
     FOUND_FIELD_NUMBER: _ClassVar[int]
@@ -138,9 +138,9 @@ class GetKeysResponse(_message.Message):
     __slots__ = ("entries", "key_count")
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     KEY_COUNT_FIELD_NUMBER: _ClassVar[int]
-    entries: _containers.RepeatedCompositeFieldContainer[Entry]
+    entries: _containers.RepeatedCompositeFieldContainer[StoreEntry]
     key_count: int
-    def __init__(self, entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., key_count: _Optional[int] = ...) -> None: ...
+    def __init__(self, entries: _Optional[_Iterable[_Union[StoreEntry, _Mapping]]] = ..., key_count: _Optional[int] = ...) -> None: ...
 
 class ListKeysRequest(_message.Message):
     __slots__ = ("store", "prefix", "keys_only", "page_size", "page_token")
@@ -160,9 +160,9 @@ class ListKeysResponse(_message.Message):
     __slots__ = ("entries", "next_page_token")
     ENTRIES_FIELD_NUMBER: _ClassVar[int]
     NEXT_PAGE_TOKEN_FIELD_NUMBER: _ClassVar[int]
-    entries: _containers.RepeatedCompositeFieldContainer[Entry]
+    entries: _containers.RepeatedCompositeFieldContainer[StoreEntry]
     next_page_token: str
-    def __init__(self, entries: _Optional[_Iterable[_Union[Entry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
+    def __init__(self, entries: _Optional[_Iterable[_Union[StoreEntry, _Mapping]]] = ..., next_page_token: _Optional[str] = ...) -> None: ...
 
 class SendTensorRequest(_message.Message):
     __slots__ = ("store", "key", "tensor", "step")
