@@ -108,20 +108,22 @@ func TestJobs(t *testing.T) {
 	nodes := testcluster.Start(t, 3)
 	var running sync.WaitGroup
 	for name, test := range map[string]func(*jobFixture){
-		"the slow task outlasts those that left":            testSlowTaskOutlastsTheRest,
-		"a restart hides the last attempt's keys":           testRestartHidesOldKeys,
-		"survivors are told who died and keep their ranks":  testSurvivorsAreToldAndKeepRanks,
-		"the extra joiner is parked and promoted":           testExtraJoinerIsParked,
-		"re-forming under churn gives all one roster":       testOneRosterUnderChurn,
-		"disagreeing joiners and timeouts are refused":      testDisagreementsAreRefused,
-		"a timeout tells never joined from dead from late":  testTimeoutExplainsAbsence,
-		"a live query shows where a missing rank 0 waits":   testLiveQueryShowsDrift,
-		"arrivals through different nodes count once":       testRepeatedArrivalsCountOnce,
-		"of N+1 racing for N slots exactly N pass":          testExactlyNPass,
-		"a late reader gets the same values":                testLateReaderGetsSameValues,
-		"unrelated writes lose no wake-up":                  testNoWakeUpIsLost,
-		"a crash after a peer's death spends no restart":    testRestartBudget,
-		"a roster of several pages and a tensor come whole": testPagesAndTensors,
+		"the slow task outlasts those that left":             testSlowTaskOutlastsTheRest,
+		"a restart hides the last attempt's keys":            testRestartHidesOldKeys,
+		"survivors are told who died and keep their ranks":   testSurvivorsAreToldAndKeepRanks,
+		"the extra joiner is parked and promoted":            testExtraJoinerIsParked,
+		"re-forming under churn gives all one roster":        testOneRosterUnderChurn,
+		"disagreeing joiners and timeouts are refused":       testDisagreementsAreRefused,
+		"a timeout tells never joined from dead from late":   testTimeoutExplainsAbsence,
+		"a live query shows where a missing rank 0 waits":    testLiveQueryShowsDrift,
+		"arrivals through different nodes count once":        testRepeatedArrivalsCountOnce,
+		"of N+1 racing for N slots exactly N pass":           testExactlyNPass,
+		"a late reader gets the same values":                 testLateReaderGetsSameValues,
+		"unrelated writes lose no wake-up":                   testNoWakeUpIsLost,
+		"a crash after a peer's death spends no restart":     testRestartBudget,
+		"a watch of the roster sees devices and generations": testWatchRoster,
+		"a sync point among nobody is refused":               testAmongNobody,
+		"a roster of several pages and a tensor come whole":  testPagesAndTensors,
 	} {
 		running.Go(func() { t.Run(name, func(t *testing.T) { test(newJobFixture(t, nodes)) }) })
 	}
@@ -207,6 +209,33 @@ func testOneRosterUnderChurn(f *jobFixture) {
 		f.ok(err)
 		f.same([]any{roster.Generation, roster.Left, roster.Members[0].Joined, roster.Members[1].Joined}, []any{generation, "[b d]", false, true})
 	}
+}
+
+func testWatchRoster(f *jobFixture) {
+	f.join(2, "a", "b", "spare")
+	changes := []func() error{
+		func() error { return f.tasks["a"].AddDevices(f.ctx, client.Device{Type: "GPU"}) },
+		func() error { return f.Evict(f.ctx, "b", "") },
+		func() error { return f.Abort(f.ctx, "") },
+	}
+	var seen []any
+	for roster, err := range f.WatchRoster(f.ctx) {
+		if len(changes) == 0 {
+			f.is(err, client.ErrJobEnded)
+			break
+		}
+		f.ok(err)
+		seen = append(seen, []any{len(roster.Members[0].Devices), roster.Members[1].Name, roster.Left})
+		f.ok(changes[0]())
+		changes = changes[1:]
+	}
+	f.same(seen, "[[0 b []] [1 b []] [1 spare [b]]]")
+}
+
+func testAmongNobody(f *jobFixture) {
+	f.join(1, "a")
+	point := f.SyncPoint(f.formed(0, "a"), "p")
+	f.is(second(point.Arrive(f.ctx, "a", client.Among())), client.ErrInvalid, "Among")
 }
 
 func testDisagreementsAreRefused(f *jobFixture) {

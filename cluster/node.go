@@ -1,5 +1,7 @@
 // Package cluster runs one node of a dfnode cluster: it finds the other nodes,
 // founds or joins the cluster, and replicates the state machine with Raft.
+//
+// This package is a part of the server. Programs use package client.
 package cluster
 
 import (

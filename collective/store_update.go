@@ -47,7 +47,8 @@ func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.StoreOp
 // Stores reports whether an operation may need more room.
 func Stores(op *pb.StoreOperation) bool {
 	switch op.Action {
-	case pb.StoreAction_STORE_ACTION_DELETE, pb.StoreAction_STORE_ACTION_DELETE_PREFIX, pb.StoreAction_STORE_ACTION_GET, pb.StoreAction_STORE_ACTION_EXPECT, pb.StoreAction_STORE_ACTION_POP:
+	case pb.StoreAction_STORE_ACTION_DELETE, pb.StoreAction_STORE_ACTION_DELETE_PREFIX,
+		pb.StoreAction_STORE_ACTION_GET, pb.StoreAction_STORE_ACTION_EXPECT, pb.StoreAction_STORE_ACTION_POP:
 		return false
 	default:
 		return true

@@ -111,6 +111,9 @@ func TestJobCommandsShowAndSteerAJob(t *testing.T) {
 	job, _ := u.joined(2, "a", "b", "spare")
 	equal(t, u.ranksShown(job), "a:0:alive b:1:alive spare:<nil>:alive")
 	equal(t, u.json("job", "list", job).column("state"), "running")
+	equal(t, u.json("job", "show", job).column("size"), "2")
+	u.json("job", "register-device", job, "b", "simulator").ok()
+	contains(t, u.json("job", "show", job).ok(), `"devices":[{"type":"","index":0,"name":"simulator"}]`)
 	watch, follow := u.json("job", "watch", job), u.run("job", "events", job, "--follow")
 	watch.stdout.await(t, "running")
 	waiting := u.with("DFNODE_JOB="+job, "DFNODE_TASK=b").json("sync", "step")
@@ -118,17 +121,17 @@ func TestJobCommandsShowAndSteerAJob(t *testing.T) {
 	contains(t, u.run("job", "show", job).ok(), "waiting at step", "missing a (rank 0, alive)")
 
 	u.json("job", "evict", job, "nobody").fails(1, "NOT_FOUND", "nobody")
-	u.json("job", "evict", job, "a", "--reason=bad\x1b[2Jcard").ok()
+	equal(t, u.json("job", "evict", job, "a", "--reason=bad\x1b[2Jcard").column("task"), "a")
 	equal(t, waiting.fails(5, "ABORTED", `task "a" (rank 0) was evicted by an operator`)["reason"], "MEMBER_DIED")
 	follow.stdout.await(t, `joined: "spare"; left: "a"`)
 	equal(t, strings.Contains(follow.stdout.String(), "\x1b"), false)
 	equal(t, u.ranksShown(job), "spare:0:alive b:1:alive a:<nil>:dead")
 
 	u.json("job", "delete", job).fails(1, "FAILED_PRECONDITION", "2 live tasks")
-	u.json("job", "abort", job, "--reason=enough").ok()
+	equal(t, u.json("job", "abort", job, "--reason=enough").column("name"), job)
 	equal(t, strings.HasSuffix(watch.column("state"), "aborted"), true)
 	equal(t, u.json("job", "events", job).column("kind"), "created formed task_evicted formed aborted")
-	u.json("job", "delete", job).ok()
+	equal(t, u.json("job", "delete", job).column("name"), job)
 	u.json("job", "show", job).fails(1, "NOT_FOUND")
 }
 

@@ -6,10 +6,10 @@ import (
 	"github.com/dfnode/dfnode/internal/statepb"
 )
 
-// MaxLevel is the highest format level that this release knows. A level is added whenever an entry would be
+// latestLevel is the highest format level that this release knows. A level is added whenever an entry would be
 // applied differently, and rules that it brings must look at the state's level first. A cluster starts at
 // level 1, and its leader raises it once every member knows a higher one.
-const MaxLevel = 1
+const latestLevel = 1
 
 func (m *machine) Levels() (current, known uint32) {
 	m.mu.Lock()

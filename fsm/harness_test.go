@@ -29,7 +29,7 @@ type rig struct {
 }
 
 func newRig(t testing.TB) *rig {
-	return &rig{machine: newMachine(MaxLevel), t: t, answers: map[callID]*pb.Reply{}, sent: map[uint64]uint64{}}
+	return &rig{machine: newMachine(latestLevel), t: t, answers: map[callID]*pb.Reply{}, sent: map[uint64]uint64{}}
 }
 
 func must[T any](value T, err error) T {
@@ -161,7 +161,7 @@ func (r *rig) snapshot() []byte {
 // restart replaces the machine with one restored from its snapshot.
 func (r *rig) restart() {
 	r.t.Helper()
-	restored := newMachine(MaxLevel)
+	restored := newMachine(latestLevel)
 	if err := restored.Restore(bytes.NewReader(r.snapshot())); err != nil {
 		r.t.Fatal(err)
 	}

@@ -15,7 +15,7 @@ import (
 type Machine struct{ replica }
 
 // New returns an empty replica.
-func New() *Machine { return NewKnowing(MaxLevel) }
+func New() *Machine { return NewKnowing(latestLevel) }
 
 // NewKnowing returns an empty replica that knows the format levels up to the one given, as that of another
 // release would.

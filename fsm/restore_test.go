@@ -220,11 +220,11 @@ func TestASecondUploadDisplacesTheFirstAndNoBackupHoldsEither(t *testing.T) {
 }
 
 func TestAReplicaTooOldForTheLevelSaysSo(t *testing.T) {
-	raise := &statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: MaxLevel + 1}}
-	newer := &rig{machine: newMachine(MaxLevel + 1), t: t}
+	raise := &statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: latestLevel + 1}}
+	newer := &rig{machine: newMachine(latestLevel + 1), t: t}
 	newer.control(rigTerm, raise)
 	newer.control(rigTerm, &statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: 1}})
-	if level, _ := newer.Levels(); level != MaxLevel+1 {
+	if level, _ := newer.Levels(); level != latestLevel+1 {
 		t.Errorf("the level is %d", level)
 	}
 	_, applyErr := New().Apply(1, 1, must(Encode(&statepb.Entry{Control: raise})))

@@ -7,8 +7,8 @@ import (
 	"github.com/dfnode/dfnode/internal/fault"
 )
 
-// UnknownMethod stands for a path that no method has, and for that of a wait restored from a snapshot.
-const UnknownMethod = "unknown"
+// unknownMethod stands for a path that no method has, and for that of a wait restored from a snapshot.
+const unknownMethod = "unknown"
 
 // Outcomes counts calls by their gRPC code.
 type Outcomes [codes.Unauthenticated + 1]uint64
@@ -22,7 +22,7 @@ type tally struct {
 }
 
 func newTally() *tally {
-	t := &tally{calls: map[string]*Outcomes{UnknownMethod: {}}}
+	t := &tally{calls: map[string]*Outcomes{unknownMethod: {}}}
 	for path := range methods {
 		t.calls[path] = &Outcomes{}
 	}
@@ -35,7 +35,7 @@ func (t *tally) call(path string, err error) {
 	}
 	outcomes := t.calls[path]
 	if outcomes == nil {
-		outcomes = t.calls[UnknownMethod]
+		outcomes = t.calls[unknownMethod]
 	}
 	code := codes.OK
 	if err != nil {

@@ -137,6 +137,19 @@ func TestADrainingTaskKeepsItsGenerationUntilItCloses(t *testing.T) {
 	expectEnd(t, staying.Context(), client.ErrStaleGeneration, `"a"`)
 }
 
+func TestAStepEndsWithTheTaskThatOwnsIt(t *testing.T) {
+	ctx, _, c := start(t, 1)
+	spec := client.JobSpec{MinSize: 2}
+	owner, other := join(t, c, "a", spec), join(t, c, "b", spec)
+	next(t, other)
+	check(t, c.AddFunction(ctx, "f", []client.GraphNode{{Name: "n"}}))
+	step, err := c.StartStep(ctx, "s", "f", client.GraphOptions{Owner: owner.Remote()})
+	check(t, err)
+	check(t, second(step.Info(ctx)))
+	check(t, owner.Close())
+	testcluster.Until(t, "the step is gone", func() bool { return errors.Is(second(step.Info(ctx)), client.ErrNotFound) })
+}
+
 // https://github.com/tensorflow/tensorflow/issues/58434
 func TestATaskThatLeavesEarlyFailsNobody(t *testing.T) {
 	ctx, _, c := start(t, 1)

@@ -30,6 +30,31 @@ func (d *duration) String() string {
 
 func (*duration) Type() string { return "duration" }
 
+// specDuration is a flag for a field of client.JobSpec in which a negative value stands for zero.
+type specDuration time.Duration
+
+func (d *specDuration) Set(text string) error {
+	err := (*duration)(d).Set(text)
+	if err == nil && *d == 0 {
+		*d = -1
+	}
+	return err
+}
+
+func (d *specDuration) String() string { return new(duration(max(*d, 0))).String() }
+
+func (*specDuration) Type() string { return "duration" }
+
+// positiveDuration is a flag whose zero would otherwise be taken for its default.
+type positiveDuration struct{ *duration }
+
+func (d positiveDuration) Set(text string) error {
+	if err := d.duration.Set(text); err != nil || *d.duration == 0 {
+		return errors.New("want a duration longer than zero, such as 500ms, 30s or 1h30m")
+	}
+	return nil
+}
+
 // byteSize is a flag such as 4096, 64MiB or 2GB.
 type byteSize int64
 

@@ -139,7 +139,7 @@ func (a *app) jobEvictCommand() *cobra.Command {
 	reason := cmd.Flags().String("reason", "", "what to tell the tasks and the history")
 	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, rest []string) error {
 		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Evict(ctx, rest[0], *reason) },
-			map[string]any{"evicted": rest[0]}, "Evicted "+label(rest[0])+".")
+			map[string]any{"task": rest[0]}, "Evicted "+label(rest[0])+".")
 	})
 }
 
@@ -152,7 +152,7 @@ func (a *app) jobAbortCommand() *cobra.Command {
 	reason := cmd.Flags().String("reason", "", "what to tell the tasks and the history")
 	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
 		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Abort(ctx, *reason) },
-			map[string]any{"aborted": job.Name()}, "Aborted "+label(job.Name())+".")
+			map[string]any{"name": job.Name()}, "Aborted "+label(job.Name())+".")
 	})
 }
 
@@ -165,6 +165,6 @@ func (a *app) jobDeleteCommand() *cobra.Command {
 	force := cmd.Flags().Bool("force", false, "even if it has live tasks")
 	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
 		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Delete(ctx, client.DeleteJobOptions{Force: *force}) },
-			map[string]any{"deleted": job.Name()}, "Deleted "+label(job.Name())+".")
+			map[string]any{"name": job.Name()}, "Deleted "+label(job.Name())+".")
 	})
 }

@@ -14,9 +14,17 @@ import (
 
 // processJSON is a process of a member, as its gateway last reported it.
 type processJSON struct {
-	activity.Report
-	Task string `json:"task"`
-	Host string `json:"host,omitempty"`
+	Rank    int        `json:"rank"`
+	Reached bool       `json:"reached_gateway"`
+	Waiting []waitJSON `json:"waiting_for,omitempty"`
+	Task    string     `json:"task"`
+	Host    string     `json:"host,omitempty"`
+}
+
+type waitJSON struct {
+	Kind  string    `json:"kind"`
+	Name  string    `json:"name"`
+	Since time.Time `json:"since"`
 }
 
 // jobProcesses lists the processes of a running job in the order of the tasks, once any has reached
@@ -39,9 +47,11 @@ func jobProcesses(ctx context.Context, s *session, info client.JobInfo, tasks []
 		}
 		for i := range task.Processes {
 			rank := task.Placement.World.FirstProcess + i
-			report := reports[rank]
-			report.Rank = rank
-			processes = append(processes, processJSON{report, task.Name, task.Host})
+			process := processJSON{Rank: rank, Reached: reports[rank].Reached, Task: task.Name, Host: task.Host}
+			for _, wait := range reports[rank].Waiting {
+				process.Waiting = append(process.Waiting, waitJSON(wait))
+			}
+			processes = append(processes, process)
 		}
 	}
 	return processes, nil
@@ -59,7 +69,7 @@ func (a *app) printProcesses(processes []processJSON) {
 			gateway = "reached"
 		}
 		for i, wait := range p.Waiting {
-			waits[i] = fmt.Sprintf("%s (%v)", printable(wait.String()), max(time.Since(wait.Since), 0).Round(time.Second))
+			waits[i] = fmt.Sprintf("%s (%v)", printable(activity.Wait(wait).String()), max(time.Since(wait.Since), 0).Round(time.Second))
 		}
 		table.cells(p.Rank, label(p.Task), label(cmp.Or(p.Host, "-")), gateway, cmp.Or(strings.Join(waits, ", "), "-"))
 	}

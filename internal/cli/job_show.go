@@ -135,7 +135,7 @@ type jobJSON struct {
 	State       client.JobState `json:"state"`
 	Reason      string          `json:"reason,omitempty"`
 	Generation  uint64          `json:"generation"`
-	Members     int             `json:"members"`
+	Size        int             `json:"size"`
 	Live        int             `json:"live"`
 	MinSize     int             `json:"min_size"`
 	MaxSize     int             `json:"max_size"`
@@ -156,7 +156,7 @@ type failureJSON struct {
 
 func newJobJSON(info client.JobInfo) jobJSON {
 	return jobJSON{
-		Name: info.Name, State: info.State, Reason: info.Reason, Generation: info.Generation, Members: info.Size, Live: info.Live,
+		Name: info.Name, State: info.State, Reason: info.Reason, Generation: info.Generation, Size: info.Size, Live: info.Live,
 		MinSize: info.Spec.MinSize, MaxSize: info.Spec.MaxSize, Restarts: info.Restarts, MaxRestarts: info.Spec.MaxRestarts,
 		Bytes: info.Bytes, Failure: (*failureJSON)(info.Failure),
 	}
@@ -181,8 +181,15 @@ type taskJSON struct {
 	Rack      string            `json:"rack,omitempty"`
 	Addresses []string          `json:"addresses,omitempty"`
 	Labels    map[string]string `json:"labels,omitempty"`
-	Devices   []string          `json:"devices,omitempty"`
+	Devices   []deviceJSON      `json:"devices,omitempty"`
 	WaitingAt []string          `json:"waiting_at,omitempty"`
+}
+
+type deviceJSON struct {
+	Type       string            `json:"type"`
+	Index      int               `json:"index"`
+	Attributes map[string]string `json:"attributes,omitempty"`
+	Name       string            `json:"name"`
 }
 
 func newJobDetailJSON(info client.JobInfo, tasks []client.TaskInfo, points []client.SyncPointInfo, processes []processJSON) jobDetailJSON {
@@ -196,7 +203,7 @@ func newJobDetailJSON(info client.JobInfo, tasks []client.TaskInfo, points []cli
 			described.Rank = &t.Placement.World.Rank
 		}
 		for _, d := range t.Devices {
-			described.Devices = append(described.Devices, cmp.Or(d.Name, fmt.Sprint(d.Type, ":", d.Index)))
+			described.Devices = append(described.Devices, deviceJSON(d))
 		}
 		detail.Tasks[i] = described
 	}

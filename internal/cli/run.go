@@ -100,11 +100,11 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 
 	flags.IntVar(&w.Spec.MaxRestarts, "max-restarts", 0, "how many failures of the command the job survives")
 	flags.IntVar(&w.Spec.SizeStep, "size-step", 0, "keep the size a multiple of this")
-	flags.Var((*duration)(&w.Spec.LivenessTimeout), "liveness-timeout", "time within which survivors hear of a death (default 10s)")
-	flags.Var((*duration)(&w.Spec.DrainGrace), "drain-grace", "time that a task has after SIGTERM (default 30s)")
-	flags.Var((*duration)(&w.Spec.LastCall), "last-call", "time that a job which is not full waits for more tasks (default 3s)")
-	flags.Var((*duration)(&w.Spec.GrowthCooldown), "growth-cooldown", "least age of a generation before the job grows (default 10s)")
-	flags.Var((*duration)(&w.Spec.FormTimeout), "form-timeout", "time that the job may lack tasks before it fails (default 30m)")
+	flags.Var(positiveDuration{(*duration)(&w.Spec.LivenessTimeout)}, "liveness-timeout", "time within which survivors hear of a death (default 10s)")
+	flags.Var((*specDuration)(&w.Spec.DrainGrace), "drain-grace", "time that a task has after SIGTERM (default 30s)")
+	flags.Var((*specDuration)(&w.Spec.LastCall), "last-call", "time that a job which is not full waits for more tasks (default 3s)")
+	flags.Var((*specDuration)(&w.Spec.GrowthCooldown), "growth-cooldown", "least age of a generation before the job grows (default 10s)")
+	flags.Var(positiveDuration{(*duration)(&w.Spec.FormTimeout)}, "form-timeout", "time that the job may lack tasks before it fails (default 30m)")
 }
 
 // describeTask checks the flags, and fills in what --standalone or Slurm implies.

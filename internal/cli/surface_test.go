@@ -1,20 +1,21 @@
 package cli
 
 import (
-	"flag"
+	"go/ast"
+	"go/parser"
+	"go/token"
 	"io"
-	"os"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
+
+	"github.com/dfnode/dfnode/internal/baseline"
 )
-
-const releasedSurface = "../../testdata/api/cli.txt"
-
-var update = flag.Bool("update", false, "rewrite "+releasedSurface)
 
 // surface returns a line for each way to name a command below cmd, or one of its flags.
 func surface(cmd *cobra.Command) []string {
@@ -46,20 +47,60 @@ func surface(cmd *cobra.Command) []string {
 func TestNoCommandOrFlagDisappears(t *testing.T) {
 	console := newConsole(io.Discard)
 	a := &app{console: console, out: newOutput(io.Discard, console)}
-	present := surface(a.root())
-	slices.Sort(present)
-	if *update {
-		if err := os.WriteFile(releasedSurface, []byte(strings.Join(present, "\n")+"\n"), 0o644); err != nil {
+	baseline.Check(t, "../../testdata/api/cli.txt", surface(a.root()))
+}
+
+// fieldInText matches a tag, or a name whose value is yet to be filled in, which those in help texts are not.
+var fieldInText = regexp.MustCompile(`json:"(\w+)|"(\w+)":(?:%|\[?\x60$)`)
+
+// jsonFields returns the names that a piece of source gives to fields: in tags, as keys of maps, and in JSON written by hand.
+func jsonFields(source ast.Node) (fields []string) {
+	addKey := func(key ast.Expr) {
+		if literal, ok := key.(*ast.BasicLit); ok && literal.Kind == token.STRING {
+			fields = append(fields, strings.Trim(literal.Value, `"`))
+		}
+	}
+	for node := range ast.Preorder(source) {
+		switch node := node.(type) {
+		case *ast.KeyValueExpr:
+			addKey(node.Key)
+		case *ast.IndexExpr:
+			addKey(node.Index)
+		case *ast.BasicLit:
+			for _, match := range fieldInText.FindAllStringSubmatch(node.Value, -1) {
+				fields = append(fields, match[1]+match[2])
+			}
+		}
+	}
+	return fields
+}
+
+// A field is known by the type or function that names it. When one of those is renamed, rename it in the baseline too.
+func TestNoJSONFieldDisappears(t *testing.T) {
+	paths, _ := filepath.Glob("*.go") // the pattern is valid
+	paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") })
+	var present []string
+	// The commands also print backup.Info and client.GraphNode.
+	for _, path := range append(paths, "../backup/backup.go", "../../client/graph.go") {
+		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
+		if err != nil {
 			t.Fatal(err)
 		}
+		ast.Inspect(file, func(node ast.Node) bool {
+			var owner string
+			switch node := node.(type) {
+			case *ast.FuncDecl:
+				owner = node.Name.Name
+			case *ast.TypeSpec:
+				owner = node.Name.Name
+			default:
+				return true
+			}
+			for _, field := range jsonFields(node) {
+				present = append(present, file.Name.Name+"."+owner+" "+field)
+			}
+			return false
+		})
 	}
-	released, err := os.ReadFile(releasedSurface)
-	if err != nil || len(released) == 0 {
-		t.Fatalf("%s has %d bytes: %v", releasedSurface, len(released), err)
-	}
-	for line := range strings.Lines(string(released)) {
-		if line = strings.TrimSpace(line); !slices.Contains(present, line) {
-			t.Errorf("the last release has %q, which is gone", line)
-		}
-	}
+	baseline.Check(t, "../../testdata/api/json.txt", present)
 }

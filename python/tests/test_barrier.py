@@ -12,7 +12,9 @@ def test_components_join_by_key(client, name):
     barrier = client.create_barrier(name, [Spec("float32", 2), Spec("string")])
     barrier.insert(0, ["a", "b"], [[1, 2], [3, 4]])
     client.barrier(name).insert(1, ["b"], ["dog"])
-    assert barrier.incomplete() == {"a": [1]}
+    [waiting] = barrier.incomplete()
+    assert (waiting.key, waiting.missing) == ("a", (1,))
+    assert 0 <= waiting.age <= barrier.info().oldest_incomplete_age
     with pytest.raises(dfnode.DuplicateKeyError):
         barrier.insert(0, ["a"], [[0, 0]])
     batch = barrier.take(1)
@@ -26,7 +28,7 @@ def test_listings_go_through_every_page(client, name):
     barrier = client.create_barrier(name, [Spec("bool"), Spec("bool")])
     keys = [f"{i:04}" for i in range(2500)]
     barrier.insert(1, keys, np.ones(2500, bool))
-    assert list(barrier.incomplete()) == keys
+    assert [(k.index, k.key) for k in barrier.incomplete()] == [(0, key) for key in keys]
 
 
 def test_names_that_are_missing_or_taken(client, barrier):

@@ -23,7 +23,10 @@ def test_claims_carry_values_and_end_once(client, name):
         graph.claim(timeout=0.05)
     with pytest.raises(dfnode.InvalidArgumentError, match="list of values"):
         a.complete(np.ones((2, 2)))
-    assert [(s.node, s.worker) for s in graph.nodes("started")] == [(nodes[0], "w")]
+    [started] = graph.nodes("started")
+    assert (started.node, started.claim.worker, started.claim.attempt) == (nodes[0], "w", 1)
+    assert started.claim.expires_in > started.claim.age > 0
+    assert graph.node("b").claim is graph.info().failure is None
     a.complete([np.int16([1, 2]), "text"])
     with pytest.raises(dfnode.LeaseLostError, match=r"f\.py:1"):
         a.complete()
@@ -54,7 +57,9 @@ def test_work_spends_attempts_on_exceptions(client, name):
     graph = client.create_graph(name, [GraphNode("a")], max_attempts=2)
     with pytest.raises(dfnode.GraphFailedError, match=r"ZeroDivisionError.*attempt 2 of 2"):
         graph.work(lambda _: 1 / 0)
-    assert graph.info().failed_node == "a"
+    failure = graph.info().failure
+    assert failure.node == "a"
+    assert "ZeroDivisionError" in failure.message
 
 
 def test_a_failure_stops_the_calls_of_the_other_workers(client, name):

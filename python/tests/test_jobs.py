@@ -28,15 +28,27 @@ def test_tasks_get_ranks_and_meet(job, pool):
             assert generation.store.get("id") == b"secret"
             assert generation.gather("names", name) == {"a": b"a", "b": b"b", "c": b"c"}
             roster = generation.roster()
-            me = roster[generation.rank]
+            assert (roster.generation, roster.left) == (generation.number, ())
+            me = roster.members[generation.rank]
             assert (me.name, me.addresses, me.labels) == (name, (f"{name}:1",), {"l": name})
-            assert me.devices[1] == f"/job:worker/task:{generation.rank}/device:GPU:1"
-            assert generation.root_address == roster[0].addresses[0]
+            assert me.devices[1] == dfnode.Device(f"/job:worker/task:{me.rank}/device:GPU:1", "GPU", 1, {})
+            assert generation.root_address == roster.members[0].addresses[0]
             assert generation.sync("end") == 1
             return generation.rank, generation.size
 
     assert sorted(pool.map(work, "abc")) == [(0, 3), (1, 3), (2, 3)]
     assert job.info().state == "succeeded"
+
+
+def test_a_roster_names_who_has_left(job):
+    with job.join((1, 2), name="a", last_call=0, growth_cooldown=0) as a:
+        with contextlib.suppress(RuntimeError), job.join(name="b") as b:
+            both = b.next_generation()
+            raise RuntimeError
+        while (generation := a.next_generation()).number <= both.number:
+            pass
+        roster = generation.roster()
+        assert ([member.name for member in roster.members], roster.left) == (["a"], ("b",))
 
 
 def test_a_join_that_disagrees_is_refused_and_a_wait_times_out(job):

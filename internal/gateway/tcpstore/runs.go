@@ -117,7 +117,8 @@ func (r *run) arrive(ctx context.Context) error {
 // again if the arrival does not show yet, or another gateway has just begun the run.
 func (r *run) enlist(ctx context.Context, id string) (bool, error) {
 	// Appending nothing makes the key exist.
-	results, err := r.store.Update(ctx, client.StoreOperation{Action: client.OpAppend, Key: r.listKey}, client.StoreOperation{Action: client.OpGet, Key: r.listKey})
+	results, err := r.store.Update(ctx,
+		client.StoreOperation{Action: client.OpAppend, Key: r.listKey}, client.StoreOperation{Action: client.OpGet, Key: r.listKey})
 	if err != nil {
 		return false, err
 	}

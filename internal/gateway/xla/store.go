@@ -88,7 +88,8 @@ func (p *process) list(ctx context.Context, directory string) (proto.Message, er
 
 func (p *process) delete(ctx context.Context, key string) error {
 	key = storeKey(key)
-	_, err := p.generation.Store().Update(ctx, client.StoreOperation{Action: client.OpDelete, Key: key}, client.StoreOperation{Action: client.OpDeletePrefix, Key: key + "/"})
+	_, err := p.generation.Store().Update(ctx,
+		client.StoreOperation{Action: client.OpDelete, Key: key}, client.StoreOperation{Action: client.OpDeletePrefix, Key: key + "/"})
 	return err
 }
 

@@ -4,7 +4,7 @@ A call takes effect at most once, and one that raises has taken no effect, unles
 OutcomeUnknownError. The PyTorch store is in dfnode.torch.
 """
 
-from dfnode._barrier import Barrier, BarrierInfo
+from dfnode._barrier import Barrier, BarrierInfo, IncompleteKey
 from dfnode._batch import Batch, Lease
 from dfnode._claim import Claim
 from dfnode._client import Client
@@ -37,15 +37,24 @@ from dfnode._errors import (
     NotFoundError,
     OutcomeUnknownError,
     PermissionDeniedError,
+    RendezvousAbortedError,
     ReportedError,
     RoundOverError,
     StaleGenerationError,
     UnauthenticatedError,
     UnreachableError,
 )
-from dfnode._generation import Generation, Member
+from dfnode._generation import Device, Generation, Member, Roster
 from dfnode._graph import Graph, GraphOptions
-from dfnode._graph_info import FunctionInfo, GraphEvent, GraphInfo, GraphNode, GraphNodeStatus
+from dfnode._graph_info import (
+    ClaimInfo,
+    FunctionInfo,
+    GraphEvent,
+    GraphFailure,
+    GraphInfo,
+    GraphNode,
+    GraphNodeStatus,
+)
 from dfnode._job import Job, JobInfo
 from dfnode._list import List, ListInfo
 from dfnode._lock import Lock, LockClaim, LockInfo
@@ -53,7 +62,7 @@ from dfnode._store import Store
 from dfnode._sync import SyncPoint
 from dfnode._task import Task
 from dfnode._tensor import Spec
-from dfnode._variable import UpdateResult, Variable, VariableInfo
+from dfnode._variable import Variable, VariableInfo, VariableUpdateResult
 
 __all__ = [
     "AlreadyExistsError",
@@ -62,6 +71,7 @@ __all__ = [
     "BarrierInfo",
     "Batch",
     "Claim",
+    "ClaimInfo",
     "Client",
     "ClientClosedError",
     "ConditionFailedError",
@@ -69,6 +79,7 @@ __all__ = [
     "Credentials",
     "DeadlineExceededError",
     "DeletedError",
+    "Device",
     "DrainedError",
     "DuplicateKeyError",
     "Error",
@@ -80,10 +91,12 @@ __all__ = [
     "Graph",
     "GraphEvent",
     "GraphFailedError",
+    "GraphFailure",
     "GraphInfo",
     "GraphNode",
     "GraphNodeStatus",
     "GraphOptions",
+    "IncompleteKey",
     "IntegerOverflowError",
     "InvalidArgumentError",
     "Job",
@@ -106,7 +119,9 @@ __all__ = [
     "NotFoundError",
     "OutcomeUnknownError",
     "PermissionDeniedError",
+    "RendezvousAbortedError",
     "ReportedError",
+    "Roster",
     "RoundOverError",
     "Spec",
     "StaleGenerationError",
@@ -115,7 +130,7 @@ __all__ = [
     "Task",
     "UnauthenticatedError",
     "UnreachableError",
-    "UpdateResult",
     "Variable",
     "VariableInfo",
+    "VariableUpdateResult",
 ]

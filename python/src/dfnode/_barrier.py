@@ -54,6 +54,19 @@ def barrier_info(message: pb.Barrier) -> BarrierInfo:
     )
 
 
+@dataclass(frozen=True)
+class IncompleteKey:
+    """A key that lacks some of its components."""
+
+    key: str
+    index: int
+    """The one that its tuple will have."""
+    missing: tuple[int, ...]
+    """The components without a value."""
+    age: float
+    """The seconds since its first value."""
+
+
 class Barrier:
     """Joins tensors by key.
 
@@ -187,12 +200,16 @@ class Barrier:
         request = pb.DeleteKeysRequest(name=self.name, keys=_wire.listed("keys", keys))
         return self._session.call(request, pb.DeleteKeysResponse, lambda r: r.count, timeout)
 
-    def incomplete(self, *, timeout: float | None = None) -> dict[str, list[int]]:
-        """Return the incomplete keys, oldest first, with the components that each lacks."""
+    def incomplete(self, *, timeout: float | None = None) -> list[IncompleteKey]:
+        """Return the incomplete keys, oldest first."""
         pages = self._session.pages(
             pb.ListIncompleteRequest(name=self.name), pb.ListIncompleteResponse, timeout
         )
-        return {key.key: list(key.missing) for page in pages for key in page.keys}
+        return [
+            IncompleteKey(k.key, k.index, tuple(k.missing), _wire.seconds(k.age))
+            for page in pages
+            for k in page.keys
+        ]
 
     def info(self, *, timeout: float | None = None) -> BarrierInfo:
         request = pb.GetBarrierRequest(name=self.name)

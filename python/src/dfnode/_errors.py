@@ -88,7 +88,7 @@ class GenerationError(Error):
     """The generation can no longer be used. The task may be in the next one."""
 
 
-class StaleGenerationError(GenerationError):
+class StaleGenerationError(GenerationError, ConflictError):
     """A call under a generation that is over."""
 
 
@@ -100,12 +100,16 @@ class ReportedError(GenerationError):
     """A wait under a generation to which a member has reported an error."""
 
 
-class EvictedError(Error):
+class EvictedError(ConflictError):
     """The task was evicted, has left, or is fenced by another of its name."""
 
 
 class JobEndedError(Error):
     """The job has succeeded, failed or been aborted."""
+
+
+class RendezvousAbortedError(Error):
+    """A call on a rendezvous that was aborted, or a wait that a reset ended."""
 
 
 class GraphFailedError(Error):
@@ -171,6 +175,7 @@ _BY_REASON: dict[int, type[Error]] = {
     error_pb2.ERROR_REASON_JOB_ENDED: JobEndedError,
     error_pb2.ERROR_REASON_MEMBER_DIED: MemberDiedError,
     error_pb2.ERROR_REASON_ERROR_REPORTED: ReportedError,
+    error_pb2.ERROR_REASON_RENDEZVOUS_ABORTED: RendezvousAbortedError,
     error_pb2.ERROR_REASON_ROUND_OVER: RoundOverError,
     error_pb2.ERROR_REASON_GRAPH_FAILED: GraphFailedError,
     error_pb2.ERROR_REASON_CONDITION_FAILED: ConditionFailedError,

@@ -14,6 +14,19 @@ _REPORT_CHARACTERS = 4096  # at least as much as the cluster keeps
 
 
 @dataclass(frozen=True)
+class Device:
+    """An accelerator or processor of a task."""
+
+    name: str
+    """Such as "/job:worker/task:0/device:GPU:1"."""
+    type: str
+    """Such as "GPU". A custom device may have none."""
+    index: int
+    """Tells apart the task's devices of that type."""
+    attributes: Mapping[str, str]
+
+
+@dataclass(frozen=True)
 class Member:
     """A task in a generation."""
 
@@ -23,10 +36,20 @@ class Member:
     host: str
     role: str
     labels: Mapping[str, str]
-    devices: tuple[str, ...]
-    """Names such as "/job:worker/task:0/device:GPU:1"."""
+    devices: tuple[Device, ...]
     joined: bool
     """It was not a member of the generation before."""
+
+
+@dataclass(frozen=True)
+class Roster:
+    """The members of a generation."""
+
+    generation: int
+    members: tuple[Member, ...]
+    """In the order of their ranks."""
+    left: tuple[str, ...]
+    """The names of the members of the generation before that are not in this one."""
 
 
 def _member(task: pb.Task) -> Member:
@@ -37,7 +60,7 @@ def _member(task: pb.Task) -> Member:
         host=task.spec.host,
         role=task.spec.role,
         labels=dict(task.spec.labels),
-        devices=tuple(device.name for device in task.spec.devices),
+        devices=tuple(Device(d.name, d.type, d.index, dict(d.attributes)) for d in task.spec.devices),
         joined=task.joined,
     )
 
@@ -74,11 +97,12 @@ class Generation:
         if self._ending:
             raise failure(self._ending)
 
-    def roster(self, *, timeout: float | None = None) -> list[Member]:
-        """Return every member, in the order of their ranks."""
+    def roster(self, *, timeout: float | None = None) -> Roster:
+        """Return every member, and who has left since the generation before."""
         request = pb.GetRosterRequest(job=self._task.job, generation=self.number)
-        pages = self._session.pages(request, pb.GetRosterResponse, timeout)
-        return [_member(task) for page in pages for task in page.members]
+        pages = list(self._session.pages(request, pb.GetRosterResponse, timeout))
+        members = tuple(_member(task) for page in pages for task in page.members)
+        return Roster(self.number, members, tuple(pages[0].left))
 
     def sync_point(self, name: str) -> SyncPoint:
         """Return one of the generation's sync points, whose parties are the names of tasks."""
@@ -110,7 +134,8 @@ class Generation:
         """End the generation. The job's history keeps the message and the end of the details.
 
         That spends one of the job's restarts, unless the generation was over or a member turns out to be
-        lost or draining.
+        lost or draining. A recoverable job drops this task instead, if its generation can go on without
+        it, and spends nothing.
         """
         report = pb.Failure(
             rank=self.rank,

@@ -84,6 +84,17 @@ class FunctionInfo:
 
 
 @dataclass(frozen=True)
+class GraphFailure:
+    """A node that failed for good."""
+
+    node: str
+    source: str
+    worker: str
+    """Who held its last claim, if anyone did."""
+    message: str
+
+
+@dataclass(frozen=True)
 class GraphInfo:
     """A graph or a step at one instant."""
 
@@ -96,9 +107,12 @@ class GraphInfo:
     counts: dict[str, int]
     """The nodes in each state; see GraphNodeStatus."""
     waiting_claims: int
-    failed_node: str | None
-    failure: str | None
-    """The message of the first failure."""
+    failure: GraphFailure | None
+    """The first, if any."""
+
+
+def _failure(f: pb.GraphFailure) -> GraphFailure:
+    return GraphFailure(f.node, f.source, f.worker, f.message)
 
 
 def graph_info(g: pb.Graph) -> GraphInfo:
@@ -109,9 +123,26 @@ def graph_info(g: pb.Graph) -> GraphInfo:
         state=word(pb.GraphState, g.state),
         counts={field.name: getattr(g.counts, field.name) for field in g.counts.DESCRIPTOR.fields},
         waiting_claims=g.waiting_claims,
-        failed_node=g.failure.node or None,
-        failure=g.failure.message or None,
+        failure=_failure(g.failure) if g.HasField("failure") else None,
     )
+
+
+@dataclass(frozen=True)
+class ClaimInfo:
+    """Who holds a started node."""
+
+    worker: str
+    task: str
+    """The task of the graph's job that claimed it, if one did."""
+    device: str
+    attempt: int
+    """Counts from 1."""
+    age: float
+    expires_in: float
+
+
+def _claim_info(c: pb.GraphClaim) -> ClaimInfo:
+    return ClaimInfo(c.worker, c.task, c.device, c.attempt, _wire.seconds(c.age), _wire.seconds(c.expires_in))
 
 
 @dataclass(frozen=True, eq=False)
@@ -123,7 +154,7 @@ class GraphNodeStatus:
     """One of "not_ready", "ready", "started", "completed", "dead" and "failed"."""
     branch: int | None
     """The one that a completed switch took."""
-    worker: str | None
+    claim: ClaimInfo | None
     """Who holds it, while it is started."""
     values: list[NDArray[Any]]
     """What it was completed with. Only Graph.node gives them."""
@@ -134,7 +165,7 @@ def node_status(s: pb.GraphNodeStatus) -> GraphNodeStatus:
         node=node_from_proto(s.node),
         state=word(pb.GraphNodeState, s.state),
         branch=s.branch if s.HasField("branch") else None,
-        worker=s.claim.worker if s.HasField("claim") else None,
+        claim=_claim_info(s.claim) if s.HasField("claim") else None,
         values=[_tensor.from_proto(value) for value in s.values],
     )
 

@@ -11,7 +11,7 @@ from dfnode._list import List, ListInfo, list_info
 from dfnode._lock import Lock, LockInfo
 from dfnode._session import Session
 from dfnode._tensor import Spec
-from dfnode._variable import UpdateResult, Variable, VariableInfo
+from dfnode._variable import Variable, VariableInfo, VariableUpdateResult
 from dfnode.v1 import list_pb2, lock_pb2
 from dfnode.v1 import variable_pb2 as pb
 
@@ -48,7 +48,7 @@ class SharedState:
         lock: Lock | int | None = None,
         step: str | None = None,
         timeout: float | None = None,
-    ) -> UpdateResult:
+    ) -> VariableUpdateResult:
         """Make all the writes at one instant, or none. See Variable for what each does.
 
         It raises ConditionFailedError unless every condition holds. The version of an absent variable is 0.

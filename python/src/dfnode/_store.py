@@ -16,6 +16,8 @@ class Store:
 
     A key has at most 32 KiB and a value 16 MiB. Values come back as bytes; a str is stored as UTF-8.
     The calls of a generation's store raise StaleGenerationError once that is over.
+
+    Names that start with "dfnode-", "tcpstore:", "tcpstore-", "xla:", "xla-" or "torchrun/" are reserved.
     """
 
     def __init__(self, session: Session, job: str, generation: int) -> None:

@@ -30,7 +30,7 @@ _FAREWELL = 3.0  # bounds the attempt to leave the job, which evicts the task an
 _LIVE = (pb.TASK_STATE_ALIVE, pb.TASK_STATE_DRAINING, pb.TASK_STATE_FINISHED)
 _ENDED = (pb.JOB_STATE_SUCCEEDED, pb.JOB_STATE_FAILED, pb.JOB_STATE_ABORTED)
 # The call came too late to matter, and next_generation tells what happened instead.
-_TOO_LATE = (GenerationError, EvictedError, JobEndedError, ConflictError)
+_TOO_LATE = (GenerationError, JobEndedError, ConflictError)
 
 
 def job_state(state: pb.JobState) -> str:

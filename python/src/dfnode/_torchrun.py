@@ -54,9 +54,7 @@ class Handler(rendezvous.RendezvousHandler):
     def next_rendezvous(self) -> rendezvous.RendezvousInfo:
         with _as_torch_errors():
             if self._generation:
-                with suppress(
-                    dfnode.GenerationError, dfnode.EvictedError, dfnode.JobEndedError, dfnode.ConflictError
-                ):
+                with suppress(dfnode.GenerationError, dfnode.JobEndedError, dfnode.ConflictError):
                     self._generation.fail("torchrun restarts its workers", timeout=self._join_timeout)
             while True:
                 try:

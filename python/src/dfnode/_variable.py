@@ -35,7 +35,7 @@ class VariableInfo:
 
 
 @dataclass(frozen=True, eq=False)
-class UpdateResult:
+class VariableUpdateResult:
     """What an update wrote."""
 
     version: int
@@ -87,11 +87,13 @@ def update_request(
     return request
 
 
-def update_result(request: pb.UpdateVariablesRequest, response: pb.UpdateVariablesResponse) -> UpdateResult:
+def update_result(
+    request: pb.UpdateVariablesRequest, response: pb.UpdateVariablesResponse
+) -> VariableUpdateResult:
     summed = [
         w.name for w in request.writes if w.action in (pb.VARIABLE_ACTION_ADD, pb.VARIABLE_ACTION_SUBTRACT)
     ]
-    return UpdateResult(
+    return VariableUpdateResult(
         response.version, dict(zip(summed, map(_tensor.from_proto, response.sums), strict=True))
     )
 
