@@ -81,7 +81,8 @@ func (n *Node) description() *description {
 	d.Digest, d.Diverged = digest, verdict > agreed
 	_, d.MaxFormatLevel = n.state.Levels()
 	if r := n.running.Load(); r != nil {
-		d.Term, d.LastIndex, d.Leaderless = r.CurrentTerm(), r.LastIndex(), n.leaderless(r)
+		d.Leaderless = n.leaderless(r) // first, since only then is the index final
+		d.Term, d.LastIndex = r.CurrentTerm(), r.LastIndex()
 	}
 	for _, server := range n.servers() {
 		if a := n.book.lookup(server.ID); a.Client != "" && server.ID != n.id {

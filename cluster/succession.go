@@ -28,6 +28,7 @@ const (
 func (n *Node) keepVigil(r *raft.Raft) {
 	step := n.cfg.ElectionTimeout / vigilSteps
 	excused, poll, stood := time.Now(), firstPoll, false
+	var lostAt time.Time
 	for {
 		if r.State() == raft.Leader {
 			excused = time.Now()
@@ -36,10 +37,11 @@ func (n *Node) keepVigil(r *raft.Raft) {
 		wait := min(step, n.patienceLeft(r, contact, excused))
 		leaderless := wait <= 0
 		if leaderless {
-			stood = stood || n.standIfHeir(r, contact, step)
+			lostAt = cmp.Or(lostAt, time.Now())
+			stood = stood || n.standIfHeir(r, contact, lostAt, step)
 			wait, poll = poll, min(2*poll, step)
 		} else {
-			poll, stood = firstPoll, false
+			poll, stood, lostAt = firstPoll, false, time.Time{}
 		}
 		due := time.Now().Add(wait)
 		select {
@@ -69,7 +71,8 @@ func (n *Node) leaderless(r *raft.Raft) bool {
 }
 
 // standIfHeir starts an election if a majority is leaderless and no voter in reach is better placed.
-func (n *Node) standIfHeir(r *raft.Raft, lost raftnet.Contact, patience time.Duration) bool {
+// For a step from when this node lost the leader, it also waits for the voters that have yet to.
+func (n *Node) standIfHeir(r *raft.Raft, lost raftnet.Contact, since time.Time, step time.Duration) bool {
 	voters := n.voters()
 	var addresses []string
 	for _, voter := range voters {
@@ -77,25 +80,40 @@ func (n *Node) standIfHeir(r *raft.Raft, lost raftnet.Contact, patience time.Dur
 			addresses = append(addresses, address)
 		}
 	}
-	ctx, cancel := context.WithTimeout(n.ctx, patience)
+	ctx, cancel := context.WithTimeout(n.ctx, step)
 	defer cancel()
-	agreed := 1
+	var others []*description
+	asked := time.Now()
 	for _, d := range n.describeAll(ctx, addresses, func(*description) {}) {
-		id := raft.ServerID(d.GetNode().GetId())
-		if !n.isVoter(id) || id == n.id {
-			continue
+		if id := raft.ServerID(d.GetNode().GetId()); id != n.id && hasServer(voters, id) {
+			others = append(others, d)
 		}
-		if cmp.Or(cmp.Compare(d.GetLastIndex(), r.LastIndex()), cmp.Compare(n.id, id)) > 0 {
+	}
+	patient := time.Since(since) < step
+	if patient && time.Since(asked) >= describeTimeout { // one of them is slow, not gone
+		return false
+	}
+	heir := isHeir(n.id, r.LastIndex(), others, len(voters), patient)
+	heardSince := n.transport.LeaderContact().Heard.After(lost.Heard)
+	if !heir || !n.isVoter(n.id) || heardSince || r.State() != raft.Follower {
+		return false
+	}
+	n.logger.Info("standing for election, since most voters have lost the leader")
+	return n.transport.Nominate(n.id) == nil
+}
+
+// isHeir ranks a leaderless voter among the others that answered. One of those that is not leaderless
+// may still be storing the leader's last entries, and would then stand as well.
+func isHeir(id raft.ServerID, lastIndex uint64, others []*description, voters int, patient bool) bool {
+	agreed := 1
+	for _, d := range others {
+		better := cmp.Or(cmp.Compare(d.GetLastIndex(), lastIndex), cmp.Compare(string(id), d.GetNode().GetId())) > 0
+		if better || patient && !d.GetLeaderless() {
 			return false
 		}
 		if d.GetLeaderless() {
 			agreed++
 		}
 	}
-	heardSince := n.transport.LeaderContact().Heard.After(lost.Heard)
-	if 2*agreed <= len(voters) || !n.isVoter(n.id) || heardSince || r.State() != raft.Follower {
-		return false
-	}
-	n.logger.Info("standing for election, since most voters have lost the leader")
-	return n.transport.Nominate(n.id) == nil
+	return 2*agreed > voters
 }

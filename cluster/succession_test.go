@@ -2,6 +2,8 @@ package cluster
 
 import (
 	"testing"
+
+	"github.com/dfnode/dfnode/internal/peerpb"
 )
 
 // No timeout runs out here, so only the refusal of the dead leader's port can start an election.
@@ -16,11 +18,36 @@ func TestADeadLeaderIsReplacedWithoutATimeout(t *testing.T) {
 		n.up()
 	}
 	nodes.awaitVoters()
+	for _, n := range nodes {
+		waitUntil(t, n.conf.Name+" reaches the others", func() bool { return len(n.describeOthers(t.Context())) == len(nodes)-1 })
+	}
 	for range 2 {
 		old := nodes.leading()
 		old.down()
 		if nodes.leading() == old {
 			t.Fatal("the dead node leads")
+		}
+	}
+}
+
+func TestWhoIsTheHeir(t *testing.T) {
+	voter := func(id string, lastIndex uint64, leaderless bool) *description {
+		return &description{Node: &peerpb.Peer{Id: id}, LastIndex: lastIndex, Leaderless: leaderless}
+	}
+	c, d := voter("c", 9, true), voter("d", 8, true)
+	for name, test := range map[string]struct {
+		others        []*description
+		patient, want bool
+	}{
+		"first of a majority":         {[]*description{c, d}, true, true},
+		"in a minority":               {[]*description{c, voter("d", 8, false)}, false, false},
+		"another has a longer log":    {[]*description{c, d, voter("e", 10, true)}, false, false},
+		"another has an earlier name": {[]*description{c, d, voter("a", 9, true)}, false, false},
+		"another's log may grow":      {[]*description{c, d, voter("e", 9, false)}, true, false},
+		"that one has had its time":   {[]*description{c, d, voter("e", 9, false)}, false, true},
+	} {
+		if got := isHeir("b", 9, test.others, 5, test.patient); got != test.want {
+			t.Errorf("%s: got %t", name, got)
 		}
 	}
 }

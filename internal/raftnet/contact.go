@@ -15,7 +15,8 @@ type Contact struct {
 	Leader raft.ServerID
 	Heard  time.Time
 	// Refused is when its address last turned a connection away, as it does once the process is dead.
-	// A node that is frozen, slow or cut off does not refuse.
+	// A node that is frozen, slow or cut off does not refuse. A refusal counts only once the leader's own
+	// connections have ended, so by then Raft has stored all that it sent, and the log stands still.
 	Refused time.Time
 }
 
@@ -25,6 +26,28 @@ type contact struct {
 	mu   sync.Mutex
 	term uint64
 	Contact
+	open map[digest]int // how many connections each peer has to this node
+	// premature says that the leader refused while it had some, so the end of any calls for another probe.
+	premature bool
+}
+
+func (c *contact) opened(peer digest) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	c.open[peer]++
+}
+
+// closed mostly ignores a connection that was never used, or two nodes could answer probe with probe.
+func (c *contact) closed(peer digest, used bool) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.open[peer]--; c.open[peer] == 0 {
+		delete(c.open, peer)
+	}
+	if used || c.premature {
+		c.premature = false
+		signal(c.hangUps)
+	}
 }
 
 func (c *contact) hear(leader raft.ServerID, term uint64) {
@@ -38,7 +61,10 @@ func (c *contact) hear(leader raft.ServerID, term uint64) {
 func (c *contact) refusedBy(leader raft.ServerID) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if leader == c.Leader {
+	if leader != c.Leader {
+		return
+	}
+	if c.premature = c.open[digestOf(leader)] > 0; !c.premature {
 		c.Refused = time.Now()
 		signal(c.refusals)
 	}

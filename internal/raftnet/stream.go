@@ -9,17 +9,18 @@ import (
 	"io"
 	"net"
 	"slices"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
 )
 
 // Raft's own RPCs name neither a cluster nor a recipient, so a connection opens
-// with the protocol's name and digests of both, and gets one byte in reply.
+// with the protocol's name and digests of both and of the sender, and gets one byte in reply.
 const (
 	protocol    = "dfraft/1"
 	digestBytes = 16
-	helloBytes  = len(protocol) + 2*digestBytes
+	helloBytes  = len(protocol) + 3*digestBytes
 )
 
 const (
@@ -35,19 +36,26 @@ const slowestBytesPerSecond = 2 << 20
 // errConnect marks failures that a fresh connection would not cure.
 var errConnect = errors.New("cannot connect")
 
-func hello(cluster string, recipient raft.ServerID) []byte {
-	c, r := sha256.Sum256([]byte(cluster)), sha256.Sum256([]byte(recipient))
-	return slices.Concat([]byte(protocol), c[:digestBytes], r[:digestBytes])
+type digest [digestBytes]byte
+
+func digestOf[Name ~string](name Name) digest {
+	sum := sha256.Sum256([]byte(name))
+	return digest(sum[:digestBytes])
+}
+
+func hello(cluster string, recipient raft.ServerID, sender digest) []byte {
+	c, r := digestOf(cluster), digestOf(recipient)
+	return slices.Concat([]byte(protocol), c[:], r[:], sender[:])
 }
 
 func judgeHello(got []byte, cluster string, self raft.ServerID) byte {
-	want, clusterEnd := hello(cluster, self), len(protocol)+digestBytes
+	want, clusterEnd := hello(cluster, self, digest{}), len(protocol)+digestBytes
 	switch {
 	case len(got) != helloBytes || !bytes.HasPrefix(got, []byte(protocol)):
 		return otherProtocol
 	case cluster == "" || !bytes.HasPrefix(got, want[:clusterEnd]):
 		return otherCluster
-	case !bytes.Equal(got, want):
+	case !bytes.HasPrefix(got, want[:clusterEnd+digestBytes]):
 		return otherNode
 	}
 	return accepted
@@ -57,8 +65,8 @@ func judgeHello(got []byte, cluster string, self raft.ServerID) byte {
 type stream struct {
 	cfg Config
 	ctx context.Context // its end closes every connection
-	// hangUps is signalled at the end of each connection that a peer had opened.
-	hangUps chan struct{}
+	// contact is told of the connections that peers open.
+	contact *contact
 }
 
 type idAddr raft.ServerID
@@ -90,7 +98,7 @@ func (s *stream) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, err
 		return nil, fmt.Errorf("%w: %w", errConnect, err)
 	}
 	c := s.wrap(raw)
-	if err := greet(c, hello(s.cfg.Host.ClusterID(), id)); err != nil {
+	if err := greet(c, hello(s.cfg.Host.ClusterID(), id, digestOf(s.cfg.ID))); err != nil {
 		_ = c.Close()
 		return nil, fmt.Errorf("%w to %s: %w", errConnect, address, err)
 	}
@@ -155,7 +163,8 @@ type inbound struct {
 	*conn
 	stream  *stream
 	greeted bool
-	used    bool // it has carried more than the hello
+	used    bool   // it has carried more than the hello
+	ended   func() // tells the contact, once; nil before the hello
 }
 
 // Read ends the connection at any failure, idleness included. Raft's main loop
@@ -173,8 +182,8 @@ func (c *inbound) Read(p []byte) (int, error) {
 }
 
 func (c *inbound) Close() error {
-	if c.used { // or two nodes could answer probe with probe
-		signal(c.stream.hangUps)
+	if c.ended != nil {
+		c.ended()
 	}
 	return c.conn.Close()
 }
@@ -185,6 +194,11 @@ func (c *inbound) answerHello() bool {
 		return false
 	}
 	verdict := judgeHello(got, c.stream.cfg.Host.ClusterID(), c.stream.cfg.ID)
+	if verdict == accepted {
+		contact, sender := c.stream.contact, digest(got[helloBytes-digestBytes:])
+		contact.opened(sender)
+		c.ended = sync.OnceFunc(func() { contact.closed(sender, c.used) })
+	}
 	_, err := c.Write([]byte{verdict})
 	return err == nil && verdict == accepted
 }

@@ -80,8 +80,9 @@ func New(cfg Config) *Transport {
 	}
 	t := &Transport{cfg: cfg, incoming: make(chan raft.RPC), outages: outages{logger: cfg.Logger}}
 	t.contact.hangUps, t.contact.refusals = make(chan struct{}, 1), make(chan struct{}, 1)
+	t.contact.open = map[digest]int{}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
-	t.stream = &stream{cfg: cfg, ctx: t.ctx, hangUps: t.contact.hangUps}
+	t.stream = &stream{cfg: cfg, ctx: t.ctx, contact: &t.contact}
 	t.inner = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  t.stream,
 		MaxPool:                 pooledConns,

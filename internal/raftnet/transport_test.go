@@ -54,12 +54,18 @@ func must(t *testing.T, err error) {
 
 func freeAddress(t *testing.T) string { return fmt.Sprint("127.0.0.1:", testport.Block(t, 1)) }
 
-func start(t *testing.T, id raft.ServerID, address string, h *host) *Transport {
+// hasty makes a transport quick to redial, and to answer a heartbeat in Raft's place.
+func hasty(c *Config) { c.RedialInterval = time.Millisecond }
+
+// start returns a transport in which no time runs out, unless a tweak says so.
+func start(t *testing.T, id raft.ServerID, address string, h *host, tweaks ...func(*Config)) *Transport {
 	listener, err := net.Listen("tcp", address)
 	must(t, err)
-	transport := New(Config{
-		ID: id, Host: h, Listener: listener, Patience: 2 * time.Second, RedialInterval: time.Millisecond, Logger: slog.New(slog.DiscardHandler),
-	})
+	config := Config{ID: id, Host: h, Listener: listener, Patience: time.Hour, RedialInterval: time.Hour, Logger: slog.New(slog.DiscardHandler)}
+	for _, tweak := range tweaks {
+		tweak(&config)
+	}
+	transport := New(config)
 	t.Cleanup(func() { _ = transport.Close() })
 	return transport
 }
@@ -67,7 +73,7 @@ func start(t *testing.T, id raft.ServerID, address string, h *host) *Transport {
 // newLeader returns a transport that looks for every peer at one address.
 func newLeader(t *testing.T) (*Transport, *host) {
 	h := &host{cluster: "c", peerAddress: freeAddress(t)}
-	return start(t, "leader", freeAddress(t), h), h
+	return start(t, "leader", freeAddress(t), h, hasty), h
 }
 
 // agree says yes to every request, and passes it on.
@@ -115,10 +121,12 @@ func TestHandshakeChecksClusterAndRecipient(t *testing.T) {
 }
 
 func FuzzJudgeHello(f *testing.F) {
-	f.Add(hello("c", "n"))
+	f.Add(hello("c", "n", digestOf("sender")))
 	f.Add([]byte("GET / HTTP/1.1\r\n"))
 	f.Fuzz(func(t *testing.T, got []byte) {
-		if (judgeHello(got, "c", "n") == accepted) != bytes.Equal(got, hello("c", "n")) {
+		var sender digest
+		copy(sender[:], got[max(len(got)-digestBytes, 0):])
+		if (judgeHello(got, "c", "n") == accepted) != bytes.Equal(got, hello("c", "n", sender)) {
 			t.Fatalf("misjudged %q", got)
 		}
 	})
@@ -129,9 +137,7 @@ func TestHeartbeatsGoThroughTheMainLoop(t *testing.T) {
 	follower := start(t, "follower", h.peerAddress, &host{cluster: "c"})
 	follower.SetHeartbeatHandler(func(rpc raft.RPC) { rpc.Respond(&raft.AppendEntriesResponse{Success: true}, nil) })
 	requests := agree(follower)
-	for response := new(raft.AppendEntriesResponse); !response.Success; {
-		must(t, leader.AppendEntries("follower", "follower", &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{Addr: []byte("leader")}, Term: 1}, response))
-	}
+	must(t, beat(leader))
 	if len(requests) != 1 {
 		t.Fatal("the heartbeat took the fast path")
 	}
@@ -142,7 +148,7 @@ func TestHeartbeatsGoThroughTheMainLoop(t *testing.T) {
 
 func TestABusyFollowerAnswersHeartbeatsButAgreesToNothing(t *testing.T) {
 	leader, h := newLeader(t)
-	start(t, "follower", h.peerAddress, &host{cluster: "c"})
+	start(t, "follower", h.peerAddress, &host{cluster: "c"}, hasty)
 	var response raft.AppendEntriesResponse
 	must(t, leader.AppendEntries("follower", "follower", &raft.AppendEntriesRequest{Term: 4}, &response))
 	if response.Success || response.Term != 4 {
@@ -237,7 +243,7 @@ func TestAnOldSnapshotIsAcknowledgedButNotInstalled(t *testing.T) {
 func TestAStalledSnapshotReleasesTheFollower(t *testing.T) {
 	t.Parallel()
 	leader, h := newLeader(t)
-	follower := start(t, "follower", h.peerAddress, &host{cluster: "c"})
+	follower := start(t, "follower", h.peerAddress, &host{cluster: "c"}, func(c *Config) { c.Patience = 4 * time.Second })
 	stalled, _ := io.Pipe()
 	defer stalled.Close()
 	go func() {
@@ -272,5 +278,25 @@ func TestAFollowersCopyCountsOnlyOnceTheLeaderHasItsOwn(t *testing.T) {
 		if err := <-answered; (err == nil) != (ownWrite == nil) || leader.Progress("follower", 1).Match != 1 {
 			t.Fatalf("after a write that gave %v: error %v, progress %+v", ownWrite, err, leader.Progress("follower", 1))
 		}
+	}
+}
+
+func TestARefusalCountsOnlyOnceRaftHasTheLeadersLastEntries(t *testing.T) {
+	t.Parallel()
+	leader, h := newLeader(t)
+	follower := start(t, "follower", h.peerAddress, &host{cluster: "c", peerAddress: leader.cfg.Listener.Addr().String()})
+	go func() {
+		req := &raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ID: []byte("leader")}, Term: 1, Entries: []*raft.Log{{Index: 1, Term: 1}}}
+		_ = leader.AppendEntries("follower", "follower", req, new(raft.AppendEntriesResponse))
+	}()
+	storing := <-follower.Consumer()
+	must(t, leader.Close())
+	if follower.contact.refusedBy("leader"); !follower.LeaderContact().Refused.IsZero() {
+		t.Fatal("the leader counts as dead while its entries are being stored")
+	}
+	storing.Respond(&raft.AppendEntriesResponse{Success: true}, nil)
+	<-follower.Refusals()
+	if contact := follower.LeaderContact(); contact.Refused.Before(contact.Heard) {
+		t.Fatalf("got %+v", contact)
 	}
 }
