@@ -102,6 +102,7 @@ func (l *liveness) postAbout(w *ward, news func()) {
 	l.post(func() {
 		if l.byNumber[w.number] != nil {
 			news()
+			l.vouch(w)
 			l.schedule(w)
 		}
 	})
@@ -147,6 +148,7 @@ func (l *liveness) gossipChanged(name string, alive bool) {
 				w.hastenCheck(l.now)
 				l.summon(w)
 			}
+			l.vouch(w)
 			l.schedule(w)
 		}
 	})

@@ -99,9 +99,15 @@ func (l *liveness) holdFor(w *ward, h *heartbeat) {
 		l.release(earlier)
 		earlier.reply(fsm.Failure(fault.Precondition.Errorf("a later heartbeat is held for task %q", w.Name)))
 	}
-	w.hold, w.holdUntil, w.vouched = h, l.now+w.span(beatInterval), l.gossipWatches(w)
-	if w.vouched {
-		w.holdUntil = l.now + w.span(gossipHold)
+	w.hold, w.holdUntil, w.vouched = h, l.now+w.span(beatInterval), false
+	l.vouch(w)
+}
+
+// vouch prolongs the hold of a heartbeat as soon as gossip watches the task. One that was warned
+// about its port first gets an answer, to hear that all is well again.
+func (l *liveness) vouch(w *ward) {
+	if w.hold != nil && !w.vouched && !w.warned && l.gossipWatches(w) {
+		w.holdUntil, w.vouched = l.now+w.span(gossipHold), true
 	}
 }
 
@@ -155,7 +161,7 @@ func (l *liveness) answer(h *heartbeat) {
 		}
 		interval = min(cmp.Or(interval, w.Timeout), w.span(beatInterval))
 		response.Gossiping = response.Gossiping && l.gossipWatches(w)
-		response.GossipProblem = cmp.Or(response.GossipProblem, w.problem)
+		response.GossipProblem, w.warned = cmp.Or(response.GossipProblem, w.problem), w.problem != ""
 	}
 	response.Interval = wire.OptionalDuration(interval)
 	h.reply(fsm.Success(response))

@@ -238,6 +238,17 @@ func TestOneVerdictFindsAllThatFrozeTogether(t *testing.T) {
 	})
 }
 
+func TestGossipJudgesATaskThatFreezesAsItJoinsThePool(t *testing.T) {
+	simulate(t, func(s *simulation) {
+		task := s.join("a", true, simTimeout)
+		s.run(2 * simStep) // its first heartbeat is held before its first check ends
+		task.silent, task.port = true, errNoAnswer
+		s.run(s.VerdictDelay() - 2*simStep)
+		s.declareDead(task)
+		s.expectEviction(task, accuserGossip, 4*time.Second, simTimeout-s.VerdictDelay()+2*simStep)
+	})
+}
+
 func TestADeathThatGossipMissesIsStillFound(t *testing.T) {
 	simulate(t, func(s *simulation) {
 		task := s.join("a", true, simTimeout)

@@ -53,6 +53,7 @@ type ward struct {
 
 	port      portState
 	problem   string // why its port is blocked, once that is sure
+	warned    bool   // its latest answer told it of that
 	inPool    bool
 	checking  bool
 	nextCheck time.Duration
