@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"context"
+	"slices"
 	"sync"
 	"time"
 
@@ -12,13 +13,19 @@ import (
 	"github.com/dfnode/dfnode/internal/statepb"
 )
 
-// auditBytesPerSecond spaces the audits of a large state, which each replica hashes whole.
-const auditBytesPerSecond = 2 << 20
+const (
+	// auditBytesPerSecond spaces the audits of a large state, which each replica hashes whole.
+	auditBytesPerSecond = 2 << 20
+	// excusedSilences is how often in a row a voter may fail to answer before a difference is judged without it.
+	excusedSilences = 8
+)
 
 // auditor compares this replica with the others. The leader logs an audit; each replica freezes its state
 // at that entry, hashes it beside Apply, and then asks the others for their hashes.
 type auditor struct {
 	due wakeup
+	// silences belongs to the goroutine that compares.
+	silences silences
 
 	mu      sync.Mutex
 	waiting *fsm.View // frozen, and not yet being hashed
@@ -108,7 +115,8 @@ func (n *Node) runAudits() {
 }
 
 func (n *Node) compare(own *peerpb.Digest) (decided bool) {
-	v := judge(own, append(n.describeOthers(n.ctx), n.description()), n.voters())
+	members, voters := append(n.describeOthers(n.ctx), n.description()), n.voters()
+	v := judge(own, members, voters, n.audit.silences.note(members, voters))
 	if v == undecided {
 		return false
 	}
@@ -124,9 +132,26 @@ func (n *Node) compare(own *peerpb.Digest) (decided bool) {
 	return true
 }
 
-// judge weighs a hash against those of the members that answered, its own node among them.
-func judge(own *peerpb.Digest, members []*description, voters []raft.Server) verdict {
-	votes, differs, pending := map[string]int{}, false, false
+// silences counts how often in a row each voter has not answered.
+type silences map[raft.ServerID]int
+
+// note takes in a round of answers, and reports whether a voter that gave none is still waited for.
+func (s *silences) note(members []*description, voters []raft.Server) (awaited bool) {
+	counts := silences{}
+	for _, voter := range voters {
+		if !slices.ContainsFunc(members, func(d *description) bool { return d.GetNode().GetId() == string(voter.ID) }) {
+			counts[voter.ID] = (*s)[voter.ID] + 1
+			awaited = awaited || counts[voter.ID] <= excusedSilences
+		}
+	}
+	*s = counts
+	return awaited
+}
+
+// judge weighs a hash against those of the members that answered, its own node among them. A member
+// that has gone on to a later audit will have its say in that one.
+func judge(own *peerpb.Digest, members []*description, voters []raft.Server, awaited bool) verdict {
+	votes, differs, pending := map[string]int{}, false, awaited
 	for _, member := range members {
 		switch digest := member.GetDigest(); {
 		case digest.GetIndex() == own.GetIndex() && digest.GetHash() != "":
@@ -134,7 +159,7 @@ func judge(own *peerpb.Digest, members []*description, voters []raft.Server) ver
 			if hasServer(voters, raft.ServerID(member.GetNode().GetId())) {
 				votes[digest.GetHash()]++
 			}
-		case digest.GetIndex() == own.GetIndex(), member.GetAppliedIndex() <= own.GetIndex():
+		case digest.GetIndex() >= own.GetIndex(), member.GetAppliedIndex() <= own.GetIndex():
 			pending = true
 		}
 	}

@@ -118,11 +118,23 @@ func TestVerdictsOfAnAudit(t *testing.T) {
 		"one against one":          {[]*description{at("b", 9, 9, "y")}, disputed},
 		"the third still hashes":   {[]*description{at("b", 9, 9, "y"), at("c", 12, 9, "")}, undecided},
 		"the third is behind":      {[]*description{at("b", 9, 9, "y"), at("c", 5, 4, "z")}, undecided},
+		"the third is ahead":       {[]*description{at("b", 9, 9, "y"), at("c", 12, 11, "z")}, undecided},
 		"the third got a snapshot": {[]*description{at("b", 9, 9, "y"), at("c", 12, 0, "")}, disputed},
 		"a non-voter has no say":   {[]*description{at("b", 9, 9, "y"), at("d", 9, 9, "y")}, disputed},
 	} {
-		if got := judge(own.Digest, append(c.others, own), voters); got != c.want {
+		if got := judge(own.Digest, append(c.others, own), voters, false); got != c.want {
 			t.Errorf("%s: got %d, want %d", name, got, c.want)
 		}
+	}
+
+	var silent silences
+	two := []*description{own, at("b", 9, 9, "y")}
+	for range 2 { // an answer starts the count again
+		for round := 1; round <= excusedSilences+1; round++ {
+			if got := judge(own.Digest, two, voters, silent.note(two, voters)); (got == disputed) != (round > excusedSilences) {
+				t.Errorf("after %d silences of the third: got %d", round, got)
+			}
+		}
+		silent.note(append(two, at("c", 9, 9, "x")), voters)
 	}
 }
