@@ -7,7 +7,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"net"
 	"net/netip"
 	"os"
 	"path/filepath"
@@ -18,6 +17,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/freeport"
 	"github.com/dfnode/dfnode/internal/pki"
 	"github.com/dfnode/dfnode/internal/wait"
 )
@@ -101,11 +101,9 @@ func layOut(config Config) (*Cluster, error) {
 	}
 	for _, node := range c.Nodes {
 		// Whatever holds the port could pass for a ready node.
-		listener, err := net.Listen("tcp", node.HTTPAddress)
-		if err != nil {
+		if err := freeport.Check("tcp", node.HTTPAddress); err != nil {
 			return nil, fmt.Errorf("node %s cannot have its ports, from %s on: %w", node.ID, node.Address, err)
 		}
-		_ = listener.Close()
 		if node.env = config.Env; config.NodeEnv != nil {
 			own, err := config.NodeEnv(node)
 			if err != nil {

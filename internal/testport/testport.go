@@ -6,6 +6,7 @@
 package testport
 
 import (
+	"cmp"
 	"fmt"
 	"math/rand/v2"
 	"net"
@@ -15,6 +16,8 @@ import (
 	"testing"
 
 	"github.com/gofrs/flock"
+
+	"github.com/dfnode/dfnode/internal/freeport"
 )
 
 const (
@@ -81,22 +84,10 @@ func claim(lock *flock.Flock, first int) error {
 		return fmt.Errorf("port %d is reserved", first)
 	}
 	for port := first; port < first+slotPorts; port++ {
-		if err := checkFree(net.JoinHostPort("127.0.0.1", strconv.Itoa(port))); err != nil {
+		address := net.JoinHostPort("127.0.0.1", strconv.Itoa(port))
+		if err := cmp.Or(freeport.Check("tcp", address), freeport.Check("udp", address)); err != nil {
 			return err
 		}
 	}
 	return nil
-}
-
-func checkFree(address string) error {
-	tcp, err := net.Listen("tcp", address)
-	if err != nil {
-		return err
-	}
-	defer tcp.Close()
-	udp, err := net.ListenPacket("udp", address)
-	if err != nil {
-		return err
-	}
-	return udp.Close()
 }
