@@ -69,7 +69,9 @@ func New(endpoints []string, options ...Option) (*Client, error) {
 	if err != nil {
 		return nil, publicError(err)
 	}
-	return &Client{nodes: nodes, caller: caller.New(nodes.Connect, s.logger), credentials: Credentials(paths)}, nil
+	calls := caller.New(nodes.Connect, s.logger)
+	calls.Unanswered = nodes.Unanswered()
+	return &Client{nodes: nodes, caller: calls, credentials: Credentials(paths)}, nil
 }
 
 // Close ends the pending calls as if their contexts were cancelled, and frees what the cluster keeps

@@ -4,6 +4,7 @@
 package caller
 
 import (
+	"cmp"
 	"context"
 	"log/slog"
 	"sync"
@@ -31,6 +32,9 @@ type Connector func(ctx context.Context, report func(outage error)) (wire.Stream
 
 // Caller is safe for concurrent use. Its writes take effect in the order in which they start.
 type Caller struct {
+	// Unanswered, if set before the first call, is the outage until the Connector reports one.
+	Unanswered error
+
 	connect Connector
 	logger  *slog.Logger
 
@@ -60,7 +64,7 @@ func New(connect Connector, logger *slog.Logger) *Caller {
 		closing: make(chan struct{}), wake: make(chan struct{}, 1), ledger: newLedger(), refusal: newRefusal(),
 	}
 	c.begin = sync.OnceFunc(func() {
-		c.outage, c.outageSince = fault.Unreachable.Errorf("no node has answered yet"), time.Now()
+		c.outage, c.outageSince = cmp.Or[error](c.Unanswered, fault.Unreachable.Errorf("no node has answered yet")), time.Now()
 		c.running.Go(func() { c.run(ctx) })
 	})
 	return c

@@ -114,6 +114,9 @@ func (n *Nodes) refusal(failures []error) error {
 	return fault.Unauthenticated.Errorf("cannot authenticate with %s: %s", n.endpoints[first], briefly(failures[first]))
 }
 
+// Unanswered is the outage before any attempt has ended.
+func (n *Nodes) Unanswered() error { return n.outage(make([]error, len(n.endpoints))) }
+
 // outage sums up the last failure at each node.
 func (n *Nodes) outage(failures []error) error {
 	details := make([]string, len(failures))

@@ -40,7 +40,8 @@ class Caller:
     """Turns streams that break into calls that act once. It connects on first use."""
 
     def __init__(self, endpoints: Sequence[str], keys: Keys) -> None:
-        self.outage: Error | None = UnreachableError("no node has answered yet")
+        unanswered = "; ".join(f"{endpoint}: no answer" for endpoint in endpoints)
+        self.outage: Error | None = UnreachableError(f"cannot reach any node ({unanswered})")
         self._endpoints, self._keys = endpoints, keys
         self._inbox: SimpleQueue[Callable[[], None]] = SimpleQueue()
         self._thread: threading.Thread | None = None
