@@ -4,7 +4,6 @@ package launcher
 import (
 	"context"
 	"errors"
-	"fmt"
 	"io"
 	"log/slog"
 	"os"
@@ -71,6 +70,8 @@ type launcher struct {
 	ctx context.Context
 	// failedWith is the exit status of the command's latest failure.
 	failedWith int
+	// finished is the latest generation in which the job has taken the task's work as done.
+	finished *worker.Generation
 
 	mu      sync.Mutex
 	running *copies // nil between generations
@@ -139,12 +140,17 @@ func (l *launcher) outcome(err error) error {
 		return &ExitError{l.failedWith, fault.Evicted.Errorf("%v", err)}
 	case errors.Is(err, client.ErrEvicted):
 		return fault.Evicted.Errorf("%v", err)
-	case signalled && status.State == client.TaskFinished:
+	case signalled && (status.State == client.TaskFinished || l.hasFinished()):
 		return nil
 	case signalled:
 		return &ExitError{128 + int(signal), fault.Withdrawn.Errorf("%v while waiting for the job", signal)}
 	}
 	return err
+}
+
+// hasFinished knows sooner than the task's status, which comes by a watch.
+func (l *launcher) hasFinished() bool {
+	return l.finished != nil && !errors.Is(context.Cause(l.finished.Context()), client.ErrStaleGeneration)
 }
 
 // runGeneration returns once nothing of the command is left. If a signal ended it, so does the launcher.
@@ -197,7 +203,9 @@ func (l *launcher) conclude(g *worker.Generation, c *copies) {
 		l.fail(g, client.Failure{Rank: f.Rank, ExitStatus: f.status.Code, Message: f.status.String(), Stderr: f.stderr})
 	default:
 		stopping.Wait()
-		l.report(func() error { return g.Finish(l.ctx) })
+		if l.report(func() error { return g.Finish(l.ctx) }) {
+			l.finished = g
+		}
 	}
 }
 
@@ -207,12 +215,12 @@ func (l *launcher) fail(g *worker.Generation, failure client.Failure) {
 
 // report repeats a call until the job has it, since the job would wait for it for ever. One that comes
 // too late needs no repeating: the task's status tells what happened instead.
-func (l *launcher) report(call func() error) {
+func (l *launcher) report(call func() error) (taken bool) {
 	for {
 		err := call()
 		late := errors.Is(err, client.ErrConflict) || errors.Is(err, client.ErrJobEnded) || l.task.Context().Err() != nil
 		if err == nil || late || l.ctx.Err() != nil {
-			return
+			return err == nil
 		}
 		l.Logger.Warn("cannot tell the job how the command did", "error", err)
 		await(l.ctx.Done(), time.Second)
@@ -247,17 +255,22 @@ func (l *launcher) drain(c *copies, signal syscall.Signal) error {
 	return nil
 }
 
+// awaited asks the job, which knows what it lacks, and otherwise goes by what the task last heard.
 func (l *launcher) awaited(ctx context.Context) string {
 	ctx, cancel := context.WithTimeout(ctx, time.Second)
 	defer cancel()
 	job, err := l.Client.Job(l.Worker.Job).Info(ctx)
+	status := l.task.Status()
+	if err != nil {
+		job.State = status.JobState
+	}
 	switch {
-	case err != nil:
-		return "a generation"
-	case l.task.Status().State == client.TaskFinished:
+	case status.State == client.TaskFinished:
 		return "the other tasks to finish"
 	case job.State == client.JobRunning:
 		return "a place in the job, as a spare"
+	case err != nil:
+		return "the job to form"
 	}
-	return fmt.Sprintf("the job to form: %s", job.Reason)
+	return "the job to form: " + job.Reason
 }
