@@ -94,11 +94,11 @@ func testWorkKeepsItsClaimsAndRetries(t *testing.T, c *client.Client) {
 		t.Fatal(err)
 	}
 	var runs []string
-	err = g.Work(ctx, client.ClaimOptions{Lease: 3 * time.Second, Worker: "w"}, func(ctx context.Context, claim *client.Claim) (client.GraphResult, error) {
+	err = g.Work(ctx, client.ClaimOptions{Lease: 16 * time.Second, Worker: "w"}, func(ctx context.Context, claim *client.Claim) (client.GraphResult, error) {
 		if runs = append(runs, claim.Node.Name); claim.Node.Name == "slow" {
-			testcluster.Until(t, "the claim outlives its first lease", func() bool {
+			testcluster.Until(t, "the claim lasts beyond its first lease", func() bool {
 				status, err := g.Node(ctx, "slow")
-				return err != nil || status.Claim == nil || status.Claim.Age > claim.Lease
+				return err != nil || status.Claim == nil || status.Claim.Age+status.Claim.ExpiresIn > claim.Lease+time.Second
 			})
 			return client.GraphResult{}, nil
 		} else if claim.Attempt == 1 {

@@ -109,14 +109,14 @@ func testLocksInAnyOrder(f fixture, c *client.Client) {
 }
 
 func testHoldRenews(f fixture, c *client.Client) {
-	const lease = 5 * time.Second
+	const lease = 16 * time.Second
 	ctx := testcluster.Context(f.t)
 	lock, err := c.AcquireLock(ctx, []string{"held"}, lease, client.WithHolder("me"))
 	f.is(err, nil)
 	f.is(lock.Hold(ctx, func(context.Context) error {
-		testcluster.Until(f.t, "the lock to outlive its lease", func() bool {
+		testcluster.Until(f.t, "the lock lasts beyond its first lease", func() bool {
 			listed := collect(f, c.Locks(ctx, "held"))
-			return len(listed) == 0 || listed[0].Holders[0].Age > lease
+			return len(listed) == 0 || listed[0].Holders[0].Age+listed[0].Holders[0].ExpiresIn > lease+time.Second
 		})
 		_, err := c.AcquireLock(ctx, []string{"held"}, lease, client.WithWrites(), client.NoWait())
 		return err

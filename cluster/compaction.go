@@ -32,7 +32,7 @@ func (n *Node) compact(r *raft.Raft, applied wakeup) {
 		}
 		n.dir.Log.Uncache(n.leastMatch(r, n.state.Index()))
 		due := n.cfg.SnapshotBytes
-		if time.Since(last) > restInterval {
+		if time.Since(last) > n.cfg.snapshotRest {
 			due /= earlyDivisor
 		}
 		if n.dir.Log.BytesSinceSnapshot(n.state.Index()) <= max(due, n.state.Size()) {

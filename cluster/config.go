@@ -75,12 +75,18 @@ type Config struct {
 	Pprof bool
 	// Logger defaults to discarding.
 	Logger *slog.Logger
+
+	snapshotRest time.Duration // restInterval, unless a test needs another
 }
+
+// ElectionTimeout returns that of the node's Config, or the default.
+func (n *Node) ElectionTimeout() time.Duration { return n.cfg.ElectionTimeout }
 
 // complete checks c and fills in its defaults.
 func (c *Config) complete() error {
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, DefaultElectionTimeout)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
+	c.snapshotRest = cmp.Or(c.snapshotRest, restInterval)
 	c.MaxMemory = cmp.Or(c.MaxMemory, memory.Available())
 	c.MaxStreams = cmp.Or(c.MaxStreams, memory.Divide(c.MaxMemory).Streams)
 	c.AuditInterval = cmp.Or(c.AuditInterval, DefaultAuditInterval)

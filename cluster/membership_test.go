@@ -88,9 +88,11 @@ func TestEveryNodeMoves(t *testing.T) {
 	nodes.up()
 	nodes.write(5, 50)
 	nodes.awaitEqual(10)
-	want := nodes.leading().conf.Listen
 	for _, n := range nodes {
-		waitUntil(t, "the leader's new address is known", func() bool { leader, _, _ := n.Leader(); return leader.Address == want })
+		waitUntil(t, "the leader's new address is known", func() bool {
+			leader, _, _ := n.Leader()
+			return leader.Address == nodes.leading().conf.Listen
+		})
 	}
 }
 

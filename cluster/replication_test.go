@@ -81,6 +81,7 @@ func TestTinyEntriesCountAcrossRestarts(t *testing.T) {
 	t.Parallel()
 	n := newRigNode(t, "solo")
 	smallSnapshots(&n.conf)
+	n.conf.snapshotRest = time.Hour
 	for range 3 { // no one run writes enough
 		n.down()
 		n.up()

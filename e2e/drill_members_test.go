@@ -15,9 +15,13 @@ import (
 	"github.com/dfnode/dfnode/internal/testport"
 )
 
+// steady keeps the leader in its place, and leaves a handover time, on a busy machine too.
+const steady = "--election-timeout=4s"
+
 func TestDrillReplaceAndRemoveNodes(t *testing.T) {
 	t.Parallel()
-	o := newOperator(t, 3)
+	o := newOperator(t, 3, steady)
+	o.user = o.with("DFNODE_TIMEOUT=1m")
 	load := o.startTraffic(0)
 	before, nodes := strings.Fields(o.json("member", "list").column("raft_id")), o.byRole()
 
@@ -54,7 +58,7 @@ func TestDrillReplaceAndRemoveNodes(t *testing.T) {
 
 func TestDrillRollingRestartFailsNoCall(t *testing.T) {
 	t.Parallel()
-	o := newOperator(t, 3)
+	o := newOperator(t, 3, steady)
 	name := o.create("int32")
 	waiting := o.barrier("take", name, "-n1")
 	o.await(name, "waiting", "1")

@@ -25,18 +25,32 @@ import (
 // patience bounds every wait. It is far above what any should take.
 const patience = 2 * time.Minute
 
+// briefly is the --timeout of a wait that must run out at the cluster. It also has to cover the
+// command's connecting, so it goes with newTimedUser.
+const briefly = "4s"
+
+// lazyCluster starts when the first test needs it.
+type lazyCluster struct {
+	once    sync.Once
+	cluster *scratch.Cluster
+	err     error
+}
+
 // shared serves the tests that need only barriers of their own.
 var shared struct {
-	once     sync.Once
-	cluster  *scratch.Cluster
-	err      error
+	lazyCluster
 	barriers atomic.Int64
 }
 
+// quiet is one node, so it has no elections, and no test sends it anything large.
+var quiet lazyCluster
+
 func TestMain(m *testing.M) {
 	m.Run()
-	if shared.cluster != nil {
-		shared.cluster.Close()
+	for _, cluster := range []*scratch.Cluster{shared.cluster, quiet.cluster} {
+		if cluster != nil {
+			cluster.Close()
+		}
 	}
 }
 
@@ -50,12 +64,23 @@ type user struct {
 // newUser returns a user of the shared cluster, and makes the test parallel.
 func newUser(t *testing.T) user {
 	t.Helper()
+	return shared.user(t, 3)
+}
+
+// newTimedUser is newUser for a test in which a call must be answered within a time.
+func newTimedUser(t *testing.T) user {
+	t.Helper()
+	return quiet.user(t, 1)
+}
+
+func (c *lazyCluster) user(t *testing.T, nodes int) user {
+	t.Helper()
 	t.Parallel()
-	shared.once.Do(func() { shared.cluster, shared.err = scratch.Start(context.Background(), 3) })
-	if shared.err != nil {
-		t.Fatal(shared.err)
+	c.once.Do(func() { c.cluster, c.err = scratch.Start(context.Background(), nodes) })
+	if c.err != nil {
+		t.Fatal(c.err)
 	}
-	return user{t: t}.at(shared.cluster.Endpoints()...)
+	return user{t: t}.at(c.cluster.Endpoints()...)
 }
 
 // loneUser returns a user whose endpoint nothing listens on, with room for three nodes from there.

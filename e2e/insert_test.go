@@ -146,10 +146,10 @@ func TestOpenPipe(t *testing.T) {
 }
 
 func TestInsertWaitsForRoom(t *testing.T) {
-	u := newUser(t)
+	u := newTimedUser(t)
 	name := u.create("int8", "--capacity=1")
 	u.insert(name, 0, "a").ok()
-	u.with("DFNODE_TIMEOUT=2s").insert(name, 0, "late").fails(3, "DEADLINE_EXCEEDED", "nothing was inserted")
+	u.with("DFNODE_TIMEOUT="+briefly).insert(name, 0, "late").fails(3, "DEADLINE_EXCEEDED", "nothing was inserted")
 	waiting := u.insert(name, 0, "b")
 	u.await(name, "waiting_inserts", "1")
 	equal(t, u.barrier("take", name).column("key"), "a")

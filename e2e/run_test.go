@@ -85,7 +85,7 @@ func TestRunRefusesBadInputBeforeItJoins(t *testing.T) {
 }
 
 func TestRunSaysWhatItTimedOutWaitingFor(t *testing.T) {
-	j := newUser(t).launchedJob("--size=2", "--timeout=3s", "--json")
+	j := newTimedUser(t).launchedJob("--size=2", "--timeout", briefly, "--json")
 	j.launch("a", "true").fails(3, "DEADLINE_EXCEEDED", "the job to form")
 	equal(t, j.task("a").State.Live(), false)
 }

@@ -15,7 +15,7 @@ import (
 )
 
 func TestWaysForAWaitToEnd(t *testing.T) {
-	u := newUser(t)
+	u := newTimedUser(t)
 	name := u.create("int8")
 	u.insert(name, 0, "a").ok()
 	waiting := func() *command {
@@ -23,7 +23,7 @@ func TestWaysForAWaitToEnd(t *testing.T) {
 		u.await(name, "waiting", "1")
 		return take
 	}
-	u.barrier("take", name, "-n2", "--timeout=2s").fails(3, "DEADLINE_EXCEEDED")
+	u.barrier("take", name, "-n2", "--timeout", briefly).fails(3, "DEADLINE_EXCEEDED")
 	waiting().signal(os.Interrupt).fails(130, "CANCELLED")
 	waiting().signal(syscall.SIGTERM).fails(143, "CANCELLED")
 	equal(t, u.field(name, "waiting")+" "+u.field(name, "ready"), "0 1")
@@ -68,13 +68,13 @@ func TestFailedOutputIsAnError(t *testing.T) {
 }
 
 func TestFollowAndFlexibleTakes(t *testing.T) {
-	u := newUser(t)
+	u := newTimedUser(t)
 	name := u.create("int8", "int8")
 	u.insert(name, 0, "a", "b", "c", "d", "e", "f").ok()
 	equal(t, u.barrier("take", name, "-n9", "--max-wait=0").ok(), "")
 	u.insert(name, 1, "a", "b", "c").ok()
 	equal(t, u.barrier("take", name, "-n3", "--max-bytes=1").column("key"), "a")
-	u.barrier("take", name, "-n3", "--follow", "--timeout=2s").fails(3, "DEADLINE_EXCEEDED")
+	u.barrier("take", name, "-n3", "--follow", "--timeout", briefly).fails(3, "DEADLINE_EXCEEDED")
 
 	follow := u.barrier("take", name, "-n2", "--follow")
 	follow.stdout.await(t, `"c"`)

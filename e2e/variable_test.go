@@ -76,16 +76,16 @@ func (c *command) lockToken() string {
 }
 
 func TestALockIsHeldAroundACommand(t *testing.T) {
-	u := newUser(t)
+	u := newTimedUser(t)
 	a, b := u.freshName(), u.freshName()
 	holder := u.lock(untilStopped, a, b, "--write", a, "--holder=first", "--lease=1m")
 	holder.lockToken()
 	u.json("var", "set", a, "1").fails(1, "FAILED_PRECONDITION", `locked by "first"`)
 	u.lock("true", b, "--shared").ok()
 	u.lock("true", b, "--no-wait").fails(1, "FAILED_PRECONDITION", `locked for reading by "first"`)
-	u.lock("true", a, "--timeout=200ms").fails(3, "DEADLINE_EXCEEDED", `locked by "first"`)
+	u.lock("true", a, "--timeout", briefly).fails(3, "DEADLINE_EXCEEDED", `locked by "first"`)
 
-	next := u.at("nowhere").lock(fmt.Sprintf(`"$0" var add %q 5`, a), b, a, "--endpoints", strings.Join(shared.cluster.Endpoints(), ","))
+	next := u.at("nowhere").lock(fmt.Sprintf(`"$0" var add %q 5`, a), b, a, "--endpoints", strings.Join(quiet.cluster.Endpoints(), ","))
 	until(t, "the next to wait", func() bool { return u.json("locks", a).column("waiter_count") == "1" })
 	holder.signal(syscall.SIGTERM).fails(7, "UNKNOWN", "exit status 7")
 	equal(t, next.ok(), "5\n")

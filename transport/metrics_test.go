@@ -62,7 +62,7 @@ func wantSamples(t *testing.T, address string, lines ...string) {
 
 func TestMetricsTellWhatHappened(t *testing.T) {
 	t.Parallel()
-	c, ctx := testcluster.Start(t, 3), testcluster.Context(t)
+	c, ctx := testcluster.Start(t, 3, testcluster.Steady), testcluster.Context(t)
 	at := c.Leader()
 	leader, follower, user := c.Endpoints()[at], c.Endpoints()[(at+1)%3], c.Client(t, at)
 

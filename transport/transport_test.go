@@ -191,7 +191,7 @@ func TestHealthFollowsTheQuorum(t *testing.T) {
 
 func TestLeadershipMovesThroughAnyNodeAndReplicasHashAlike(t *testing.T) {
 	t.Parallel()
-	ctx, nodes := testcluster.Context(t), testcluster.Start(t, 3)
+	ctx, nodes := testcluster.Context(t), testcluster.Start(t, 3, testcluster.Steady)
 	follower := (nodes.Leader() + 1) % 3
 	conn := connect(t, nodes.Endpoints()[follower])
 	createBytes(t, pb.NewBarrierServiceClient(conn))

@@ -172,11 +172,16 @@ func refusals(s *scene, v viewer, base string) {
 func TestTheNodesShowWithoutAQuorum(t *testing.T) {
 	t.Parallel()
 	c, v := testcluster.Start(t, 3), viewer{t: t, client: http.DefaultClient}
-	leader := c.Leader()
-	last := (leader + 1) % 3
-	base := "http://" + pageAddress(c.Endpoints()[last]) + "/"
 	newScene(t, c.Client(t)).variable("seen-through-a-follower", tensor.Scalar(true))
-	v.await(base, fmt.Sprintf("n%d leader", leader+1), fmt.Sprintf("n%d follower", last+1), "seen-through-a-follower")
+	var leader, last int
+	var base string
+	testcluster.Until(t, "a follower shows the present leader, and the variable", func() bool {
+		leader = c.Leader()
+		last = (leader + 1) % 3
+		base = "http://" + pageAddress(c.Endpoints()[last]) + "/"
+		text := textOf(v.await(base, "seen-through-a-follower"))
+		return strings.Contains(text, fmt.Sprintf("n%d leader", leader+1)) && strings.Contains(text, fmt.Sprintf("n%d follower", last+1))
+	})
 	c.Stop((leader + 2) % 3)
 	c.Stop(leader)
 	v.await(base, "No quorum", fmt.Sprintf("n%d unreachable", leader+1), fmt.Sprintf("n%d follower", last+1))

@@ -36,6 +36,9 @@ type Cluster struct {
 	servers []*transport.Server // nil while stopped
 }
 
+// Steady is a tweak for a test that needs its leader to stay, or to hand over, on a busy machine too.
+func Steady(config *cluster.Config) { config.ElectionTimeout = 5 * time.Second }
+
 // Start returns a cluster that has a leader. Each tweak is applied to each node's configuration.
 func Start(t testing.TB, nodes int, tweaks ...func(*cluster.Config)) *Cluster {
 	t.Helper()

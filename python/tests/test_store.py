@@ -80,5 +80,6 @@ def test_sync_points_release_round_after_round(client, name, pool):
 
 
 def test_a_sync_that_times_out_says_who_is_missing(client, name):
+    client.sync_point(name).arrive("a", parties=1)  # connects and registers, which the timeout must not cover
     with pytest.raises(dfnode.DeadlineExceededError, match="straggler"):
         client.sync_point(name).arrive("a", among=["a", "straggler"], timeout=0.05)

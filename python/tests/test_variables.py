@@ -56,8 +56,9 @@ def test_an_update_is_whole(client, name):
 
 def test_a_lock_is_renewed_and_fences_writes(client, name):
     variable = client.variable(name)
-    with client.acquire_lock([name], lease=3, holder="me") as lock:
-        eventually(lambda: client.locks(name)[0].holders[0].age > 3)
+    with client.acquire_lock([name], lease=16, holder="me") as lock:
+        # Only a renewal lets it last beyond its first lease.
+        eventually(lambda: (holder := client.locks(name)[0].holders[0]).age + holder.expires_in > 17)
         variable.assign(1, lock=pickle.loads(pickle.dumps(lock)))
         with pytest.raises(dfnode.LockedError, match='by "me"'):
             variable.assign(2)
