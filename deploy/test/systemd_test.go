@@ -22,6 +22,9 @@ func TestUnitVerifies(t *testing.T) {
 	if err != nil || strings.Contains(string(printed), "dfnode") {
 		t.Errorf("systemd-analyze: %v\n%s", err, printed)
 	}
+	if unitSetting(t, "Restart") != "on-failure" || strings.Contains(read(t, unitFile), "RestartPreventExitStatus") {
+		t.Error("some crash would leave the node down")
+	}
 	root := t.TempDir()
 	run(t, "mkdir", root+"/etc")
 	run(t, "systemd-sysusers", "--root", root, absolute(t, "../systemd/dfnode.sysusers"))
