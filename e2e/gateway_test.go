@@ -13,6 +13,8 @@ import (
 	"syscall"
 	"testing"
 	"time"
+
+	"github.com/dfnode/dfnode/client"
 )
 
 // sayingItsPort is a script for which the test speaks to the gateway.
@@ -93,7 +95,7 @@ func TestRunPointsTheFrameworksAtItsGateways(t *testing.T) {
 	env := variables(u.launchedJob("--prefix", "--procs-per-task=2").launch("a", "env", "--advertise=127.0.0.2").ok(), 1)
 	for name, want := range map[string]string{
 		"MASTER_ADDR": "127.0.0.1", "TORCHELASTIC_USE_AGENT_STORE": "True", "DFNODE_ROOT_HOST": "127.0.0.2",
-		"JAX_COORDINATOR_BIND_ADDRESS": "127.0.0.1:0", "JAX_LOCAL_DEVICE_IDS": "1", "no_grpc_proxy": "example.com,127.0.0.1",
+		"GLOO_ENABLE_STORE_V2_API": "1", "JAX_COORDINATOR_BIND_ADDRESS": "127.0.0.1:0", "JAX_LOCAL_DEVICE_IDS": "1", "no_grpc_proxy": "example.com,127.0.0.1",
 		"SLURM_PROCID": "1", "SLURM_LOCALID": "1", "SLURM_NTASKS": "2",
 	} {
 		equal(t, name+"="+env[name], name+"="+want)
@@ -148,6 +150,21 @@ func TestARecoverableJobGoesOnWithoutFailedAndKilledTasks(t *testing.T) {
 	j.succeeds(survivor)
 	equal(t, len(j.events("formed")), 1)
 	equal(t, len(j.events("succeeded")), 1)
+}
+
+func TestARecoverableJobStartsWithoutItsRankZero(t *testing.T) {
+	j := newUser(t).launchedJob("--size=3", "--recoverable", "--liveness-timeout=10m")
+	const script = `echo "$DFNODE_ROOT_HOST:$DFNODE_ROOT_PORT"`
+	b, c := j.launch("b", script, "--rank=1"), j.launch("c", script, "--rank=2")
+	if _, err := j.Join(t.Context(), client.TaskSpec{Name: "a", Rank: new(0)}, client.JobSpec{}); err != nil {
+		t.Fatal(err)
+	}
+	until(t, "the job to form", func() bool { return len(j.events("formed")) > 0 })
+	if err := j.Evict(t.Context(), "a", ""); err != nil {
+		t.Fatal(err)
+	}
+	contains(t, b.ok(), "127.0.0.1:")
+	equal(t, c.ok(), b.ok())
 }
 
 func TestARecoverableJobFailsWithItsLastTask(t *testing.T) {

@@ -53,12 +53,12 @@ func (u user) awaitArrivals(want string, args ...string) {
 }
 
 func TestSyncCountsIDsAndRepeatsRounds(t *testing.T) {
-	u := newUser(t)
+	u := newTimedUser(t)
 	name := u.fresh()
 	sync := func(id string, more ...string) *command {
 		return u.json(append([]string{"sync", name, "--parties=2", "--as", id}, more...)...)
 	}
-	sync("a", "--timeout=5s").fails(3, "DEADLINE_EXCEEDED", "1 of 2 parties")
+	sync("a", "--timeout", briefly).fails(3, "DEADLINE_EXCEEDED", "1 of 2 parties")
 	interrupted := sync("a")
 	u.awaitArrivals("1", name)
 	interrupted.signal(os.Interrupt).exits(130)
@@ -79,13 +79,13 @@ func TestSyncCountsIDsAndRepeatsRounds(t *testing.T) {
 }
 
 func TestKVNeedsNoTask(t *testing.T) {
-	u := newUser(t)
+	u := newTimedUser(t)
 	u.json("kv", "get", "k").fails(2, "INVALID_ARGUMENT", "--job")
 	u = u.with("DFNODE_JOB=" + u.fresh())
 	kv := func(args ...string) *command { return u.json(append([]string{"kv"}, args...)...) }
 	waiting := u.run("kv", "get", "id")
 	kv("get", "id", "--no-wait").fails(1, "NOT_FOUND", `"id"`)
-	kv("get", "id", "--timeout=5s").fails(3, "DEADLINE_EXCEEDED", `"id"`)
+	kv("get", "id", "--timeout", briefly).fails(3, "DEADLINE_EXCEEDED", `"id"`)
 	const binary = "\xff\xfe\x1b[2J\n"
 	u.feeding(binary).run("kv", "set", "id").ok()
 	equal(t, waiting.ok(), binary)

@@ -180,6 +180,31 @@ func TestADrainEndsWithItsGrace(t *testing.T) {
 	deaf.signal(syscall.SIGTERM).exits(128 + int(syscall.SIGKILL))
 }
 
+func TestATaskThatLosesItsPlaceWhileDrainingHasItsStopGrace(t *testing.T) {
+	j := newUser(t).launchedJob("--size=2", "--drain-grace=10m")
+	saving := j.launch("a", `trap 'until [ -e "$DIR/saved" ]; do sleep 0.05; done; exit 0' TERM; `+untilReleased, "--stop-grace=10m")
+	deaf := j.launch("b", `trap "" TERM; `+untilReleased, "--stop-grace=100ms")
+	_, _ = saving.up(1), deaf.up(1)
+	_, _ = saving.signal(syscall.SIGTERM), deaf.signal(syscall.SIGTERM)
+	until(t, "both to drain", func() bool { return j.task("a").State == "draining" && j.task("b").State == "draining" })
+	if err := j.Abort(t.Context(), ""); err != nil {
+		t.Fatal(err)
+	}
+	deaf.exits(128 + int(syscall.SIGKILL))
+	saving.stderr.await(t, "the drain is cut short")
+	j.touch("saved")
+	saving.ok()
+}
+
+func TestAnAbortedJobDoesNotExitAsAnEvictedTaskDoes(t *testing.T) {
+	j := newUser(t).launchedJob("--size=2", "--json")
+	waiting := j.launch("a", "true")
+	if err := j.Abort(t.Context(), "no budget"); err != nil {
+		t.Fatal(err)
+	}
+	waiting.fails(1, "ABORTED", "no budget")
+}
+
 func TestOtherSignalsArePassedOn(t *testing.T) {
 	j := newUser(t).launchedJob("--size=1")
 	member := j.launch("a", `trap "echo noted" USR1; trap "echo interrupted" INT; `+untilReleased)

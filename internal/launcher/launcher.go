@@ -54,6 +54,9 @@ type Running interface {
 	Close()
 }
 
+// exitJobEnded differs from the status of an evicted task, which alone a scheduler should replace.
+const exitJobEnded = 1
+
 // ExitError is a failure with an exit status to pass on.
 type ExitError struct {
 	Code int
@@ -135,7 +138,7 @@ func (l *launcher) outcome(err error) error {
 	case status.Failure != nil && status.Failure.ExitStatus > 0 && status.Failure.ExitStatus < 256:
 		return &ExitError{status.Failure.ExitStatus, fault.JobEnded.Errorf("%v", err)}
 	case errors.Is(err, client.ErrJobEnded):
-		return fault.JobEnded.Errorf("%v", err)
+		return &ExitError{exitJobEnded, fault.JobEnded.Errorf("%v", err)}
 	case errors.Is(err, client.ErrEvicted) && l.Worker.Spec.Recoverable && l.failedWith != 0:
 		return &ExitError{l.failedWith, fault.Evicted.Errorf("%v", err)}
 	case errors.Is(err, client.ErrEvicted):
@@ -230,11 +233,12 @@ func (l *launcher) report(call func() error) (taken bool) {
 // drain waits for copies that have been sent a signal to go, for as long as the job allows.
 func (l *launcher) drain(c *copies, signal syscall.Signal) error {
 	l.Logger.Warn("draining", "signal", signal, "grace", l.task.Status().DrainGrace)
-	ctx, cancel := context.WithTimeout(l.task.Context(), l.task.Status().DrainGrace)
+	ctx, cancel := context.WithTimeout(context.Background(), l.task.Status().DrainGrace)
 	var telling sync.WaitGroup
 	defer telling.Wait()
 	defer cancel()
 	telling.Go(func() { _ = l.task.Drain(ctx) }) // if that fails, peers hear when the task leaves
+	telling.Go(func() { l.shortenDrain(ctx, cancel) })
 	select {
 	case <-c.exited:
 		if signal != syscall.SIGTERM { // which a shell's background jobs would have heeded
@@ -253,6 +257,18 @@ func (l *launcher) drain(c *copies, signal syscall.Signal) error {
 		return &ExitError{f.status.Code, fault.Withdrawn.Errorf("%v: rank %d ended with %v", signal, f.Rank, f.status)}
 	}
 	return nil
+}
+
+// shortenDrain leaves the command StopGrace once the task is out of the job, as it is at once if the
+// job was not running.
+func (l *launcher) shortenDrain(drain context.Context, end context.CancelFunc) {
+	select {
+	case <-l.task.Context().Done():
+		l.Logger.Warn("the drain is cut short", "cause", context.Cause(l.task.Context()), "grace", l.StopGrace)
+		await(drain.Done(), l.StopGrace)
+		end()
+	case <-drain.Done():
+	}
 }
 
 // awaited asks the job, which knows what it lacks, and otherwise goes by what the task last heard.

@@ -68,7 +68,7 @@ func (l *launcher) prepare(g *worker.Generation) (_ *attempt, err error) {
 
 func (a *attempt) meet(ctx context.Context, g *worker.Generation, ifRoot string, own []string) error {
 	if g.World.Rank == 0 {
-		if err := g.Store().Set(ctx, rootKey, []byte(ifRoot)); err != nil {
+		if _, err := offerRoot(ctx, g, ifRoot); err != nil {
 			return err
 		}
 	}
@@ -77,7 +77,7 @@ func (a *attempt) meet(ctx context.Context, g *worker.Generation, ifRoot string,
 	if err != nil {
 		return err
 	}
-	root, err := g.Store().Get(ctx, rootKey)
+	root, err := findRoot(ctx, g, ifRoot)
 	if err != nil {
 		return err
 	}
@@ -91,6 +91,24 @@ func (a *attempt) meet(ctx context.Context, g *worker.Generation, ifRoot string,
 	roster, err := g.Roster(ctx)
 	a.tfCluster = tfCluster(roster, parties)
 	return err
+}
+
+// offerRoot returns the first address to have been offered.
+func offerRoot(ctx context.Context, g *worker.Generation, address string) ([]byte, error) {
+	result, err := g.Store().Do(ctx, client.StoreOperation{Action: client.OpCompareAndSet, Key: rootKey, Value: []byte(address)})
+	return result.Value, err
+}
+
+// findRoot follows the meeting. A recoverable job may have gone on without rank 0, and another task then stands in.
+func findRoot(ctx context.Context, g *worker.Generation, own string) ([]byte, error) {
+	entries, err := g.Store().Read(ctx, []string{rootKey})
+	switch {
+	case err != nil:
+		return nil, err
+	case entries[0].Found:
+		return entries[0].Value, nil
+	}
+	return offerRoot(ctx, g, own)
 }
 
 // tfCluster lists the address of each process by role. One that the job declares wins.

@@ -9,7 +9,8 @@ image:
 replicas: 3
 
 tls:
-  # Without TLS, whoever reaches a node may do everything.
+  # Without TLS, whoever reaches a node may do everything, and the status page refuses the
+  # Service's name with 421: reach it by port-forward or by IP address.
   enabled: true
   # A secret with a node's directory from `dfnode certs`. The default is NAME-node.
   secretName: ""

@@ -23,7 +23,7 @@ spec:
       - action: Ignore
         onPodConditions: [{type: DisruptionTarget, status: "True"}]
       # A task that was evicted, killed or drained is replaced. Any other status means that
-      # the job has spent its restarts, or cannot run.
+      # the job has spent its restarts, was aborted, ran out of tasks, or cannot run.
       - action: FailJob
         onExitCodes: {containerName: train, operator: NotIn, values: [5, 137, 143]}
   template:
