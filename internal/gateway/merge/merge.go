@@ -4,14 +4,19 @@ package merge
 import (
 	"context"
 	"sync"
+	"time"
 )
+
+// headStart is the longest that a call holds up the next. One that waits for a key may never return,
+// and its followers would miss a key that is set and soon deleted.
+const headStart = 2 * time.Millisecond
 
 // Group merges reads by key. A read never joins a call that has already started, whose answer could be
 // older than a write that the reader has seen finish. It shares the next call with all that came
-// meanwhile, so a burst of any size costs two. The zero value is ready.
+// meanwhile, so a burst of any size costs two, or one for each headStart that it lasts. The zero value is ready.
 type Group[Key comparable, Value any] struct {
 	mu sync.Mutex
-	// next has an entry for each key with a call under way: the call to follow it, or nil.
+	// next has an entry for each key whose latest call has its head start: the call to follow it, or nil.
 	next map[Key]*call[Value]
 }
 
@@ -72,12 +77,19 @@ func (g *Group[Key, Value]) leave(key Key, c *call[Value]) {
 
 func (g *Group[Key, Value]) run(key Key, c *call[Value]) {
 	for c != nil {
-		c.value, c.err = c.read()
-		c.cancel()
-		following := g.advance(key)
-		close(c.done)
-		c = following
+		go c.perform()
+		select {
+		case <-c.done:
+		case <-time.After(headStart):
+		}
+		c = g.advance(key)
 	}
+}
+
+func (c *call[Value]) perform() {
+	c.value, c.err = c.read()
+	c.cancel()
+	close(c.done)
 }
 
 func (g *Group[Key, Value]) advance(key Key) *call[Value] {

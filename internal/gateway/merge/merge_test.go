@@ -7,6 +7,7 @@ import (
 	"sync/atomic"
 	"testing"
 	"testing/synctest"
+	"time"
 )
 
 func TestLatecomersShareOneFreshCall(t *testing.T) {
@@ -27,6 +28,24 @@ func TestLatecomersShareOneFreshCall(t *testing.T) {
 		synctest.Wait()
 		if want := []int64{1, 2, 2, 2, 2}; !slices.Equal(got, want) || len(group.next) != 0 {
 			t.Errorf("the readers got the calls %v, want %v; %d keys are left", got, want, len(group.next))
+		}
+	})
+}
+
+func TestACallThatWaitsDoesNotHoldUpTheNext(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		var group Group[string, int]
+		var calls atomic.Int64
+		set := make(chan struct{})
+		defer close(set)
+		for range 5 {
+			go func() {
+				_, _ = group.Do(t.Context(), "key", func(context.Context) (int, error) { calls.Add(1); <-set; return 0, nil })
+			}()
+			synctest.Wait()
+		}
+		if time.Sleep(3 * headStart); calls.Load() != 2 {
+			t.Errorf("%d calls wait, want 2", calls.Load())
 		}
 	})
 }
