@@ -2,10 +2,12 @@
 
 The store is PyTorch's own or a dfnode gateway. Either runs in another process and listens
 already, as under torchrun; were rank 0 to host it, the others would lose time to redialling.
+On both sides gloo reads its peers' addresses together, as it does under `dfnode run`.
 """
 
 import itertools
 import multiprocessing
+import os
 import time
 from datetime import timedelta
 
@@ -32,6 +34,7 @@ def member(rank, size, orders):
 
 
 def measure(options):
+    os.environ["GLOO_ENABLE_STORE_V2_API"] = "1"
     if options.dfnode:
         harness.start_server(options.dfnode, "gateway", "--job=bench", f"--tcpstore={harness.ADDRESS}")
     else:

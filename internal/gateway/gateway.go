@@ -119,8 +119,7 @@ func freePort() (net.Listener, string, error) {
 
 // jaxJob names the job whose tasks are the JAX processes of a generation, which is unique in the cluster.
 func jaxJob(job string, generation uint64) string {
-	suffix := fmt.Sprint("/jax-", generation)
-	return strings.ToValidUTF8(job[:min(len(job), wire.MaxNameBytes-len(suffix))], "") + suffix
+	return wire.Suffixed(job, fmt.Sprint("/jax-", generation))
 }
 
 // Env is asked for as the process starts, so that is when the watch for a hang begins.
@@ -137,6 +136,9 @@ func (g *gateways) Env(p launcher.Process) (env []string) {
 		"JAX_COORDINATOR_ADDRESS="+loopback+":"+g.jaxPort,
 		"JAX_COORDINATOR_BIND_ADDRESS="+loopback+":0", // for the coordinator that process 0 starts regardless
 	)
+	if _, set := os.LookupEnv("GLOO_ENABLE_STORE_V2_API"); !set { // or gloo asks for each peer's address in turn
+		env = append(env, "GLOO_ENABLE_STORE_V2_API=1")
+	}
 	if _, set := os.LookupEnv("JAX_LOCAL_DEVICE_IDS"); !set && g.generation.Local.Processes > 1 {
 		env = append(env, "JAX_LOCAL_DEVICE_IDS="+strconv.Itoa(p.LocalRank))
 	}

@@ -26,20 +26,22 @@ type connection struct {
 	// written is closed once the writes so far have been answered.
 	written chan struct{}
 	waits   waits
-	joined  map[*run]bool
-	sending sync.Mutex
+	// sighting is nil unless the latest request was a WAIT for one key.
+	sighting *sighting
+	joined   map[*run]func() // how to leave each
+	sending  sync.Mutex
 }
 
 func (s *Server) serve(conn net.Conn, process *activity.Process) {
-	c := &connection{Server: s, conn: conn, process: process, written: make(chan struct{}), joined: map[*run]bool{}}
+	c := &connection{Server: s, conn: conn, process: process, written: make(chan struct{}), joined: map[*run]func(){}}
 	close(c.written)
 	c.ctx, c.hangUp = context.WithCancelCause(s.ctx)
 	context.AfterFunc(c.ctx, func() { _ = conn.Close() })
 	err := c.loop()
 	c.waits.cancel()
 	<-c.written
-	for r := range c.joined {
-		r.leave()
+	for _, leave := range c.joined {
+		leave()
 	}
 	c.hangUp(err)
 	if cause := context.Cause(c.ctx); s.ctx.Err() == nil && !ordinary(cause) {

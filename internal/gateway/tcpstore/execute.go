@@ -18,6 +18,8 @@ const atomicBytes = 6 << 20
 
 // execute returns the reply to a request, or nil if none is due now.
 func (c *connection) execute(r request) ([]byte, error) {
+	seen := c.sighting
+	c.sighting = nil
 	switch r.op {
 	case opValidate:
 		return nil, nil
@@ -40,6 +42,9 @@ func (c *connection) execute(r request) ([]byte, error) {
 	case opQueuePop:
 		return c.pop(r.keys[0])
 	case opGet, opMultiGet:
+		if entry := seen.answer(r.keys); entry != nil {
+			return appendBytes(nil, entry.Value), nil
+		}
 		return c.get(r.keys)
 	case opCheck, opQueueLen:
 		return c.check(r)

@@ -30,15 +30,17 @@ type gateway struct {
 	record  *activity.Process
 }
 
-func startGateway(t *testing.T, cluster *testcluster.Cluster) gateway {
+func startGateway(t *testing.T, c *client.Client, tweaks ...func(*Server)) gateway {
 	t.Helper()
 	listener, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {
 		t.Fatal(err)
 	}
-	c := cluster.Client(t)
 	g := gateway{t, c.Job(t.Name()), listener.Addr().String(), &activity.Process{}}
 	server := New(c, t.Name(), 0, slog.New(slog.NewTextHandler(t.Output(), nil)))
+	for _, tweak := range tweaks {
+		tweak(server)
+	}
 	t.Cleanup(server.Close)
 	server.Serve(listener, g.record)
 	return g
@@ -108,8 +110,9 @@ func TestProtocol(t *testing.T) {
 	for name, test := range map[string]func(a, b gateway){
 		"keys": testKeys, "queues": testQueues, "waits": testWaits, "barrier": testBarrier, "large": testLargeBatch,
 		"refusals": testRefusals, "closing": testWritesOutliveTheirConnection, "reruns": testReruns,
+		"get after wait": testAGetReturnsWhatItsWaitFound,
 	} {
-		t.Run(name, func(t *testing.T) { test(startGateway(t, cluster), startGateway(t, cluster)) })
+		t.Run(name, func(t *testing.T) { test(startGateway(t, cluster.Client(t)), startGateway(t, cluster.Client(t))) })
 	}
 }
 
@@ -145,6 +148,15 @@ func testWaits(a, b gateway) {
 	writer.send(opDelete, "/x", opSet, "/y", "").expect(1)
 	waiter.expect(ready).send(opCancelWait).expect(canceled)
 	a.awaitWait("[]")
+}
+
+func testAGetReturnsWhatItsWaitFound(a, b gateway) {
+	reader, writer := a.dial(), b.dial()
+	reader.send(opSet, "/k", "found", opWait, 1, "/k").expect(ready)
+	writer.send(opSet, "/k", "later", opCheck, 1, "/k").expect(ready)
+	reader.send(opGet, "/k", opGet, "/k").expect("found", "later")
+	reader.send(opWait, 1, "/k").expect(ready).send(opSet, "/k", "own", opGet, "/k").expect("own")
+	reader.send(opWait, 1, "/k").expect(ready).send(opGet, "/other").expect("")
 }
 
 func testBarrier(a, b gateway) {
@@ -200,7 +212,7 @@ func testReruns(a, b gateway) {
 func TestWritesActOnceAndInOrderWhileLeadersAreLost(t *testing.T) {
 	t.Parallel()
 	cluster := testcluster.Start(t, 3)
-	g := startGateway(t, cluster)
+	g := startGateway(t, cluster.Client(t))
 	waiter, p := g.dial().send(opWait, 1, "/done"), g.dial()
 	log, sum := "", 0
 	for range 2 {

@@ -59,11 +59,29 @@ func (c *connection) park(wait func(context.Context) error) error {
 	return nil
 }
 
+// sighting is what a WAIT for one key found. PyTorch sends a GET only directly after a WAIT of the
+// same call, so that value is as good as a later one, and costs no further read.
+type sighting struct {
+	key   string
+	entry atomic.Pointer[client.StoreEntry] // nil until the wait is over
+}
+
+// answer returns nil unless the sighting, which may be nil, answers a GET of these keys.
+func (s *sighting) answer(keys []string) *client.StoreEntry {
+	if s == nil || len(keys) != 1 || keys[0] != s.key {
+		return nil
+	}
+	return s.entry.Load()
+}
+
 func (c *connection) waitForKeys(keys []string) error {
+	if len(keys) == 1 {
+		return c.waitForKey(keys[0])
+	}
 	return c.park(func(ctx context.Context) error {
 		for until := client.WaitForAny(); len(keys) > 0; {
 			done := c.process.Await(activity.Key, keys...)
-			entries, err := c.read(ctx, opWait, keys, until, client.OrQueues(), client.KeysOnly())
+			entries, err := c.store.Read(ctx, storeKeys(keys), until, client.OrQueues(), client.KeysOnly())
 			if done(); err != nil {
 				return err
 			}
@@ -72,6 +90,19 @@ func (c *connection) waitForKeys(keys []string) error {
 			}
 		}
 		return nil
+	})
+}
+
+func (c *connection) waitForKey(key string) error {
+	seen := &sighting{key: key}
+	c.sighting = seen
+	return c.park(func(ctx context.Context) error {
+		defer c.process.Await(activity.Key, key)()
+		entries, err := c.read(ctx, opWait, []string{key}, client.WaitForAny(), client.OrQueues())
+		if err == nil {
+			seen.entry.Store(&entries[0])
+		}
+		return err
 	})
 }
 
