@@ -5,9 +5,13 @@ import os
 import signal
 import subprocess
 import sys
+from unittest.mock import Mock
 
 import pytest
+from torch.distributed.elastic import rendezvous
 
+import dfnode
+from dfnode._torchrun import Handler
 from harness import PATIENCE, clean_environment, eventually
 
 TRAINER = """
@@ -140,3 +144,15 @@ def test_a_job_that_does_not_form_times_out(shared, torchrun):
     agent.exits(1)
     assert "RendezvousTimeoutError" in agent.output()
     assert "ignoring 'typo'" in agent.output()
+
+
+def test_a_spare_gives_up_only_once_the_job_has_been_forming_for_a_whole_timeout(shared, name):
+    parameters = rendezvous.RendezvousParameters("dfnode", shared.endpoints, name, 2, 2, "127.0.0.1")
+    handler = Handler(parameters)
+    looks = [("forming", 1), ("running", 2), ("forming", 2), ("forming", 3), ("forming", 3)]
+    handler._task = Mock(**{"next_generation.side_effect": dfnode.DeadlineExceededError("timed out")})
+    handler._job = Mock(**{"info.side_effect": [Mock(state=state, generation=g) for state, g in looks]})
+    with pytest.raises(rendezvous.RendezvousTimeoutError, match="did not form"):
+        handler.next_rendezvous()
+    assert handler._job.info.call_count == len(looks)
+    handler.shutdown()

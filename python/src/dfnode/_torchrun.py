@@ -105,15 +105,19 @@ class Handler(rendezvous.RendezvousHandler):
 
     def _next_generation(self) -> dfnode.Generation:
         self._task = self._task or self._join()
+        # The generation after which the job was forming when this wait began.
+        over: int | None = self._generation.number if self._generation else 0
         while True:
             try:
                 return self._task.next_generation(timeout=self._join_timeout)
             except dfnode.DeadlineExceededError as error:
                 job = self._job.info(timeout=self._read_timeout)
-                if job.state == "forming":  # a spare waits for as long as the job runs
+                # A spare waits for as long as the job runs, and may look just as it restarts.
+                if job.state == "forming" and job.generation == over:
                     raise dfnode.DeadlineExceededError(
                         f"job {job.name!r} did not form: {job.reason}"
                     ) from error
+                over = job.generation if job.state == "forming" else None
 
     def _meet(self, generation: dfnode.Generation) -> rendezvous.RendezvousInfo:
         # Other agents may still be stopping their workers.
