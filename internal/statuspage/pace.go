@@ -16,6 +16,8 @@ const (
 	// at most, however many are open, and come more slowly from a leader that is busy.
 	restFactor  = 4
 	longestRest = 3 * time.Second
+	// longestQueue bounds the wait for a turn, since the page's viewers may have gone.
+	longestQueue = 15 * time.Second
 )
 
 var errBusy = errors.New("too many different pages are being asked for; try again")
@@ -71,8 +73,12 @@ type turns chan struct{}
 
 func newTurns() turns { return make(turns, 1) }
 
-func (t turns) take() (finish func()) {
-	t <- struct{}{}
+func (t turns) take() (finish func(), err error) {
+	select {
+	case t <- struct{}{}:
+	case <-time.After(longestQueue):
+		return nil, errBusy
+	}
 	start := time.Now()
-	return func() { time.AfterFunc(min(restFactor*time.Since(start), longestRest), func() { <-t }) }
+	return func() { time.AfterFunc(min(restFactor*time.Since(start), longestRest), func() { <-t }) }, nil
 }

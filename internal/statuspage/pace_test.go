@@ -19,7 +19,7 @@ import (
 // takes 100 ms to answer. It returns how many pages were made, and how many were served and refused.
 func crowd(t *testing.T, viewers int, target func(viewer int) string) (made, served, refused int64) {
 	var limitReads, ok, busy atomic.Int64
-	synctest.Test(t, func(*testing.T) {
+	synctest.Test(t, func(t *testing.T) {
 		handler := New(Source{
 			Status: func(context.Context) (*pb.StatusResponse, error) { return &pb.StatusResponse{Leader: "n1"}, nil },
 			Read: func(_ context.Context, method string, _ []byte) ([]byte, error) {
@@ -49,7 +49,11 @@ func crowd(t *testing.T, viewers int, target func(viewer int) string) (made, ser
 		<-ctx.Done()
 		made = limitReads.Load()
 		viewing.Wait()
-		time.Sleep(time.Hour) // lets the pages that were asked for finish
+		time.Sleep(longestQueue + time.Second)
+		finished := limitReads.Load()
+		if time.Sleep(time.Hour); limitReads.Load() > finished {
+			t.Errorf("%d pages were made long after their viewers had gone", limitReads.Load()-finished)
+		}
 	})
 	return made, ok.Load(), busy.Load()
 }

@@ -108,7 +108,11 @@ func (h *handler) build(ctx context.Context, q query) ([]byte, error) {
 	if viewer := access.From(ctx); viewer != nil {
 		v.Viewer = viewer.Name
 	}
-	defer h.turns.take()()
+	finish, err := h.turns.take()
+	if err != nil {
+		return nil, err
+	}
+	defer finish()
 	if status.GetLeader() != "" {
 		ctx, cancel := context.WithTimeout(ctx, readLimit)
 		defer cancel()

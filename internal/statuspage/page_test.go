@@ -28,11 +28,13 @@ func TestThePage(t *testing.T) {
 	c := testcluster.Start(t, 1, func(config *cluster.Config) { config.Pprof = true })
 	base := "http://" + pageAddress(c.Endpoints()[0]) + "/"
 	viewer{t: t, client: http.DefaultClient}.await(base, "The cluster is healthy", "n1 leader", "No job, barrier or other object exists yet")
+	// This one asks only once for each page, so it must not find the node busy with the others.
+	t.Run("refusals", func(t *testing.T) { refusals(newScene(t, c.Client(t)), viewer{t: t, client: http.DefaultClient}, base) })
 	var cases sync.WaitGroup
 	defer cases.Wait()
 	for name, test := range map[string]func(*scene, viewer, string){
 		"stuck job": stuckJob, "gateways": gateways, "failed job": failedJob, "objects": objects,
-		"many objects": manyObjects, "hostile names": hostileNames, "refusals": refusals,
+		"many objects": manyObjects, "hostile names": hostileNames,
 	} {
 		// The cases mostly wait, so they all run at once.
 		cases.Go(func() {
@@ -120,7 +122,7 @@ func manyObjects(s *scene, v viewer, base string) {
 	page, more, name := v.await(base+"?prefix=many/", "Variables 500+"), regexp.MustCompile(`href="([^"]*)">Show more`), regexp.MustCompile(`>many/(\d+)<`)
 	seen := 0
 	for link := more.FindStringSubmatch(page); link != nil; link = more.FindStringSubmatch(page) {
-		_, page = v.get(base + html.UnescapeString(link[1]))
+		page = v.await(base+html.UnescapeString(link[1]), "many/")
 		for _, found := range name.FindAllStringSubmatch(page, -1) {
 			if found[1] != fmt.Sprintf("%03d", seen) {
 				s.t.Fatalf("variable %s is in place %d", found[1], seen)
