@@ -17,10 +17,10 @@ def test_a_variable(client, name, pool):
     watch = variable.watch(timeout=60)
     assert not next(watch).exists
     changed = pool.submit(next, watch)
-    version = variable.compare_and_set(0, [254, 0])
+    version = variable.assign_if_version(0, [254, 0])
     assert changed.result().version == version
     with pytest.raises(dfnode.ConditionFailedError):
-        variable.compare_and_set(0, [1, 1])
+        variable.assign_if_version(0, [1, 1])
     assert client.variable(name).add([1, 1]).tolist() == [255, 1]
     with pytest.raises(dfnode.IntegerOverflowError, match="element 1"):
         variable.subtract([0, 2])

@@ -140,7 +140,7 @@ class Variable:
         """Give the variable a value of any shape, and return the new version."""
         return self._write(pb.VARIABLE_ACTION_ASSIGN, value, lambda r: r.version, lock, timeout)
 
-    def compare_and_set(
+    def assign_if_version(
         self, version: int, value: ArrayLike, *, lock: Lock | int | None = None, timeout: float | None = None
     ) -> int:
         """Assign if the variable has the version, which is 0 while it is absent.
