@@ -2,7 +2,8 @@ package collective
 
 import (
 	"cmp"
-	"fmt"
+	"encoding/binary"
+	"encoding/hex"
 	"iter"
 	"time"
 
@@ -27,7 +28,9 @@ type jobPoints struct {
 const generationDigits = 16
 
 func pointKey(id *pb.SyncPointID) string {
-	return fmt.Sprintf("%0*x%s", generationDigits, id.GetGeneration(), id.GetName())
+	var digits [generationDigits]byte
+	hex.Encode(digits[:], binary.BigEndian.AppendUint64(nil, id.GetGeneration()))
+	return string(digits[:]) + id.GetName()
 }
 
 func (ps *jobPoints) copy() jobPoints {
@@ -65,6 +68,10 @@ func (ps *jobPoints) account(key string, p *SyncPoint, oldSize int64, oldDeadlin
 
 // dropWaits forgets the waits of a round that is about to close.
 func (ps *jobPoints) dropWaits(key string, p *SyncPoint) {
+	if p.open.waits.Len() == ps.tickets.Len() { // they are all that the job has
+		ps.tickets, ps.waiters = btree.Map[uint64, string]{}, ordered.Pairs[string, string]{}
+		return
+	}
 	for ticket, id := range p.open.waits.Scan {
 		ps.tickets.Delete(ticket)
 		ps.waiters.Remove(id, key)

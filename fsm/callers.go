@@ -3,8 +3,6 @@ package fsm
 import (
 	"time"
 
-	"github.com/tidwall/btree"
-
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/faulthook"
@@ -27,11 +25,12 @@ type caller struct {
 	lastSeen   time.Duration
 	// An open call either waits under a ticket or holds its reply. They are kept apart so that
 	// confirming a range never walks past the waits in it.
-	tickets btree.Map[uint64, uint64]
-	replies btree.Map[uint64, Reply]
+	tickets ordered.Few[uint64, uint64]
+	replies ordered.Few[uint64, Reply]
 
 	savedBytes int64
-	deadline   time.Duration // as entered in callerTimers
+	// timer is its entry in callerTimers. That may be early, so that a busy caller need not keep moving it.
+	timer time.Duration
 }
 
 func (c *caller) openCalls() int { return c.tickets.Len() + c.replies.Len() }
@@ -39,23 +38,28 @@ func (c *caller) openCalls() int { return c.tickets.Len() + c.replies.Len() }
 // Copy is how the tree of callers copies on write.
 func (c *caller) Copy() *caller {
 	copied := *c
-	copied.tickets, copied.replies = *c.tickets.Copy(), *c.replies.Copy()
+	copied.tickets, copied.replies = c.tickets.Copy(), c.replies.Copy()
 	return &copied
 }
 
 func (s *state) addCaller(id uint64, c *caller) {
-	c.deadline = ordered.Never
+	c.timer = ordered.Never
 	s.callers.Set(id, c)
 	s.scheduleCaller(id, c)
 }
 
-func (s *state) scheduleCaller(id uint64, c *caller) {
-	deadline := c.lastSeen + callerTTL
+func (c *caller) deadline() time.Duration {
 	if c.tickets.Len() > 0 {
-		deadline = c.lastSeen + absenceLimit
+		return c.lastSeen + absenceLimit
 	}
-	s.callerTimers.Move(id, c.deadline, deadline)
-	c.deadline = deadline
+	return c.lastSeen + callerTTL
+}
+
+func (s *state) scheduleCaller(id uint64, c *caller) {
+	if deadline := c.deadline(); deadline < c.timer {
+		s.callerTimers.Move(id, c.timer, deadline)
+		c.timer = deadline
+	}
 }
 
 func (s *state) saveReply(c *caller, number uint64, reply Reply) {
@@ -67,27 +71,28 @@ func (s *state) saveReply(c *caller, number uint64, reply Reply) {
 func (t *tx) markPresent(id uint64) {
 	if c, known := t.callers.GetMut(id); known {
 		c.lastSeen = t.now
-		t.scheduleCaller(id, c)
 	}
 }
 
-func (t *tx) recognises(submission *statepb.Submission) bool {
-	c, known := t.callers.Get(submission.Caller)
-	return known && c.principal == submission.Principal
+// submitter returns nil unless the submission is from a known caller's own principal.
+func (t *tx) submitter(submission *statepb.Submission) *caller {
+	if c, known := t.callers.GetMut(submission.Caller); known && c.principal == submission.Principal {
+		return c
+	}
+	return nil
 }
 
 // submit runs what one stream request asked for.
 func (t *tx) submit(submission *statepb.Submission) Receipt {
-	id := submission.Caller
+	id, c := submission.Caller, t.submitter(submission)
 	switch {
 	case submission.Register && (id != 0 || len(submission.Writes) > 0):
 		return Receipt{Err: fault.Invalid.Errorf("a request that registers has no caller ID and no writes")}
 	case submission.Register:
 		return t.register(submission.Principal)
-	case !t.recognises(submission):
+	case c == nil:
 		return Receipt{Err: fault.CallerUnknown.Errorf("caller %d has expired or was never registered", id)}
 	}
-	c, _ := t.callers.GetMut(id)
 	for _, numbers := range submission.Confirm {
 		t.confirm(c, numbers)
 	}
@@ -114,15 +119,12 @@ func (t *tx) register(principal string) Receipt {
 }
 
 func (t *tx) confirm(c *caller, numbers *pb.NumberRange) {
-	var answered []uint64
-	c.replies.Ascend(numbers.GetFirst(), func(number uint64, _ Reply) bool {
-		if number <= numbers.GetLast() {
-			answered = append(answered, number)
+	for {
+		number, reply, found := c.replies.AtLeast(numbers.GetFirst())
+		if !found || number > numbers.GetLast() {
+			return
 		}
-		return number < numbers.GetLast()
-	})
-	for _, number := range answered {
-		reply, _ := c.replies.Delete(number)
+		c.replies.Delete(number)
 		c.savedBytes -= reply.size
 		t.bytes -= reply.size
 	}
@@ -167,18 +169,25 @@ func (t *tx) reply(id uint64, c *caller, number uint64, reply Reply) {
 	t.result.Answers = append(t.result.Answers, Answer{id, number, reply})
 }
 
-func (t *tx) callerFellSilent(id uint64) {
+// fireCallerTimer sets an early timer right even if that is due too. So callers fall silent in the
+// order of their deadlines, also on a replica that has its timers from a snapshot.
+func (t *tx) fireCallerTimer(id uint64) {
 	c, _ := t.callers.GetMut(id)
-	c.deadline = ordered.Never
-	if c.tickets.Len() > 0 {
+	early := c.timer < c.deadline()
+	c.timer = ordered.Never
+	switch {
+	case early:
+	case c.tickets.Len() > 0:
 		t.withdrawAll(id, fault.CallerAbsent)
-	} else {
+	default:
 		t.removeCaller(id, c)
+		return
 	}
+	t.scheduleCaller(id, c)
 }
 
 func (t *tx) removeCaller(id uint64, c *caller) {
 	t.bytes -= c.savedBytes
-	t.callerTimers.Move(id, c.deadline, ordered.Never)
+	t.callerTimers.Move(id, c.timer, ordered.Never)
 	t.callers.Delete(id)
 }

@@ -58,6 +58,9 @@ func (t *tx) answerAll(answers []collective.Answer) {
 		if answer.Err == nil {
 			reply = respond(answer.Response)
 		}
+		if len(answer.Tickets) > 1 {
+			reply, t.result.LargestRound = reply.built(), max(t.result.LargestRound, len(answer.Tickets))
+		}
 		for _, ticket := range answer.Tickets {
 			t.answer(ticket, reply)
 		}

@@ -58,6 +58,8 @@ type Result struct {
 	Tasks []TaskChange
 	// Released says that a wait from an earlier entry got what it waited for.
 	Released bool
+	// LargestRound is the most waits that got one answer together.
+	LargestRound int
 	// Refusal is why a control had no effect, and Audited the state that an audit is to hash.
 	Refusal error
 	Audited *View

@@ -19,7 +19,7 @@ type Reply struct {
 	// A response is built only where it is sent or saved, so followers seldom pay for it. Until then
 	// it shares the bytes of the values in it.
 	build   func() proto.Message
-	encoded []byte // instead of build, for a reply restored from a snapshot
+	encoded []byte // instead of build, once built, or restored from a snapshot
 	err     error
 	size    int64
 }
@@ -40,10 +40,17 @@ func Failure(err error) Reply { return Reply{err: err, size: errorSize} }
 // Size estimates the bytes of the reply.
 func (r Reply) Size() int64 { return r.size }
 
-// Encode returns the reply as a stream carries it.
-func (r Reply) Encode(number uint64) *pb.Reply {
+// built is for a reply that many calls share, so that it is encoded only once.
+func (r Reply) built() Reply {
 	if r.build != nil {
 		r.encoded, r.err = proto.MarshalOptions{Deterministic: true}.Marshal(r.build())
+		r.build = nil
 	}
+	return r
+}
+
+// Encode returns the reply as a stream carries it.
+func (r Reply) Encode(number uint64) *pb.Reply {
+	r = r.built()
 	return &pb.Reply{Number: number, Response: r.encoded, Error: fault.ToProto(r.err)}
 }

@@ -114,7 +114,7 @@ func (s *state) save(w *record.Writer, withWording bool) {
 		w.Write(&statepb.Caller{
 			Id: id, Principal: c.principal, LastNumber: c.lastNumber, LastSeen: int64(c.lastSeen), Calls: int64(c.openCalls()),
 		})
-		numbers := append(c.tickets.Keys(), c.replies.Keys()...)
+		numbers := slices.AppendSeq(slices.Collect(c.tickets.Keys()), c.replies.Keys())
 		slices.Sort(numbers)
 		for _, number := range numbers {
 			w.Write(s.savedCall(c, number, withWording))

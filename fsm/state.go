@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"slices"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -29,7 +30,6 @@ type state struct {
 	waits      btree.Map[uint64, wait] // by ticket
 	waitTimers ordered.Timers[uint64]
 	waitsOn    ordered.Pairs[string, uint64]
-	waitsOf    ordered.Pairs[uint64, uint64]
 
 	objects      btree.Map[string, *slot]
 	objectTimers ordered.Timers[string]
@@ -40,7 +40,7 @@ type state struct {
 func (s *state) copy() *state {
 	c := *s
 	c.callers, c.callerTimers = *s.callers.Copy(), s.callerTimers.Copy()
-	c.waits, c.waitTimers, c.waitsOn, c.waitsOf = *s.waits.Copy(), s.waitTimers.Copy(), s.waitsOn.Copy(), s.waitsOf.Copy()
+	c.waits, c.waitTimers, c.waitsOn = *s.waits.Copy(), s.waitTimers.Copy(), s.waitsOn.Copy()
 	c.objects, c.objectTimers, c.owned = *s.objects.Copy(), s.objectTimers.Copy(), s.owned.Copy()
 	c.sharers = *s.sharers.Copy()
 	return &c
@@ -74,12 +74,13 @@ func (t *tx) apply(term uint64, entry *statepb.Entry) {
 		t.markPresent(id)
 	}
 	for _, submission := range entry.Submissions {
-		if t.recognises(submission) {
-			t.markPresent(submission.Caller)
+		if c := t.submitter(submission); c != nil {
+			c.lastSeen = t.now
 		}
 	}
 	t.fireTimers()
 	t.result.Receipts = make([]Receipt, len(entry.Submissions))
+	t.result.Answers = slices.Grow(t.result.Answers, len(entry.Submissions))
 	for i, submission := range entry.Submissions {
 		t.result.Receipts[i] = t.submit(submission)
 	}
@@ -89,7 +90,7 @@ func (t *tx) apply(term uint64, entry *statepb.Entry) {
 // waits out last, so that what else falls due can still satisfy them.
 func (t *tx) fireTimers() {
 	for id := range t.callerTimers.Due(t.now) {
-		t.callerFellSilent(id)
+		t.fireCallerTimer(id)
 	}
 	for key := range t.objectTimers.Due(t.now) {
 		s, _ := t.objects.GetMut(key)

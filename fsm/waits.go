@@ -22,7 +22,6 @@ func (s *state) addWait(c *caller, ticket uint64, w wait) {
 	s.waits.Set(ticket, w)
 	s.waitTimers.Move(ticket, ordered.Never, w.deadline)
 	s.waitsOn.Add(w.object, ticket)
-	s.waitsOf.Add(w.caller, ticket)
 	c.tickets.Set(w.number, ticket)
 	s.scheduleCaller(w.caller, c)
 }
@@ -32,10 +31,8 @@ func (t *tx) answer(ticket uint64, reply Reply) {
 	w, _ := t.waits.Delete(ticket)
 	t.waitTimers.Move(ticket, w.deadline, ordered.Never)
 	t.waitsOn.Remove(w.object, ticket)
-	t.waitsOf.Remove(w.caller, ticket)
 	c, _ := t.callers.GetMut(w.caller)
 	c.tickets.Delete(w.number)
-	t.scheduleCaller(w.caller, c)
 	t.reply(w.caller, c, w.number, reply)
 	t.tally.call(w.method, reply.err)
 	t.result.Released = t.result.Released || reply.err == nil && ticket <= t.earlierTicket
@@ -50,8 +47,9 @@ func (t *tx) withdraw(ticket uint64, kind fault.Kind, prefix string) {
 }
 
 // withdrawAll does not settle in between, or the end of one wait could hand something to the next.
-func (t *tx) withdrawAll(caller uint64, kind fault.Kind) {
-	for _, ticket := range t.waitsOf.With(caller) {
+func (t *tx) withdrawAll(id uint64, kind fault.Kind) {
+	c, _ := t.callers.GetMut(id)
+	for _, ticket, waiting := c.tickets.AtLeast(0); waiting; _, ticket, waiting = c.tickets.AtLeast(0) {
 		t.withdraw(ticket, kind, "")
 	}
 }
