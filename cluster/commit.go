@@ -92,7 +92,7 @@ func (c *committer) roomFor(size int64) *semaphore.Weighted {
 func (c *committer) enqueue(q queued) {
 	c.mu.Lock()
 	c.queue, c.queuedBytes = append(c.queue, q), c.queuedBytes+q.size
-	wake := c.crowd.arrived(len(q.request.Writes))
+	wake := c.crowd.arrived(len(q.request.Writes), c.queuedBytes)
 	c.mu.Unlock()
 	if wake {
 		c.wake.signal()
@@ -222,7 +222,7 @@ func (c *committer) land(p proposal) (*fsm.Result, error) {
 		c.roomFor(q.size).Release(q.size)
 	}
 	c.mu.Lock()
-	c.crowd.answered(len(result.Answers))
+	c.crowd.answered(len(result.Answers), result.LargestRound)
 	c.mu.Unlock()
 	c.routes.deliver(p.writers, result, p.batch)
 	c.metrics.landed(p.started, result)
