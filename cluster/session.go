@@ -62,6 +62,7 @@ func (c *committer) open(ctx context.Context, principal string) *Session {
 	stop := context.AfterFunc(c.ctx, func() { s.end(fault.NoQuorum.Errorf("the node is no longer the leader")) })
 	context.AfterFunc(s.ctx, func() {
 		stop()
+		s.ready.signal()
 		c.routes.forget(s)
 		c.tasks.sessionEnded(s)
 	})
@@ -157,10 +158,7 @@ func (s *Session) Recv() (*pb.StreamResponse, error) {
 			}
 			return encode(items), nil
 		}
-		select {
-		case <-s.ready:
-		case <-s.ctx.Done():
-		}
+		<-s.ready
 	}
 	return nil, context.Cause(s.ctx)
 }
@@ -179,9 +177,14 @@ func (s *Session) nextItems() (items []outgoing, size int64, backlogged, due boo
 			s.readBytes -= o.reply.Size()
 		}
 	}
-	items = slices.Clone(s.outbox[:count])
-	clear(s.outbox[:count])
-	due, s.outbox, s.pong = s.pong || count > 0, s.outbox[count:], false
+	if count == len(s.outbox) {
+		items, s.outbox = s.outbox, nil
+	} else {
+		items = slices.Clone(s.outbox[:count])
+		clear(s.outbox[:count])
+		s.outbox = s.outbox[count:]
+	}
+	due, s.pong = s.pong || count > 0, false
 	return items, size, backlogged, due
 }
 

@@ -33,6 +33,10 @@ type Call struct {
 	err       error
 }
 
+func (c *Call) endedByWithdrawal() bool {
+	return c.withdrawn && (fault.Withdrawn.Has(c.err) || fault.Timeout.Has(c.err))
+}
+
 // Invoke calls the method at a gRPC path, and decodes its answer into response.
 func (c *Caller) Invoke(ctx context.Context, method string, request, response proto.Message) error {
 	encoded, err := encodeRequest(request)
@@ -119,7 +123,7 @@ func (c *Caller) Start(ctx context.Context, method string, request []byte) (*Cal
 	c.begin()
 	c.open++
 	c.queue = append(c.queue, call)
-	c.signal()
+	c.dispatch(call)
 	return call, nil
 }
 
@@ -146,12 +150,12 @@ func (c *Caller) Wait(ctx context.Context, call *Call) ([]byte, error) {
 	}
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	switch {
+	switch late := errors.Is(ctx.Err(), context.DeadlineExceeded); {
 	case !call.finished:
 		return nil, c.unknownOutcome(call)
-	case (fault.Withdrawn.Has(call.err) || fault.Timeout.Has(call.err)) && call.withdrawn && c.overloadAt.After(lastShed) && errors.Is(ctx.Err(), context.DeadlineExceeded):
+	case late && call.endedByWithdrawal() && c.overloadAt.After(lastShed):
 		return nil, noEffect(ctx, c.overload)
-	case fault.Withdrawn.Has(call.err) && errors.Is(ctx.Err(), context.DeadlineExceeded):
+	case late && fault.Withdrawn.Has(call.err):
 		return nil, fault.Timeout.Errorf("timed out: %v", call.err)
 	case fault.Withdrawn.Has(call.err):
 		return nil, fmt.Errorf("cancelled: %w", call.err)
