@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/credentials/insecure"
+	healthpb "google.golang.org/grpc/health/grpc_health_v1"
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
@@ -40,6 +41,12 @@ func TestStreamsPastTheLimitAreRefusedUntilOneEnds(t *testing.T) {
 	ctx, conn := testcluster.Context(t), connect(t, nodes.Endpoints()[0])
 	held, hangUp := context.WithCancel(ctx)
 	defer hangUp()
+	for range 2 { // they take none of the streams' room
+		watch, err := healthpb.NewHealthClient(conn).Watch(ctx, &healthpb.HealthCheckRequest{})
+		check(t, err)
+		_, err = watch.Recv()
+		check(t, err)
+	}
 	for range 2 {
 		testcluster.Until(t, "a stream opens", func() bool { _, err := openStream(held, conn); return err == nil })
 	}

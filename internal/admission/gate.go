@@ -24,7 +24,7 @@ const small = 64 << 10
 type Gate struct {
 	maxStreams, maxBytes int64
 
-	streams, inbound, outbound, refusals atomic.Int64
+	streams, spareCalls, inbound, outbound, refusals atomic.Int64
 	// turn is held by the first in line for room to send.
 	turn chan struct{}
 
@@ -59,8 +59,10 @@ func (g *Gate) refuse(limit int64, of string) error {
 // Pass is a call or a stream that has been admitted. One goroutine may receive while another sends.
 type Pass struct {
 	gate *Gate
-	conn *conn
-	shed context.CancelCauseFunc
+	// among is the gate's count that it is part of.
+	among *atomic.Int64
+	conn  *conn
+	shed  context.CancelCauseFunc
 	// kept is the size of the request in hand, and reserved that of the reply being made.
 	kept, reserved atomic.Int64
 	// unsent holds the sizes of the last two replies, which is as many as gRPC can hold back.
@@ -73,21 +75,21 @@ type passKey struct{}
 // Admit lets in the RPC that ctx belongs to, which must have come through Listen. The context that it
 // returns ends, with the cause, if the connection sends more than the node has room for.
 func (g *Gate) Admit(ctx context.Context) (*Pass, context.Context, error) {
-	return g.admit(ctx, g.maxStreams)
+	return g.admit(ctx, &g.streams, g.maxStreams, "streams and calls at once (--max-streams)")
 }
 
-// AdmitSpare is Admit with some room beyond the limit of streams.
+// AdmitSpare is Admit with a room of its own. Health calls need no credentials, and so must not take the clients'.
 func (g *Gate) AdmitSpare(ctx context.Context) (*Pass, context.Context, error) {
-	return g.admit(ctx, g.maxStreams+spare)
+	return g.admit(ctx, &g.spareCalls, spare, "health and cluster calls at once")
 }
 
-func (g *Gate) admit(ctx context.Context, limit int64) (*Pass, context.Context, error) {
-	if g.streams.Add(1) > limit {
-		g.streams.Add(-1)
-		return nil, nil, g.refuse(g.maxStreams, "streams and calls at once (--max-streams)")
+func (g *Gate) admit(ctx context.Context, among *atomic.Int64, limit int64, of string) (*Pass, context.Context, error) {
+	if among.Add(1) > limit {
+		among.Add(-1)
+		return nil, nil, g.refuse(limit, of)
 	}
 	from, _ := peer.FromContext(ctx)
-	p := &Pass{gate: g, conn: from.LocalAddr.(localAddr).conn, cancelled: ctx.Done()}
+	p := &Pass{gate: g, among: among, conn: from.LocalAddr.(localAddr).conn, cancelled: ctx.Done()}
 	ctx, p.shed = context.WithCancelCause(context.WithValue(ctx, passKey{}, p))
 	p.conn.listen(p)
 	return p, ctx, nil
@@ -124,7 +126,7 @@ func (p *Pass) Close() {
 	p.shed(nil)
 	p.Release()
 	p.gate.outbound.Add(-p.reserved.Swap(0))
-	p.gate.streams.Add(-1)
+	p.among.Add(-1)
 	select {
 	case <-p.cancelled: // gRPC has dropped what it had not written
 		p.conn.forgive(p.unsent[0] + p.unsent[1])
