@@ -31,6 +31,8 @@ const (
 	httpPortOffset = 3
 	// readBufferBytes is held for each connection. Larger frames are read past the buffer.
 	readBufferBytes = 4 << 10
+	// writeBufferBytes is held for each connection that is being answered, as all are at the end of a round.
+	writeBufferBytes = 8 << 10
 )
 
 // Server is a running node with its listeners.
@@ -108,6 +110,7 @@ func newGRPCServer(security []grpc.ServerOption) *grpc.Server {
 		grpc.StaticStreamWindowSize(dial.Window),
 		grpc.StaticConnWindowSize(dial.ConnWindow),
 		grpc.ReadBufferSize(readBufferBytes),
+		grpc.WriteBufferSize(writeBufferBytes),
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: dial.KeepaliveInterval / 2, PermitWithoutStream: true}),
 		// A client whose host vanished would otherwise keep its session for hours.
 		grpc.KeepaliveParams(keepalive.ServerParameters{Time: time.Minute}),

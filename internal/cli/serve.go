@@ -8,6 +8,7 @@ import (
 	"log/slog"
 	"net"
 	"net/netip"
+	"runtime"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -97,6 +98,9 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 			_, _ = io.Copy(io.Discard, a.stdin)
 			close(orphaned)
 		}()
+	}
+	if !config.Pprof {
+		runtime.MemProfileRate = 0 // nobody could ask for the samples
 	}
 	defer memory.Govern(config.MaxMemory)()
 	server, err := transport.Start(config)
