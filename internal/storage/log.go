@@ -19,8 +19,9 @@ const (
 	// entryOverhead is what an entry weighs besides its data, so that a flood
 	// of tiny ones leads to compaction too.
 	entryOverhead = 512
-	// compactBatch bounds the time for which compaction holds up appends.
-	compactBatch = 2048
+	// Compaction deletes so many entries or bytes at a time, since appends wait meanwhile.
+	compactBatch      = 2048
+	compactBatchBytes = 32 << 20
 )
 
 // Log is the raft.LogStore and raft.StableStore. It adds checksums, a cache
@@ -206,14 +207,21 @@ func (l *Log) remove(from, to uint64) error {
 func (l *Log) Compact(keepFrom uint64) error {
 	keepFrom = min(keepFrom, l.SnapshotIndex()+1, l.last())
 	for {
-		first, _ := l.FirstIndex()
+		first, end := l.oldestBatch()
 		if first == 0 || first >= keepFrom {
 			return nil
 		}
-		if err := l.DeleteRange(first, min(first+compactBatch, keepFrom)-1); err != nil {
+		if err := l.DeleteRange(first, min(end, keepFrom)-1); err != nil {
 			return err
 		}
 	}
+}
+
+func (l *Log) oldestBatch() (first, end uint64) {
+	l.mu.RLock()
+	defer l.mu.RUnlock()
+	w := &l.window
+	return w.first, min(w.first+compactBatch, w.tailStart(w.end-w.offset(w.first)-compactBatchBytes))
 }
 
 // Uncache frees the memory of the entries before an index, which must be committed.
