@@ -123,7 +123,7 @@ func (c *Caller) Start(ctx context.Context, method string, request []byte) (*Cal
 	c.begin()
 	c.open++
 	c.queue = append(c.queue, call)
-	c.dispatch(call)
+	c.signal()
 	return call, nil
 }
 

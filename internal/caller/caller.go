@@ -48,7 +48,6 @@ type Caller struct {
 
 	mu sync.Mutex
 	ledger
-	sender      *sender // nil while there is no stream
 	closed      bool
 	outage      error // nil while there is a stream
 	outageSince time.Time
@@ -174,7 +173,7 @@ func (c *Caller) serve(life context.Context, end context.CancelFunc, stream wire
 	watch.reset()
 	broken, superseded := make(chan error, 1), make(chan struct{}, 1)
 	loops.Go(func() { broken <- c.receive(stream, watch) })
-	loops.Go(func() { c.send(life, newSender(stream, watch)) })
+	loops.Go(func() { c.send(life, stream, watch) })
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
@@ -211,6 +210,30 @@ func lookForSuccessor(life context.Context, stream wire.Stream, found chan<- str
 		select {
 		case found <- struct{}{}:
 		default:
+		}
+	}
+}
+
+// send ends silently on a broken stream, since receive learns the cause.
+func (c *Caller) send(life context.Context, stream wire.Stream, watch *watchdog) {
+	for {
+		c.mu.Lock()
+		request, size := c.nextRequest()
+		c.mu.Unlock()
+		if request != nil {
+			watch.unanswered.Add(int64(size))
+			if len(request.Writes) > 0 {
+				watch.wrote.Store(true)
+			}
+			if stream.Send(request) != nil {
+				return
+			}
+			continue
+		}
+		select {
+		case <-c.wake:
+		case <-life.Done():
+			return
 		}
 	}
 }

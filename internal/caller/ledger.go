@@ -35,16 +35,8 @@ type ledger struct {
 	leaving      bool
 	// Writes above this number have travelled on no other stream.
 	sentBefore uint64
-	// unanswered is the size of all that was sent since a reply to the latest call. It may not have left this host.
-	unanswered int
-	latest     callID
 
 	left chan struct{} // gets the answer to unregister
-}
-
-type callID struct {
-	read   bool
-	number uint64
 }
 
 func newLedger() ledger {
@@ -57,7 +49,6 @@ func (l *ledger) busy() bool { return l.open > 0 }
 func (l *ledger) restart() {
 	unsent := slices.DeleteFunc(l.queue, func(call *Call) bool { return call.number != 0 })
 	l.queue, l.confirm, l.registering, l.sentBefore = nil, nil, false, l.lastWrite
-	l.unanswered, l.latest = 0, callID{}
 	next := uint64(1)
 	for _, number := range slices.Sorted(maps.Keys(l.writes)) {
 		l.queue = append(l.queue, l.writes[number])
@@ -90,9 +81,6 @@ func (l *ledger) nextRequest() (request *pb.StreamRequest, size int) {
 			break
 		}
 		message := l.encode(call)
-		if l.latest = (callID{call.read, call.number}); call.withdrawn {
-			l.latest = callID{} // its reply may be to the first sending
-		}
 		size += callOverhead + len(message.Method) + len(message.Request)
 		if call.read {
 			request.Reads = append(request.Reads, message)
@@ -105,7 +93,7 @@ func (l *ledger) nextRequest() (request *pb.StreamRequest, size int) {
 	if len(request.Reads)+len(request.Writes) == 0 && !request.Register && !l.ping && !l.leaving && !confirmDue {
 		return nil, 0
 	}
-	request.Confirm, l.unanswered = l.confirm, l.unanswered+size
+	request.Confirm = l.confirm
 	l.confirm, l.confirmBytes, l.ping, l.leaving = nil, 0, false, false
 	return request, size
 }
@@ -139,7 +127,6 @@ func (l *ledger) record(response *pb.StreamResponse) error {
 	for _, reply := range response.GetWrites() {
 		if call := l.writes[reply.GetNumber()]; call != nil {
 			delete(l.writes, call.number)
-			l.noteReply(call)
 			l.confirmRange(call.number, call.number)
 			l.confirmBytes += len(reply.GetResponse())
 			if err := fault.FromProto(reply.GetError()); fault.CallerAbsent.Has(err) {
@@ -152,7 +139,6 @@ func (l *ledger) record(response *pb.StreamResponse) error {
 	for _, reply := range response.GetReads() {
 		if call := l.reads[reply.GetNumber()]; call != nil {
 			delete(l.reads, call.number)
-			l.noteReply(call)
 			l.finish(call, reply.GetResponse(), fault.FromProto(reply.GetError()))
 		}
 	}
@@ -163,12 +149,6 @@ func (l *ledger) record(response *pb.StreamResponse) error {
 		}
 	}
 	return l.refused(fault.FromProto(response.GetError()))
-}
-
-func (l *ledger) noteReply(call *Call) {
-	if l.latest == (callID{call.read, call.number}) {
-		l.unanswered = 0
-	}
 }
 
 // refused handles the refusal of a whole request.

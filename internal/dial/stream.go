@@ -72,9 +72,6 @@ type route struct {
 	node  int
 }
 
-// SendBuffer is well within the 64 KiB that gRPC queues for a stream before Send waits.
-func (route) SendBuffer() int { return 16 << 10 }
-
 // Superseded asks the other nodes for their leader, and reports whether that is no longer this
 // stream's. While the old leader is frozen they hold the question until they have a new one.
 func (r route) Superseded(ctx context.Context) bool {
