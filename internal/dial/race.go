@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"google.golang.org/grpc"
+	"google.golang.org/grpc/connectivity"
 
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/trust"
@@ -82,10 +83,22 @@ func keepTrying[T any](ctx context.Context, node int, conn *grpc.ClientConn, att
 		case <-ctx.Done():
 			return
 		}
-		if err == nil || !wait.About(ctx, pauseAfter(err, time.Since(start))) {
+		if err == nil || !pause(ctx, conn, pauseAfter(err, time.Since(start))) {
 			return
 		}
 	}
+}
+
+// pause waits out a node that is down, which gRPC redials by itself. Attempts meanwhile would take the
+// processor from a crowd of clients just as they all connect to the next node.
+func pause(ctx context.Context, conn *grpc.ClientConn, usual time.Duration) (again bool) {
+	if conn.GetState() != connectivity.TransientFailure {
+		return wait.About(ctx, usual)
+	}
+	limited, cancel := context.WithTimeout(ctx, longestPause)
+	defer cancel()
+	conn.WaitForStateChange(limited, connectivity.TransientFailure)
+	return ctx.Err() == nil
 }
 
 func pauseAfter(err error, outage time.Duration) time.Duration {
