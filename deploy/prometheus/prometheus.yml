@@ -1,4 +1,4 @@
-# Scrapes three nodes, with the directory from: dfnode certs issue prometheus --read ''
+# Scrapes three nodes, with the directory from: dfnode certs issue prometheus --read nothing/
 rule_files: [alerts.yml]
 
 scrape_configs:

@@ -137,7 +137,7 @@ func newPKI(t *testing.T) string {
 	pki, dfnode := t.TempDir(), filepath.Join(theRelease(t), "dfnode")
 	run(t, dfnode, "certs", "init", "--pki", pki)
 	run(t, dfnode, "certs", "issue", "example", "--write", "example/", "--pki", pki)
-	run(t, dfnode, "certs", "issue", "prometheus", "--read", "", "--pki", pki)
+	run(t, dfnode, "certs", "issue", "prometheus", "--read", "nothing/", "--pki", pki)
 	return pki
 }
 

@@ -56,7 +56,7 @@ func (a *app) initCertsCommand(dir *pki.Dir) *cobra.Command {
 func (a *app) issueCommand(dir *pki.Dir) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "issue NAME --read PREFIX | --write PREFIX | --admin | --node", Short: "Issue a certificate or a token", Args: arguments(1, 1),
-		Example: "  dfnode certs issue vision --write vision/ --read datasets/\n  dfnode certs issue prometheus --read '' --token",
+		Example: "  dfnode certs issue vision --write vision/ --read datasets/\n  dfnode certs issue prometheus --read nothing/ --token",
 	}
 	var r pki.Request
 	flags := cmd.Flags()

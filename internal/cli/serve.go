@@ -58,7 +58,7 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 	flags.StringVar(&config.GossipAdvertise, "gossip-advertise", "", "`address` at which others reach it")
 	flags.Var((*duration)(&config.ElectionTimeout), "election-timeout", "how long a follower waits for its leader")
 	flags.Var((*duration)(&config.AuditInterval), "audit-interval", "least time between two comparisons of the replicas")
-	flags.Var((*byteSize)(&config.SnapshotBytes), "snapshot-bytes", "least log between snapshots")
+	flags.Var((*byteSize)(&config.SnapshotBytes), "snapshot-bytes", "log between snapshots under bulk traffic, unless the state is larger")
 	flags.Var((*byteSize)(&config.MaxMemory), "max-memory", "memory to stay within (default: the container's limit, or the host's memory)")
 	flags.IntVar(&config.MaxStreams, "max-streams", 0, "most clients and plain calls at once (default: one for each 256 KiB of --max-memory)")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
