@@ -153,7 +153,7 @@ func (l *launcher) outcome(err error) error {
 
 // hasFinished knows sooner than the task's status, which comes by a watch.
 func (l *launcher) hasFinished() bool {
-	return l.finished != nil && !errors.Is(context.Cause(l.finished.Context()), client.ErrStaleGeneration)
+	return l.finished != nil && l.finished.Context().Err() == nil
 }
 
 // runGeneration returns once nothing of the command is left. If a signal ended it, so does the launcher.
