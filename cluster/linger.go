@@ -1,6 +1,9 @@
 package cluster
 
-import "time"
+import (
+	"slices"
+	"time"
+)
 
 // Callers that were answered together tend to call again together, as the parties of a round do. The
 // first to return would each start a commit that the rest then wait behind. So after answering a
@@ -58,7 +61,9 @@ func (c *committer) linger() {
 func (c *committer) beginLingering() (awaited int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if c.crowd.awaited == 0 || len(c.queue) == 0 || c.queuedBytes >= entryBytes/2 {
+	// Reads alone do not wait: they never make up the crowd, so each would wait anew.
+	writes := func(q queued) bool { return len(q.request.Writes) > 0 }
+	if c.crowd.awaited == 0 || c.queuedBytes >= entryBytes/2 || !slices.ContainsFunc(c.queue, writes) {
 		return 0
 	}
 	select {

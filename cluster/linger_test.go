@@ -13,10 +13,12 @@ func TestACommitWaitsForACrowdWhileItKeepsComing(t *testing.T) {
 	for name, c := range map[string]struct {
 		answered, round, returning int
 		size                       int64
+		read                       bool
 		want                       time.Duration
 	}{
 		"a few callers":            {answered: 15, returning: 15},
 		"nobody else returns":      {answered: 100, returning: 1, want: longestLull},
+		"a read":                   {answered: 100, round: 100, returning: 1, read: true},
 		"they stop coming":         {answered: 100, returning: 10, want: 2 * longestLull},
 		"most of the callers":      {answered: 100, returning: 100, want: 74 * gap},
 		"every party of a round":   {answered: 100, round: 100, returning: 100, want: 99 * gap},
@@ -25,6 +27,9 @@ func TestACommitWaitsForACrowdWhileItKeepsComing(t *testing.T) {
 	} {
 		synctest.Test(t, func(t *testing.T) {
 			committer, write := &committer{wake: newWakeup()}, queued{request: &pb.StreamRequest{Writes: make([]*pb.Call, 1)}, size: c.size}
+			if c.read {
+				write.request.Writes = nil
+			}
 			committer.crowd.answered(c.answered, c.round)
 			committer.enqueue(write)
 			for i := 1; i < c.returning; i++ {
