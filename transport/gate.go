@@ -25,11 +25,10 @@ func receive(admitted context.Context, pass *admission.Pass, decode func(any) er
 	}
 }
 
-// gatedRegistrar bounds a service whose methods take one request. They use the gate's spare room,
-// so that a node that is full of clients can still be looked at.
+// gatedRegistrar bounds a service whose methods take one request.
 type gatedRegistrar struct {
 	server grpc.ServiceRegistrar
-	gate   *admission.Gate
+	admit  func(context.Context) (*admission.Pass, context.Context, error)
 }
 
 func (r gatedRegistrar) RegisterService(service *grpc.ServiceDesc, implementation any) {
@@ -37,7 +36,7 @@ func (r gatedRegistrar) RegisterService(service *grpc.ServiceDesc, implementatio
 	gated.Methods, gated.Streams = slices.Clone(service.Methods), slices.Clone(service.Streams)
 	for i, method := range service.Methods {
 		gated.Methods[i].Handler = func(server any, ctx context.Context, decode func(any) error, intercept grpc.UnaryServerInterceptor) (any, error) {
-			pass, admitted, err := r.gate.AdmitSpare(ctx)
+			pass, admitted, err := r.admit(ctx)
 			if err != nil {
 				return nil, err
 			}
@@ -47,7 +46,7 @@ func (r gatedRegistrar) RegisterService(service *grpc.ServiceDesc, implementatio
 	}
 	for i, method := range service.Streams {
 		gated.Streams[i].Handler = func(server any, stream grpc.ServerStream) error {
-			pass, admitted, err := r.gate.AdmitSpare(stream.Context())
+			pass, admitted, err := r.admit(stream.Context())
 			if err != nil {
 				return err
 			}

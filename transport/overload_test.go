@@ -41,12 +41,16 @@ func TestStreamsPastTheLimitAreRefusedUntilOneEnds(t *testing.T) {
 	ctx, conn := testcluster.Context(t), connect(t, nodes.Endpoints()[0])
 	held, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	for range 2 { // they take none of the streams' room
+	watchHealth := func() error {
 		watch, err := healthpb.NewHealthClient(conn).Watch(ctx, &healthpb.HealthCheckRequest{})
 		check(t, err)
 		_, err = watch.Recv()
-		check(t, err)
+		return err
 	}
+	for range 1024 { // they take no room from streams or operators
+		check(t, watchHealth())
+	}
+	wantCode(t, watchHealth(), codes.ResourceExhausted, "health calls")
 	for range 2 {
 		testcluster.Until(t, "a stream opens", func() bool { _, err := openStream(held, conn); return err == nil })
 	}

@@ -75,7 +75,7 @@ func Start(cfg cluster.Config) (*Server, error) {
 
 	node.RegisterPeerService(s.grpc)
 	pb.RegisterStreamServiceServer(s.grpc, streamService{draining: s.draining, router: s.router, gate: gate})
-	pb.RegisterClusterServiceServer(gatedRegistrar{s.grpc, gate}, clusterService{node: node, router: s.router})
+	pb.RegisterClusterServiceServer(gatedRegistrar{s.grpc, gate.AdmitOperator}, clusterService{node: node, router: s.router})
 	pb.RegisterSnapshotServiceServer(s.grpc, snapshotService{router: s.router, gate: gate})
 	s.registerUnary()
 	s.registerHealth()

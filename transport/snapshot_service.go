@@ -42,7 +42,7 @@ func (s snapshotService) SaveSnapshot(request *pb.SaveSnapshotRequest, client pb
 
 func (s snapshotService) RestoreSnapshot(client pb.SnapshotService_RestoreSnapshotServer) error {
 	// Without a pass, the pieces would count for ever against the other streams of their connection.
-	pass, _, err := s.gate.AdmitSpare(client.Context())
+	pass, _, err := s.gate.AdmitOperator(client.Context())
 	if err != nil {
 		return err
 	}

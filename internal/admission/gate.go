@@ -24,7 +24,7 @@ const small = 64 << 10
 type Gate struct {
 	maxStreams, maxBytes int64
 
-	streams, spareCalls, inbound, outbound, refusals atomic.Int64
+	streams, healthCalls, clusterCalls, inbound, outbound, refusals atomic.Int64
 	// turn is held by the first in line for room to send.
 	turn chan struct{}
 
@@ -78,9 +78,14 @@ func (g *Gate) Admit(ctx context.Context) (*Pass, context.Context, error) {
 	return g.admit(ctx, &g.streams, g.maxStreams, "streams and calls at once (--max-streams)")
 }
 
-// AdmitSpare is Admit with a room of its own. Health calls need no credentials, and so must not take the clients'.
-func (g *Gate) AdmitSpare(ctx context.Context) (*Pass, context.Context, error) {
-	return g.admit(ctx, &g.spareCalls, spare, "health and cluster calls at once")
+// AdmitHealth is Admit with a room of its own. Health calls need no credentials, and so must not take anyone else's.
+func (g *Gate) AdmitHealth(ctx context.Context) (*Pass, context.Context, error) {
+	return g.admit(ctx, &g.healthCalls, spare, "health calls at once")
+}
+
+// AdmitOperator is Admit with a room of its own, so that a node that is full of clients can still be looked at.
+func (g *Gate) AdmitOperator(ctx context.Context) (*Pass, context.Context, error) {
+	return g.admit(ctx, &g.clusterCalls, spare, "cluster calls at once")
 }
 
 func (g *Gate) admit(ctx context.Context, among *atomic.Int64, limit int64, of string) (*Pass, context.Context, error) {
