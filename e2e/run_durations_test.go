@@ -9,7 +9,7 @@ import (
 )
 
 func TestRunTakesZeroForNoTimeAtAll(t *testing.T) {
-	u := newUser(t)
+	u := newTimedUser(t)
 	for _, flag := range []string{"--form-timeout", "--liveness-timeout"} {
 		u.json("run", "--job=zero", "--size=1", flag, "0", "true").fails(2, "INVALID_ARGUMENT", flag, "longer than zero")
 	}
