@@ -114,8 +114,8 @@ func (c *etcdClient) Party(ctx context.Context, _, parties int) (measure.Party, 
 	return func(ctx context.Context) (uint64, error) {
 		round++
 		count := clientv3.OpPut(counter, "")
-		arrival, err := c.client.Txn(ctx).If(clientv3.Compare(clientv3.Version(counter), "=", int(round)*parties-1)).
-			Then(count, clientv3.OpPut(released, strconv.FormatUint(round, 10))).Else(count).Commit()
+		arrival, err := commitWhenAdmitted(ctx, c.client.Txn(ctx).If(clientv3.Compare(clientv3.Version(counter), "=", int(round)*parties-1)).
+			Then(count, clientv3.OpPut(released, strconv.FormatUint(round, 10))).Else(count))
 		if err != nil || arrival.Succeeded {
 			return round, err
 		}
@@ -127,6 +127,20 @@ func (c *etcdClient) Party(ctx context.Context, _, parties int) (measure.Party, 
 		}
 		return seen, err
 	}, err
+}
+
+// commitWhenAdmitted repeats a transaction that etcd refuses to propose, as it does with thousands yet to apply.
+func commitWhenAdmitted(ctx context.Context, txn clientv3.Txn) (*clientv3.TxnResponse, error) {
+	const pause = 50 * time.Millisecond
+	for {
+		response, err := txn.Commit()
+		if !errors.Is(err, rpctypes.ErrTooManyRequests) {
+			return response, err
+		}
+		if err := measure.Sleep(ctx, pause); err != nil {
+			return nil, err
+		}
+	}
 }
 
 // doubleBarrierParty enters a new barrier in each round, and so is spared leaving the last.
