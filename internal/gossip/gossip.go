@@ -116,13 +116,14 @@ func Start(cfg Config) (*Pool, error) {
 	if err != nil {
 		return nil, fmt.Errorf("gossip on %s: %w", cfg.Listen, err)
 	}
-	conf.Transport, conf.BindAddr, conf.BindPort = faulthook.Gossip(port), bind.IP.String(), port.GetAutoBindPort()
+	conf.Transport = newFilter(faulthook.Gossip(port), conf.Keyring, conf.Logger)
+	conf.BindAddr, conf.BindPort = bind.IP.String(), port.GetAutoBindPort()
 	conf.AdvertiseAddr, conf.AdvertisePort = advertise.IP.String(), cmp.Or(advertise.Port, conf.BindPort)
 	members := &roster{self: conf.Name, onChange: cfg.OnChange, members: map[string]Member{}}
 	conf.Delegate, conf.Events = metaDelegate(meta), members
 	list, err := memberlist.Create(conf)
 	if err != nil {
-		return nil, errors.Join(fmt.Errorf("gossip on %s: %w", cfg.Listen, err), port.Shutdown())
+		return nil, errors.Join(fmt.Errorf("gossip on %s: %w", cfg.Listen, err), conf.Transport.Shutdown())
 	}
 	ctx, stop := context.WithCancel(context.Background())
 	if conf.Keyring != nil {
@@ -137,7 +138,7 @@ func tuned() *memberlist.Config {
 	conf.ProbeInterval, conf.ProbeTimeout = probeInterval, probeInterval/2
 	conf.GossipInterval, conf.SuspicionMult = gossipInterval, suspicionMult
 	conf.AwarenessMaxMultiplier = 2
-	conf.EnableCompression = false // it costs more than all the rest, and names do not compress
+	conf.EnableCompression = false // it costs more than all the rest, names do not compress, and the filter refuses it
 	return conf
 }
 
