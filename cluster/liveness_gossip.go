@@ -19,8 +19,6 @@ const (
 	// refusalGrace is how long a task whose port has begun to refuse has for a heartbeat, which tells a
 	// firewall from a death. If the port was never seen open, the task has handOver.
 	refusalGrace share = 10
-	// leastVerdictGrace is what must remain of the timeout after a verdict, for gossip to be relied on.
-	leastVerdictGrace share = 20
 
 	// sweepInterval is the least time between two sweeps.
 	sweepInterval = 2 * time.Second
@@ -45,12 +43,18 @@ const (
 	portBlocked
 )
 
-// verdictGrace is how long a task that gossip has declared dead has to show a sign of life.
-func (l *liveness) verdictGrace(w *ward) time.Duration { return w.Timeout - l.verdictDelay }
-
-// gossipWatches reports whether gossip would notice in time that a task has fallen silent.
+// gossipWatches reports whether gossip would notice that a task has fallen silent before its eviction is due.
 func (l *liveness) gossipWatches(w *ward) bool {
-	return w.port == portOpen && w.inPool && l.verdictGrace(w) >= w.span(leastVerdictGrace)
+	return w.port == portOpen && w.inPool && l.verdictDelay <= w.span(evictAfter)
+}
+
+// vouchedHold is the time between the heartbeats of a task that gossip watches. A verdict does not
+// shorten the time that a task has to answer, so it replaces heartbeats only if it comes early enough.
+func (l *liveness) vouchedHold(w *ward) time.Duration {
+	if l.verdictDelay <= w.span(askWithin) {
+		return w.span(gossipHold)
+	}
+	return w.span(askWithin)
 }
 
 // checkDue is when to check a task directly. There is no need while all is well with it.
@@ -140,9 +144,9 @@ func refusalCause(err error) string {
 func (l *liveness) gossipChanged(name string, alive bool) {
 	l.post(func() {
 		for _, w := range l.byGossip[name] {
-			if !alive && l.gossipWatches(w) {
+			if !alive && (w.port == portOpen || w.port == portFailing) {
 				l.sweepWanted = true
-				l.accuse(w, l.verdictGrace(w), accuserGossip, "memberlist declared it dead, and it answered neither a direct check nor a call for a heartbeat")
+				l.accuse(w, w.span(evictAfter), accuserGossip, "memberlist declared it dead, and it answered neither a direct check nor a call for a heartbeat")
 			}
 			if w.inPool = alive; !alive {
 				w.hastenCheck(l.now)
@@ -166,8 +170,7 @@ func (l *liveness) sweep() {
 		vouched = append(vouched, slices.DeleteFunc(slices.Clone(named), func(w *ward) bool { return !w.vouched })...)
 	}
 	for _, w := range vouched {
-		grace := max(l.verdictGrace(w), w.span(leastVerdictGrace))
-		l.accuse(w, grace, accuserGossip, "when memberlist declared another task dead, this one answered neither a direct check nor a call for a heartbeat")
+		l.accuse(w, w.span(evictAfter), accuserGossip, "when memberlist declared another task dead, this one answered neither a direct check nor a call for a heartbeat")
 		l.schedule(w)
 	}
 }

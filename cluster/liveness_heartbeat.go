@@ -107,11 +107,12 @@ func (l *liveness) holdFor(w *ward, h *heartbeat) {
 // about its port first gets an answer, to hear that all is well again.
 func (l *liveness) vouch(w *ward) {
 	if w.hold != nil && !w.vouched && !w.warned && l.gossipWatches(w) {
-		w.holdUntil, w.vouched = l.now+w.span(gossipHold), true
+		w.holdUntil, w.vouched = w.heard+l.vouchedHold(w), true
 	}
 }
 
-// release stops holding a heartbeat. Silence counts from now for the tasks that gossip vouched for.
+// release stops holding a heartbeat. A task that gossip vouched for has as long to answer as one
+// that sent a heartbeat an interval ago.
 func (l *liveness) release(h *heartbeat) {
 	if delete(l.held[h.session], h.number); len(l.held[h.session]) == 0 {
 		delete(l.held, h.session)
@@ -119,7 +120,7 @@ func (l *liveness) release(h *heartbeat) {
 	for _, key := range h.tasks {
 		if w := l.wards[key]; w != nil && w.hold == h {
 			if w.vouched {
-				w.heard = l.now
+				w.heard = max(w.heard, l.now-w.span(beatInterval))
 			}
 			w.hold, w.vouched = nil, false
 			w.postponeCheck(l.now)

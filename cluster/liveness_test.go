@@ -21,6 +21,8 @@ import (
 const (
 	simStep    = 50 * time.Millisecond
 	simTimeout = 10 * time.Second
+	// longTimeout leaves gossip the time to replace heartbeats.
+	longTimeout = 30 * time.Second
 )
 
 var errNoAnswer = errors.New("no answer")
@@ -186,9 +188,10 @@ func (s *simulation) expectAlive(tasks ...*simTask) {
 func TestHealthyTasksWriteNothingToTheLog(t *testing.T) {
 	simulate(t, func(s *simulation) {
 		beating, gossiping := s.join("a", false, simTimeout), s.join("b", true, simTimeout)
+		patient := s.join("c", true, longTimeout)
 		s.run(100 * time.Second)
-		if s.rulings != 0 || beating.answers < 90 || gossiping.answers > 5 || !gossiping.answer.Gossiping {
-			t.Fatalf("%d rulings, and %d and %d heartbeats", s.rulings, beating.answers, gossiping.answers)
+		if s.rulings != 0 || beating.answers < 90 || gossiping.answers > 40 || patient.answers > 2 || !gossiping.answer.Gossiping {
+			t.Fatalf("%d rulings, and %d, %d and %d heartbeats", s.rulings, beating.answers, gossiping.answers, patient.answers)
 		}
 	})
 }
@@ -225,12 +228,12 @@ func TestAKilledTaskIsFoundByItsPort(t *testing.T) {
 
 func TestOneVerdictFindsAllThatFrozeTogether(t *testing.T) {
 	simulate(t, func(s *simulation) {
-		first, second, spared := s.join("a", true, simTimeout), s.join("b", true, simTimeout), s.join("c", true, simTimeout)
+		first, second, spared := s.join("a", true, longTimeout), s.join("b", true, longTimeout), s.join("c", true, longTimeout)
 		s.run(2 * time.Second)
 		first.silent, first.port, second.silent, second.port = true, errNoAnswer, true, errNoAnswer
 		s.run(s.VerdictDelay() - 2*simStep)
 		s.declareDead(first)
-		s.expectEviction(second, accuserGossip, 4*time.Second, simTimeout-s.VerdictDelay()+2*simStep)
+		s.expectEviction(second, accuserGossip, longTimeout*7/10, longTimeout-s.VerdictDelay())
 		if first.evicted.GetAccuser() != accuserGossip {
 			t.Fatalf("the eviction of the first is %v", first.evicted)
 		}
@@ -245,17 +248,58 @@ func TestGossipJudgesATaskThatFreezesAsItJoinsThePool(t *testing.T) {
 		task.silent, task.port = true, errNoAnswer
 		s.run(s.VerdictDelay() - 2*simStep)
 		s.declareDead(task)
-		s.expectEviction(task, accuserGossip, 4*time.Second, simTimeout-s.VerdictDelay()+2*simStep)
+		s.expectEviction(task, accuserGossip, 2*time.Second, simTimeout-s.VerdictDelay())
 	})
 }
 
 func TestADeathThatGossipMissesIsStillFound(t *testing.T) {
 	simulate(t, func(s *simulation) {
-		task := s.join("a", true, simTimeout)
+		task, patient := s.join("a", true, simTimeout), s.join("b", true, longTimeout)
 		s.run(2 * time.Second)
-		task.silent, task.port = true, errNoAnswer
-		s.expectEviction(task, accuserHeartbeat, simTimeout, 4*simTimeout)
+		task.silent, task.port, patient.silent, patient.port = true, errNoAnswer, true, errNoAnswer
+		s.expectEviction(task, accuserHeartbeat, simTimeout*7/10, simTimeout)
+		s.expectEviction(patient, accuserHeartbeat, longTimeout, 4*longTimeout)
 	})
+}
+
+// A task without gossip outlives any stall of 70% of its timeout.
+func TestGossipEvictsNoSoonerThanMissedHeartbeats(t *testing.T) {
+	for _, timeout := range []time.Duration{3 * time.Second, simTimeout, longTimeout} {
+		for _, accused := range []string{"stalled", "other", "nobody"} {
+			for _, start := range []time.Duration{timeout / 10, timeout / 5, timeout * 24 / 100, timeout / 3} {
+				t.Run(fmt.Sprint(timeout, " ", accused, " ", start), func(t *testing.T) {
+					simulate(t, func(s *simulation) {
+						stalled, beating := s.join("stalled", true, timeout), s.join("beating", false, timeout)
+						s.join("other", true, timeout)
+						s.run(start)
+						stalled.silent, stalled.port, beating.silent = true, errNoAnswer, true
+						if accused != "nobody" {
+							s.declareDead(s.tasks[accused])
+						}
+						s.run(timeout*7/10 - 2*simStep)
+						stalled.silent, stalled.port, beating.silent = false, nil, false
+						s.run(timeout)
+						s.expectAlive(stalled, beating)
+					})
+				})
+			}
+		}
+	}
+}
+
+func TestAFrozenTaskIsEvictedWithinTheTimeoutHoweverLateTheVerdict(t *testing.T) {
+	for _, timeout := range []time.Duration{simTimeout, longTimeout} {
+		for start := time.Second; start < 4*time.Second; start += 5 * simStep {
+			simulate(t, func(s *simulation) {
+				task := s.join("a", true, timeout)
+				s.run(start)
+				task.silent, task.port = true, errNoAnswer
+				s.run(s.VerdictDelay())
+				s.declareDead(task)
+				s.expectEviction(task, accuserGossip, 0, timeout-s.VerdictDelay())
+			})
+		}
+	}
 }
 
 func TestFalseVerdictsEvictNobodyEvenWithTheConnectionCut(t *testing.T) {

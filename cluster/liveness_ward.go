@@ -21,7 +21,10 @@ const (
 	evictAfter   share = 80
 	// handOver is the least time that a suspect has to reach the next leader.
 	handOver share = 40
-	// gossipHold is the time between the heartbeats of a task that gossip watches. They are a backstop.
+	// askWithin is how soon a task that has fallen silent must be asked for a heartbeat, to be evicted
+	// within the timeout.
+	askWithin share = 25
+	// gossipHold is the time between heartbeats where gossip is that quick. They are a backstop.
 	gossipHold share = 300
 	// chargeDelay is how long a charge stays out of the log, since most are answered at once.
 	chargeDelay share = 5

@@ -26,8 +26,7 @@ func awaitGossip(t testing.TB, c *client.Client, task *client.Task) {
 	})
 }
 
-// A task that gossip watches sends no heartbeat for half a minute, and its sockets stay open while it
-// is frozen. So nothing but memberlist's verdict can accuse it in time.
+// The sockets of a frozen task stay open, so no direct check is refused.
 func TestMemberlistIsWhatNoticesAFrozenTask(t *testing.T) {
 	t.Parallel()
 	cluster := scratch.ForTest(t, 1)
