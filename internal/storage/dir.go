@@ -23,6 +23,7 @@ const (
 	// interrupted first start from a directory that lost a file.
 	newbornFile  = "identity.new"
 	addressFile  = "addresses.json"
+	witnessFile  = "witness.json"
 	logFile      = "raft.db"
 	snapshotsDir = "snapshots"
 	tempSuffix   = ".tmp"
@@ -45,6 +46,8 @@ func damaged(format string, args ...any) error {
 type Dir struct {
 	Log       *Log
 	Snapshots *Snapshots
+	// Created says that Open made the directory, which therefore is no copy.
+	Created bool
 
 	path     string
 	lock     *flock.Flock
@@ -92,6 +95,7 @@ func (d *Dir) open(name string, logger *slog.Logger) error {
 	if isNew, err := d.isNew(); err != nil {
 		return err
 	} else if isNew {
+		d.Created = true
 		if err := d.create(name); err != nil {
 			return err
 		}

@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"encoding/json"
 	"errors"
 	"fmt"
 	"sync"
@@ -36,6 +37,8 @@ type Log struct {
 
 	writing sync.Mutex // orders changes; taken before mu
 	state   stableState
+	// voteTerm waits for its candidate.
+	voteTerm []byte
 	// lost is why entries that the log shows never reached the disk. Nothing may be written after them.
 	lost error
 
@@ -45,10 +48,15 @@ type Log struct {
 	window    window
 	deletions uint64 // lets a reader notice that its entry went away
 	// The latest snapshot stands for every entry up to snapshotIndex.
-	snapshotIndex uint64
+	snapshotIndex, snapshotTerm uint64
 	// Entries after the snapshot and up to discardedTo were dropped as divergent.
 	discardedTo uint64
 	behind      *backgroundWrite // the latest
+	// These repeat parts of state, to be read while a write hangs.
+	term   uint64
+	starts Starts
+	// termChanges holds the first few since the log was opened.
+	termChanges []termChange
 }
 
 func openBolt(path string, neverSync bool) (*raftboltdb.BoltStore, error) {
@@ -99,6 +107,11 @@ func (l *Log) load(owner string) (err error) {
 	}
 	if l.state.Owner != owner {
 		return damaged("%s was written by %q, and %s by %q", logFile, l.state.Owner, identityFile, owner)
+	}
+	l.state.doubtSplitVote()
+	l.term = l.state.term()
+	if starts := l.state.Values[startsKey]; starts != nil && json.Unmarshal(starts, &l.starts) != nil {
+		return damaged("%s: the record of the node's starts is malformed", logFile)
 	}
 	first, firstErr := l.bolt.FirstIndex()
 	last, lastErr := l.bolt.LastIndex()
@@ -287,7 +300,7 @@ func (l *Log) follow(index, term uint64) error {
 	}
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	l.snapshotIndex = index
+	l.snapshotIndex, l.snapshotTerm = index, term
 	if !keep {
 		l.discardedTo = max(l.discardedTo, last)
 	}

@@ -22,6 +22,13 @@ type stableState struct {
 	Values        map[string][]byte `json:"values"`
 }
 
+func (s *stableState) term() uint64 {
+	if value := s.Values[termKey]; len(value) == 8 {
+		return binary.BigEndian.Uint64(value)
+	}
+	return 0
+}
+
 func writeState(bolt raft.StableStore, state stableState) error {
 	data, _ := json.Marshal(state)
 	if err := bolt.Set([]byte(stateKey), binary.BigEndian.AppendUint32(data, checksum(data))); err != nil {
@@ -57,13 +64,30 @@ func (l *Log) setState(state stableState) error {
 func (l *Log) Set(key, value []byte) error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	if old, ok := l.state.Values[string(key)]; ok && bytes.Equal(old, value) {
+	values := map[string][]byte{string(key): bytes.Clone(value)}
+	switch {
+	case string(key) == voteTermKey:
+		l.voteTerm = bytes.Clone(value)
 		return nil
+	case string(key) == CandidateKey && l.voteTerm != nil:
+		values[voteTermKey], values[wholeVoteKey] = l.voteTerm, l.voteTerm
 	}
+	if err := l.setValues(values); err != nil {
+		return err
+	}
+	l.enterTerm(l.state.term())
+	return nil
+}
+
+// setValues changes some values in one write.
+func (l *Log) setValues(values map[string][]byte) error {
 	state := l.state
 	state.Values = map[string][]byte{}
 	maps.Copy(state.Values, l.state.Values)
-	state.Values[string(key)] = bytes.Clone(value)
+	maps.Copy(state.Values, values)
+	if maps.EqualFunc(state.Values, l.state.Values, bytes.Equal) {
+		return nil
+	}
 	return l.failed(l.setState(state))
 }
 

@@ -9,12 +9,13 @@ import (
 // cacheBytes holds two of the largest entries, so replication seldom reads bolt.
 const cacheBytes = 36 << 20
 
-// window is what the log keeps in memory: the weight of every stored entry,
+// window is what the log keeps in memory: the weight and term of every stored entry,
 // and the most recent entries themselves.
 type window struct {
 	first  uint64      // zero if empty
 	starts []int64     // the running weight before each entry
 	end    int64       // and after the last
+	terms  []uint64    // of each entry
 	recent []*raft.Log // a tail of the log
 }
 
@@ -29,7 +30,7 @@ func (w *window) push(entry *raft.Log) {
 	if w.first == 0 {
 		w.first = entry.Index
 	}
-	w.starts = append(w.starts, w.end)
+	w.starts, w.terms = append(w.starts, w.end), append(w.terms, entry.Term)
 	w.end += weigh(entry)
 	w.recent = append(w.recent, entry)
 	for len(w.recent) > 0 && w.end-w.offset(w.recent[0].Index) > cacheBytes {
@@ -70,10 +71,10 @@ func (w *window) remove(from, to uint64) {
 	case from == w.first && to == w.last():
 		*w = window{}
 	case from == w.first:
-		w.starts, w.first = w.starts[to+1-w.first:], to+1
+		w.starts, w.terms, w.first = w.starts[to+1-w.first:], w.terms[to+1-w.first:], to+1
 		w.evictBefore(to + 1)
 	default:
-		w.end, w.starts = w.offset(from), w.starts[:from-w.first]
+		w.end, w.starts, w.terms = w.offset(from), w.starts[:from-w.first], w.terms[:from-w.first]
 		w.recent = slices.DeleteFunc(w.recent, func(e *raft.Log) bool { return e.Index >= from })
 	}
 }
