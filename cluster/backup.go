@@ -21,7 +21,7 @@ func (n *Node) SaveBackup(ctx context.Context, w io.Writer, stale bool) error {
 	if stale && n.ClusterID() == "" {
 		return fault.Precondition.Errorf("%s has no cluster yet, and so no state to save", n.cfg.Name)
 	} else if !stale {
-		if g, err := n.serving(); err != nil || g.barrier(ctx) != nil {
+		if g, err := n.serving(); err != nil || g.service.barrier(ctx) != nil {
 			return ErrNotLeader
 		}
 	}
@@ -43,7 +43,7 @@ func (n *Node) SaveBackup(ctx context.Context, w io.Writer, stale bool) error {
 // every replica. Raft's own Restore commits nothing, so the replicas would split if its leader died.
 func (n *Node) RestoreBackup(ctx context.Context, force bool, open func() (io.Reader, error)) error {
 	g, err := n.serving()
-	if err != nil || g.barrier(ctx) != nil {
+	if err != nil || g.service.barrier(ctx) != nil {
 		return ErrNotLeader
 	}
 	if err := n.machine.CheckRestore(0, 0, force); err != nil {
@@ -131,7 +131,7 @@ func (r restoration) swap(ctx context.Context) error {
 	g.retire()
 	<-g.served
 	restore := &statepb.Restore{Upload: r.id, Force: r.force, Clock: wallClock(), Seed: rand.Uint64()}
-	refusal, err := g.control(&statepb.Control{Command: &statepb.Control_Restore{Restore: restore}})
+	refusal, err := g.commitControl(g.ctx, &statepb.Control{Command: &statepb.Control_Restore{Restore: restore}})
 	if termLed(g.raft) == g.term {
 		_ = r.transport.Nominate(r.Node.id) // fails only if the node is stopping
 	}

@@ -39,7 +39,7 @@ const (
 // into the next. It stops at its first failure, which ends every session, so
 // what takes effect of a session's requests is always the first so many.
 type committer struct {
-	raft    *raft.Raft
+	log     *proposer
 	machine *fsm.Machine
 	term    uint64
 	ctx     context.Context // ends with the term
@@ -69,10 +69,10 @@ type queued struct {
 	size    int64
 }
 
-func newCommitter(ctx context.Context, r *raft.Raft, machine *fsm.Machine, pool taskPool, term uint64, budget memory.Budget, m *metrics) *committer {
+func newCommitter(ctx context.Context, log *proposer, machine *fsm.Machine, pool taskPool, budget memory.Budget, m *metrics) *committer {
 	lastStamp, _ := machine.Time()
 	c := &committer{
-		raft: r, machine: machine, term: term, ctx: ctx, metrics: m,
+		log: log, machine: machine, term: log.term, ctx: ctx, metrics: m,
 		budget: budget, wake: newWakeup(), routes: newRoutes(machine, budget.Queued),
 		bulkRoom: semaphore.NewWeighted(maxQueuedBytes), smallRoom: semaphore.NewWeighted(maxQueuedSmallBytes),
 		heard: map[uint64]struct{}{}, clock: newLogClock(lastStamp),
@@ -203,7 +203,7 @@ func (c *committer) propose(entry *statepb.Entry, batch []queued) (proposal, err
 	entry.MaxStateBytes = c.budget.State
 	data, err := fsm.Encode(entry)
 	if err == nil {
-		p.future = c.raft.Apply(data, 0)
+		p.future = c.log.apply(data)
 	}
 	return p, err
 }

@@ -18,7 +18,6 @@ import (
 	"testing"
 	"time"
 
-	"github.com/hashicorp/raft"
 	"google.golang.org/grpc"
 
 	"github.com/dfnode/dfnode/internal/testbuffer"
@@ -118,7 +117,7 @@ func startRig(t testing.TB, size int, tweaks ...func(*Config)) rig {
 func freeListen(t testing.TB) string { return fmt.Sprint("127.0.0.1:", testport.Block(t, 3)) }
 
 func newRigNode(t testing.TB, name string, join ...string) *rigNode {
-	n := &rigNode{t: t, serve: func(ctx context.Context, _ *raft.Raft, _ uint64) error { <-ctx.Done(); return nil }}
+	n := &rigNode{t: t, serve: func(ctx context.Context, _ *proposer) error { <-ctx.Done(); return nil }}
 	n.conf = Config{
 		Name: name, DataDir: filepath.Join(t.TempDir(), name), Listen: freeListen(t), Join: join, ElectionTimeout: rigElection,
 		Logger: slog.New(slog.NewTextHandler(&n.logs, nil)),

@@ -18,17 +18,17 @@ var ErrNotLeader = errors.New("this node is not the leader")
 // termFunc serves one term as leader, until ctx ends. It starts once every
 // earlier entry is applied, runs at most once for a term, and never overlaps
 // another. An error stops the node, unless the term was over by then.
-type termFunc func(ctx context.Context, r *raft.Raft, term uint64) error
+type termFunc func(ctx context.Context, log *proposer) error
 
 // reign is one term of this node's leadership.
 type reign struct {
-	raft *raft.Raft
-	term uint64
-	ctx  context.Context // ends with the term
-	end  context.CancelFunc
-	// retire ends the termFunc ahead of the term.
-	retire context.CancelFunc
-	served chan struct{} // closed when the termFunc is over
+	// The term's own proposer is for whoever holds the seats. Its ctx ends with the term.
+	*proposer
+	end context.CancelFunc
+	// service is the proposer of the termFunc and the chores, which retire ends ahead of the term.
+	service *proposer
+	retire  context.CancelFunc
+	served  chan struct{} // closed when the termFunc is over, and service has proposed its last
 }
 
 // Leader returns the leader that this node believes in, if it knows one and its
@@ -99,7 +99,7 @@ func (n *Node) refreshLeader() {
 // followLeadership starts a reign for each term that this node leads. It
 // compares terms, so losing and regaining the lead between two looks is seen.
 func (n *Node) followLeadership(r *raft.Raft, changed wakeup, serve termFunc) {
-	current := &reign{end: func() {}, served: make(chan struct{})}
+	current := &reign{proposer: &proposer{}, end: func() {}, served: make(chan struct{})}
 	close(current.served)
 	for {
 		n.refreshLeader()
@@ -107,7 +107,7 @@ func (n *Node) followLeadership(r *raft.Raft, changed wakeup, serve termFunc) {
 		if term := termLed(r); term != current.term {
 			current.end()
 			if term != 0 {
-				current = n.beginReign(r, term, current.served, serve)
+				current = n.beginReign(r, term, current, serve)
 			}
 		}
 		select {
@@ -118,34 +118,28 @@ func (n *Node) followLeadership(r *raft.Raft, changed wakeup, serve termFunc) {
 	}
 }
 
-func (n *Node) beginReign(r *raft.Raft, term uint64, previous <-chan struct{}, serve termFunc) *reign {
-	g := &reign{raft: r, term: term, served: make(chan struct{})}
-	g.ctx, g.end = context.WithCancel(n.ctx)
-	ctx, retire := context.WithCancel(g.ctx)
-	g.retire = retire
+func (n *Node) beginReign(r *raft.Raft, term uint64, previous *reign, serve termFunc) *reign {
+	whole, end := context.WithCancel(n.ctx)
+	ctx, retire := context.WithCancel(whole)
+	g := &reign{
+		proposer: &proposer{raft: r, term: term, ctx: whole}, end: end,
+		service: &proposer{raft: r, term: term, ctx: ctx}, retire: retire, served: make(chan struct{}),
+	}
 	n.tasks.Go(func() {
 		defer close(g.served)
-		<-previous
+		defer g.service.drain()
+		defer retire()
+		<-previous.served
+		previous.drain()
 		if g.barrier(ctx) != nil {
 			return
 		}
 		n.reign.Store(g)
-		if err := serve(ctx, r, term); err != nil && ctx.Err() == nil && termLed(r) == term {
+		if err := serve(ctx, g.service); err != nil && ctx.Err() == nil && termLed(r) == term {
 			n.stop(fmt.Errorf("leading term %d: %w", term, err))
 		}
 	})
 	return g
-}
-
-// barrier commits an entry, which proves that the term is not over.
-func (g *reign) barrier(ctx context.Context) error {
-	if err := awaitFuture(ctx, func() raft.Future { return g.raft.Barrier(0) }); err != nil {
-		return err
-	}
-	if termLed(g.raft) != g.term {
-		return ErrNotLeader
-	}
-	return nil
 }
 
 // lockSeats admits one change of the members or the leader at a time. The

@@ -14,9 +14,9 @@ import (
 // flood is a termFunc that writes as fast as it can.
 func flood(size int) termFunc {
 	data := make([]byte, size)
-	return func(ctx context.Context, r *raft.Raft, _ uint64) error {
+	return func(ctx context.Context, log *proposer) error {
 		for ctx.Err() == nil {
-			if err := awaitFuture(ctx, func() raft.Future { return r.Apply(data, 0) }); err != nil {
+			if err := awaitFuture(ctx, func() raft.Future { return log.apply(data) }); err != nil {
 				return err
 			}
 		}
@@ -28,7 +28,8 @@ func TestEachTermIsServedOnceAndAlone(t *testing.T) {
 	t.Parallel()
 	n := newRigNode(t, "solo")
 	var serving, latest atomic.Uint64
-	n.serve = func(ctx context.Context, _ *raft.Raft, term uint64) error {
+	n.serve = func(ctx context.Context, log *proposer) error {
+		term := log.term
 		if serving.Add(1) != 1 || latest.Swap(term) >= term {
 			t.Errorf("term %d overlaps or repeats another", term)
 		}
@@ -103,7 +104,7 @@ func TestFailedTransfersLeaveAServingLeader(t *testing.T) {
 	var interrupt atomic.Pointer[context.CancelFunc]
 	var serving atomic.Int64
 	for _, n := range nodes {
-		n.serve = func(ctx context.Context, _ *raft.Raft, _ uint64) error {
+		n.serve = func(ctx context.Context, _ *proposer) error {
 			serving.Add(1)
 			defer serving.Add(-1)
 			<-ctx.Done()

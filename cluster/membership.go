@@ -97,10 +97,7 @@ func (n *Node) removeMember(g *reign, id raft.ServerID) error {
 
 // changeMembers waits for the outcome even if the caller has gone, so that the next change sees it.
 func (n *Node) changeMembers(g *reign, event string, id raft.ServerID, change func() raft.Future) error {
-	if termLed(g.raft) != g.term {
-		return ErrNotLeader
-	}
-	if err := awaitFuture(g.ctx, change); err != nil {
+	if err := awaitFuture(g.ctx, func() raft.Future { return g.propose(change) }); err != nil {
 		return err
 	}
 	n.logger.Info(event, "peer", id)

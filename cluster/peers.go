@@ -82,7 +82,8 @@ func (n *Node) description() *description {
 	_, d.MaxFormatLevel = n.state.Levels()
 	if r := n.running.Load(); r != nil {
 		d.Leaderless = n.leaderless(r) // first, since only then is the index final
-		d.Term, d.LastIndex = r.CurrentTerm(), r.LastIndex()
+		last := n.dir.Log.Last()
+		d.Term, d.LastTerm, d.LastIndex = r.CurrentTerm(), last.Term, last.Index
 	}
 	for _, server := range n.servers() {
 		if a := n.book.lookup(server.ID); a.Client != "" && server.ID != n.id {

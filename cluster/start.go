@@ -2,9 +2,8 @@ package cluster
 
 import (
 	"context"
+	"errors"
 	"io"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/memory"
@@ -26,11 +25,12 @@ func startWith(cfg Config, machine *fsm.Machine) (*Node, error) {
 	return n, nil
 }
 
-// serveTerm is the node's termFunc. It does not wait for a commit that is stuck, so sessions end with the term.
-func (n *Node) serveTerm(ctx context.Context, r *raft.Raft, term uint64) error {
+// serveTerm is the node's termFunc. It does not wait for a commit that is stuck, so sessions end with the
+// term. A committer that outlasts it can propose nothing more.
+func (n *Node) serveTerm(ctx context.Context, log *proposer) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
-	c := newCommitter(ctx, r, n.machine, n.gossip, term, n.Budget(), n.metrics)
+	c := newCommitter(ctx, log, n.machine, n.gossip, n.Budget(), n.metrics)
 	n.machine.Count(true)
 	defer n.machine.Count(false)
 	n.committer.Store(c)
@@ -38,7 +38,7 @@ func (n *Node) serveTerm(ctx context.Context, r *raft.Raft, term uint64) error {
 	stopped := make(chan error, 1)
 	go func() {
 		err := c.run()
-		if err != nil {
+		if err != nil && !errors.Is(err, ErrNotLeader) { // else it was never proposed
 			n.metrics.failedProposals.Inc()
 		}
 		stopped <- err

@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/internal/raftnet"
+	"github.com/dfnode/dfnode/internal/storage"
 )
 
 const (
@@ -22,7 +23,7 @@ const (
 // timeouts and refuse votes until they have, so the slower survivor sets the pace.
 //
 // Here a follower calls itself leaderless when the leader's port refuses, or after exactly one
-// timeout of silence. Once a majority says so, the one with the longest log stands, one time. A node
+// timeout of silence. Once a majority says so, the most up to date stands, one time. A node
 // that alone is cut off thus disturbs nobody, and votes do not split. Raft's own timers remain for
 // whatever this misses, and its rules alone decide the election.
 func (n *Node) keepVigil(r *raft.Raft) {
@@ -93,7 +94,7 @@ func (n *Node) standIfHeir(r *raft.Raft, lost raftnet.Contact, since time.Time, 
 	if patient && time.Since(asked) >= describeTimeout { // one of them is slow, not gone
 		return false
 	}
-	heir := isHeir(n.id, r.LastIndex(), others, len(voters), patient)
+	heir := isHeir(n.id, n.dir.Log.Last(), others, len(voters), patient)
 	heardSince := n.transport.LeaderContact().Heard.After(lost.Heard)
 	if !heir || !n.isVoter(n.id) || heardSince || r.State() != raft.Follower {
 		return false
@@ -104,10 +105,10 @@ func (n *Node) standIfHeir(r *raft.Raft, lost raftnet.Contact, since time.Time, 
 
 // isHeir ranks a leaderless voter among the others that answered. One of those that is not leaderless
 // may still be storing the leader's last entries, and would then stand as well.
-func isHeir(id raft.ServerID, lastIndex uint64, others []*description, voters int, patient bool) bool {
+func isHeir(id raft.ServerID, last storage.Position, others []*description, voters int, patient bool) bool {
 	agreed := 1
 	for _, d := range others {
-		better := cmp.Or(cmp.Compare(d.GetLastIndex(), lastIndex), cmp.Compare(string(id), d.GetNode().GetId())) > 0
+		better := cmp.Or(compareLogs(d, last), cmp.Compare(string(id), d.GetNode().GetId())) > 0
 		if better || patient && !d.GetLeaderless() {
 			return false
 		}
@@ -116,4 +117,10 @@ func isHeir(id raft.ServerID, lastIndex uint64, others []*description, voters in
 		}
 	}
 	return 2*agreed > voters
+}
+
+// compareLogs orders another node's log against one that ends at last, as an election would. A node of the
+// first release gives no term and ranks by index alone, so the same is done with it, and the two agree.
+func compareLogs(d *description, last storage.Position) int {
+	return storage.Position{Term: cmp.Or(d.GetLastTerm(), last.Term), Index: d.GetLastIndex()}.Compare(last)
 }

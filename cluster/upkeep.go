@@ -2,11 +2,9 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 
 	"github.com/hashicorp/raft"
 
-	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/statepb"
 	"github.com/dfnode/dfnode/internal/wait"
 )
@@ -34,31 +32,11 @@ func (n *Node) serving() (*reign, error) {
 	return nil, ErrNotLeader
 }
 
-func (g *reign) serves() bool {
-	select {
-	case <-g.served:
-		return false
-	default:
-		return termLed(g.raft) == g.term
-	}
-}
+func (g *reign) serves() bool { return g.service.ctx.Err() == nil && termLed(g.raft) == g.term }
 
-// control commits a command about the state as a whole. Refusal is the state machine's answer; after err,
-// the command may still be committed.
+// control is commitControl for a term that is still served.
 func (g *reign) control(command *statepb.Control) (refusal, err error) {
-	data, err := fsm.Encode(&statepb.Entry{Control: command})
-	if err != nil {
-		return nil, err
-	}
-	var future raft.ApplyFuture
-	if err := awaitFuture(g.ctx, func() raft.Future { future = g.raft.Apply(data, 0); return future }); err != nil {
-		return nil, err
-	}
-	result, applied := future.Response().(*fsm.Result)
-	if !applied {
-		return nil, fmt.Errorf("the entry was not applied: %v", future.Response())
-	}
-	return result.Refusal, nil
+	return g.service.commitControl(g.ctx, command)
 }
 
 // describeOthers returns the answers of the other members.

@@ -87,7 +87,13 @@ func (x *Peer) GetRaftAddress() string {
 type DescribeRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	// A hint, which the receiver checks by calling back.
-	Caller        *Peer `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	Caller *Peer `protobuf:"bytes,1,opt,name=caller,proto3" json:"caller,omitempty"`
+	// The caller's cluster. The first release sends neither this nor the rest.
+	ClusterId string `protobuf:"bytes,2,opt,name=cluster_id,json=clusterId,proto3" json:"cluster_id,omitempty"`
+	// The caller's present run. If that is news, the receiver calls back.
+	Start *Start `protobuf:"bytes,3,opt,name=start,proto3" json:"start,omitempty"`
+	// What the caller has seen of each node, by Raft ID, since it cannot know which one will answer.
+	Sightings     map[string]*Sighting `protobuf:"bytes,4,rep,name=sightings,proto3" json:"sightings,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -129,6 +135,142 @@ func (x *DescribeRequest) GetCaller() *Peer {
 	return nil
 }
 
+func (x *DescribeRequest) GetClusterId() string {
+	if x != nil {
+		return x.ClusterId
+	}
+	return ""
+}
+
+func (x *DescribeRequest) GetStart() *Start {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *DescribeRequest) GetSightings() map[string]*Sighting {
+	if x != nil {
+		return x.Sightings
+	}
+	return nil
+}
+
+// Start names one run of a node. A copy of its data directory would reuse the number, but not the ID.
+type Start struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Id            uint64                 `protobuf:"fixed64,2,opt,name=id,proto3" json:"id,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Start) Reset() {
+	*x = Start{}
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Start) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Start) ProtoMessage() {}
+
+func (x *Start) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Start.ProtoReflect.Descriptor instead.
+func (*Start) Descriptor() ([]byte, []int) {
+	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Start) GetNumber() uint64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Start) GetId() uint64 {
+	if x != nil {
+		return x.Id
+	}
+	return 0
+}
+
+// Sighting is the latest that one node has seen of another.
+type Sighting struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Start *Start                 `protobuf:"bytes,1,opt,name=start,proto3" json:"start,omitempty"`
+	// A term that it was in, and the last entry of that term that it had stored, or zero.
+	Term          uint64 `protobuf:"varint,2,opt,name=term,proto3" json:"term,omitempty"`
+	Index         uint64 `protobuf:"varint,3,opt,name=index,proto3" json:"index,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Sighting) Reset() {
+	*x = Sighting{}
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Sighting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Sighting) ProtoMessage() {}
+
+func (x *Sighting) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Sighting.ProtoReflect.Descriptor instead.
+func (*Sighting) Descriptor() ([]byte, []int) {
+	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Sighting) GetStart() *Start {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *Sighting) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
+func (x *Sighting) GetIndex() uint64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
 // DescribeResponse is a node's account of itself.
 type DescribeResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -156,14 +298,24 @@ type DescribeResponse struct {
 	// It has lost its leader, and would welcome an election.
 	Leaderless bool `protobuf:"varint,15,opt,name=leaderless,proto3" json:"leaderless,omitempty"`
 	// The last entry in its log, committed or not.
-	LastIndex     uint64 `protobuf:"varint,16,opt,name=last_index,json=lastIndex,proto3" json:"last_index,omitempty"`
+	LastIndex uint64 `protobuf:"varint,16,opt,name=last_index,json=lastIndex,proto3" json:"last_index,omitempty"`
+	// That entry's term. The first release does not say.
+	LastTerm uint64 `protobuf:"varint,17,opt,name=last_term,json=lastTerm,proto3" json:"last_term,omitempty"`
+	// It is a voter by its own log.
+	Voter bool `protobuf:"varint,18,opt,name=voter,proto3" json:"voter,omitempty"`
+	// Its data directory has proved to be an old copy, so it neither votes nor stands until it has caught up.
+	RolledBack bool `protobuf:"varint,19,opt,name=rolled_back,json=rolledBack,proto3" json:"rolled_back,omitempty"`
+	// Its present run, once it has checked itself against the request's sighting.
+	Start *Start `protobuf:"bytes,20,opt,name=start,proto3" json:"start,omitempty"`
+	// What it has seen of the caller.
+	Sighting      *Sighting `protobuf:"bytes,21,opt,name=sighting,proto3" json:"sighting,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *DescribeResponse) Reset() {
 	*x = DescribeResponse{}
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -175,7 +327,7 @@ func (x *DescribeResponse) String() string {
 func (*DescribeResponse) ProtoMessage() {}
 
 func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[2]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -188,7 +340,7 @@ func (x *DescribeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DescribeResponse.ProtoReflect.Descriptor instead.
 func (*DescribeResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{2}
+	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *DescribeResponse) GetNode() *Peer {
@@ -303,6 +455,41 @@ func (x *DescribeResponse) GetLastIndex() uint64 {
 	return 0
 }
 
+func (x *DescribeResponse) GetLastTerm() uint64 {
+	if x != nil {
+		return x.LastTerm
+	}
+	return 0
+}
+
+func (x *DescribeResponse) GetVoter() bool {
+	if x != nil {
+		return x.Voter
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetRolledBack() bool {
+	if x != nil {
+		return x.RolledBack
+	}
+	return false
+}
+
+func (x *DescribeResponse) GetStart() *Start {
+	if x != nil {
+		return x.Start
+	}
+	return nil
+}
+
+func (x *DescribeResponse) GetSighting() *Sighting {
+	if x != nil {
+		return x.Sighting
+	}
+	return nil
+}
+
 // Digest is the hash of a replica at an index.
 type Digest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -315,7 +502,7 @@ type Digest struct {
 
 func (x *Digest) Reset() {
 	*x = Digest{}
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -327,7 +514,7 @@ func (x *Digest) String() string {
 func (*Digest) ProtoMessage() {}
 
 func (x *Digest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[3]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -340,7 +527,7 @@ func (x *Digest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Digest.ProtoReflect.Descriptor instead.
 func (*Digest) Descriptor() ([]byte, []int) {
-	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *Digest) GetIndex() uint64 {
@@ -372,7 +559,7 @@ type JoinRequest struct {
 
 func (x *JoinRequest) Reset() {
 	*x = JoinRequest{}
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +571,7 @@ func (x *JoinRequest) String() string {
 func (*JoinRequest) ProtoMessage() {}
 
 func (x *JoinRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[4]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +584,7 @@ func (x *JoinRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinRequest.ProtoReflect.Descriptor instead.
 func (*JoinRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *JoinRequest) GetClusterId() string {
@@ -439,7 +626,7 @@ type JoinResponse struct {
 
 func (x *JoinResponse) Reset() {
 	*x = JoinResponse{}
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -451,7 +638,7 @@ func (x *JoinResponse) String() string {
 func (*JoinResponse) ProtoMessage() {}
 
 func (x *JoinResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[5]
+	mi := &file_dfnode_peer_v1_peer_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -464,7 +651,7 @@ func (x *JoinResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinResponse.ProtoReflect.Descriptor instead.
 func (*JoinResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{5}
+	return file_dfnode_peer_v1_peer_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *JoinResponse) GetRefusal() string {
@@ -482,9 +669,23 @@ const file_dfnode_peer_v1_peer_proto_rawDesc = "" +
 	"\x04Peer\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12%\n" +
 	"\x0eclient_address\x18\x02 \x01(\tR\rclientAddress\x12!\n" +
-	"\fraft_address\x18\x03 \x01(\tR\vraftAddress\"?\n" +
+	"\fraft_address\x18\x03 \x01(\tR\vraftAddress\"\xb1\x02\n" +
 	"\x0fDescribeRequest\x12,\n" +
-	"\x06caller\x18\x01 \x01(\v2\x14.dfnode.peer.v1.PeerR\x06caller\"\xae\x04\n" +
+	"\x06caller\x18\x01 \x01(\v2\x14.dfnode.peer.v1.PeerR\x06caller\x12\x1d\n" +
+	"\n" +
+	"cluster_id\x18\x02 \x01(\tR\tclusterId\x12+\n" +
+	"\x05start\x18\x03 \x01(\v2\x15.dfnode.peer.v1.StartR\x05start\x12L\n" +
+	"\tsightings\x18\x04 \x03(\v2..dfnode.peer.v1.DescribeRequest.SightingsEntryR\tsightings\x1aV\n" +
+	"\x0eSightingsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12.\n" +
+	"\x05value\x18\x02 \x01(\v2\x18.dfnode.peer.v1.SightingR\x05value:\x028\x01\"/\n" +
+	"\x05Start\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x0e\n" +
+	"\x02id\x18\x02 \x01(\x06R\x02id\"a\n" +
+	"\bSighting\x12+\n" +
+	"\x05start\x18\x01 \x01(\v2\x15.dfnode.peer.v1.StartR\x05start\x12\x12\n" +
+	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x14\n" +
+	"\x05index\x18\x03 \x01(\x04R\x05index\"\xe5\x05\n" +
 	"\x10DescribeResponse\x12(\n" +
 	"\x04node\x18\x01 \x01(\v2\x14.dfnode.peer.v1.PeerR\x04node\x12%\n" +
 	"\x0egossip_address\x18\x02 \x01(\tR\rgossipAddress\x12\x1d\n" +
@@ -506,7 +707,13 @@ const file_dfnode_peer_v1_peer_proto_rawDesc = "" +
 	"leaderless\x18\x0f \x01(\bR\n" +
 	"leaderless\x12\x1d\n" +
 	"\n" +
-	"last_index\x18\x10 \x01(\x04R\tlastIndex\"2\n" +
+	"last_index\x18\x10 \x01(\x04R\tlastIndex\x12\x1b\n" +
+	"\tlast_term\x18\x11 \x01(\x04R\blastTerm\x12\x14\n" +
+	"\x05voter\x18\x12 \x01(\bR\x05voter\x12\x1f\n" +
+	"\vrolled_back\x18\x13 \x01(\bR\n" +
+	"rolledBack\x12+\n" +
+	"\x05start\x18\x14 \x01(\v2\x15.dfnode.peer.v1.StartR\x05start\x124\n" +
+	"\bsighting\x18\x15 \x01(\v2\x18.dfnode.peer.v1.SightingR\bsighting\"2\n" +
 	"\x06Digest\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04hash\x18\x02 \x01(\tR\x04hash\"\x9d\x01\n" +
@@ -534,30 +741,39 @@ func file_dfnode_peer_v1_peer_proto_rawDescGZIP() []byte {
 	return file_dfnode_peer_v1_peer_proto_rawDescData
 }
 
-var file_dfnode_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_dfnode_peer_v1_peer_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_dfnode_peer_v1_peer_proto_goTypes = []any{
 	(*Peer)(nil),             // 0: dfnode.peer.v1.Peer
 	(*DescribeRequest)(nil),  // 1: dfnode.peer.v1.DescribeRequest
-	(*DescribeResponse)(nil), // 2: dfnode.peer.v1.DescribeResponse
-	(*Digest)(nil),           // 3: dfnode.peer.v1.Digest
-	(*JoinRequest)(nil),      // 4: dfnode.peer.v1.JoinRequest
-	(*JoinResponse)(nil),     // 5: dfnode.peer.v1.JoinResponse
+	(*Start)(nil),            // 2: dfnode.peer.v1.Start
+	(*Sighting)(nil),         // 3: dfnode.peer.v1.Sighting
+	(*DescribeResponse)(nil), // 4: dfnode.peer.v1.DescribeResponse
+	(*Digest)(nil),           // 5: dfnode.peer.v1.Digest
+	(*JoinRequest)(nil),      // 6: dfnode.peer.v1.JoinRequest
+	(*JoinResponse)(nil),     // 7: dfnode.peer.v1.JoinResponse
+	nil,                      // 8: dfnode.peer.v1.DescribeRequest.SightingsEntry
 }
 var file_dfnode_peer_v1_peer_proto_depIdxs = []int32{
-	0, // 0: dfnode.peer.v1.DescribeRequest.caller:type_name -> dfnode.peer.v1.Peer
-	0, // 1: dfnode.peer.v1.DescribeResponse.node:type_name -> dfnode.peer.v1.Peer
-	0, // 2: dfnode.peer.v1.DescribeResponse.members:type_name -> dfnode.peer.v1.Peer
-	3, // 3: dfnode.peer.v1.DescribeResponse.digest:type_name -> dfnode.peer.v1.Digest
-	0, // 4: dfnode.peer.v1.JoinRequest.node:type_name -> dfnode.peer.v1.Peer
-	1, // 5: dfnode.peer.v1.PeerService.Describe:input_type -> dfnode.peer.v1.DescribeRequest
-	4, // 6: dfnode.peer.v1.PeerService.Join:input_type -> dfnode.peer.v1.JoinRequest
-	2, // 7: dfnode.peer.v1.PeerService.Describe:output_type -> dfnode.peer.v1.DescribeResponse
-	5, // 8: dfnode.peer.v1.PeerService.Join:output_type -> dfnode.peer.v1.JoinResponse
-	7, // [7:9] is the sub-list for method output_type
-	5, // [5:7] is the sub-list for method input_type
-	5, // [5:5] is the sub-list for extension type_name
-	5, // [5:5] is the sub-list for extension extendee
-	0, // [0:5] is the sub-list for field type_name
+	0,  // 0: dfnode.peer.v1.DescribeRequest.caller:type_name -> dfnode.peer.v1.Peer
+	2,  // 1: dfnode.peer.v1.DescribeRequest.start:type_name -> dfnode.peer.v1.Start
+	8,  // 2: dfnode.peer.v1.DescribeRequest.sightings:type_name -> dfnode.peer.v1.DescribeRequest.SightingsEntry
+	2,  // 3: dfnode.peer.v1.Sighting.start:type_name -> dfnode.peer.v1.Start
+	0,  // 4: dfnode.peer.v1.DescribeResponse.node:type_name -> dfnode.peer.v1.Peer
+	0,  // 5: dfnode.peer.v1.DescribeResponse.members:type_name -> dfnode.peer.v1.Peer
+	5,  // 6: dfnode.peer.v1.DescribeResponse.digest:type_name -> dfnode.peer.v1.Digest
+	2,  // 7: dfnode.peer.v1.DescribeResponse.start:type_name -> dfnode.peer.v1.Start
+	3,  // 8: dfnode.peer.v1.DescribeResponse.sighting:type_name -> dfnode.peer.v1.Sighting
+	0,  // 9: dfnode.peer.v1.JoinRequest.node:type_name -> dfnode.peer.v1.Peer
+	3,  // 10: dfnode.peer.v1.DescribeRequest.SightingsEntry.value:type_name -> dfnode.peer.v1.Sighting
+	1,  // 11: dfnode.peer.v1.PeerService.Describe:input_type -> dfnode.peer.v1.DescribeRequest
+	6,  // 12: dfnode.peer.v1.PeerService.Join:input_type -> dfnode.peer.v1.JoinRequest
+	4,  // 13: dfnode.peer.v1.PeerService.Describe:output_type -> dfnode.peer.v1.DescribeResponse
+	7,  // 14: dfnode.peer.v1.PeerService.Join:output_type -> dfnode.peer.v1.JoinResponse
+	13, // [13:15] is the sub-list for method output_type
+	11, // [11:13] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_peer_v1_peer_proto_init() }
@@ -571,7 +787,7 @@ func file_dfnode_peer_v1_peer_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_peer_v1_peer_proto_rawDesc), len(file_dfnode_peer_v1_peer_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   1,
 		},
