@@ -17,6 +17,7 @@ from dfnode._errors import (
     ForkError,
     InvalidArgumentError,
     NoQuorumError,
+    OverloadedError,
     UnauthenticatedError,
     UnreachableError,
 )
@@ -25,6 +26,7 @@ from dfnode.v1.stream_pb2 import StreamRequest, StreamResponse
 HEAD_START = 0.1  # how long one node is tried alone before the next is tried too
 ATTEMPT_LIMIT = 3.0  # gives up on a frozen node; a live one answers or refuses well within it
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.02, 0.25
+OVERLOAD_PAUSE = 0.5  # a node that has no room is not helped by being asked often
 
 _ENDPOINT = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
 # gRPC tells of a failed handshake only in words, which differ between its builds.
@@ -105,6 +107,8 @@ def _cause(error: grpc.RpcError) -> Error:
     text = error.details() or error.code().name
     if error.code() == grpc.StatusCode.UNAUTHENTICATED:
         return UnauthenticatedError(text)
+    if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
+        return OverloadedError(text)
     for sign, cause in _DISTRUST.items():
         if re.search(sign, text, re.IGNORECASE):
             return UnauthenticatedError(cause)
@@ -119,7 +123,7 @@ class _Race:
 
     def __init__(self, endpoints: Sequence[str], keys: Keys, report: Callable[[Error], None]) -> None:
         self._keys, self._report = keys, report
-        self._hopeful = set(endpoints)  # those yet to fail, and those that only lack a leader
+        self._hopeful = set(endpoints)  # those yet to fail, and those that only lack a leader or room
         self._began = time.monotonic()
         self._due = {endpoint: self._began + i * HEAD_START for i, endpoint in enumerate(endpoints)}
         self._failures: dict[str, Error] = dict.fromkeys(endpoints, UnreachableError("no answer"))
@@ -170,13 +174,15 @@ class _Race:
         stream.close()
         now = time.monotonic()
         pause = min(SHORTEST_PAUSE + (now - self._began) / 20, LONGEST_PAUSE)
+        if isinstance(error, OverloadedError):
+            pause = OVERLOAD_PAUSE
         jitter = random.SystemRandom().uniform(0.5, 1.5)  # leaves the program's seeded generator alone
         self._due[stream.endpoint] = now + pause * jitter
         if self._untried:
             self._due[self._untried[0]] = now
         self._failures[stream.endpoint] = error
         self._hopeful.discard(stream.endpoint)
-        if isinstance(error, NoQuorumError):
+        if isinstance(error, NoQuorumError | OverloadedError):
             self._hopeful.add(stream.endpoint)
         self._report(self._outage())
 
@@ -189,6 +195,8 @@ class _Race:
         if refusals and (2 * len(refusals) > len(failures) or not self._hopeful):
             return UnauthenticatedError(f"cannot authenticate with {refusals[0]}")
         details = "; ".join(f"{endpoint}: {error}" for endpoint, error in failures)
+        if any(isinstance(error, OverloadedError) for _, error in failures):
+            return OverloadedError(f"no node has room for this client ({details})")
         if any(isinstance(error, NoQuorumError) for _, error in failures):
             return NoQuorumError(f"no quorum: no node reaches a leader ({details})")
         return UnreachableError(f"cannot reach any node ({details})")

@@ -128,6 +128,10 @@ class NoQuorumError(DeadlineExceededError):
     """A call whose timeout ran out while nodes answered but no leader did."""
 
 
+class OverloadedError(LimitError, DeadlineExceededError):
+    """A call whose timeout ran out while the nodes had no room for it. Users know it by its bases."""
+
+
 class ClientClosedError(Error):
     """A call on a client that was closed, before or during it."""
 
