@@ -15,12 +15,12 @@ func (s *Server) newHTTPServer(cfg cluster.Config) *http.Server {
 	routes.HandleFunc("GET /livez", func(w http.ResponseWriter, _ *http.Request) { fmt.Fprintln(w, "ok") })
 	routes.HandleFunc("GET /readyz", s.serveReadiness)
 	routes.Handle("GET /metrics", metricsHandler(s.node, s.gate))
-	routes.Handle("/", underOwnNames(cfg, s.statusPage(cfg.Name)))
+	routes.Handle("/", s.statusPage(cfg.Name))
 	if cfg.Pprof {
-		routes.Handle("GET /debug/pprof/", underOwnNames(cfg, profileRoutes()))
+		routes.Handle("GET /debug/pprof/", profileRoutes())
 	}
 	return &http.Server{
-		Handler: routes, ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
+		Handler: underOwnNames(cfg, routes), ReadHeaderTimeout: 10 * time.Second, IdleTimeout: time.Minute,
 		// Any port scanner can provoke these messages.
 		ErrorLog: slog.NewLogLogger(s.node.Logger().Handler(), slog.LevelDebug),
 	}

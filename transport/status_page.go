@@ -3,10 +3,8 @@ package transport
 import (
 	"context"
 	"net/http"
-	"os"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/cluster"
 	"github.com/dfnode/dfnode/internal/access"
 	"github.com/dfnode/dfnode/internal/statuspage"
 )
@@ -29,13 +27,4 @@ func (s *Server) statusPage(name string) http.Handler {
 			return permit.Complete(response), nil
 		},
 	})
-}
-
-// underOwnNames guards what browsers must not show to other sites. With TLS, the certificate does that.
-func underOwnNames(cfg cluster.Config, handler http.Handler) http.Handler {
-	if cfg.TLSDir != "" {
-		return handler
-	}
-	host, _ := os.Hostname() // empty at worst
-	return statuspage.OnlyHosts(handler, append([]string{host, cfg.Listen, cfg.Advertise}, cfg.Join...)...)
 }

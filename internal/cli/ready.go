@@ -91,6 +91,9 @@ func (p prober) ask(ctx context.Context, address string) error {
 	if err != nil {
 		return err
 	}
+	if p.scheme == "http" {
+		request.Host = "localhost" // the node may not know the name that was dialled, and would refuse it
+	}
 	response, err := p.transport.RoundTrip(request)
 	if err != nil {
 		return err

@@ -154,7 +154,8 @@ func refusals(s *scene, v viewer, base string) {
 		{"", "?rank=x&job=j", http.StatusBadRequest}, {"", "?only=nothing", http.StatusBadRequest}, {"", "?prefix=%ff", http.StatusBadRequest},
 		{"", "?job=" + strings.Repeat("j", 2000), http.StatusBadRequest},
 		{"", "assets/", http.StatusNotFound}, {"", "templates/page.html", http.StatusNotFound}, {"", "assets/page.js", http.StatusOK},
-		{"localhost:1", "", http.StatusOK}, {"[::1]:1", "", http.StatusOK}, {"rebound.example", "readyz", http.StatusOK},
+		{"localhost:1", "", http.StatusOK}, {"[::1]:1", "", http.StatusOK},
+		{"rebound.example", "readyz", http.StatusMisdirectedRequest}, {"rebound.example", "metrics", http.StatusMisdirectedRequest},
 		{"rebound.example", "", http.StatusMisdirectedRequest}, {"127.0.0.1.rebound.example:7403", "", http.StatusMisdirectedRequest},
 		{"rebound.example", "debug/pprof/heap", http.StatusMisdirectedRequest},
 	} {
