@@ -59,7 +59,7 @@ type Config struct {
 	// AuditInterval is the least time between two comparisons of the replicas.
 	AuditInterval time.Duration
 
-	// MaxMemory is what the node sets its limits by. The default is all that the process may have.
+	// MaxMemory is what the node sets its limits by. The default, and the most, is all that the process may have.
 	MaxMemory int64
 	// MaxStreams bounds the streams and plain calls of clients. The default follows from MaxMemory.
 	MaxStreams int
@@ -87,7 +87,11 @@ func (c *Config) complete() error {
 	c.ElectionTimeout = cmp.Or(c.ElectionTimeout, DefaultElectionTimeout)
 	c.SnapshotBytes = cmp.Or(c.SnapshotBytes, DefaultSnapshotBytes)
 	c.snapshotRest = cmp.Or(c.snapshotRest, restInterval)
-	c.MaxMemory = cmp.Or(c.MaxMemory, memory.Available())
+	limit, err := memory.Limit(c.MaxMemory)
+	if err != nil {
+		return err
+	}
+	c.MaxMemory = limit
 	c.MaxStreams = cmp.Or(c.MaxStreams, memory.Divide(c.MaxMemory).Streams)
 	c.AuditInterval = cmp.Or(c.AuditInterval, DefaultAuditInterval)
 	c.Logger = cmp.Or(c.Logger, slog.New(slog.DiscardHandler))
@@ -104,8 +108,6 @@ func (c *Config) complete() error {
 		return fmt.Errorf("the expected number of nodes must be 1 to %d, not %d", maxExpect, c.Expect)
 	case c.ElectionTimeout < minElectionTimeout:
 		return fmt.Errorf("the election timeout must be at least %v, not %v", minElectionTimeout, c.ElectionTimeout)
-	case c.MaxMemory < memory.Least:
-		return fmt.Errorf("a node needs at least %d MiB of memory, not %d", memory.Least>>20, c.MaxMemory>>20)
 	case c.MaxStreams < 0:
 		return fmt.Errorf("the most streams must be positive, not %d", c.MaxStreams)
 	case c.AuditInterval < minAuditInterval:

@@ -102,7 +102,14 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 	if !config.Pprof {
 		runtime.MemProfileRate = 0 // nobody could ask for the samples
 	}
-	defer memory.Govern(config.MaxMemory)()
+	limit, err := memory.Limit(config.MaxMemory)
+	if err != nil {
+		return err
+	}
+	if limit < config.MaxMemory {
+		config.Logger.Warn("--max-memory is more than the container or host has, so the node stays within that", "bytes", limit)
+	}
+	defer memory.Govern(limit)()
 	server, err := transport.Start(config)
 	if err != nil {
 		return err

@@ -1,7 +1,6 @@
 package memory
 
 import (
-	"cmp"
 	"os"
 	"runtime/debug"
 	"runtime/metrics"
@@ -21,11 +20,11 @@ const (
 	leastHeap = 4 << 20
 )
 
-// Govern runs the collector for a node with so many bytes, or with zero all that are available,
-// until stop is called. GOGC and GOMEMLIMIT overrule it.
+// Govern runs the collector for a node with so many bytes, until stop is called. GOGC and GOMEMLIMIT
+// overrule it.
 func Govern(bytes int64) (stop func()) {
 	if os.Getenv("GOMEMLIMIT") == "" {
-		debug.SetMemoryLimit(cmp.Or(bytes, Available()) / 4 * 3) // sockets and the mapped log take memory too
+		debug.SetMemoryLimit(bytes / 4 * 3) // sockets and the mapped log take memory too
 	}
 	stopped := make(chan struct{})
 	if os.Getenv("GOGC") == "" {

@@ -2,6 +2,8 @@
 package memory
 
 import (
+	"cmp"
+	"fmt"
 	"math"
 
 	"github.com/KimMachineGun/automemlimit/memlimit"
@@ -15,16 +17,25 @@ const (
 	maxQueued   = 256 << 20
 )
 
-// Available returns the limit of the process's container or service, or else the memory of the host,
-// but never less than Least.
-func Available() int64 {
-	limit := int64(math.MaxInt64)
-	for _, provider := range []memlimit.Provider{memlimit.FromCgroup, memlimit.FromSystem} {
-		if bytes, err := provider(); err == nil && bytes < uint64(limit) {
-			limit = int64(bytes)
+// Limit returns what a node must stay within: the least of what was asked for, unless that is zero, the
+// limit of the process's container or service, and the memory of the host. It fails if that is under Least.
+func Limit(asked int64) (int64, error) {
+	return limit(asked, memlimit.FromCgroup, memlimit.FromSystem)
+}
+
+func limit(asked int64, container, host memlimit.Provider) (int64, error) {
+	bytes, source := cmp.Or(asked, math.MaxInt64), "--max-memory is"
+	lower := func(provider memlimit.Provider, its string) {
+		if found, err := provider(); err == nil && found > 0 && found <= math.MaxInt64 && int64(found) < bytes {
+			bytes, source = int64(found), its
 		}
 	}
-	return max(limit, Least)
+	lower(host, "the host has")
+	lower(container, "the memory limit of its container or service is")
+	if bytes < Least {
+		return 0, fmt.Errorf("a node needs at least %d MiB of memory, but %s %d MiB", Least>>20, source, bytes>>20)
+	}
+	return bytes, nil
 }
 
 // Budget is what a node may hold.

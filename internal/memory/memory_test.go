@@ -1,6 +1,48 @@
 package memory
 
-import "testing"
+import (
+	"math"
+	"strings"
+	"testing"
+
+	"github.com/KimMachineGun/automemlimit/memlimit"
+)
+
+func TestANodeStaysWithinTheLowestLimitOrRefusesToStart(t *testing.T) {
+	const mib = 1 << 20
+	has := func(bytes uint64) memlimit.Provider {
+		return func() (uint64, error) {
+			if bytes == 0 {
+				return 0, memlimit.ErrNoLimit
+			}
+			return bytes, nil
+		}
+	}
+	for _, c := range []struct {
+		asked           int64
+		container, host uint64
+		want            int64
+		refusal         string
+	}{
+		{0, 0, 4096 * mib, 4096 * mib, ""},
+		{0, math.MaxUint64, 4096 * mib, 4096 * mib, ""},
+		{0, 512 * mib, 4096 * mib, 512 * mib, ""},
+		{0, 8192 * mib, 4096 * mib, 4096 * mib, ""},
+		{600 * mib, 1024 * mib, 4096 * mib, 600 * mib, ""},
+		{2048 * mib, 1024 * mib, 4096 * mib, 1024 * mib, ""},
+		{1024 * mib, 0, 0, 1024 * mib, ""},
+		{0, 256 * mib, 4096 * mib, 0, "container or service is 256 MiB"},
+		{512 * mib, 256 * mib, 4096 * mib, 0, "container or service is 256 MiB"},
+		{0, 0, 400 * mib, 0, "the host has 400 MiB"},
+		{511 * mib, 0, 4096 * mib, 0, "--max-memory is 511 MiB"},
+		{-mib, 0, 4096 * mib, 0, "--max-memory is -1 MiB"},
+	} {
+		got, err := limit(c.asked, has(c.container), has(c.host))
+		if got != c.want || (err == nil) != (c.refusal == "") || err != nil && !strings.Contains(err.Error(), c.refusal) {
+			t.Errorf("%+v gives %d, %v", c, got, err)
+		}
+	}
+}
 
 func TestOnlyTrafficOverASmallHeapGetsMoreRoom(t *testing.T) {
 	for _, c := range []struct {
