@@ -7,7 +7,6 @@ import (
 	"strings"
 
 	"github.com/go-json-experiment/json"
-	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/fault"
@@ -34,20 +33,17 @@ func (a *app) readDefinition(args []string) ([]client.GraphNode, error) {
 // parseDefinition refuses unknown and repeated fields, since a misspelt one would silently drop an edge.
 func parseDefinition(input io.Reader) ([]client.GraphNode, error) {
 	var definition definitionJSON
-	tooMany := fault.Limit.Errorf("the definition is over the limit of %d nodes", wire.MaxKeys)
-	nodes := 0
-	countNodes := json.UnmarshalFromFunc(func(*jsontext.Decoder, *client.GraphNode) error {
-		if nodes++; nodes > wire.MaxKeys {
-			return tooMany
-		}
-		return errors.ErrUnsupported // which leaves the node to the usual decoding
-	})
+	counts := json.JoinUnmarshalers(
+		atMost[client.GraphNode](wire.MaxKeys, "the definition", "nodes"),
+		atMost[string](wire.MaxFields, "the definition", "fields and edges"),
+	)
 	text := &io.LimitedReader{R: decodeText(input), N: maxDefinitionBytes + 1}
-	switch err := json.UnmarshalRead(text, &definition, json.RejectUnknownMembers(true), json.WithUnmarshalers(countNodes)); {
+	err := json.UnmarshalRead(text, &definition, json.RejectUnknownMembers(true), json.WithUnmarshalers(counts))
+	switch refusal, tooMany := errors.AsType[*fault.Error](err); {
 	case text.N == 0:
 		return nil, fault.Limit.Errorf("the definition is over the limit of %s", size(maxDefinitionBytes))
-	case errors.Is(err, tooMany):
-		return nil, tooMany
+	case tooMany:
+		return nil, refusal
 	case err != nil:
 		return nil, fault.Invalid.Errorf(`the definition is not of the form {"nodes":[{"name":...},...]}: %.400s`, jsonProblem(err))
 	case definition.Nodes == nil:

@@ -7,6 +7,8 @@ import (
 	"io"
 	"os"
 
+	"github.com/go-json-experiment/json"
+	"github.com/go-json-experiment/json/jsontext"
 	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 
@@ -32,6 +34,18 @@ func (a *app) openInput(args []string) (io.ReadCloser, error) {
 // unchanged, so that a parser can refuse what is not UTF-8.
 func decodeText(input io.Reader) io.Reader {
 	return transform.NewReader(bufio.NewReaderSize(input, 64<<10), unicode.BOMOverride(transform.Nop))
+}
+
+// atMost stops a JSON decoder, with a [*fault.Error], before it builds more than so many of a type. Two
+// bytes of text can stand for a hundred in memory, so a count afterwards would come too late.
+func atMost[T any](limit int, whole, parts string) *json.Unmarshalers {
+	seen := 0
+	return json.UnmarshalFromFunc(func(*jsontext.Decoder, *T) error {
+		if seen++; seen > limit {
+			return fault.Limit.Errorf("%s is over the limit of %d %s", whole, limit, parts)
+		}
+		return errors.ErrUnsupported // which leaves it to the usual decoding
+	})
 }
 
 // lineReader reads the lines that are not blank. bufio.Scanner would search a long line again
