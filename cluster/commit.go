@@ -7,6 +7,7 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -48,6 +49,8 @@ type committer struct {
 	routes  *routes
 	tasks   *liveness
 	metrics *metrics
+	// holdback says which members keep the format level from rising.
+	holdback *atomic.Pointer[string]
 
 	bulkRoom, smallRoom *semaphore.Weighted
 
@@ -201,7 +204,8 @@ func (c *committer) propose(entry *statepb.Entry, batch []queued) (proposal, err
 	}
 	// Even without writes, an entry can make the state grow: a lease that runs out hands a node to the next in line.
 	entry.MaxStateBytes = c.budget.State
-	data, err := fsm.Encode(entry)
+	level, _ := c.machine.Levels()
+	data, err := fsm.Encode(level, entry)
 	if err == nil {
 		p.future = c.log.apply(data)
 	}

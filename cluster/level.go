@@ -3,8 +3,12 @@ package cluster
 import (
 	"fmt"
 	"slices"
+	"strings"
+
+	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/storage"
 )
 
 // raiseLevel moves the cluster to the highest format level that every member says it knows. One that is
@@ -14,13 +18,26 @@ func (n *Node) raiseLevel(g *reign) error {
 	if common <= current {
 		return nil
 	}
-	members, others := n.servers(), n.describeOthers(g.ctx)
-	for _, other := range others {
-		common = min(common, other.GetMaxFormatLevel())
+	members := n.servers()
+	known := map[raft.ServerID]uint32{n.id: common}
+	for _, other := range n.describeOthers(g.ctx) {
+		known[raft.ServerID(other.GetNode().GetId())] = other.GetMaxFormatLevel()
 	}
-	if common <= current || len(others) < len(members)-1 {
+	var behind []string
+	for _, member := range members {
+		level, name := known[member.ID], storage.NameOf(string(member.ID))
+		if level == 0 {
+			behind = append(behind, fmt.Sprintf("node %q does not answer, and may know no higher level", name))
+		} else if level <= current {
+			behind = append(behind, fmt.Sprintf("node %q knows no higher level until it is upgraded", name))
+		}
+		common = min(common, level)
+	}
+	if common <= current {
+		n.holdback.Store(new(strings.Join(behind, "; ")))
 		return nil
 	}
+	n.holdback.Store(nil)
 	seat, unlock, err := n.lockSeats(g.ctx)
 	if err != nil {
 		return err
@@ -34,6 +51,16 @@ func (n *Node) raiseLevel(g *reign) error {
 	}
 	n.logger.Info("raised the format level", "level", common)
 	return nil
+}
+
+// raiseFirstLevel lets a new cluster serve its first call at the level that its founders know. Later terms
+// leave that to keepUp, since a silent member would hold up their start.
+func (n *Node) raiseFirstLevel() {
+	if n.state.Index() == 0 {
+		if err := n.raiseLevel(n.reign.Load()); err != nil {
+			n.logger.Debug("the format level stays for now", "error", err)
+		}
+	}
 }
 
 // objectionToLevel says why a node that knows the levels up to one cannot be a member, if it cannot.

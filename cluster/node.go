@@ -51,6 +51,7 @@ type Node struct {
 	wakeDiscovery wakeup
 
 	audit    auditor
+	holdback atomic.Pointer[string] // which members keep the format level from rising
 	disk     diskWatch
 	caughtUp atomic.Bool // at some time since it started
 

@@ -57,7 +57,7 @@ func (p *proposer) barrier(ctx context.Context) error {
 // commitControl commits a command about the state as a whole. Refusal is the state machine's answer;
 // after err, the command may still be committed.
 func (p *proposer) commitControl(ctx context.Context, command *statepb.Control) (refusal, err error) {
-	data, err := fsm.Encode(&statepb.Entry{Control: command})
+	data, err := fsm.Encode(1, &statepb.Entry{Control: command})
 	if err != nil {
 		return nil, err
 	}

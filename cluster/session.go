@@ -33,6 +33,7 @@ type Session struct {
 	ctx       context.Context
 	end       context.CancelCauseFunc
 	ready     wakeup
+	levels    levelCheck
 	// caller is the ID that the log has accepted from this session, if any.
 	caller atomic.Uint64
 	// watches are its waiting reads by number, under the lock of routes.
@@ -58,6 +59,7 @@ type outgoing struct {
 
 func (c *committer) open(ctx context.Context, principal string) *Session {
 	s := &Session{committer: c, principal: principal, ready: newWakeup()}
+	s.levels.machine, s.levels.holdback = c.machine, c.holdback
 	s.ctx, s.end = context.WithCancelCause(ctx)
 	stop := context.AfterFunc(c.ctx, func() { s.end(fault.NoQuorum.Errorf("the node is no longer the leader")) })
 	context.AfterFunc(s.ctx, func() {
@@ -78,6 +80,7 @@ func (s *Session) Send(request *pb.StreamRequest) error {
 	if !changesState(request) && len(request.Reads) == 0 {
 		return context.Cause(s.ctx)
 	}
+	s.levels.withdrawUncovered(request.Writes)
 	size := min(int64(proto.Size(request)+requestOverhead*(1+len(request.Writes)+len(request.Reads))), maxQueuedBytes)
 	if !s.committer.roomFor(size).TryAcquire(size) {
 		if err := s.awaitRoom(size); err != nil {
@@ -124,6 +127,7 @@ func (s *Session) noteAlive(ping bool) {
 
 // post never blocks, so a client that stops reading slows nobody else.
 func (s *Session) post(o outgoing) {
+	o.reply = s.levels.explain(o)
 	s.mu.Lock()
 	defer s.mu.Unlock()
 	if len(s.outbox) >= maxUnreadReplies {

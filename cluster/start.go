@@ -31,6 +31,8 @@ func (n *Node) serveTerm(ctx context.Context, log *proposer) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	c := newCommitter(ctx, log, n.machine, n.gossip, n.Budget(), n.metrics)
+	c.holdback = &n.holdback
+	n.raiseFirstLevel()
 	n.machine.Count(true)
 	defer n.machine.Count(false)
 	n.committer.Store(c)

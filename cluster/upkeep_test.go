@@ -84,7 +84,7 @@ func TestADivergedReplicaRaisesItsAlarmAndGivesUpTheLead(t *testing.T) {
 	waitUntil(t, "an audit has passed", func() bool { _, v := wrong.audit.report(); return v == agreed })
 
 	// This replica alone gets a caller.
-	stray, _ := fsm.Encode(&statepb.Entry{Submissions: []*statepb.Submission{{Register: true}}})
+	stray, _ := fsm.Encode(1, &statepb.Entry{Submissions: []*statepb.Submission{{Register: true}}})
 	if _, err := wrong.machine.Apply(wrong.machine.Index(), 0, stray); err != nil {
 		t.Fatal(err)
 	}

@@ -165,6 +165,7 @@ func (t *tx) repeat(id uint64, c *caller, call *pb.Call) {
 }
 
 func (t *tx) reply(id uint64, c *caller, number uint64, reply Reply) {
+	reply = t.atLevel(reply)
 	t.saveReply(c, number, reply)
 	t.result.Answers = append(t.result.Answers, Answer{id, number, reply})
 }

@@ -25,11 +25,18 @@ type rig struct {
 	t       testing.TB
 	now     time.Duration
 	answers map[callID]*pb.Reply
-	sent    map[uint64]uint64 // the last number of each caller
+	sent    map[uint64]uint64  // the last number of each caller
+	applied func(entry []byte) // may be nil
 }
 
-func newRig(t testing.TB) *rig {
-	return &rig{machine: newMachine(latestLevel), t: t, answers: map[callID]*pb.Reply{}, sent: map[uint64]uint64{}}
+func newRig(t testing.TB) *rig { return newRigAt(t, latestLevel) }
+
+// newRigAt returns a rig whose cluster works at a format level.
+func newRigAt(t testing.TB, level uint32) *rig {
+	r := &rig{machine: newMachine(latestLevel), t: t, answers: map[callID]*pb.Reply{}, sent: map[uint64]uint64{}}
+	r.state.levelRaises = level - 1
+	r.level.Store(level)
+	return r
 }
 
 func must[T any](value T, err error) T {
@@ -41,9 +48,13 @@ func must[T any](value T, err error) T {
 
 func (r *rig) applyAt(index uint64, entry *statepb.Entry) *Result {
 	r.t.Helper()
-	result, err := r.Apply(index, rigTerm, must(Encode(entry)))
+	data := must(Encode(r.state.level(), entry))
+	result, err := r.Apply(index, rigTerm, data)
 	if err != nil {
 		r.t.Fatal(err)
+	}
+	if r.applied != nil {
+		r.applied(data)
 	}
 	for _, answer := range result.Answers {
 		id, reply := callID{answer.Caller, answer.Number}, answer.Reply.Encode(answer.Number)

@@ -59,7 +59,7 @@ func (t *tx) answerAll(answers []collective.Answer) {
 			reply = respond(answer.Response)
 		}
 		if len(answer.Tickets) > 1 {
-			reply, t.result.LargestRound = reply.built(), max(t.result.LargestRound, len(answer.Tickets))
+			reply, t.result.LargestRound = t.atLevel(reply).built(), max(t.result.LargestRound, len(answer.Tickets))
 		}
 		for _, ticket := range answer.Tickets {
 			t.answer(ticket, reply)

@@ -109,6 +109,9 @@ func FuzzJobCall(f *testing.F) {
 		r, caller := withRunningJob(t)
 		call := &pb.Call{Number: r.sent[caller] + 1, Method: paths[int(method)%len(paths)], Request: request}
 		r.Read(call)
+		if r.CheckWrite(call) != nil {
+			return // the leader would not log it
+		}
 		r.submit(&statepb.Submission{Caller: caller, Writes: []*pb.Call{call}})
 		for _, d := range []time.Duration{0, time.Second, time.Minute, 48 * time.Hour} {
 			r.pass(d, caller)
@@ -172,7 +175,7 @@ func BenchmarkSetKey(b *testing.B) {
 			number++
 			submission.Writes = append(submission.Writes, &pb.Call{Number: number, Method: pb.StoreService_SetKey_FullMethodName, Request: request})
 		}
-		result := must(r.Apply(number, rigTerm, must(Encode(&statepb.Entry{Submissions: []*statepb.Submission{submission}}))))
+		result := must(r.Apply(number, rigTerm, must(Encode(latestLevel, &statepb.Entry{Submissions: []*statepb.Submission{submission}}))))
 		must(0, result.Answers[perEntry-1].Reply.err)
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(number), "ns/set")

@@ -8,7 +8,6 @@ import (
 	"testing"
 	"time"
 
-	"google.golang.org/protobuf/encoding/protowire"
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -53,10 +52,6 @@ func TestBadRequestsNameTheirCauseAndChangeNothing(t *testing.T) {
 	batch := func(data string, shape ...int64) *pb.InsertRequest {
 		return &pb.InsertRequest{Name: "q", Keys: []string{"a"}, Values: &pb.TensorBatch{Dtype: pb.DType_D_TYPE_INT32, Shape: shape, Data: []byte(data)}}
 	}
-	newer := takeOf(1)
-	newer.ProtoReflect().SetUnknown(protowire.AppendVarint(protowire.AppendTag(nil, 99, protowire.VarintType), 1))
-	newerOptions := &pb.BarrierOptions{}
-	newerOptions.ProtoReflect().SetUnknown(newer.ProtoReflect().GetUnknown())
 	const int32s = pb.DType_D_TYPE_INT32
 	for _, c := range []struct {
 		request proto.Message
@@ -93,8 +88,6 @@ func TestBadRequestsNameTheirCauseAndChangeNothing(t *testing.T) {
 		{&pb.TakeRequest{Name: "q", Count: 1, Timeout: durationpb.New(-time.Second)}, fault.Invalid, "timeout is -1s"},
 		{&pb.TakeRequest{Name: "q", Count: 1, Lease: &durationpb.Duration{Seconds: math.MaxInt64}}, fault.Invalid, "ten years"},
 		{&pb.TakeRequest{Name: "q", Count: 1, Lease: durationpb.New(0)}, fault.Invalid, "longer than zero"},
-		{newer, fault.Invalid, "does not know"},
-		{&pb.CreateBarrierRequest{Name: "new", Components: queueOf("").Components, Options: newerOptions}, fault.Invalid, "does not know"},
 		{&pb.CreateBarrierRequest{Name: "new", Components: slices.Repeat([]*pb.TensorSpec{{}}, wire.MaxFields)}, fault.Limit, "limit of 1000000 fields"},
 		{&pb.AcknowledgeRequest{Name: "q", Positions: make([]int64, wire.MaxKeys+1)}, fault.Limit, "positions are over the limit"},
 		{&pb.ReleaseRequest{Name: "q", Positions: make([]int64, wire.MaxKeys+1)}, fault.Limit, "positions are over the limit"},

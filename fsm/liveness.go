@@ -3,8 +3,6 @@ package fsm
 import (
 	"time"
 
-	"google.golang.org/protobuf/proto"
-
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/statepb"
@@ -31,13 +29,10 @@ func (t *tx) rule(rulings []*statepb.Ruling) {
 	}
 }
 
-// Success replies with a message that nothing changes afterwards.
-func Success(response proto.Message) Reply { return respond(response) }
-
 // DecodeHeartbeat checks an encoded HeartbeatRequest as any other request is checked.
 func DecodeHeartbeat(encoded []byte) (tasks []TaskKey, hold bool, err error) {
 	var request pb.HeartbeatRequest
-	if err := decode(encoded, &request); err != nil {
+	if err := decode(encoded, &request, latestLevel); err != nil {
 		return nil, false, err
 	}
 	if len(request.Tasks) > wire.MaxKeys {

@@ -13,6 +13,7 @@ import (
 	"context"
 	"fmt"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -22,14 +23,13 @@ import (
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
-// formatLevel is the first byte of each entry. It is the lowest level at which the entry can be read.
-const formatLevel = 1
-
 type machine struct {
 	mu    sync.Mutex
 	state *state
 	// maxLevel is the highest format level that it knows.
 	maxLevel uint32
+	// level is the state's, for those who cannot wait for an entry to be applied.
+	level atomic.Uint32
 	// viewers wait for an index.
 	viewers map[chan *View]uint64
 	// counting is tally while the node leads, and otherwise nil.
@@ -37,12 +37,15 @@ type machine struct {
 }
 
 func newMachine(maxLevel uint32) *machine {
-	return &machine{state: &state{limits: defaultLimits}, maxLevel: maxLevel, viewers: map[chan *View]uint64{}, tally: newTally()}
+	m := &machine{state: &state{limits: defaultLimits}, maxLevel: maxLevel, viewers: map[chan *View]uint64{}, tally: newTally()}
+	m.level.Store(1)
+	return m
 }
 
-// Encode returns the bytes of an entry for the log.
-func Encode(entry *statepb.Entry) ([]byte, error) {
-	data := append(make([]byte, 0, 1+proto.Size(entry)), formatLevel)
+// Encode returns the bytes of an entry for the log. The first is the level that the cluster worked at,
+// under which its writes have passed CheckWrite.
+func Encode(level uint32, entry *statepb.Entry) ([]byte, error) {
+	data := append(make([]byte, 0, 1+proto.Size(entry)), byte(level))
 	return proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(data, entry)
 }
 
@@ -81,21 +84,30 @@ func (m *machine) Apply(index, term uint64, data []byte) (*Result, error) {
 	if len(data) == 0 || data[0] == 0 {
 		return nil, fmt.Errorf("log entry %d is damaged: it has no format level", index)
 	}
-	if err := m.checkLevel(uint32(data[0])); err != nil {
+	level, entry := uint32(data[0]), &statepb.Entry{}
+	if err := m.checkLevel(level); err != nil {
 		return nil, err
 	}
-	var entry statepb.Entry
-	if err := wire.UnmarshalSharing(data[1:], &entry); err != nil {
+	if err := wire.UnmarshalSharing(data[1:], entry); err != nil {
 		return nil, fmt.Errorf("log entry %d is damaged: %w", index, err)
+	}
+	if err := checkEntry(entry); err != nil {
+		return nil, err
 	}
 	if entry.Control != nil {
 		return m.control(index, term, entry.Control)
+	}
+	if level < latestLevel {
+		entry = wire.AtLevel(entry, level) // a client's call may have fields that older replicas do not see
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state.begin(index, term)
 	t := &tx{state: m.state, result: &Result{}, tally: m.counting, earlierTicket: m.state.lastTicket}
-	t.apply(term, &entry)
+	t.apply(term, entry)
+	if t.notCovered != nil && level >= uint32(leaderChecksLevels) {
+		return nil, fmt.Errorf("%w: %w", errNotUnderstood, t.notCovered)
+	}
 	t.tally.entry(t.result)
 	m.serveViewers()
 	return t.result, nil

@@ -1,11 +1,13 @@
 package fsm
 
 import (
+	"errors"
 	"maps"
 	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/fault"
@@ -38,10 +40,12 @@ func Methods() []string { return slices.Sorted(maps.Keys(methods)) }
 
 // method is a write or a read, under its gRPC path.
 type method struct {
-	path   string
-	write  func(t *tx, request []byte) (outcome, error)
-	budget budget
-	read   func(s *state, request []byte) (proto.Message, error)
+	path    string
+	level   uint32
+	request protoreflect.MessageDescriptor
+	write   func(t *tx, request []byte) (outcome, error)
+	budget  budget
+	read    func(s *state, request []byte) (proto.Message, error)
 }
 
 // budget says which limit is checked before a write runs.
@@ -89,7 +93,7 @@ type message[T any] interface {
 func write[T any, Request message[T]](path string, b budget, run func(*tx, Request) (outcome, error)) method {
 	return method{path: path, budget: b, write: func(t *tx, encoded []byte) (outcome, error) {
 		request := Request(new(T))
-		if err := decode(encoded, request); err != nil {
+		if err := decode(encoded, request, t.level()); err != nil {
 			return outcome{}, err
 		}
 		return run(t, request)
@@ -100,7 +104,7 @@ func write[T any, Request message[T]](path string, b budget, run func(*tx, Reque
 func read[T any, Request message[T]](path string, run func(*state, Request) (proto.Message, error)) method {
 	return method{path: path, read: func(s *state, encoded []byte) (proto.Message, error) {
 		request := Request(new(T))
-		if err := decode(encoded, request); err != nil {
+		if err := decode(encoded, request, s.level()); err != nil {
 			return nil, err
 		}
 		return run(s, request)
@@ -108,28 +112,52 @@ func read[T any, Request message[T]](path string, run func(*state, Request) (pro
 }
 
 // decode refuses unknown fields, since ignoring one would silently drop what a newer client asked for.
-func decode(encoded []byte, request proto.Message) error {
-	if err := wire.CheckRequestSize(len(encoded)); err != nil {
-		return err
-	}
+func decode(encoded []byte, request proto.Message, level uint32) error {
 	descriptor := request.ProtoReflect().Descriptor()
-	unknown, err := wire.ScanFields(descriptor, encoded)
-	if err != nil {
+	if err := checkRequest(descriptor, encoded, level); err != nil {
 		return err
 	}
-	name := descriptor.Name()
-	if proto.Unmarshal(encoded, request) != nil {
-		return fault.Invalid.Errorf("the request is not a well-formed %s with UTF-8 strings", name)
-	}
-	if unknown || len(request.ProtoReflect().GetUnknown()) > 0 {
-		return fault.Invalid.Errorf("the %s has a field that this cluster does not know", name)
+	// A known number with another wire type decodes as an unknown field.
+	if proto.Unmarshal(encoded, request) != nil || hasUnknown(request) {
+		return fault.Invalid.Errorf("the request is not a well-formed %s with UTF-8 strings", descriptor.Name())
 	}
 	return nil
 }
 
+func checkRequest(request protoreflect.MessageDescriptor, encoded []byte, level uint32) error {
+	if err := wire.CheckRequestSize(len(encoded)); err != nil {
+		return err
+	}
+	switch need, err := wire.ScanAtLevel(request, encoded, level); {
+	case err != nil || need.Level <= level:
+		return err
+	case need.Part == nil:
+		return &NotCovered{need.Level, fault.Invalid.Errorf("the %s has a field that this cluster does not know", request.Name())}
+	default:
+		return notCovered(fault.Invalid, need.Part.FullName(), need.Level, level)
+	}
+}
+
+// findMethod refuses a method above the level with the code that an older release has for it.
+func findMethod(path string, write bool, level uint32) (method, error) {
+	m, found := methods[path]
+	switch {
+	case found && (m.write != nil) == write && m.level <= level:
+		return m, nil
+	case found && (m.write != nil) == write:
+		return method{}, notCovered(fault.Unimplemented, path, m.level, level)
+	case write:
+		return method{}, &NotCovered{wire.UnknownLevel, fault.Unimplemented.Errorf("this cluster has no write method %.200q", path)}
+	}
+	return method{}, &NotCovered{wire.UnknownLevel, fault.Unimplemented.Errorf("this cluster has no read method %.200q", path)}
+}
+
+// index completes each method from its declaration in the protos.
 func index(list []method) map[string]method {
 	byPath := make(map[string]method, len(list))
 	for _, m := range list {
+		declared := wire.Method(m.path)
+		m.level, m.request = wire.Level(declared), declared.Input()
 		byPath[m.path] = m
 	}
 	return byPath
@@ -139,6 +167,9 @@ func index(list []method) map[string]method {
 func (t *tx) execute(id uint64, c *caller, call *pb.Call) {
 	o, err := t.dispatch(c, call)
 	if err != nil {
+		if refusal, is := errors.AsType[*NotCovered](err); is {
+			t.notCovered = refusal
+		}
 		t.touched, o = nil, outcome{reply: Failure(err)}
 	}
 	if o.waitOn == "" {
@@ -164,11 +195,11 @@ func (t *tx) execute(id uint64, c *caller, call *pb.Call) {
 }
 
 func (t *tx) dispatch(c *caller, call *pb.Call) (outcome, error) {
-	m := methods[call.GetMethod()]
-	_, err := wire.Duration("timeout", call.GetTimeout())
+	m, err := findMethod(call.GetMethod(), true, t.level())
+	if err == nil {
+		_, err = wire.Duration("timeout", call.GetTimeout())
+	}
 	switch {
-	case m.write == nil:
-		err = fault.Unimplemented.Errorf("this cluster has no write method %.200q", call.GetMethod())
 	case err != nil:
 	case m.budget == stores:
 		err = t.roomFor(int64(len(call.GetRequest())))
@@ -182,9 +213,9 @@ func (t *tx) dispatch(c *caller, call *pb.Call) (outcome, error) {
 }
 
 func (s *state) read(call *pb.Call) (Reply, *Topic) {
-	m := methods[call.GetMethod()]
-	if m.read == nil {
-		return Failure(fault.Unimplemented.Errorf("this cluster has no read method %.200q", call.GetMethod())), nil
+	m, err := findMethod(call.GetMethod(), false, s.level())
+	if err != nil {
+		return Failure(err), nil
 	}
 	response, err := m.read(s, call.GetRequest())
 	if topic, blocked := err.(notYet); blocked { //nolint:errorlint // never wrapped
@@ -196,5 +227,5 @@ func (s *state) read(call *pb.Call) (Reply, *Topic) {
 	if later, is := response.(unbuilt); is {
 		return later.reply, nil
 	}
-	return respond(response), nil
+	return Success(response), nil
 }

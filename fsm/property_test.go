@@ -61,7 +61,11 @@ func (s *script) seconds(percent, most int) *durationpb.Duration {
 }
 
 func newScript(t *testing.T, seed uint64, write func(*script) proto.Message) *script {
-	s := &script{Rand: rand.New(rand.NewPCG(seed, 0)), reference: newRig(t)}
+	return runScript(newRig(t), seed, write)
+}
+
+func runScript(reference *rig, seed uint64, write func(*script) proto.Message) *script {
+	s := &script{Rand: rand.New(rand.NewPCG(seed, 0)), reference: reference}
 	for range propertySteps {
 		var next step
 		if s.chance(12) {

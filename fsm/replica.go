@@ -31,6 +31,8 @@ type replica interface {
 	Read(call *pb.Call) (Reply, *Topic)
 	// Levels returns the format level that the cluster works at, and the highest that this replica knows.
 	Levels() (current, known uint32)
+	// CheckWrite says why a write may not be logged at the cluster's level, or returns nil.
+	CheckWrite(call *pb.Call) *NotCovered
 	// LiveTasks returns the live tasks of every job. Result.Tasks tells of the changes from then on.
 	LiveTasks() (tasks []LiveTask)
 	// Index returns the index of the last entry applied.
@@ -69,6 +71,6 @@ type frozen interface {
 	Index() uint64
 	// WriteTo writes a snapshot.
 	WriteTo(w io.Writer) (int64, error)
-	// Hash returns a digest of the state. It leaves out the wording of errors, which may differ between releases.
+	// Hash returns a digest of the state. It leaves out the wording of replies, which may differ between releases.
 	Hash() string
 }

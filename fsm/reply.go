@@ -5,6 +5,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wire"
 )
 
 // What a saved reply counts besides its response. An error counts a fixed amount, so that rewording
@@ -18,15 +19,19 @@ const (
 type Reply struct {
 	// A response is built only where it is sent or saved, so followers seldom pay for it. Until then
 	// it shares the bytes of the values in it.
-	build   func() proto.Message
-	encoded []byte // instead of build, once built, or restored from a snapshot
-	err     error
-	size    int64
+	response proto.Message
+	build    func() proto.Message // instead of response
+	encoded  []byte               // instead of either, once built, or restored from a snapshot
+	err      error
+	size     int64 // zero until atLevel has estimated it
 }
 
-// respond replies with a message that nothing changes afterwards.
-func respond(message proto.Message) Reply {
-	return respondLater(int64(proto.Size(message)), func() proto.Message { return message })
+// respond answers a write with a message that nothing changes afterwards.
+func respond(response proto.Message) Reply { return Reply{response: response} }
+
+// Success answers a read with a message that nothing changes afterwards.
+func Success(response proto.Message) Reply {
+	return Reply{response: response, size: int64(proto.Size(response)) + replyOverhead}
 }
 
 // respondLater replies with a message of about the given size, which build makes from immutable parts.
@@ -37,15 +42,41 @@ func respondLater(size int64, build func() proto.Message) Reply {
 // Failure replies with an error.
 func Failure(err error) Reply { return Reply{err: err, size: errorSize} }
 
+// Err returns the error, if the call failed.
+func (r Reply) Err() error { return r.err }
+
 // Size estimates the bytes of the reply.
 func (r Reply) Size() int64 { return r.size }
+
+// atLevel returns the reply to a write as every release that knows the state's level would give and count it.
+func (s *state) atLevel(r Reply) Reply {
+	level := s.level()
+	switch {
+	case r.size != 0:
+	case s.follows(repliesWithoutWording):
+		r.size = wire.EstimateSize(r.response, level) + replyOverhead
+	default:
+		r.size = level1ResponseSize(r.response) + replyOverhead
+	}
+	switch build := r.build; {
+	case level >= latestLevel:
+	case build != nil:
+		r.build = func() proto.Message { return wire.AtLevel(build(), level) }
+	case r.response != nil:
+		r.response = wire.AtLevel(r.response, level)
+	}
+	return r
+}
 
 // built is for a reply that many calls share, so that it is encoded only once.
 func (r Reply) built() Reply {
 	if r.build != nil {
-		r.encoded, r.err = proto.MarshalOptions{Deterministic: true}.Marshal(r.build())
-		r.build = nil
+		r.response = r.build()
 	}
+	if r.response != nil {
+		r.encoded, r.err = proto.MarshalOptions{Deterministic: true}.Marshal(r.response)
+	}
+	r.response, r.build = nil, nil
 	return r
 }
 

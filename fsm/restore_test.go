@@ -25,7 +25,7 @@ const (
 )
 
 func (r *rig) control(term uint64, command *statepb.Control) *Result {
-	return must(r.Apply(r.Index()+1, term, must(Encode(&statepb.Entry{Control: command}))))
+	return must(r.Apply(r.Index()+1, term, must(Encode(1, &statepb.Entry{Control: command}))))
 }
 
 func (r *rig) sendPiece(upload uint64, number int, data []byte) error {
@@ -172,9 +172,9 @@ func TestOneBackupRestoredTwiceIssuesNothingTwice(t *testing.T) {
 func TestARestoreThatIsRefusedChangesNothing(t *testing.T) {
 	source, _ := withRunningJob(t)
 	good := source.snapshot()
-	source.state.levelRaises = 1
+	source.state.levelRaises++
 	newer := source.snapshot()
-	source.state.levelRaises = 0
+	source.state.levelRaises--
 	source.state.objects.Delete(jobs.key("j")) // a call still waits on it
 	contradictory := source.snapshot()
 
@@ -186,7 +186,7 @@ func TestARestoreThatIsRefusedChangesNothing(t *testing.T) {
 		"holds data":     {good, rigTerm, &statepb.Restore{Upload: 1}},
 		"damaged":        {good[:len(good)-1], rigTerm, &statepb.Restore{Upload: 1, Force: true}},
 		"contradict":     {contradictory, rigTerm, &statepb.Restore{Upload: 1, Force: true}},
-		"format level 2": {newer, rigTerm, &statepb.Restore{Upload: 1, Force: true}},
+		"format level 3": {newer, rigTerm, &statepb.Restore{Upload: 1, Force: true}},
 		"interrupted":    {good, rigTerm + 1, &statepb.Restore{Upload: 1, Force: true}},
 	} {
 		r, _, _ := withQueue(t)
@@ -227,7 +227,7 @@ func TestAReplicaTooOldForTheLevelSaysSo(t *testing.T) {
 	if level, _ := newer.Levels(); level != latestLevel+1 {
 		t.Errorf("the level is %d", level)
 	}
-	_, applyErr := New().Apply(1, 1, must(Encode(&statepb.Entry{Control: raise})))
+	_, applyErr := New().Apply(1, 1, must(Encode(1, &statepb.Entry{Control: raise})))
 	for _, err := range []error{applyErr, New().Restore(bytes.NewReader(newer.snapshot()))} {
 		if err == nil || !strings.Contains(err.Error(), "too old") {
 			t.Errorf("got %v", err)

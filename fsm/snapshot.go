@@ -72,6 +72,7 @@ func (m *machine) Restore(snapshot io.Reader) error {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state = restored
+	m.level.Store(restored.level())
 	m.serveViewers()
 	return nil
 }
@@ -133,6 +134,9 @@ func (s *state) savedCall(c *caller, number uint64, withWording bool) *statepb.O
 		return &statepb.OpenCall{Number: number, Wait: &statepb.Wait{Ticket: ticket, Object: w.object, Deadline: int64(w.deadline)}}
 	}
 	saved, _ := c.replies.Get(number)
+	if !withWording && s.follows(repliesWithoutWording) {
+		saved = Reply{err: saved.err, size: saved.size}
+	}
 	reply := saved.Encode(number)
 	if reply.Error != nil && !withWording {
 		reply.Error.Message = ""

@@ -68,12 +68,12 @@ func otherKinds(caller uint64) *statepb.Submission {
 
 func TestTheFixturesOfFormatOneStillOpen(t *testing.T) {
 	if *rewriteFixtures {
-		r := newRig(t)
+		r := newRigAt(t, 1)
 		r.applyAt(1, fixtureEntry())
-		must(0, os.WriteFile(entryFixture, must(Encode(fixtureEntry())), 0o644))
+		must(0, os.WriteFile(entryFixture, must(Encode(1, fixtureEntry())), 0o644))
 		must(0, os.WriteFile(snapshotFixture, r.snapshot(), 0o644))
 	}
-	replayed, restored := newRig(t), newRig(t)
+	replayed, restored := newRigAt(t, 1), newRig(t)
 	must(replayed.Apply(1, rigTerm, must(os.ReadFile(entryFixture))))
 	must(0, restored.Restore(bytes.NewReader(must(os.ReadFile(snapshotFixture)))))
 	if replayed.Freeze().Hash() != restored.Freeze().Hash() {
@@ -117,7 +117,7 @@ func TestNewerFormatsAreRefusedByName(t *testing.T) {
 	if err := New().Restore(bytes.NewReader(snapshot)); err == nil || !strings.Contains(err.Error(), "format version 2") {
 		t.Errorf("a newer snapshot got %v", err)
 	}
-	if _, err := New().Apply(1, 1, []byte{formatLevel + 1}); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if _, err := New().Apply(1, 1, []byte{latestLevel + 1}); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("a newer entry got %v", err)
 	}
 }
@@ -155,10 +155,13 @@ func FuzzCall(f *testing.F) {
 		f.Add(uint8(slices.Index(paths, call.Method)), call.Request)
 	}
 	f.Fuzz(func(t *testing.T, method uint8, request []byte) {
-		r := newRig(t)
+		r := newRigAt(t, 1)
 		r.applyAt(1, fixtureEntry())
 		call := &pb.Call{Number: 10, Method: paths[int(method)%len(paths)], Request: request}
 		r.Read(call)
+		if r.CheckWrite(call) != nil {
+			return // the leader would not log it
+		}
 		r.submit(&statepb.Submission{Caller: 1, Writes: []*pb.Call{call}})
 		r.pass(time.Minute, 1)
 		hash, size := r.Freeze().Hash(), r.Size()

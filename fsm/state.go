@@ -54,6 +54,8 @@ type tx struct {
 	affordable int64
 	// touched holds the keys of the objects that have changed and not yet advanced.
 	touched []string
+	// notCovered is set once a write has used what the level does not have.
+	notCovered *NotCovered
 
 	tally         *tally
 	earlierTicket uint64 // the last that an earlier entry issued

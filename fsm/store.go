@@ -21,7 +21,7 @@ var storeMethods = []method{
 }
 
 // keySet is shared by every set, which is the commonest write.
-var keySet = outcome{reply: respond(&pb.SetKeyResponse{}).built()}
+var keySet = outcome{reply: Success(&pb.SetKeyResponse{}).built()}
 
 func setKey(t *tx, r *pb.SetKeyRequest) (outcome, error) {
 	return keySet, changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error { return j.Set(t.now, r.Store, r.Key, r.Value) })

@@ -102,7 +102,7 @@ func (c *check) parse(text string) (all selectors, err error) {
 func (c *check) decode(request []byte) (protoreflect.Message, error) {
 	message := c.request.New()
 	needed, wellFormed := keepFields(request, c.needed)
-	if _, err := wire.ScanFields(message.Descriptor(), needed); err != nil {
+	if err := wire.ScanFields(message.Descriptor(), needed); err != nil {
 		return nil, err
 	}
 	if !wellFormed || proto.Unmarshal(needed, message.Interface()) != nil {

@@ -45,7 +45,7 @@ func (Codec) Unmarshal(data mem.BufferSlice, value any) error {
 	whole := data.MaterializeToBuffer(&buffers)
 	defer whole.Free()
 	if _, calls := message.(*pb.StreamRequest); calls && whole.Len() > MaxFields {
-		if _, err := ScanFields(message.ProtoReflect().Descriptor(), whole.ReadOnlyData()); err != nil {
+		if err := ScanFields(message.ProtoReflect().Descriptor(), whole.ReadOnlyData()); err != nil {
 			return err
 		}
 	}

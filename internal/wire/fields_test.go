@@ -27,12 +27,12 @@ func FuzzScanFields(f *testing.F) {
 	f.Add(seed)
 	f.Fuzz(func(t *testing.T, encoded []byte) {
 		var request pb.CreateBarrierRequest
-		_, _ = ScanFields(request.ProtoReflect().Descriptor(), encoded)
+		_, _ = ScanAtLevel(request.ProtoReflect().Descriptor(), encoded, 1)
 		if (proto.UnmarshalOptions{DiscardUnknown: true}).Unmarshal(encoded, &request) != nil {
 			return
 		}
 		known, _ := proto.Marshal(&request)
-		if unknown, _ := ScanFields(request.ProtoReflect().Descriptor(), known); unknown {
+		if need, _ := ScanAtLevel(request.ProtoReflect().Descriptor(), known, 1); need.Level == UnknownLevel {
 			t.Fatalf("found an unknown field in %v", &request)
 		}
 	})

@@ -14,24 +14,27 @@ type Stream interface {
 	Recv() (*pb.StreamResponse, error)
 }
 
-// reads holds the gRPC paths of the methods marked NO_SIDE_EFFECTS.
-var reads = func() map[string]bool {
-	paths := map[string]bool{}
+// methods holds the methods of the API by gRPC path.
+var methods = func() map[string]protoreflect.MethodDescriptor {
+	byPath := map[string]protoreflect.MethodDescriptor{}
 	protoregistry.GlobalFiles.RangeFilesByPackage(pb.File_dfnode_v1_stream_proto.Package(), func(file protoreflect.FileDescriptor) bool {
 		for s := range file.Services().Len() {
 			service := file.Services().Get(s)
 			for m := range service.Methods().Len() {
 				method := service.Methods().Get(m)
-				options, _ := method.Options().(*descriptorpb.MethodOptions)
-				if options.GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS {
-					paths["/"+string(service.FullName())+"/"+string(method.Name())] = true
-				}
+				byPath["/"+string(service.FullName())+"/"+string(method.Name())] = method
 			}
 		}
 		return true
 	})
-	return paths
+	return byPath
 }()
 
+// Method returns the declaration of the method at a gRPC path, or nil.
+func Method(path string) protoreflect.MethodDescriptor { return methods[path] }
+
 // IsRead reports whether the method at a gRPC path changes nothing, and so may simply be repeated.
-func IsRead(method string) bool { return reads[method] }
+func IsRead(path string) bool {
+	method := methods[path]
+	return method != nil && method.Options().(*descriptorpb.MethodOptions).GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS
+}
