@@ -60,7 +60,7 @@ func (d *discovery) run() {
 			d.stop(err)
 		}
 		interval := eagerRound
-		if _, known, _ := d.Leader(); known && d.isVoter(d.id) && d.dir.Identity().WasVoter {
+		if _, known, _ := d.Leader(); known && d.isVoter(d.id) && d.dir.Identity().WasVoter && d.rollback.isSettled() {
 			interval, d.waitingFor = relaxedRound, ""
 		}
 		select {
@@ -92,6 +92,8 @@ func (d *discovery) round() error {
 		if err := d.seekCluster(s); err != nil || d.running.Load() == nil {
 			return err
 		}
+	} else if err := d.rollback.review(d.electorate(s), d.transport.RaiseTerm); err != nil {
+		return err
 	}
 	if err := d.checkNotForeign(s); err != nil {
 		return err
@@ -100,6 +102,14 @@ func (d *discovery) round() error {
 		return err
 	}
 	return d.seekVote(s)
+}
+
+// electorate returns the answers of the voters, and of a leader that this node's configuration may lack.
+func (d *discovery) electorate(s survey) []*description {
+	return slices.DeleteFunc(slices.Clone(s.nodes), func(node *description) bool {
+		id := node.GetNode().GetId()
+		return node.GetClusterId() != d.ClusterID() || !d.isVoter(raft.ServerID(id)) && node.GetLeaderId() != id
+	})
 }
 
 // queueMerges finds nodes that answer but are missing from the gossip pool.
@@ -228,7 +238,11 @@ func (d *discovery) seekVote(s survey) error {
 	}
 	leader := s.leaderOf(identity.ClusterID)
 	if leader == nil || raft.ServerID(leader.GetId()) == d.id {
-		d.waitFor("a leader, which needs a majority of the voters")
+		cause := "a leader, which needs a majority of the voters"
+		if d.rollback.rolledBack() {
+			cause += " without this node, since its data directory is an old copy"
+		}
+		d.waitFor(cause)
 		return d.campaignEarly(s)
 	}
 	d.waitFor("the leader to reach this node at " + d.cfg.RaftAdvertise + " and bring it up to date")

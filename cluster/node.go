@@ -41,6 +41,8 @@ type Node struct {
 	transport *raftnet.Transport
 	gossip    *gossip.Pool
 	book      *addressBook
+	witness   *witness
+	rollback  *rollbackCheck
 	conns     *peerConns
 	running   atomic.Pointer[raft.Raft] // nil until the node has a cluster
 
@@ -102,6 +104,7 @@ func (n *Node) start(serve termFunc) error {
 	n.tasks.Go(d.run)
 	n.tasks.Go(d.mergeGossip)
 	n.tasks.Go(n.watchDisk)
+	n.tasks.Go(func() { n.stop(n.witness.keepSaving(n.ctx, n.servers)) })
 	n.tasks.Go(n.keepUp)
 	n.tasks.Go(n.runAudits)
 	n.tasks.Go(func() { n.guard.Run(n.ctx) })
@@ -117,6 +120,12 @@ func (n *Node) open() (err error) {
 	n.id = raft.ServerID(n.dir.Identity().ID)
 	n.book = newAddressBook(n.dir.Addresses())
 	n.book.confirm(n.self())
+	if n.witness, err = newWitness(n.dir); err != nil {
+		return err
+	}
+	if n.rollback, err = newRollbackCheck(n.dir, n.cfg.ElectionTimeout, n.logger); err != nil {
+		return err
+	}
 	listener, err := net.Listen("tcp", n.cfg.RaftListen)
 	if err != nil {
 		return fmt.Errorf("listening for Raft: %w", err)

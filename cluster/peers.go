@@ -43,7 +43,27 @@ func (s peerService) Describe(_ context.Context, req *peerpb.DescribeRequest) (*
 			s.node.wakeDiscovery.signal()
 		}
 	}
-	return s.node.description(), nil
+	d := s.node.description()
+	if validPeer(req.GetCaller()) && req.GetClusterId() != "" && req.GetClusterId() == d.GetClusterId() {
+		if err := s.compareSightings(req, d); err != nil {
+			return nil, status.Error(codes.Unavailable, err.Error())
+		}
+	}
+	return d, nil
+}
+
+// compareSightings checks this node against what the caller has seen of it, and tells the caller the same of itself.
+func (s peerService) compareSightings(req *peerpb.DescribeRequest, d *description) error {
+	n, caller := s.node, req.GetCaller().GetId()
+	if err := n.rollback.hear(raft.ServerID(caller), req.GetSightings()[string(n.id)]); err != nil {
+		return err
+	}
+	starts := n.dir.Log.Starts()
+	d.Start, d.RolledBack, d.Sighting = startToPeer(starts.Latest()), starts.RolledBack, n.witness.sightings()[caller]
+	if n.witness.sighting(caller).Start != startFromPeer(req.GetStart()) {
+		n.wakeDiscovery.signal()
+	}
+	return nil
 }
 
 func (s peerService) Join(ctx context.Context, req *peerpb.JoinRequest) (*peerpb.JoinResponse, error) {
@@ -75,6 +95,8 @@ func (n *Node) description() *description {
 		LeaderId:      string(n.leaderID()),
 		AppliedIndex:  n.state.Index(),
 		Version:       n.cfg.Version,
+		Voter:         n.isVoter(n.id),
+		RolledBack:    n.rollback.rolledBack(),
 		DiskStalled:   n.disk.stalled.Load(),
 	}
 	digest, verdict := n.audit.report()
@@ -104,11 +126,21 @@ func (n *Node) describe(ctx context.Context, address string) (*description, erro
 	}
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
-	d, err := peerpb.NewPeerServiceClient(conn).Describe(ctx, &peerpb.DescribeRequest{Caller: n.self()})
-	if err == nil && !validDescription(d) {
-		return nil, errors.New("the answer is malformed")
+	req := &peerpb.DescribeRequest{
+		Caller: n.self(), ClusterId: n.ClusterID(), Start: startToPeer(n.dir.Log.Starts().Latest()), Sightings: n.witness.sightings(),
 	}
-	return d, err
+	d, err := peerpb.NewPeerServiceClient(conn).Describe(ctx, req)
+	switch {
+	case err != nil:
+		return nil, err
+	case !validDescription(d):
+		return nil, errors.New("the answer is malformed")
+	case req.GetClusterId() == "" || req.GetClusterId() != d.GetClusterId():
+		return d, nil
+	case d.GetStart() != nil:
+		n.witness.sawStart(d.GetNode().GetId(), startFromPeer(d.GetStart()))
+	}
+	return d, n.rollback.hear(raft.ServerID(d.GetNode().GetId()), d.GetSighting())
 }
 
 func validDescription(d *description) bool {

@@ -69,7 +69,7 @@ func (n *Node) startRaft(serve termFunc) error {
 func (n *Node) campaignEarly(s survey) error {
 	voters := n.voters()
 	up := countByCluster(s.nodes)[n.dir.Identity().ClusterID]
-	if len(voters) == 0 || voters[0].ID != n.id || 2*up <= len(voters) {
+	if len(voters) == 0 || voters[0].ID != n.id || 2*up <= len(voters) || !n.rollback.mayStand() {
 		return nil
 	}
 	r := n.running.Load()

@@ -16,6 +16,8 @@ func (n *Node) CheckVoting(ctx context.Context) error {
 		return errors.New("a write to its log has hung")
 	case !n.isVoter(n.id):
 		return errors.New("it is not a voter yet")
+	case n.rollback.rolledBack():
+		return errors.New("its data directory is an old copy, and it has yet to catch up")
 	case n.caughtUp.Load():
 		return nil
 	}

@@ -112,6 +112,12 @@ func (s *salvage) standAlone() error {
 	if err := errors.Join(s.dir.SetAddresses(nil), s.dir.SetIdentity(identity)); err != nil {
 		return err
 	}
+	// There is no one left to catch up with, and what the old cluster committed no longer binds.
+	starts := s.dir.Log.Starts()
+	starts.RolledBack = false
+	if err := errors.Join(s.dir.Log.SetStarts(starts), s.dir.SetWitnessed(storage.Witnessed{})); err != nil {
+		return err
+	}
 	index := s.index + 1
 	s.machine.Recover(index, wallClock(), mathrand.Uint64())
 	alone := raft.Configuration{Servers: []raft.Server{{ID: raft.ServerID(identity.ID), Address: raft.ServerAddress(identity.ID)}}}

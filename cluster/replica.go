@@ -8,6 +8,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/storage"
 )
 
 // stateMachine is what replication needs of the state. Its methods are those of fsm.Machine.
@@ -33,6 +34,7 @@ func (r *replica) Apply(entry *raft.Log) any {
 	if r.broken != nil {
 		return r.broken
 	}
+	r.node.witness.sawCommitted(storage.Position{Term: entry.Term, Index: entry.Index})
 	result, err := r.node.state.Apply(entry.Index, entry.Term, entry.Data)
 	if err != nil {
 		return r.fail(fmt.Errorf("applying log entry %d: %w", entry.Index, err))

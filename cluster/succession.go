@@ -86,7 +86,7 @@ func (n *Node) standIfHeir(r *raft.Raft, lost raftnet.Contact, since time.Time, 
 	var others []*description
 	asked := time.Now()
 	for _, d := range n.describeAll(ctx, addresses, func(*description) {}) {
-		if id := raft.ServerID(d.GetNode().GetId()); id != n.id && hasServer(voters, id) {
+		if id := raft.ServerID(d.GetNode().GetId()); id != n.id && hasServer(voters, id) && !d.GetRolledBack() {
 			others = append(others, d)
 		}
 	}
@@ -96,7 +96,7 @@ func (n *Node) standIfHeir(r *raft.Raft, lost raftnet.Contact, since time.Time, 
 	}
 	heir := isHeir(n.id, n.dir.Log.Last(), others, len(voters), patient)
 	heardSince := n.transport.LeaderContact().Heard.After(lost.Heard)
-	if !heir || !n.isVoter(n.id) || heardSince || r.State() != raft.Follower {
+	if !heir || !n.isVoter(n.id) || !n.rollback.mayStand() || heardSince || r.State() != raft.Follower {
 		return false
 	}
 	n.logger.Info("standing for election, since most voters have lost the leader")

@@ -12,6 +12,7 @@ const (
 	StaleFollowerReads     Bug = "stale-follower-reads"
 	NoRetryTable           Bug = "no-retry-table"
 	SnapshotForgetsWaiters Bug = "snapshot-forgets-waiters"
+	OldCopyVotes           Bug = "old-copy-votes"
 	NoSync                 Bug = "no-sync-to-disk"
 	TrustsClockJumps       Bug = "trusts-clock-jumps"
 	EarlyRelease           Bug = "sync-releases-early"
@@ -24,6 +25,7 @@ const (
 // Bugs returns them all.
 func Bugs() []Bug {
 	return []Bug{
+		OldCopyVotes,
 		AckBeforeCommit, StaleFollowerReads, NoRetryTable, SnapshotForgetsWaiters, NoSync, TrustsClockJumps, EarlyRelease, ElectionEvicts,
 		IgnoresConditions, NoFencing, HalfAPush,
 	}

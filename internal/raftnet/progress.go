@@ -48,6 +48,11 @@ func (f *followers) matched(id raft.ServerID, term, index uint64) {
 	f.update(id, term, func(p *Progress) { p.Match = max(p.Match, index) })
 }
 
+// lacks takes a match back, as it must be for a follower that returns from an old copy of its directory.
+func (f *followers) lacks(id raft.ServerID, term, index uint64) {
+	f.update(id, term, func(p *Progress) { p.Match = min(p.Match, index-1) })
+}
+
 func (f *followers) forget(id raft.ServerID) {
 	f.mu.Lock()
 	defer f.mu.Unlock()

@@ -21,6 +21,10 @@ func (t *Transport) receive() {
 		case <-t.ctx.Done():
 			return
 		case rpc := <-t.inner.Consumer():
+			if err := t.check(rpc.Command); err != nil {
+				refuse(rpc, err)
+				continue
+			}
 			switch req := rpc.Command.(type) {
 			case *raft.AppendEntriesRequest:
 				t.contact.hear(raft.ServerID(req.ID), req.Term)
@@ -28,11 +32,6 @@ func (t *Transport) receive() {
 					if t.handOverOrExcuse(rpc, req) {
 						lastTaken = time.Now()
 					}
-					continue
-				}
-				var err error
-				if req.Entries, err = reassemble(req.Entries); err != nil {
-					rpc.Respond(new(raft.AppendEntriesResponse), err)
 					continue
 				}
 				skipSnapshotted(req, t.cfg.Host.SnapshotIndex())
@@ -45,6 +44,35 @@ func (t *Transport) receive() {
 			t.handOver(rpc)
 			lastTaken = time.Now()
 		}
+	}
+}
+
+// check makes a request's entries whole, and shows it to the host.
+func (t *Transport) check(request any) (err error) {
+	if req, ok := request.(*raft.AppendEntriesRequest); ok {
+		if req.Entries, err = reassemble(req.Entries); err != nil {
+			return err
+		}
+	}
+	return t.cfg.Host.CheckRequest(request)
+}
+
+// refuse answers in Raft's place. A vote that is withheld is no failure of the call.
+func refuse(rpc raft.RPC, cause error) {
+	switch rpc.Command.(type) {
+	case *raft.RequestVoteRequest:
+		rpc.Respond(new(raft.RequestVoteResponse), nil)
+	case *raft.RequestPreVoteRequest:
+		rpc.Respond(new(raft.RequestPreVoteResponse), nil)
+	case *raft.InstallSnapshotRequest:
+		go func() {
+			_, _ = io.Copy(io.Discard, rpc.Reader) // or it would be read as the next request
+			rpc.Respond(new(raft.InstallSnapshotResponse), cause)
+		}()
+	case *raft.TimeoutNowRequest:
+		rpc.Respond(new(raft.TimeoutNowResponse), cause)
+	default:
+		rpc.Respond(new(raft.AppendEntriesResponse), cause)
 	}
 }
 

@@ -30,9 +30,20 @@ func (t *Transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *r
 		piece.Entries = fragment(rest[:n])
 		// A follower commits up to its own last entry, matching or not.
 		piece.LeaderCommitIndex = min(req.LeaderCommitIndex, proven)
-		if err := t.deliver(id, &piece, resp); err != nil || !resp.Success {
+		if err := t.deliver(id, &piece, resp); err != nil {
 			return err
 		}
+		if !resp.Success {
+			if piece.PrevLogEntry > 0 && resp.Term == req.Term {
+				t.followers.lacks(id, req.Term, min(piece.PrevLogEntry, resp.LastLog+1))
+			}
+			return nil
+		}
+		provenTerm := piece.PrevLogTerm
+		if n > 0 {
+			provenTerm = rest[n-1].Term
+		}
+		t.acknowledged(id, req.Term, proven, provenTerm)
 		// Raft already counts the leader's own copy, so it would commit on this answer.
 		if t.cfg.Host.AwaitStored(t.ctx, proven) != nil {
 			return errStopped
@@ -41,8 +52,16 @@ func (t *Transport) AppendEntries(id raft.ServerID, _ raft.ServerAddress, req *r
 		if n == len(rest) {
 			return nil
 		}
-		piece.PrevLogEntry, piece.PrevLogTerm, rest = proven, rest[n-1].Term, rest[n:]
+		piece.PrevLogEntry, piece.PrevLogTerm, rest = proven, provenTerm, rest[n:]
 	}
+}
+
+// acknowledged tells the host what a follower has stored.
+func (t *Transport) acknowledged(id raft.ServerID, term, index, entryTerm uint64) {
+	if entryTerm != term {
+		index = 0
+	}
+	t.cfg.Host.Saw(id, term, index)
 }
 
 func pieceLength(entries []*raft.Log) int {
@@ -104,6 +123,7 @@ func (t *Transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 		return err
 	}
 	if resp.Success {
+		t.acknowledged(id, req.Term, req.LastLogIndex, req.LastLogTerm)
 		t.followers.matched(id, req.Term, req.LastLogIndex)
 	}
 	return nil

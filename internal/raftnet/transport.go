@@ -37,6 +37,12 @@ type Host interface {
 	SnapshotIndex() uint64
 	// AwaitStored returns once the node's own disk holds its log up to an index.
 	AwaitStored(ctx context.Context, index uint64) error
+	// CheckRequest sees each request from a peer before Raft does, and refuses it with an error. It may block.
+	CheckRequest(request any) error
+	// MayCanvass reports whether the node may ask a voter for its vote.
+	MayCanvass(voter raft.ServerID) bool
+	// Saw is told that a peer's disk holds a term, and that term's entry at index unless that is zero.
+	Saw(id raft.ServerID, term, index uint64)
 }
 
 // Config sets up a Transport. For TLS, wrap Listener and Dial.
@@ -128,7 +134,11 @@ func (*Transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft
 
 // RequestVote implements raft.Transport.
 func (t *Transport) RequestVote(id raft.ServerID, target raft.ServerAddress, req *raft.RequestVoteRequest, resp *raft.RequestVoteResponse) error {
-	return t.canvass(id, func() error { return t.inner.RequestVote(id, target, req, resp) })
+	err := t.canvass(id, func() error { return t.inner.RequestVote(id, target, req, resp) })
+	if err == nil && resp.Granted {
+		t.cfg.Host.Saw(id, req.Term, 0)
+	}
+	return err
 }
 
 // RequestPreVote implements raft.WithPreVote.
@@ -138,6 +148,9 @@ func (t *Transport) RequestPreVote(id raft.ServerID, target raft.ServerAddress, 
 
 // canvass makes a vote RPC. Raft would log each failure, in every election.
 func (t *Transport) canvass(id raft.ServerID, rpc func() error) error {
+	if !t.cfg.Host.MayCanvass(id) {
+		return nil // the empty response grants nothing
+	}
 	err := t.call(rpc)
 	if t.ctx.Err() == nil {
 		t.outages.note(id, err)
@@ -162,6 +175,11 @@ func (t *Transport) Nominate(id raft.ServerID) error {
 		return t.ask(req).Error
 	}
 	return t.TimeoutNow(id, raft.ServerAddress(id), req, new(raft.TimeoutNowResponse))
+}
+
+// RaiseTerm makes this node a follower in a later term, with no leader.
+func (t *Transport) RaiseTerm(term uint64) {
+	t.ask(&raft.AppendEntriesRequest{RPCHeader: raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax}, Term: term})
 }
 
 // call tries rpc until it gets past the pooled connections, each of which

@@ -27,11 +27,14 @@ type host struct {
 	stored               chan error // if set, gives the outcome of each write to the node's own disk
 }
 
-func (h *host) ClusterID() string              { return h.cluster }
-func (h *host) AddressOf(raft.ServerID) string { h.lookups.Add(1); return h.peerAddress }
-func (h *host) Leads(uint64) bool              { return !h.deposed.Load() }
-func (h *host) HasMember(raft.ServerID) bool   { return !h.removed.Load() }
-func (h *host) SnapshotIndex() uint64          { return h.snapshot }
+func (h *host) ClusterID() string                 { return h.cluster }
+func (h *host) AddressOf(raft.ServerID) string    { h.lookups.Add(1); return h.peerAddress }
+func (h *host) Leads(uint64) bool                 { return !h.deposed.Load() }
+func (h *host) HasMember(raft.ServerID) bool      { return !h.removed.Load() }
+func (h *host) SnapshotIndex() uint64             { return h.snapshot }
+func (h *host) CheckRequest(any) error            { return nil }
+func (h *host) MayCanvass(raft.ServerID) bool     { return true }
+func (h *host) Saw(raft.ServerID, uint64, uint64) {}
 
 func (h *host) AwaitStored(ctx context.Context, index uint64) error {
 	if h.stored == nil || index == 0 {

@@ -1,0 +1,126 @@
+package cluster
+
+import (
+	"context"
+	"maps"
+	"sync"
+	"time"
+
+	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/peerpb"
+	"github.com/dfnode/dfnode/internal/storage"
+)
+
+const (
+	// witnessInterval is how often progress is saved. Commits never wait for it.
+	witnessInterval = 2 * time.Second
+	// maxSightings is the number of nodes above which those that are not members are forgotten.
+	maxSightings = 32
+)
+
+// witness remembers the latest start and progress of each node, and the last entry known to be committed.
+// That is the evidence against a node that returns from an old copy of its data directory.
+type witness struct {
+	dir    *storage.Dir
+	urgent wakeup
+
+	mu      sync.Mutex
+	seen    storage.Witnessed
+	unsaved bool
+}
+
+func newWitness(dir *storage.Dir) (*witness, error) {
+	seen, err := dir.Witnessed()
+	if seen.Nodes == nil {
+		seen.Nodes = map[string]storage.Sighting{}
+	}
+	return &witness{dir: dir, urgent: newWakeup(), seen: seen}, err
+}
+
+func (w *witness) sighting(id string) storage.Sighting {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.seen.Nodes[id]
+}
+
+// sightings returns them all, as peers are told.
+func (w *witness) sightings() map[string]*peerpb.Sighting {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	told := map[string]*peerpb.Sighting{}
+	for id, s := range w.seen.Nodes {
+		told[id] = &peerpb.Sighting{Start: startToPeer(s.Start), Term: s.Progress.Term, Index: s.Progress.Index}
+	}
+	return told
+}
+
+func startToPeer(s storage.Start) *peerpb.Start { return &peerpb.Start{Number: s.Number, Id: s.ID} }
+
+func startFromPeer(s *peerpb.Start) storage.Start {
+	return storage.Start{Number: s.GetNumber(), ID: s.GetId()}
+}
+
+// sawStart replaces the evidence, so the node must have been shown it first.
+func (w *witness) sawStart(id string, start storage.Start) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if s := w.seen.Nodes[id]; s.Start != start {
+		s.Start = start
+		w.seen.Nodes[id], w.unsaved = s, true
+		w.urgent.signal()
+	}
+}
+
+// sawProgress takes only what the node has on its disk.
+func (w *witness) sawProgress(id raft.ServerID, progress storage.Position) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if s := w.seen.Nodes[string(id)]; s.Progress.Before(progress) {
+		s.Progress = progress
+		w.seen.Nodes[string(id)], w.unsaved = s, true
+	}
+}
+
+func (w *witness) sawCommitted(entry storage.Position) {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	if entry.Index > w.seen.Committed.Index {
+		w.seen.Committed, w.unsaved = entry, true
+	}
+}
+
+func (w *witness) committed() storage.Position {
+	w.mu.Lock()
+	defer w.mu.Unlock()
+	return w.seen.Committed
+}
+
+// keepSaving runs until ctx ends, and saves once more then.
+func (w *witness) keepSaving(ctx context.Context, members func() []raft.Server) error {
+	for ctx.Err() == nil {
+		select {
+		case <-w.urgent:
+		case <-time.After(witnessInterval):
+		case <-ctx.Done():
+		}
+		if err := w.save(members()); err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+func (w *witness) save(members []raft.Server) error {
+	w.mu.Lock()
+	if len(w.seen.Nodes) > maxSightings && len(members) > 0 {
+		maps.DeleteFunc(w.seen.Nodes, func(id string, _ storage.Sighting) bool { return !hasServer(members, raft.ServerID(id)) })
+	}
+	seen, unsaved := w.seen, w.unsaved
+	seen.Nodes, w.unsaved = maps.Clone(seen.Nodes), false
+	w.mu.Unlock()
+	if !unsaved {
+		return nil
+	}
+	return w.dir.SetWitnessed(seen)
+}
