@@ -27,6 +27,7 @@ var plantedBugs = []plantedBug{
 	{faulthook.NoRetryTable, "a write that is sent again runs again", "barrier,pipeline", "cut-replies", "barrier,pipeline"},
 	{faulthook.SnapshotForgetsWaiters, "a restored snapshot has no waiting calls", "barrier,pipeline", "kill-minority", "replicas"},
 	{faulthook.NoSync, "the Raft log is written and never synced", "barrier,pipeline", "power-loss-all", "barrier,pipeline,nodes"},
+	{faulthook.OldCopyVotes, "a node started from an old copy of its directory votes at once", "barrier,pipeline", "roll-back", "barrier,pipeline,nodes"},
 	{faulthook.TrustsClockJumps, "log time follows a jump of the clock", "barrier", "clock-jump", "barrier"},
 	{faulthook.EarlyRelease, "a sync point does not wait for its last party", "sync", "kill-leader", "sync"},
 	{faulthook.ElectionEvicts, "a new leader takes every task to have been silent all along", "jobs", "kill-leader", "liveness"},

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io/fs"
 	"os"
+	"path/filepath"
 )
 
 // Sighting is the latest that one node has seen of another.
@@ -26,18 +27,22 @@ type witnessRecord struct {
 
 // Witnessed returns what was saved, which is nothing in a directory of the first release.
 func (d *Dir) Witnessed() (Witnessed, error) {
-	data, err := os.ReadFile(d.file(witnessFile))
-	if errors.Is(err, fs.ErrNotExist) {
-		return Witnessed{}, nil
-	}
-	var saved Witnessed
-	if err == nil {
-		saved, err = decodeWitnessed(data)
-	}
+	saved, err := WitnessedIn(d.path)
 	if err != nil {
 		return Witnessed{}, d.explain(err)
 	}
 	return saved, nil
+}
+
+// WitnessedIn is Witnessed for a directory that another process may have open.
+func WitnessedIn(path string) (Witnessed, error) {
+	data, err := os.ReadFile(filepath.Join(path, witnessFile))
+	if errors.Is(err, fs.ErrNotExist) {
+		return Witnessed{}, nil
+	} else if err != nil {
+		return Witnessed{}, err
+	}
+	return decodeWitnessed(data)
 }
 
 func decodeWitnessed(data []byte) (Witnessed, error) {

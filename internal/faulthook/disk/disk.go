@@ -132,10 +132,18 @@ func (d *Disk) LosePower(torn *rand.Rand) (dropped int, err error) {
 	if err := r.directory(root, d.dir, fresh); err != nil {
 		return 0, err
 	}
-	if err := errors.Join(os.RemoveAll(d.dir), os.Rename(fresh, d.dir), d.Discard(), d.Attach()); err != nil {
+	if err := errors.Join(os.RemoveAll(d.dir), os.Rename(fresh, d.dir)); err != nil {
 		return 0, err
 	}
-	return r.dropped, filepath.WalkDir(d.dir, func(path string, _ fs.DirEntry, err error) error {
+	return r.dropped, d.SyncAll()
+}
+
+// SyncAll makes the directory, which no process may be using, durable as it is now.
+func (d *Disk) SyncAll() error {
+	if err := errors.Join(d.Discard(), d.Attach()); err != nil {
+		return err
+	}
+	return filepath.WalkDir(d.dir, func(path string, _ fs.DirEntry, err error) error {
 		if err != nil {
 			return err
 		}

@@ -45,6 +45,7 @@ func All() []Fault {
 		{Name: "wipe", Layer: Members, strike: wipe},
 		{Name: "remove-and-add", Layer: Members, strike: removeAndAdd},
 		{Name: "replace-under-fire", Layer: Members, strike: replaceUnderFire},
+		{Name: "roll-back", Layer: Members, strike: rollBack},
 
 		{Name: "power-loss", Layer: Disk, strike: losePower(minority)},
 		{Name: "power-loss-all", Layer: Disk, strike: losePower(everyone)},
