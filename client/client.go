@@ -27,6 +27,7 @@ type Client struct {
 	nodes       *dial.Nodes
 	caller      *caller.Caller
 	credentials Credentials
+	fence       fence
 	// hedging admits one overdue heartbeat at a time, or many tasks would swamp a leader that is only slow.
 	hedging sync.Mutex
 }
@@ -35,6 +36,7 @@ type settings struct {
 	logger      *slog.Logger
 	dialOptions []grpc.DialOption
 	credentials Credentials
+	unfenced    bool
 }
 
 // Option adjusts a Client.
@@ -57,6 +59,12 @@ func New(endpoints []string, options ...Option) (*Client, error) {
 	for _, option := range options {
 		option(&s)
 	}
+	own, err := fenceFromEnv()
+	if s.unfenced {
+		own = fence{}
+	} else if err != nil {
+		return nil, publicError(err)
+	}
 	paths, err := trust.Paths(s.credentials).Resolve()
 	if err != nil {
 		return nil, publicError(err)
@@ -71,7 +79,7 @@ func New(endpoints []string, options ...Option) (*Client, error) {
 	}
 	calls := caller.New(nodes.Connect, s.logger)
 	calls.Unanswered = nodes.Unanswered()
-	return &Client{nodes: nodes, caller: calls, credentials: Credentials(paths)}, nil
+	return &Client{nodes: nodes, caller: calls, credentials: Credentials(paths), fence: own}, nil
 }
 
 // Close ends the pending calls as if their contexts were cancelled, and frees what the cluster keeps

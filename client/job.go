@@ -182,6 +182,9 @@ func (j *Job) Watch(ctx context.Context) iter.Seq2[JobInfo, error] {
 
 // Evict declares a live task dead.
 func (j *Job) Evict(ctx context.Context, task, reason string) error {
+	if err := j.client.checkFence(ctx, j.name); err != nil {
+		return err
+	}
 	_, err := invoke[pb.EvictTaskResponse](ctx, j.client, pb.JobService_EvictTask_FullMethodName,
 		&pb.EvictTaskRequest{Task: &pb.TaskID{Job: j.name, Name: task}, Reason: reason})
 	return err
@@ -189,6 +192,9 @@ func (j *Job) Evict(ctx context.Context, task, reason string) error {
 
 // Abort ends the job, and tells its tasks to stop.
 func (j *Job) Abort(ctx context.Context, reason string) error {
+	if err := j.client.checkFence(ctx, j.name); err != nil {
+		return err
+	}
 	_, err := invoke[pb.AbortJobResponse](ctx, j.client, pb.JobService_AbortJob_FullMethodName, &pb.AbortJobRequest{Job: j.name, Reason: reason})
 	return err
 }
@@ -201,6 +207,9 @@ type DeleteJobOptions struct {
 
 // Delete removes the job with its store and history.
 func (j *Job) Delete(ctx context.Context, options DeleteJobOptions) error {
+	if err := j.client.checkFence(ctx, j.name); err != nil {
+		return err
+	}
 	_, err := invoke[pb.DeleteJobResponse](ctx, j.client, pb.JobService_DeleteJob_FullMethodName,
 		&pb.DeleteJobRequest{Job: j.name, Force: options.Force})
 	return err

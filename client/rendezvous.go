@@ -17,7 +17,7 @@ type Rendezvous struct {
 }
 
 // Rendezvous returns the store's rendezvous.
-func (s *Store) Rendezvous() *Rendezvous { return &Rendezvous{client: s.client, store: s.id} }
+func (s *Store) Rendezvous() *Rendezvous { return &Rendezvous{client: s.client, store: s.writeID()} }
 
 // Send leaves a tensor under a key, without waiting. A second fails with [ErrExists].
 func (r *Rendezvous) Send(ctx context.Context, key string, value tensor.Tensor) error {

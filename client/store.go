@@ -21,7 +21,8 @@ type Store struct {
 }
 
 // Store returns the store of a generation, whose calls fail with [ErrStaleGeneration] once that is
-// over. Zero returns the store of the whole job, which needs no task and no creating.
+// over. Zero returns the store of the whole job, which needs no task and no creating. Under
+// "dfnode run", writes to that fail in the same way; see [Unfenced].
 func (j *Job) Store(generation uint64) *Store {
 	return &Store{client: j.client, id: &pb.StoreID{Job: j.name, Generation: generation}}
 }
@@ -32,9 +33,11 @@ func (s *Store) JobWide() *Store {
 	return &Store{client: s.client, id: &pb.StoreID{Job: s.id.GetJob(), Generation: s.id.GetGeneration(), JobWide: true}}
 }
 
+func (s *Store) writeID() *pb.StoreID { return s.client.fence.store(s.id) }
+
 // Set gives a key a value.
 func (s *Store) Set(ctx context.Context, key string, value []byte) error {
-	_, err := invoke[pb.SetKeyResponse](ctx, s.client, pb.StoreService_SetKey_FullMethodName, &pb.SetKeyRequest{Store: s.id, Key: key, Value: value})
+	_, err := invoke[pb.SetKeyResponse](ctx, s.client, pb.StoreService_SetKey_FullMethodName, &pb.SetKeyRequest{Store: s.writeID(), Key: key, Value: value})
 	return err
 }
 
@@ -126,7 +129,7 @@ func (s *Store) Update(ctx context.Context, ops ...StoreOperation) ([]StoreResul
 }
 
 func (s *Store) updateRequest(ops []StoreOperation) *pb.UpdateStoreRequest {
-	return &pb.UpdateStoreRequest{Store: s.id, Operations: convertAll(ops, func(op StoreOperation) *pb.StoreOperation {
+	return &pb.UpdateStoreRequest{Store: s.writeID(), Operations: convertAll(ops, func(op StoreOperation) *pb.StoreOperation {
 		return &pb.StoreOperation{Action: pb.StoreAction(op.Action), Key: op.Key, Value: op.Value, Expected: op.Expected, Delta: op.Delta}
 	})}
 }

@@ -84,6 +84,11 @@ func (p *SyncPoint) arrive(ctx context.Context, id string, value []byte, options
 	if s.amongNobody {
 		return 0, publicError(fault.Invalid.Errorf("Among needs at least one ID"))
 	}
+	if p.id.GetGeneration() == 0 {
+		if err := p.client.checkFence(ctx, p.id.GetJob()); err != nil {
+			return 0, err
+		}
+	}
 	response, err := invoke[pb.ArriveResponse](ctx, p.client, pb.SyncService_Arrive_FullMethodName, &s.request)
 	return response.GetRound(), err
 }

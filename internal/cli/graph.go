@@ -174,6 +174,9 @@ func (a *app) jobRegisterDeviceCommand() *cobra.Command {
 		Args:    arguments(3, 3),
 	}, func(ctx context.Context, s *session, job *client.Job, rest []string) error {
 		return a.stepIn(ctx, s, func(ctx context.Context) error {
+			if err := checkFence(ctx, job); err != nil {
+				return err
+			}
 			for task, err := range job.Tasks(ctx) {
 				if err != nil {
 					return err

@@ -29,7 +29,7 @@ with 5 once one has failed.`,
 	flags.StringVar(&options.Worker, "worker", "", "name the claimant in listings and traces (default: the task's name)")
 	task := flags.String("task", "", "claim as this task of the graph's job (default within that job: $DFNODE_TASK)")
 	flags.StringVar(&options.Device, "device", "", "of the task's devices, use only this one")
-	return a.onGraph(cmd, func(ctx context.Context, s *session, g *client.Graph, _ []string) (err error) {
+	return a.onGraph(fenced(cmd), func(ctx context.Context, s *session, g *client.Graph, _ []string) (err error) {
 		if cmd.Flag("lease").Changed && options.Lease == 0 {
 			return fault.Invalid.Errorf("--lease must be longer than zero")
 		}
@@ -57,7 +57,7 @@ func claimingTask(ctx context.Context, s *session, g *client.Graph, named string
 	defer cancel()
 	info, err := g.Info(ctx)
 	if job := info.Options.Job; err == nil && (named != "" || job != "" && job == os.Getenv("DFNODE_JOB")) {
-		return s.Job(job).Task(name, 0), nil
+		return s.Job(job).Task(name, 0), checkFence(ctx, s.Job(job))
 	}
 	return nil, err
 }

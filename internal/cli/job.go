@@ -13,8 +13,8 @@ import (
 
 func (a *app) jobCommand() *cobra.Command {
 	cmd := group("job", "Look at jobs, and step in",
-		a.jobListCommand(), a.jobShowCommand(), a.jobWatchCommand(), a.jobEventsCommand(), a.jobEvictCommand(), a.jobAbortCommand(), a.jobDeleteCommand(),
-		a.jobRegisterDeviceCommand())
+		a.jobListCommand(), a.jobShowCommand(), a.jobWatchCommand(), a.jobEventsCommand(),
+		fenced(a.jobEvictCommand()), fenced(a.jobAbortCommand()), fenced(a.jobDeleteCommand()), fenced(a.jobRegisterDeviceCommand()))
 	cmd.Long = `A job gathers tasks and ranks them. Each set of members is a generation, which lasts until a
 member is lost, a command fails, or the job grows.`
 	cmd.Example = "  dfnode job show llm\n  dfnode job events llm"

@@ -20,7 +20,8 @@ func (a *app) kvCommand() *cobra.Command {
 	cmd := group("kv", "Read and write a job's store",
 		a.kvSetCommand(), a.kvGetCommand(), a.kvCompareCommand(), a.kvAddCommand(), a.kvAppendCommand(), a.kvListCommand(), a.kvDeleteCommand())
 	cmd.Long = `Each job has a store for its whole life, which needs no task and no creating, and one for each
-generation, which goes with it. Under "dfnode run", --job is the command's own.`
+generation, which goes with it. Under "dfnode run", --job is the command's own, and writes fail
+once the command's generation is over.`
 	cmd.Example = `  dfnode kv set --job llm checkpoint /ckpt/step-4000
   dfnode kv get --job llm checkpoint`
 	return cmd
@@ -31,6 +32,7 @@ func (a *app) onStore(cmd *cobra.Command, run func(ctx context.Context, s *sessi
 	job := cmd.Flags().String("job", "", "the job whose store to use")
 	generation := cmd.Flags().Uint64("generation", 0, "use this generation's store, and fail once it is over (default: that of the whole job)")
 	shareEnv(cmd.Flags(), "job")
+	fenced(cmd)
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
 		if *job == "" {

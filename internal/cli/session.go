@@ -54,6 +54,9 @@ func connect(cmd *cobra.Command, options ...client.Option) (*session, error) {
 		s.callLimit = time.Duration(*flag.Value.(*duration))
 		s.waitLimit = s.callLimit
 	}
+	if isUnfenced(cmd) {
+		options = append(options, client.Unfenced())
+	}
 	s.Client, err = client.New(trimmed(endpoints), append(options, client.WithCredentials(credentialsOf(cmd)))...)
 	return s, err
 }

@@ -28,6 +28,7 @@ type syncFlags struct {
 	generation, round uint64
 	retention         duration
 	gather, show      bool
+	unfenced          bool
 }
 
 func (a *app) syncCommand() *cobra.Command {
@@ -57,7 +58,8 @@ Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the genera
 	flags.Var(&f.retention, "retention", "how long released rounds are remembered once nobody waits (default 1h)")
 	flags.BoolVar(&f.show, "show", false, "do not arrive: show who waits and who is missing")
 	cmd.MarkFlagsMutuallyExclusive("parties", "among")
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+	return a.clientCommand(fenced(cmd), func(ctx context.Context, s *session, args []string) error {
+		f.unfenced = isUnfenced(cmd)
 		if cmd.Flag("parties").Changed && f.parties < 1 {
 			return fault.Invalid.Errorf("--parties is %d; it must be at least 1", f.parties)
 		}
@@ -97,6 +99,9 @@ func (f *syncFlags) point(ctx context.Context, s *session, name string) (*client
 		return s.SyncPoint(name), nil
 	case f.job == ownJob:
 		inherited, _ := strconv.ParseUint(os.Getenv("DFNODE_GENERATION"), 10, 64)
+		if f.unfenced {
+			inherited = 0
+		}
 		f.id, f.generation = cmp.Or(f.id, os.Getenv("DFNODE_TASK")), cmp.Or(f.generation, inherited)
 	}
 	job := s.Job(f.job)

@@ -8,6 +8,7 @@ from dfnode import _dial, _tensor, _wire
 from dfnode._barrier import Barrier, BarrierInfo, barrier_info
 from dfnode._credentials import Credentials, resolve
 from dfnode._errors import InvalidArgumentError
+from dfnode._fence import Fence
 from dfnode._graph import Graph, GraphOptions, request_fields
 from dfnode._graph_info import FunctionInfo, GraphInfo, GraphNode, graph_info, node_from_proto, nodes_to_proto
 from dfnode._job import Job
@@ -26,16 +27,24 @@ class Client(SharedState):
     $DFNODE_ENDPOINTS, or else 127.0.0.1:7400. Any one live node is enough, so list them all.
     The credentials default to Credentials.from_env().
 
+    Writes to the job that $DFNODE_JOB names raise StaleGenerationError once $DFNODE_GENERATION is over,
+    so that a task which was replaced cannot undo its successor's work. fenced=False lets them through.
+
     It connects on first use. Threads may share it, and whatever it returns. Times are in seconds, and
     a call without a timeout lasts until it is answered.
     """
 
     def __init__(
-        self, endpoints: str | Iterable[str] | None = None, *, credentials: Credentials | None = None
+        self,
+        endpoints: str | Iterable[str] | None = None,
+        *,
+        credentials: Credentials | None = None,
+        fenced: bool = True,
     ) -> None:
         if endpoints is None:
             endpoints = os.environ.get("DFNODE_ENDPOINTS") or "127.0.0.1:7400"
         self.endpoints = _dial.parse_endpoints(endpoints)
+        self._fence = Fence.from_env() if fenced else Fence()
         self._session = Session(self.endpoints, resolve(credentials or Credentials.from_env()))
 
     def __repr__(self) -> str:
@@ -107,7 +116,7 @@ class Client(SharedState):
 
     def job(self, name: str) -> Job:
         """Return the job of that name, without asking whether it exists."""
-        return Job(self._session, name)
+        return Job(self._session, name, self._fence.of(name))
 
     def create_graph(
         self,

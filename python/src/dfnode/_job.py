@@ -6,7 +6,7 @@ import socket
 from collections.abc import Iterable, Mapping
 from dataclasses import dataclass
 
-from dfnode import _wire
+from dfnode import _fence, _wire
 from dfnode._session import Session, nothing
 from dfnode._store import Store
 from dfnode._sync import SyncPoint
@@ -40,9 +40,9 @@ def _job_info(response: pb.GetJobResponse) -> JobInfo:
 class Job:
     """A job's name on a client."""
 
-    def __init__(self, session: Session, name: str) -> None:
+    def __init__(self, session: Session, name: str, fence: int = 0) -> None:
         self.name = name
-        self._session = session
+        self._session, self._fence = session, fence
 
     def __repr__(self) -> str:
         return f"<dfnode.Job {self.name!r}>"
@@ -111,22 +111,24 @@ class Job:
 
     def store(self, generation: int = 0) -> Store:
         """Return the store of the whole job, which needs no task and no creating, or of one generation."""
-        return Store(self._session, self.name, generation)
+        return Store(self._session, self.name, generation, self._fence)
 
     def sync_point(self, name: str, generation: int = 0) -> SyncPoint:
         """Return a sync point of the whole job, or of one generation."""
-        return SyncPoint(self._session, name, self.name, generation)
+        return SyncPoint(self._session, name, self.name, generation, self._fence)
 
     def info(self, *, timeout: float | None = None) -> JobInfo:
         return self._session.call(pb.GetJobRequest(job=self.name), pb.GetJobResponse, _job_info, timeout)
 
     def abort(self, reason: str = "", *, timeout: float | None = None) -> None:
         """End the job, and tell its tasks to stop."""
+        timeout = _fence.check(self._session, self.name, self._fence, timeout)
         request = pb.AbortJobRequest(job=self.name, reason=_wire.valid_text(reason))
         self._session.call(request, pb.AbortJobResponse, nothing, timeout)
 
     def delete(self, *, force: bool = False, timeout: float | None = None) -> None:
         """Remove the job with its store and history; with force, even if it has live tasks."""
+        timeout = _fence.check(self._session, self.name, self._fence, timeout)
         self._session.call(
             pb.DeleteJobRequest(job=self.name, force=force), pb.DeleteJobResponse, nothing, timeout
         )

@@ -20,12 +20,18 @@ class Store:
     Names that start with "dfnode-", "tcpstore:", "tcpstore-", "xla:", "xla-" or "torchrun/" are reserved.
     """
 
-    def __init__(self, session: Session, job: str, generation: int) -> None:
+    def __init__(self, session: Session, job: str, generation: int, fence: int = 0) -> None:
         self._session = session
         self._id = pb.StoreID(job=job, generation=generation)
+        fenced = fence and not generation
+        self._write_id = pb.StoreID(job=job, generation=fence, job_wide=True) if fenced else self._id
+
+    def job_wide(self) -> "Store":
+        """Return the store of the whole job, whose writes fail once this one's generation is over."""
+        return Store(self._session, self._id.job, 0, self._write_id.generation)
 
     def set(self, key: str, value: bytes | str, *, timeout: float | None = None) -> None:
-        request = pb.SetKeyRequest(store=self._id, key=key, value=_wire.as_bytes(value))
+        request = pb.SetKeyRequest(store=self._write_id, key=key, value=_wire.as_bytes(value))
         self._session.call(request, pb.SetKeyResponse, nothing, timeout)
 
     def set_many(self, values: Mapping[str, bytes | str], *, timeout: float | None = None) -> None:
@@ -34,7 +40,7 @@ class Store:
             pb.StoreOperation(action=pb.STORE_ACTION_SET, key=k, value=_wire.as_bytes(v))
             for k, v in values.items()
         ]
-        request = pb.UpdateStoreRequest(store=self._id, operations=sets)
+        request = pb.UpdateStoreRequest(store=self._write_id, operations=sets)
         self._session.call(request, pb.UpdateStoreResponse, nothing, timeout)
 
     def get(self, key: str, *, timeout: float | None = None) -> bytes:
@@ -133,7 +139,7 @@ class Store:
     def _do(
         self, operation: pb.StoreOperation, convert: Callable[[pb.StoreResult], T], timeout: float | None
     ) -> T:
-        request = pb.UpdateStoreRequest(store=self._id, operations=[operation])
+        request = pb.UpdateStoreRequest(store=self._write_id, operations=[operation])
         return self._session.call(request, pb.UpdateStoreResponse, lambda r: convert(r.results[0]), timeout)
 
     def _read(self, request: pb.GetKeysRequest, timeout: float | None) -> pb.GetKeysResponse:

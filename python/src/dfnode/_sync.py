@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 
-from dfnode import _wire
+from dfnode import _fence, _wire
 from dfnode._session import Session
 from dfnode.v1 import sync_pb2 as pb
 
@@ -10,8 +10,8 @@ from dfnode.v1 import sync_pb2 as pb
 class SyncPoint:
     """Holds parties until all have arrived, round after round. It needs no creating."""
 
-    def __init__(self, session: Session, name: str, job: str = "", generation: int = 0) -> None:
-        self._session = session
+    def __init__(self, session: Session, name: str, job: str = "", generation: int = 0, fence: int = 0) -> None:
+        self._session, self._fence = session, 0 if generation else fence
         self._id = pb.SyncPointID(name=name, job=job, generation=generation)
 
     def arrive(
@@ -30,6 +30,7 @@ class SyncPoint:
         A call that times out is not counted, and its error says who is missing.
         """
         request = self._request(party, b"", parties, among, round)
+        timeout = _fence.check(self._session, self._id.job, self._fence, timeout)
         return self._session.call(request, pb.ArriveResponse, lambda r: r.round, timeout)
 
     def gather(
@@ -47,6 +48,7 @@ class SyncPoint:
         The timeout is for the arrival: a party that has been counted stays for the values.
         """
         request = self._request(party, value, parties, among, round)
+        timeout = _fence.check(self._session, self._id.job, self._fence, timeout)
         return self._session.call(request, pb.ArriveResponse, self._values, timeout)
 
     def _request(

@@ -36,7 +36,8 @@ class Handler(rendezvous.RendezvousHandler):
         self._join_timeout = self._durations.get("join_timeout", _JOIN_TIMEOUT)
         self._read_timeout = self._durations.get("read_timeout", _READ_TIMEOUT)
         self._address = parameters.local_addr or socket.getfqdn()
-        self._client = dfnode.Client(parameters.endpoint or None)
+        # The generation in the agent's environment is its workers'; the agent outlives it.
+        self._client = dfnode.Client(parameters.endpoint or None, fenced=False)
         self._job = self._client.job(parameters.run_id)
         self._task: dfnode.Task | None = None
         self._generation: dfnode.Generation | None = None

@@ -1,0 +1,31 @@
+package cli
+
+import (
+	"context"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/client"
+)
+
+// fenced gives a command that writes to a job the way out of its fence, which package client applies.
+func fenced(cmd *cobra.Command) *cobra.Command {
+	cmd.Flags().Bool("unfenced", false, `under "dfnode run", write to the job even if this command's generation is over`)
+	return cmd
+}
+
+func isUnfenced(cmd *cobra.Command) bool {
+	unfenced, _ := cmd.Flags().GetBool("unfenced") // most commands lack the flag
+	return unfenced
+}
+
+// checkFence goes before acting as a task that is known only by a name, which a successor may have
+// taken. An empty update of the job's store fails just when a write would.
+func checkFence(ctx context.Context, job *client.Job) error {
+	if job.Name() != os.Getenv("DFNODE_JOB") {
+		return nil
+	}
+	_, err := job.Store(0).Update(ctx)
+	return err
+}
