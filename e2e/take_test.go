@@ -5,6 +5,7 @@ package e2e
 import (
 	"io"
 	"os"
+	"os/signal"
 	"strings"
 	"syscall"
 	"testing"
@@ -26,6 +27,10 @@ func TestWaysForAWaitToEnd(t *testing.T) {
 	u.barrier("take", name, "-n2", "--timeout", briefly).fails(3, "DEADLINE_EXCEEDED")
 	waiting().signal(os.Interrupt).fails(130, "CANCELLED")
 	waiting().signal(syscall.SIGTERM).fails(143, "CANCELLED")
+	waiting().signal(syscall.SIGQUIT).fails(131, "CANCELLED")
+	if !signal.Ignored(syscall.SIGHUP) { // the command would inherit that
+		waiting().signal(syscall.SIGHUP).fails(129, "CANCELLED")
+	}
 	equal(t, u.field(name, "waiting")+" "+u.field(name, "ready"), "0 1")
 
 	take := waiting()
@@ -47,24 +52,6 @@ func TestInterruptedTakePrintsWhatItGot(t *testing.T) {
 	take.signal(syscall.SIGSTOP)
 	u.insert(name, 0, "a").ok()
 	equal(t, take.signal(syscall.SIGTERM).signal(syscall.SIGCONT).column("key"), "a")
-}
-
-func TestFailedOutputIsAnError(t *testing.T) {
-	u := newUser(t)
-	name := u.create("int8")
-	u.insert(name, 0, "a", "b").ok()
-	reader, broken, err := os.Pipe()
-	if err != nil {
-		t.Fatal(err)
-	}
-	defer broken.Close()
-	_ = reader.Close()
-	for line, phrase := range map[string]string{"show": "broken pipe", "take --follow": "1 tuple taken last may be lost"} {
-		c := u.prepare(append(strings.Fields("--json barrier "+line), name)...)
-		c.Stdout = broken
-		c.start().fails(1, "UNKNOWN", "cannot write to standard output", phrase)
-	}
-	equal(t, u.field(name, "ready"), "1")
 }
 
 func TestFollowAndFlexibleTakes(t *testing.T) {

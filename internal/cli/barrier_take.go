@@ -1,9 +1,10 @@
 package cli
 
 import (
+	"bufio"
+	"bytes"
 	"context"
 	"fmt"
-	"iter"
 	"strconv"
 	"time"
 
@@ -27,8 +28,8 @@ func (a *app) takeCommand() *cobra.Command {
 		Long: `Remove and print the oldest ready tuples, waiting in line until there are enough.
 This fails once a closed barrier can no longer supply them.
 
-A take that times out or is interrupted has consumed nothing. Tuples taken without --lease
-are gone from the barrier, whatever becomes of their reader.`,
+A take that times out, is interrupted or has nowhere to print has consumed nothing. Tuples
+printed without --lease are gone from the barrier, whatever becomes of their reader.`,
 		Example: `  dfnode barrier take pairs -n 32 --timeout 1m
   dfnode barrier take pairs -n 32 --lease 30s --json
   dfnode barrier take pairs -n 256 --max-wait 100ms --follow --json`,
@@ -47,15 +48,13 @@ are gone from the barrier, whatever becomes of their reader.`,
 		cmd.MarkFlagsMutuallyExclusive("set-aside", other)
 	}
 	return a.onBarrier(cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
-		printer := a.newTuplePrinter(cmd.Flag("lease").Changed, f.setAside)
+		leased := cmd.Flag("lease").Changed
+		t := &taker{
+			session: s, out: a.out, console: a.console, barrier: b, count: f.count, options: f.options(cmd),
+			printer: newTuplePrinter(a.out.json, leased, f.setAside),
+		}
 		if f.setAside {
-			ctx, cancel := s.call(ctx)
-			defer cancel()
-			tuples, err := b.TakeSetAside(ctx, f.count)
-			if err != nil {
-				return err
-			}
-			return printer.print(client.Batch{Tuples: tuples})
+			return a.out.consume(ctx, t.setAside)
 		}
 		defer a.console.live(ctx, func(ctx context.Context, show func(string) bool) {
 			for info, err := range b.Watch(ctx) {
@@ -64,18 +63,12 @@ are gone from the barrier, whatever becomes of their reader.`,
 				}
 			}
 		})()
-		if f.follow {
-			return each(ctx, s.waitLimit, func(ctx context.Context) iter.Seq2[client.Batch, error] {
-				return b.Batches(ctx, f.count, f.options(cmd)...)
-			}, printer.print)
+		if !f.follow {
+			return a.out.consume(ctx, t.once)
 		}
-		ctx, cancel := s.wait(ctx)
-		defer cancel()
-		batch, err := b.Take(ctx, f.count, f.options(cmd)...)
-		if err != nil {
-			return err
-		}
-		return printer.print(batch)
+		return a.out.consume(ctx, func(ctx context.Context) error {
+			return t.follow(ctx, func(*client.Lease) {})
+		})
 	})
 }
 
@@ -109,15 +102,14 @@ func waitingFor(tuples int, info client.BarrierInfo) string {
 
 // tuplePrinter prints values in full, for people too, since a take leaves no other copy.
 type tuplePrinter struct {
-	out                *output
-	table              *table
-	leased, deliveries bool
-	text               []byte
+	table                    *table
+	json, leased, deliveries bool
+	lines                    bytes.Buffer
 }
 
-func (a *app) newTuplePrinter(leased, setAside bool) *tuplePrinter {
-	p := &tuplePrinter{out: a.out, leased: leased, deliveries: leased || setAside}
-	p.table = a.out.table(p.columns("LEASE", "POSITION", "DELIVERIES", "INDEX", "KEY", "VALUES")...)
+func newTuplePrinter(json, leased, setAside bool) *tuplePrinter {
+	p := &tuplePrinter{json: json, leased: leased, deliveries: leased || setAside}
+	p.table = (&output{Writer: bufio.NewWriter(&p.lines)}).table(p.columns("LEASE", "POSITION", "DELIVERIES", "INDEX", "KEY", "VALUES")...)
 	return p
 }
 
@@ -132,24 +124,19 @@ func (p *tuplePrinter) columns(cells ...any) []any {
 	return cells[3:]
 }
 
-func (p *tuplePrinter) print(batch client.Batch) error {
+// text returns a line for each tuple, valid until the next call.
+func (p *tuplePrinter) text(batch client.Batch) []byte {
+	p.lines.Reset()
 	for position, tuple := range batch.Tuples {
-		if p.out.json {
-			p.text = p.appendJSON(p.text[:0], tuple, batch.Lease.Token(), position)
-			_, _ = p.out.Write(p.text) // a failed write shows at flush
+		if p.json {
+			p.lines.Write(p.appendJSON(p.lines.AvailableBuffer(), tuple, batch.Lease.Token(), position))
 			continue
 		}
-		p.text = appendValues(p.text[:0], tuple, "  ")
-		p.table.cells(p.columns(batch.Lease.Token(), position, tuple.Deliveries, tuple.Index, label(tuple.Key), printable(string(p.text)))...)
+		values := printable(string(appendValues(nil, tuple, "  ")))
+		p.table.cells(p.columns(batch.Lease.Token(), position, tuple.Deliveries, tuple.Index, label(tuple.Key), values)...)
 	}
-	err := p.table.flush()
-	switch {
-	case err == nil:
-		return nil
-	case p.leased:
-		return fmt.Errorf("%w; lease %d will give back its %s", err, batch.Lease.Token(), count(len(batch.Tuples), "tuple"))
-	}
-	return fmt.Errorf("%w; the %s taken last may be lost, which --lease prevents", err, count(len(batch.Tuples), "tuple"))
+	_ = p.table.flush() // into memory
+	return p.lines.Bytes()
 }
 
 func (p *tuplePrinter) appendJSON(text []byte, tuple client.Tuple, lease uint64, position int) []byte {

@@ -26,16 +26,19 @@ type app struct {
 	stdout  io.Writer // for another program to inherit; commands print through out
 	out     *output
 	console *console
+	// signals end the context of the command.
+	signals chan os.Signal
 	// accepted is set once the command line has passed cobra's checks.
 	accepted bool
 }
 
 // Main runs a command line, and returns the exit code.
 func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
-	ctx, stop := interruptible()
+	signals := make(chan os.Signal, 1)
+	ctx, stop := interruptible(signals)
 	defer stop()
 	console := newConsole(stderr)
-	a := &app{stdin: stdin, stdout: stdout, console: console, out: newOutput(stdout, console)}
+	a := &app{stdin: stdin, stdout: stdout, signals: signals, console: console, out: newOutput(stdout, console)}
 	root := a.root()
 	root.SetArgs(args)
 	root.SetOut(a.out)
@@ -49,7 +52,7 @@ func Main(args []string, stdin io.Reader, stdout, stderr io.Writer) int {
 	if flushErr := a.out.flush(); err == nil {
 		err = flushErr
 	}
-	return a.finish(ctx, err)
+	return a.finish(ctx, admitEffect(command, err))
 }
 
 func (a *app) root() *cobra.Command {
@@ -161,12 +164,16 @@ func (i interruption) Error() string { return i.signal.String() }
 // twice: to the process, then to its group.
 const echoWindow = time.Second
 
-// interruptible returns a context that ends at the first SIGINT or SIGTERM; a later one kills.
-// It also turns SIGPIPE into a failed write, which a command can then explain.
-func interruptible() (context.Context, func()) {
+// interruptible returns a context that ends at the first SIGINT, SIGTERM or SIGHUP, or whatever
+// else is sent to signals; a later one kills. It turns SIGPIPE into a failed write, which a command
+// can then explain: a broken connection to a node raises it too.
+func interruptible(signals chan os.Signal) (context.Context, func()) {
 	ctx, cancel := context.WithCancelCause(context.Background())
-	signals, brokenPipes := make(chan os.Signal, 1), make(chan os.Signal, 1)
+	brokenPipes := make(chan os.Signal, 1)
 	signal.Notify(signals, os.Interrupt, syscall.SIGTERM)
+	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
+		signal.Notify(signals, syscall.SIGHUP)
+	}
 	signal.Notify(brokenPipes, syscall.SIGPIPE)
 	go func() {
 		defer signal.Stop(signals)

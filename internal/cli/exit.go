@@ -32,8 +32,8 @@ const (
 const exitCodeHelp = `Exit codes:
   0  success               4  closed, empty or full       8  credentials refused
   1  any other error       5  deleted, lost or ended      9  permission denied
-  2  bad usage or input    6  unreachable or no quorum    130, 143  ended by SIGINT, SIGTERM
-  3  timed out             7  outcome unknown`
+  2  bad usage or input    6  unreachable or no quorum    128+N  ended by signal N
+  3  timed out             7  may have taken effect`
 
 func exitCode(ctx context.Context, kind fault.Kind) int {
 	var interrupted interruption

@@ -36,13 +36,23 @@ with 5 once one has failed.`,
 		if options.Task, err = claimingTask(ctx, s, g, *task); err != nil {
 			return err
 		}
-		ctx, cancel := s.wait(ctx)
-		defer cancel()
-		claim, err := g.Claim(ctx, options)
-		if err == nil {
+		return a.out.consume(ctx, func(ctx context.Context) error {
+			ctx, cancel := s.wait(ctx)
+			defer cancel()
+			claim, err := g.Claim(ctx, options)
+			if err != nil {
+				return err
+			}
 			a.printClaim(claim)
-		}
-		return err
+			if err := a.out.flush(); err != nil {
+				// That spends the attempt, as the end of the lease would, but spares the wait.
+				call, cancel := s.call(context.WithoutCancel(ctx))
+				defer cancel()
+				_ = claim.Retry(call, err.Error())
+				return fmt.Errorf("%w; node %q has spent an attempt", err, claim.Node.Name)
+			}
+			return nil
+		})
 	})
 }
 

@@ -137,18 +137,22 @@ func (a *app) listPopCommand() *cobra.Command {
 		if *wait {
 			limit, pop = s.wait, s.List(args[0]).PopWaiting
 		}
-		ctx, cancel := limit(ctx)
-		defer cancel()
-		stop := a.console.live(ctx, func(_ context.Context, show func(string) bool) { show("Waiting for an element of " + label(args[0])) })
-		value, err := pop(ctx)
-		if stop(); err != nil {
-			return err
-		}
-		a.valueResult(value, nil)
-		if err := a.out.flush(); err != nil {
-			return fmt.Errorf("%w; the element popped may be lost", err)
-		}
-		return nil
+		return a.out.consume(ctx, func(ctx context.Context) error {
+			ctx, cancel := limit(ctx)
+			defer cancel()
+			stop := a.console.live(ctx, func(_ context.Context, show func(string) bool) { show("Waiting for an element of " + label(args[0])) })
+			value, err := pop(ctx)
+			if stop(); err != nil {
+				return err
+			}
+			a.valueResult(value, nil)
+			return a.out.printOrUndo(ctx, s, func(ctx context.Context) error {
+				if _, err := s.List(args[0]).Push(ctx, value); err != nil {
+					return fmt.Errorf("%w; the element went to %s", err, a.console.rescue(append(tensorjson.Append(nil, value), '\n')))
+				}
+				return nil
+			})
+		})
 	})
 }
 

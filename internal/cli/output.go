@@ -22,18 +22,30 @@ type output struct {
 	json bool
 	// terminal says that users' bytes must not be written as they are.
 	terminal bool
+	// direct is past the buffer, for a command that must know how much was written.
+	direct      io.Writer
+	destination destination
 }
+
+// quotedBytes is the most unwritten output that an error repeats.
+const quotedBytes = 256
 
 func newOutput(stdout io.Writer, console *console) *output {
-	return &output{Writer: bufio.NewWriterSize(console.beside(stdout), 64<<10), terminal: isTerminal(stdout)}
+	o := &output{terminal: isTerminal(stdout), direct: console.beside(stdout), destination: destinationOf(stdout)}
+	o.Writer = bufio.NewWriterSize(writerFunc(func(text []byte) (int, error) {
+		written, err := o.direct.Write(text)
+		switch {
+		case err == nil:
+			return written, nil
+		case len(text) > quotedBytes:
+			return written, outputError{cause: err}
+		}
+		return written, outputError{err, string(text)}
+	}), 64<<10)
+	return o
 }
 
-func (o *output) flush() error {
-	if err := o.Flush(); err != nil {
-		return fmt.Errorf("cannot write to standard output: %w", err)
-	}
-	return nil
-}
+func (o *output) flush() error { return o.Flush() }
 
 // object prints a line of JSON.
 func (o *output) object(value any) {

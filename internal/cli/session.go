@@ -4,7 +4,9 @@ import (
 	"context"
 	"errors"
 	"iter"
+	"os/signal"
 	"strings"
+	"syscall"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -33,6 +35,7 @@ func (a *app) clientCommand(cmd *cobra.Command, run func(ctx context.Context, s 
 	shareEnv(flags, "endpoints", "timeout")
 	declareCredentials(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
+		signal.Notify(a.signals, syscall.SIGQUIT) // a node keeps it for a dump of its stacks
 		s, err := connect(cmd, client.WithLogger(a.logger()))
 		if err != nil {
 			return err

@@ -139,14 +139,17 @@ func (a *app) arrive(ctx context.Context, s *session, point *client.SyncPoint, f
 		a.out.result(map[string]any{"round": round}, "Round %d released.", round)
 		return nil
 	}
-	call, cancel := s.call(ctx)
+	call, cancel := s.call(context.WithoutCancel(ctx)) // a party that has been counted stays for the values
 	defer cancel()
 	parties, err := point.Values(call, round)
+	if err != nil {
+		return tookEffect("cannot read the values of round %d: %v", round, err)
+	}
 	table := a.out.table("ID", "VALUE")
 	for _, party := range parties {
 		_ = table.row(map[string]any{"round": round, "id": party.ID, "value": bytesJSON(party.Value)}, label(party.ID), label(string(party.Value)))
 	}
-	return cmp.Or(err, table.flush())
+	return table.flush()
 }
 
 func bytesJSON(value []byte) json.RawMessage { return tensorjson.AppendString(nil, value) }

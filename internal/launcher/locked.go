@@ -18,14 +18,14 @@ import (
 const longestLockGrace = 5 * time.Second
 
 // RunLocked runs a command under the lock that acquire returns, and releases it once nothing of the
-// command is left. SIGINT and SIGTERM must end acquire.
+// command is left. SIGINT, SIGTERM, SIGHUP and SIGQUIT must end acquire.
 func RunLocked(acquire func() (*client.Lock, error), lease time.Duration, command supervise.Command) error {
 	if _, err := exec.LookPath(command.Args[0]); err != nil {
 		return &ExitError{exitCannotRun, fault.Invalid.Errorf("cannot run the command: %v", err)}
 	}
 	signals := make(chan os.Signal, 8)
 	defer signal.Stop(signals)
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT) // now, or one could be lost as the lock is granted
+	notifyOfEndings(signals) // now, or one could be lost as the lock is granted
 	lock, err := acquire()
 	if err != nil {
 		return err

@@ -33,7 +33,12 @@ func (l *launcher) relaySignals() (stop func()) {
 
 // notifyOfRelayed catches the signals that are meant for the command.
 func notifyOfRelayed(signals chan<- os.Signal) {
-	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT, syscall.SIGUSR1, syscall.SIGUSR2)
+	notifyOfEndings(signals)
+	signal.Notify(signals, syscall.SIGUSR1, syscall.SIGUSR2)
+}
+
+func notifyOfEndings(signals chan<- os.Signal) {
+	signal.Notify(signals, syscall.SIGTERM, syscall.SIGINT, syscall.SIGQUIT)
 	if !signal.Ignored(syscall.SIGHUP) { // as it is under nohup
 		signal.Notify(signals, syscall.SIGHUP)
 	}
