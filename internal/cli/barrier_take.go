@@ -11,11 +11,12 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/tensorjson"
 )
 
 type takeFlags struct {
-	count                        int
+	count, maxUnsettled          int
 	smallBatch, follow, setAside bool
 	lease, maxWait               duration
 	maxBytes                     byteSize
@@ -43,11 +44,15 @@ printed without --lease are gone from the barrier, whatever becomes of their rea
 	flags.Var(&f.maxWait, "max-wait", "after this long, which may be 0, accept however many are ready")
 	flags.Var(&f.maxBytes, "max-bytes", "accept fewer, but at least one, to keep keys and values within this size")
 	flags.BoolVar(&f.follow, "follow", false, "go on until the barrier is closed and drained")
+	flags.IntVar(&f.maxUnsettled, "max-unsettled", defaultMaxUnsettled, "with --follow and --lease into a pipe, the most batches that its reader may hold at once")
 	flags.BoolVar(&f.setAside, "set-aside", false, "take up to COUNT of the tuples that reached the delivery limit; never waits")
 	for _, other := range []string{"allow-small-batch", "lease", "max-wait", "max-bytes", "follow"} {
 		cmd.MarkFlagsMutuallyExclusive("set-aside", other)
 	}
 	return a.onBarrier(cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
+		if f.maxUnsettled < 1 {
+			return fault.Invalid.Errorf("--max-unsettled is %d; it must be at least 1", f.maxUnsettled)
+		}
 		leased := cmd.Flag("lease").Changed
 		t := &taker{
 			session: s, out: a.out, console: a.console, barrier: b, count: f.count, options: f.options(cmd),
@@ -67,7 +72,12 @@ printed without --lease are gone from the barrier, whatever becomes of their rea
 			return a.out.consume(ctx, t.once)
 		}
 		return a.out.consume(ctx, func(ctx context.Context) error {
-			return t.follow(ctx, func(*client.Lease) {})
+			if !leased || !a.out.destination.hasReader() {
+				return t.follow(ctx, func(*client.Lease) {})
+			}
+			p := &pacer{destination: a.out.destination, duration: time.Duration(f.lease), most: f.maxUnsettled}
+			go p.run(ctx)
+			return t.follow(ctx, func(lease *client.Lease) { p.follow(ctx, lease) })
 		})
 	})
 }
