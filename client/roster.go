@@ -6,6 +6,7 @@ import (
 	"iter"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
@@ -149,6 +150,20 @@ func (j *Job) Tasks(ctx context.Context) iter.Seq2[TaskInfo, error] {
 			&pb.ListTasksRequest{Job: j.name, PageToken: token})
 		return response.GetTasks(), response.GetNextPageToken(), err
 	})
+}
+
+// TaskInfo returns the latest task of a name, which may have departed. It fails with [ErrNotFound] if there is none.
+func (j *Job) TaskInfo(ctx context.Context, name string) (TaskInfo, error) {
+	// A page's token is the name of its first task.
+	response, err := invoke[pb.ListTasksResponse](ctx, j.client, pb.JobService_ListTasks_FullMethodName,
+		&pb.ListTasksRequest{Job: j.name, PageToken: name, PageSize: 1})
+	if err != nil {
+		return TaskInfo{}, err
+	}
+	if tasks := response.GetTasks(); len(tasks) > 0 && tasks[0].GetName() == name {
+		return taskInfo(tasks[0]), nil
+	}
+	return TaskInfo{}, publicError(fault.NotFound.Errorf("job %q has no task %.300q", j.name, name))
 }
 
 // Roster is the members of a generation.

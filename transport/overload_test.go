@@ -88,28 +88,35 @@ func (c *stallingConn) Write(p []byte) (int, error) {
 	return c.Conn.Write(p)
 }
 
+// stallRequests sends large requests, of which only 14 MiB ever arrive, until ctx ends.
+func stallRequests(ctx context.Context, t *testing.T, address string, count int) <-chan error {
+	t.Helper()
+	bulky := &pb.InsertRequest{Name: "absent", Values: &pb.TensorBatch{Data: make([]byte, 16<<20)}}
+	outcomes := make(chan error, count)
+	for range count {
+		conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()),
+			grpc.WithContextDialer(func(dialing context.Context, address string) (net.Conn, error) {
+				raw, err := new(net.Dialer).DialContext(dialing, "tcp", address)
+				return &stallingConn{raw, 14 << 20, ctx.Done()}, err
+			}))
+		check(t, err)
+		t.Cleanup(func() { _ = conn.Close() })
+		go func() {
+			_, err := pb.NewBarrierServiceClient(conn).Insert(ctx, bulky)
+			outcomes <- err
+		}()
+	}
+	return outcomes
+}
+
 func TestRequestsPastTheQueuedBytesAreRefusedAndSmallOnesServed(t *testing.T) {
 	t.Parallel()
 	nodes := testcluster.Start(t, 1, leastMemory)
 	ctx, address := testcluster.Context(t), nodes.Endpoints()[0]
-	bulky := &pb.InsertRequest{Name: "absent", Values: &pb.TensorBatch{Data: make([]byte, 16<<20)}}
-	// Three of these are more than the node takes, and none ever arrives whole.
+	// Three of these are more than the node takes.
 	sending, hangUp := context.WithCancel(ctx)
 	defer hangUp()
-	outcomes := make(chan error, 3)
-	for range 3 {
-		conn, err := grpc.NewClient("passthrough:///"+address, grpc.WithTransportCredentials(insecure.NewCredentials()),
-			grpc.WithContextDialer(func(ctx context.Context, address string) (net.Conn, error) {
-				raw, err := new(net.Dialer).DialContext(ctx, "tcp", address)
-				return &stallingConn{raw, 14 << 20, sending.Done()}, err
-			}))
-		check(t, err)
-		defer conn.Close()
-		go func() {
-			_, err := pb.NewBarrierServiceClient(conn).Insert(sending, bulky)
-			outcomes <- err
-		}()
-	}
+	outcomes := stallRequests(sending, t, address, 3)
 	wantCode(t, <-outcomes, codes.ResourceExhausted, "bytes of queued requests")
 	store := nodes.Client(t).Job("j").Store(0)
 	check(t, store.Set(ctx, "small", []byte("fits")))

@@ -24,6 +24,7 @@ import (
 	"github.com/dfnode/dfnode/internal/admission"
 	"github.com/dfnode/dfnode/internal/caller"
 	"github.com/dfnode/dfnode/internal/dial"
+	"github.com/dfnode/dfnode/internal/peerpb"
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
@@ -74,7 +75,9 @@ func Start(cfg cluster.Config) (*Server, error) {
 	s.http.Handler = node.Guard().HTTPHandler(s.http.Handler)
 
 	node.RegisterPeerService(s.grpc)
-	pb.RegisterStreamServiceServer(s.grpc, streamService{draining: s.draining, router: s.router, gate: gate})
+	streams := streamService{draining: s.draining, router: s.router, gate: gate}
+	pb.RegisterStreamServiceServer(s.grpc, streams)
+	peerpb.RegisterForwardServiceServer(s.grpc, forwardService{streams: streams})
 	pb.RegisterClusterServiceServer(gatedRegistrar{s.grpc, gate.AdmitOperator}, clusterService{node: node, router: s.router})
 	pb.RegisterSnapshotServiceServer(s.grpc, snapshotService{router: s.router, gate: gate})
 	s.registerUnary()
@@ -105,7 +108,7 @@ func listen(address string) (grpcListener, httpListener net.Listener, err error)
 
 func newGRPCServer(security []grpc.ServerOption) *grpc.Server {
 	return grpc.NewServer(append(security,
-		grpc.ForceServerCodecV2(wire.Codec{}),
+		grpc.ForceServerCodecV2(admission.Codec{CodecV2: wire.Codec{}}),
 		grpc.MaxRecvMsgSize(wire.MaxStreamRequestBytes),
 		grpc.StaticStreamWindowSize(dial.Window),
 		grpc.StaticConnWindowSize(dial.ConnWindow),

@@ -23,14 +23,50 @@ type streamService struct {
 	gate     *admission.Gate
 }
 
-// Stream joins a client's stream to the leader. A client that has finished sending still gets its
-// replies, until it hangs up.
+// downstream is the client's side of a stream, with its messages counted by the gate.
+type downstream interface {
+	// receive returns a request that counts until release.
+	receive() (*pb.StreamRequest, error)
+	release()
+	send(*pb.StreamResponse) error
+}
+
+// direct is a stream on the client's own connection.
+type direct struct {
+	client pb.StreamService_StreamServer
+	pass   *admission.Pass
+}
+
+func (d direct) receive() (*pb.StreamRequest, error) {
+	request, err := d.client.Recv()
+	if err != nil {
+		return nil, err
+	}
+	return request, d.pass.Keep(proto.Size(request))
+}
+
+func (d direct) release() { d.pass.Release() }
+
+func (d direct) send(response *pb.StreamResponse) error {
+	counted, err := d.pass.Send(response, replyBytes(response), true)
+	if err != nil {
+		return err
+	}
+	return d.client.SendMsg(counted)
+}
+
 func (s streamService) Stream(client pb.StreamService_StreamServer) error {
 	pass, ctx, err := s.gate.Admit(client.Context())
 	if err != nil {
 		return err
 	}
 	defer pass.Close()
+	return s.join(ctx, direct{client, pass})
+}
+
+// join joins a client's stream to the leader. A client that has finished sending still gets its
+// replies, until it hangs up.
+func (s streamService) join(ctx context.Context, client downstream) error {
 	ctx, end := context.WithCancelCause(ctx)
 	defer end(nil)
 	defer context.AfterFunc(s.draining, func() { end(errDraining) })()
@@ -45,15 +81,12 @@ func (s streamService) Stream(client pb.StreamService_StreamServer) error {
 		})
 	}
 	go func() {
-		if err := passRequests(client, pass, upstream); err != nil {
+		if err := passRequests(client, upstream); err != nil {
 			end(err)
 		}
 	}()
 	for response := (&pb.StreamResponse{Leader: leader}); ; {
-		if err := pass.Send(replyBytes(response), true); err != nil {
-			return err
-		}
-		if err := client.Send(response); err != nil {
+		if err := client.send(response); err != nil {
 			return err
 		}
 		if response, err = upstream.Recv(); err != nil {
@@ -63,20 +96,17 @@ func (s streamService) Stream(client pb.StreamService_StreamServer) error {
 }
 
 // passRequests returns nil when the client has finished, or the leader's side has ended and will say why.
-func passRequests(client pb.StreamService_StreamServer, pass *admission.Pass, upstream wire.Stream) error {
-	defer pass.Release()
+func passRequests(client downstream, upstream wire.Stream) error {
+	defer client.release()
 	for {
-		request, err := client.Recv()
+		request, err := client.receive()
 		if errors.Is(err, io.EOF) {
 			return nil
-		}
-		if err == nil {
-			err = pass.Keep(proto.Size(request))
 		}
 		if err != nil || upstream.Send(request) != nil {
 			return err
 		}
-		pass.Release()
+		client.release()
 	}
 }
 

@@ -57,13 +57,10 @@ func (s *Server) unaryHandler(path string) grpc.MethodHandler {
 		if err != nil {
 			return nil, fault.From(err)
 		}
-		// A write has taken effect, and its answer cannot be asked for again.
-		if err := pass.Send(len(answer), wire.IsRead(path)); err != nil {
-			return nil, err
-		}
 		var response emptypb.Empty
 		response.ProtoReflect().SetUnknown(permit.Complete(answer))
-		return &response, nil
+		// A write has taken effect, and its answer cannot be asked for again.
+		return pass.Send(&response, len(answer), wire.IsRead(path))
 	}
 }
 

@@ -93,6 +93,12 @@ def crash() -> None:
     say("finished")
 
 
+def pause() -> None:
+    gate.wait("go on")
+    global_state.client.wait_at_barrier("after the pause", FOREVER_MS)
+    once()
+
+
 def once() -> None:
     say(f"sum {psum(jax.devices())}")
 
@@ -103,6 +109,7 @@ else:
     jax.distributed.initialize(
         num_processes=int(os.environ["WORLD_SIZE"]),
         process_id=int(os.environ["RANK"]),
+        initialization_timeout=int(os.environ.get("INITIALIZATION_TIMEOUT", 300)),
         heartbeat_timeout_seconds=int(os.environ.get("HEARTBEAT_TIMEOUT", 100)),
     )
 globals()[sys.argv[1]]()

@@ -16,6 +16,31 @@ func inBothFormats(t *testing.T, nodes int, test func(*lab)) {
 	}
 }
 
+// jax starts a process at a gateway.
+func (l *lab) jax(address string, rank, size int, action string, env ...string) *process {
+	return l.start(append(env, "JAX_COORDINATOR_ADDRESS="+address, "JAX_COORDINATOR_BIND_ADDRESS=127.0.0.1:0",
+		fmt.Sprint("WORLD_SIZE=", size), fmt.Sprint("RANK=", rank)), l.python, "jax_job.py", action)
+}
+
+func TestAStrayJAXProcessIsRefusedUntilTheRunIsOver(t *testing.T) {
+	inBothFormats(t, 1, func(l *lab) {
+		a, _ := l.gateway("xla", "--size=2")
+		b, _ := l.gateway("xla", "--size=2")
+		running := []*process{l.jax(a, 0, 2, "pause"), l.jax(b, 1, 2, "pause")}
+		running[0].await("at gate go on")
+		patient := l.jax(a, 1, 2, "once")
+		for _, stray := range []*process{l.jax(a, 0, 2, "once", "INITIALIZATION_TIMEOUT=5"), l.jax(b, 0, 2, "once", "INITIALIZATION_TIMEOUT=5")} {
+			<-stray.await("process 0 is registered already").done
+		}
+		l.open("go on")
+		for _, rank := range running {
+			rank.succeeds("sum 3\n")
+		}
+		l.jax(b, 0, 2, "once").succeeds("sum 3\n")
+		patient.succeeds("sum 3\n")
+	})
+}
+
 func TestJAXSumsWhileEachNodeIsKilled(t *testing.T) {
 	inBothFormats(t, 3, func(l *lab) {
 		l.sumWhileEachNodeIsKilled(
@@ -32,10 +57,7 @@ func TestRecoverableJAXGoesOnWithoutProcessZeroAndItsGateway(t *testing.T) {
 		address, _ := l.gateway("xla", flags...)
 		var ranks []*process
 		for rank, address := range []string{doomedAddress, address, address} {
-			ranks = append(ranks, l.start([]string{
-				"JAX_COORDINATOR_ADDRESS=" + address, "JAX_COORDINATOR_BIND_ADDRESS=127.0.0.1:0",
-				"WORLD_SIZE=3", fmt.Sprint("RANK=", rank), "HEARTBEAT_TIMEOUT=10",
-			}, l.python, "jax_job.py", "recover"))
+			ranks = append(ranks, l.jax(address, rank, 3, "recover", "HEARTBEAT_TIMEOUT=10"))
 		}
 		for _, rank := range ranks {
 			rank.await("at gate kill")

@@ -3,7 +3,6 @@ package admission
 import (
 	"net"
 	"sync"
-	"time"
 )
 
 const (
@@ -29,37 +28,35 @@ func (l listener) Accept() (net.Conn, error) {
 		if err != nil {
 			return nil, err
 		}
-		if c := (&conn{Conn: raw, gate: l.gate}); l.gate.add(c) {
-			return c, nil
+		if l.gate.conns.Add(1) <= 2*l.gate.maxStreams+spare {
+			return l.gate.watch(raw), nil
 		}
+		l.gate.conns.Add(-1)
 		l.gate.refusals.Add(1)
 		_ = raw.Close()
 	}
 }
 
-func (g *Gate) add(c *conn) bool {
-	g.mu.Lock()
-	defer g.mu.Unlock()
-	if int64(len(g.conns)) >= 2*g.maxStreams+spare {
-		return false
-	}
-	g.conns[c] = struct{}{}
-	return true
+func (g *Gate) watch(raw net.Conn) *conn {
+	c := &conn{Conn: raw, gate: g}
+	c.replies = g.newOutbox(func() {
+		g.refusals.Add(1)
+		_ = c.Close()
+	})
+	return c
 }
 
 // conn counts the bytes that gRPC holds for one connection.
 type conn struct {
 	net.Conn
-	gate *Gate
+	gate    *Gate
+	replies *outbox
 
-	mu        sync.Mutex
-	closed    bool
-	receivers map[*Pass]struct{}
-	held      int64 // read, and not yet handed to a receiver
-	owed      int64 // sent by a handler, and not yet written
-	// What has been written since progress was last noted, and when that was.
-	written  int64
-	progress time.Time
+	mu     sync.Mutex
+	closed bool
+	// The RPCs that may yet receive: those that answer for the connection, and those that answer for themselves.
+	receivers, forwarded map[*Pass]struct{}
+	held                 int64 // read, and not yet handed to one of them
 }
 
 // localAddr is how a handler finds its connection.
@@ -76,11 +73,16 @@ func (c *conn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if len(c.receivers) == 0 || c.closed {
+	if !c.receiving() || c.closed {
 		return n, err
 	}
 	c.held += int64(n)
-	if g := c.gate; g.overfull(g.inbound.Add(int64(n)), c.held) {
+	g := c.gate
+	total := g.inbound.Add(int64(n))
+	if total > 2*g.maxBytes && c.held > small {
+		c.shedForwarded()
+	}
+	if len(c.receivers) > 0 && g.overfull(total, c.held) {
 		cause := g.refuseRequests()
 		for pass := range c.receivers {
 			pass.shed(cause)
@@ -90,6 +92,14 @@ func (c *conn) Read(p []byte) (int, error) {
 	}
 	return n, err
 }
+
+func (c *conn) Write(p []byte) (int, error) {
+	n, err := c.Conn.Write(p)
+	c.replies.wrote(n)
+	return n, err
+}
+
+func (c *conn) receiving() bool { return len(c.receivers)+len(c.forwarded) > 0 }
 
 func (c *conn) release(bytes int64) (released int64) {
 	bytes = min(bytes, c.held)
@@ -116,19 +126,19 @@ func (c *conn) listen(p *Pass) {
 func (c *conn) unlisten(p *Pass) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	if delete(c.receivers, p); len(c.receivers) == 0 {
+	if delete(c.receivers, p); !c.receiving() {
 		c.release(c.held)
 	}
 }
 
 func (c *conn) Close() error {
-	c.gate.mu.Lock()
-	delete(c.gate.conns, c)
-	c.gate.mu.Unlock()
+	c.replies.close()
 	c.mu.Lock()
+	if !c.closed {
+		c.gate.conns.Add(-1)
+	}
 	c.closed = true
 	c.release(c.held)
-	c.settle(c.owed)
 	c.mu.Unlock()
 	return c.Conn.Close()
 }

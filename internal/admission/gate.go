@@ -11,6 +11,8 @@ import (
 	"sync/atomic"
 	"time"
 
+	"google.golang.org/grpc"
+	"google.golang.org/grpc/encoding"
 	"google.golang.org/grpc/peer"
 
 	"github.com/dfnode/dfnode/internal/fault"
@@ -24,18 +26,18 @@ const small = 64 << 10
 type Gate struct {
 	maxStreams, maxBytes int64
 
-	streams, healthCalls, clusterCalls, inbound, outbound, refusals atomic.Int64
+	conns, streams, healthCalls, clusterCalls, inbound, outbound, refusals atomic.Int64
 	// turn is held by the first in line for room to send.
 	turn chan struct{}
 
-	mu    sync.Mutex
-	conns map[*conn]struct{}
-	swept time.Time // when stalled connections were last looked for
+	mu       sync.Mutex
+	outboxes map[*outbox]struct{}
+	swept    time.Time // when stalled readers were last looked for
 }
 
 // NewGate returns a gate for so many streams, and so many bytes in each direction.
 func NewGate(maxStreams int, maxBytes int64) *Gate {
-	return &Gate{maxStreams: int64(maxStreams), maxBytes: maxBytes, turn: make(chan struct{}, 1), conns: map[*conn]struct{}{}}
+	return &Gate{maxStreams: int64(maxStreams), maxBytes: maxBytes, turn: make(chan struct{}, 1), outboxes: map[*outbox]struct{}{}}
 }
 
 // Usage is a gate's load beside its limits.
@@ -65,9 +67,6 @@ type Pass struct {
 	shed  context.CancelCauseFunc
 	// kept is the size of the request in hand, and reserved that of the reply being made.
 	kept, reserved atomic.Int64
-	// unsent holds the sizes of the last two replies, which is as many as gRPC can hold back.
-	unsent    [2]int64
-	cancelled <-chan struct{}
 }
 
 type passKey struct{}
@@ -75,28 +74,32 @@ type passKey struct{}
 // Admit lets in the RPC that ctx belongs to, which must have come through Listen. The context that it
 // returns ends, with the cause, if the connection sends more than the node has room for.
 func (g *Gate) Admit(ctx context.Context) (*Pass, context.Context, error) {
-	return g.admit(ctx, &g.streams, g.maxStreams, "streams and calls at once (--max-streams)")
+	return g.admit(ctx, &g.streams, g.maxStreams, streamsAtOnce, (*conn).listen)
 }
+
+const streamsAtOnce = "streams and calls at once (--max-streams)"
 
 // AdmitHealth is Admit with a room of its own. Health calls need no credentials, and so must not take anyone else's.
 func (g *Gate) AdmitHealth(ctx context.Context) (*Pass, context.Context, error) {
-	return g.admit(ctx, &g.healthCalls, spare, "health calls at once")
+	return g.admit(ctx, &g.healthCalls, spare, "health calls at once", (*conn).listen)
 }
 
 // AdmitOperator is Admit with a room of its own, so that a node that is full of clients can still be looked at.
 func (g *Gate) AdmitOperator(ctx context.Context) (*Pass, context.Context, error) {
-	return g.admit(ctx, &g.clusterCalls, spare, "cluster calls at once")
+	return g.admit(ctx, &g.clusterCalls, spare, "cluster calls at once", (*conn).listen)
 }
 
-func (g *Gate) admit(ctx context.Context, among *atomic.Int64, limit int64, of string) (*Pass, context.Context, error) {
+func (g *Gate) admit(ctx context.Context, among *atomic.Int64, limit int64, of string, listen func(*conn, *Pass)) (*Pass, context.Context, error) {
 	if among.Add(1) > limit {
 		among.Add(-1)
 		return nil, nil, g.refuse(limit, of)
 	}
+	// A compressed reply would be a copy that nothing counts. This fails only once headers are sent.
+	_ = grpc.SetSendCompressor(ctx, encoding.Identity)
 	from, _ := peer.FromContext(ctx)
-	p := &Pass{gate: g, among: among, conn: from.LocalAddr.(localAddr).conn, cancelled: ctx.Done()}
+	p := &Pass{gate: g, among: among, conn: from.LocalAddr.(localAddr).conn}
 	ctx, p.shed = context.WithCancelCause(context.WithValue(ctx, passKey{}, p))
-	p.conn.listen(p)
+	listen(p.conn, p)
 	return p, ctx, nil
 }
 
@@ -132,9 +135,4 @@ func (p *Pass) Close() {
 	p.Release()
 	p.gate.outbound.Add(-p.reserved.Swap(0))
 	p.among.Add(-1)
-	select {
-	case <-p.cancelled: // gRPC has dropped what it had not written
-		p.conn.forgive(p.unsent[0] + p.unsent[1])
-	default:
-	}
 }

@@ -10,10 +10,7 @@ import (
 )
 
 const (
-	// A connection that reads less than leastProgress in stallLimit has stopped reading.
-	leastProgress = 128 << 10
-	stallLimit    = time.Second
-	// roomPoll is how often the first in line looks for room, and sweepInterval for stalled connections.
+	// roomPoll is how often the first in line looks for room, and sweepInterval for stalled readers.
 	roomPoll      = time.Millisecond
 	sweepInterval = 100 * time.Millisecond
 )
@@ -54,76 +51,45 @@ func (g *Gate) awaitRoom(ctx context.Context, size int64) error {
 	}
 }
 
-// dropStalled closes the connections that hold replies and do not read. They could not be told why.
+// dropStalled gets rid of those who hold replies and do not read. A connection could not be told why.
 func (g *Gate) dropStalled() {
 	g.mu.Lock()
-	var conns []*conn
+	var outboxes []*outbox
 	if time.Since(g.swept) > sweepInterval {
-		conns, g.swept = slices.Collect(maps.Keys(g.conns)), time.Now()
+		outboxes, g.swept = slices.Collect(maps.Keys(g.outboxes)), time.Now()
 	}
 	g.mu.Unlock()
-	for _, c := range conns {
-		c.mu.Lock()
-		stalled := c.owed > small && time.Since(c.progress) > stallLimit
-		c.mu.Unlock()
-		if stalled {
-			g.refusals.Add(1)
-			_ = c.Close()
+	for _, o := range outboxes {
+		if o.stalled() {
+			o.drop()
 		}
 	}
 }
 
-// Send counts a reply until the connection has written it. One that was not reserved exists already;
-// if the node is far past its limit and the client can ask again, it is refused.
-func (p *Pass) Send(size int, repeatable bool) error {
+func (g *Gate) refuseReplies() error { return g.refuse(g.maxBytes, "bytes of unread replies") }
+
+// Send returns what to give gRPC for a reply of this size, which counts until it is written or dropped;
+// see [Codec].
+func (p *Pass) Send(reply any, size int, repeatable bool) (any, error) {
+	gone, err := p.count(p.conn.replies, size, repeatable)
+	if gone == nil {
+		return reply, err
+	}
+	return countedReply{reply, gone}, nil
+}
+
+// count puts a reply in an outbox, unless it is small. One that was not reserved exists already; if the
+// node is far past its limit and the client can ask again, it is refused.
+func (p *Pass) count(to *outbox, size int, repeatable bool) (gone func(), _ error) {
 	g, reserved := p.gate, p.reserved.Swap(0)
 	defer g.outbound.Add(-reserved)
-	if p.unsent = [2]int64{p.unsent[1], 0}; size <= small {
-		return nil
+	if size <= small {
+		return nil, nil
 	}
 	if reserved == 0 && g.outbound.Load() > g.maxBytes/2 {
 		if g.dropStalled(); repeatable && g.outbound.Load() > 2*g.maxBytes {
-			return g.refuse(g.maxBytes, "bytes of unread replies")
+			return nil, g.refuseReplies()
 		}
 	}
-	p.unsent[1] = int64(size)
-	p.conn.owe(int64(size))
-	return nil
-}
-
-func (c *conn) forgive(bytes int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.settle(min(bytes, c.owed))
-}
-
-func (c *conn) owe(bytes int64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.closed {
-		return
-	}
-	if c.owed == 0 {
-		c.written, c.progress = 0, time.Now()
-	}
-	c.owed += bytes
-	c.gate.outbound.Add(bytes)
-}
-
-func (c *conn) settle(bytes int64) {
-	c.owed -= bytes
-	c.gate.outbound.Add(-bytes)
-}
-
-func (c *conn) Write(p []byte) (int, error) {
-	n, err := c.Conn.Write(p)
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	if c.owed > 0 {
-		c.settle(min(int64(n), c.owed))
-		if c.written += int64(n); c.written >= leastProgress {
-			c.written, c.progress = 0, time.Now()
-		}
-	}
-	return n, err
+	return to.owe(int64(size)), nil
 }

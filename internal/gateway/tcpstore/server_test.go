@@ -168,6 +168,16 @@ func testBarrier(a, b gateway) {
 		first.expect(ready)
 	}
 	first.send(opBarrier, "/b", 9, opCancelWait, opGet, "/b", opNumKeys).expect(canceled, "5", 1)
+
+	// The key is used again at once, and then an add skips the size.
+	first.send(opBarrier, "/again", 2)
+	a.awaitWait(`[barrier "/again"]`)
+	second.send(opBarrier, "/again", 2, opDelete, "/again", opBarrier, "/again", 2).expect(ready, 1)
+	first.expect(ready)
+	b.awaitWait(`[barrier "/again"]`)
+	first.send(opAdd, "/again", 1, opBarrier, "/again", 2).expect(2, ready)
+	second.expect(ready)
+	first.send(opSet, "/text", "last", opBarrier, "/text", 2).expectHangUp()
 }
 
 func testLargeBatch(a, _ gateway) {

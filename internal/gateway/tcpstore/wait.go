@@ -16,8 +16,6 @@ const (
 	// maxTracked is how many missing keys are ticked off as each appears, which takes a read for each.
 	// More than that must exist all at once.
 	maxTracked = 256
-	// releasePrefix and a barrier's key and size mark that it has had its last arrival.
-	releasePrefix = "tcpstore-released:"
 )
 
 // waits are a connection's parked requests. Only the connection's own goroutine calls its methods.
@@ -102,29 +100,6 @@ func (c *connection) waitForKey(key string) error {
 		if err == nil {
 			seen.entry.Store(&entries[0])
 		}
-		return err
-	})
-}
-
-// barrier counts arrivals in a key, as PyTorch does. The store cannot wait for a sum, so those that
-// come early wait for a mark, which every arrival clears and the last one sets.
-func (c *connection) barrier(key string, size int64) error {
-	mark := fmt.Sprint(releasePrefix, storeKey(key), " ", size)
-	results, err := c.store.Update(c.ctx,
-		client.StoreOperation{Action: client.OpAddLenient, Key: storeKey(key), Delta: 1}, client.StoreOperation{Action: client.OpDelete, Key: mark})
-	if err != nil {
-		return err
-	}
-	if results[0].Number >= size {
-		if err := c.start(client.StoreOperation{Action: client.OpSet, Key: mark}); err != nil {
-			return err
-		}
-		c.send(c.ctx, c.written, []byte{replyReady})
-		return nil
-	}
-	return c.park(func(ctx context.Context) error {
-		defer c.process.Await(activity.Barrier, key)()
-		_, err := c.store.Get(ctx, mark)
 		return err
 	})
 }

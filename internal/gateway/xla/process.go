@@ -171,6 +171,9 @@ func (p *process) join() (*worker.Generation, error) {
 		HeartbeatsOnly: true, Logger: p.Logger,
 	}
 	for {
+		if err := p.checkRankIsFree(); err != nil {
+			return nil, err
+		}
 		task, err := worker.Join(p.ctx, p.Client, config)
 		if err != nil {
 			return nil, err
@@ -184,6 +187,26 @@ func (p *process) join() (*worker.Generation, error) {
 			return nil, err
 		}
 	}
+}
+
+// checkRankIsFree spares a process at another gateway, which joining under its name would fence. The client
+// tries again, so it gets in once a holder that is lost has been evicted.
+func (p *process) checkRankIsFree() error {
+	job := p.Client.Job(p.Job)
+	holder, err := job.TaskInfo(p.ctx, taskName(p.rank))
+	switch {
+	case errors.Is(err, client.ErrNotFound):
+		return nil
+	case err != nil:
+		return err
+	case !holder.State.Live() || holder.State == client.TaskFinished || holder.Incarnation == p.incarnation:
+		return nil
+	case holder.Placement != nil: // a process does not outlive its run
+		if info, err := job.Info(p.ctx); err != nil || info.State != client.JobRunning {
+			return err
+		}
+	}
+	return aborted.Errorf("process %d is registered already, on %q", p.rank, holder.Host)
 }
 
 // meet passes over a generation that has a task from an earlier run, since that one never arrives.

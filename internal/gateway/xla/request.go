@@ -19,7 +19,7 @@ const (
 type request struct {
 	method string
 	legacy bool
-	// The caller is known by its incarnation, or else by its task, or else by its connection.
+	// The caller is known by its incarnation, or else by its connection. Anyone can name a task.
 	incarnation, service uint64
 	task                 *pb.LegacyTask
 

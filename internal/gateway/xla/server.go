@@ -188,8 +188,6 @@ func (s *Server) caller(ctx context.Context, r request) (*process, error) {
 	p := linkOf(ctx).process
 	if r.incarnation != 0 {
 		p = s.byIncarnation[r.incarnation]
-	} else if r.task != nil {
-		p = s.byRank[int(r.task.GetRank())]
 	}
 	var service uint64
 	if p != nil && closed(p.ready) {

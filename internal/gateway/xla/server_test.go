@@ -9,6 +9,7 @@ import (
 
 	"google.golang.org/grpc/codes"
 
+	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/gateway/activity"
 	pb "github.com/dfnode/dfnode/internal/gateway/xla/xlapb"
 	"github.com/dfnode/dfnode/internal/testcluster"
@@ -20,7 +21,7 @@ func TestProtocol(t *testing.T) {
 	for name, test := range map[string]func(start func(Config) gateway){
 		"store": testStore, "barriers": testBarriers, "failed barriers": testFailedBarriers, "registration": testRegistration,
 		"versions": testVersions, "legacy": testLegacy, "death": testDeath, "silence": testSilence, "recovery": testRecovery,
-		"lost gateway": testLostGateway, "drain": testDrain, "reports": testReports,
+		"strays": testStrays, "leftovers": testLeftovers, "lost gateway": testLostGateway, "drain": testDrain, "reports": testReports,
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
@@ -102,6 +103,66 @@ func testRegistration(start func(Config) gateway) {
 	p[0].caller.Service++
 	p[0].plain("Heartbeat").fails(codes.Internal).carries("ServiceMismatchError", service)
 	g.dial(1).key("GetKeyValue", "k").fails(codes.Internal, "not registered")
+}
+
+func testStrays(start func(Config) gateway) {
+	a, b := start(Config{Size: 2}), start(Config{Size: 2})
+	intrude := func(rank int) {
+		for _, g := range []gateway{a, b} {
+			stray, task := g.dial(rank), &pb.LegacyTask{Job: "jax_worker", Rank: int32(rank)}
+			stray.register().fails(codes.Aborted, "registered already")
+			stray.plain("ShutdownTask").fails(codes.Internal, "not registered")
+			stray.call(legacyService+"ShutdownTask", &pb.LegacyPlainRequest{Task: task}).fails(codes.Internal, "not registered")
+			_ = stray.Close()
+		}
+	}
+	p := []*peer{a.dial(0), b.dial(1)}
+	early := p[0].register()
+	testcluster.Until(a.t, "process 0 has joined", func() bool {
+		_, err := a.Client.Job(a.Job).TaskInfo(a.t.Context(), "process-0")
+		return err == nil
+	})
+	intrude(0)
+	var service pb.Service
+	p[1].register().ok(&service)
+	early.gives(&service)
+	for rank := range p {
+		p[rank].caller.Service = service.GetIncarnation()
+		intrude(rank)
+	}
+	for _, call := range each(p, func(p *peer) *call { return p.barrier("unharmed", 0, 0) }) {
+		call.ok()
+	}
+	shutDown(p...)
+}
+
+// The task of a gateway that was killed stays until it is evicted, here for an hour.
+func testLeftovers(start func(Config) gateway) {
+	g := start(Config{Size: 2, HeartbeatTimeout: time.Hour})
+	ctx, job := g.t.Context(), g.Client.Job(g.Job)
+	if _, err := job.Join(ctx, client.TaskSpec{Name: "process-0", Rank: new(0)}, client.JobSpec{MinSize: 2, LivenessTimeout: time.Hour}); err != nil {
+		g.t.Fatal(err)
+	}
+	awaitState := func(want client.JobState) {
+		testcluster.Until(g.t, fmt.Sprint("the job is ", want), func() bool {
+			info, _ := job.Info(ctx)
+			return info.State == want
+		})
+	}
+	survivor := g.dial(1)
+	survivor.register()
+	awaitState(client.JobRunning)
+	g.dial(0).register().fails(codes.Aborted, "registered already")
+	_ = survivor.Close()
+	awaitState(client.JobForming)
+	first := g.dial(0)
+	registered := first.register()
+	testcluster.Until(g.t, "the rank is taken over", func() bool {
+		task, _ := job.TaskInfo(ctx, "process-0")
+		return task.Incarnation == first.caller.GetIncarnation()
+	})
+	g.dial(1).register().ok()
+	registered.ok()
 }
 
 func testVersions(start func(Config) gateway) {

@@ -1,0 +1,93 @@
+package admission
+
+import (
+	"context"
+
+	"github.com/dfnode/dfnode/internal/dial"
+)
+
+// PieceBytes is the most of a message that a forwarded stream carries at a time.
+const PieceBytes = small
+
+// Forwarded is the pass of a stream that shares a follower's connection with other clients'. Its
+// messages travel in pieces, so it is counted, and shed, by itself.
+type Forwarded struct {
+	pass    *Pass
+	replies *outbox
+}
+
+// AdmitForwarded is Admit for such a stream. Its context also ends if it stops reading while the node needs the room.
+func (g *Gate) AdmitForwarded(ctx context.Context) (*Forwarded, context.Context, error) {
+	p, ctx, err := g.admit(ctx, &g.streams, g.maxStreams, streamsAtOnce, (*conn).listenApart)
+	if err != nil {
+		return nil, nil, err
+	}
+	return &Forwarded{p, g.newOutbox(func() { p.shed(g.refuseReplies()) })}, ctx, nil
+}
+
+// Keep adds a piece to the request in hand, which counts until Release.
+func (f *Forwarded) Keep(size int) error {
+	p, bytes := f.pass, int64(size)
+	p.conn.handOver(bytes)
+	if kept, total := p.kept.Add(bytes), p.gate.inbound.Add(bytes); kept > small && total > p.gate.maxBytes {
+		return p.gate.refuseRequests()
+	}
+	return nil
+}
+
+// Release says that the request in hand has been passed on.
+func (f *Forwarded) Release() { f.pass.Release() }
+
+// Send counts a reply until its pieces are Sent.
+func (f *Forwarded) Send(size int) error {
+	_, err := f.pass.count(f.replies, size, true)
+	return err
+}
+
+// Sent says that gRPC has taken a piece.
+func (f *Forwarded) Sent(size int) { f.replies.wrote(size) }
+
+// Close ends the pass. A goroutine that still receives must call Release when it is done.
+func (f *Forwarded) Close() {
+	f.replies.close()
+	c := f.pass.conn
+	c.mu.Lock()
+	c.forget(f.pass)
+	c.mu.Unlock()
+	f.pass.Close()
+}
+
+// listenApart spares a stream what the rest of its connection sends.
+func (c *conn) listenApart(p *Pass) {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.forwarded == nil {
+		c.forwarded = map[*Pass]struct{}{}
+	}
+	c.forwarded[p] = struct{}{}
+}
+
+// forget stops counting what gRPC may have read ahead for a forwarded stream, and now drops.
+func (c *conn) forget(p *Pass) {
+	if _, counted := c.forwarded[p]; counted {
+		delete(c.forwarded, p)
+		c.release(dial.Window + PieceBytes)
+	}
+}
+
+// shedForwarded bounds what gRPC reads ahead for the streams whose request in hand waits for the log.
+// Those with a small one go only if that alone fills the node.
+func (c *conn) shedForwarded() {
+	shedOver := func(bytes int64) {
+		for p := range c.forwarded {
+			if p.kept.Load() > bytes {
+				p.shed(c.gate.refuseRequests())
+				p.Release()
+				c.forget(p)
+			}
+		}
+	}
+	if shedOver(small); c.held > c.gate.maxBytes {
+		shedOver(0)
+	}
+}
