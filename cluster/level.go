@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/statepb"
 	"github.com/dfnode/dfnode/internal/storage"
 )
@@ -31,7 +32,9 @@ func (n *Node) raiseLevel(g *reign) error {
 		} else if level <= current {
 			behind = append(behind, fmt.Sprintf("node %q knows no higher level until it is upgraded", name))
 		}
-		common = min(common, level)
+		if !faulthook.Planted(faulthook.RaisesLevelEarly) {
+			common = min(common, level)
+		}
 	}
 	if common <= current {
 		n.holdback.Store(new(strings.Join(behind, "; ")))

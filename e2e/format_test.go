@@ -23,70 +23,98 @@ import (
 	"google.golang.org/protobuf/types/dynamicpb"
 
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/localcluster"
 )
 
-var rewriteFixtures = flag.Bool("rewrite-fixtures", false, "write the fixtures of the present format, which must not have been released")
+var rewriteFixtures = flag.Bool("rewrite-fixtures", false, "write the fixtures of the latest format level, unless it has been released")
 
-const (
-	callsFixture     = "testdata/format-1/calls.txt"
-	directoryFixture = "testdata/format-1/directory.zip"
-	backupFixture    = "testdata/format-1/backup"
-)
+func fixture(level uint32, name string) string {
+	return fmt.Sprintf("testdata/format-%d/%s", level, name)
+}
 
 // The directory holds each object twice: in its snapshot, and in the log after that.
 var fixturePrefixes = []string{"snapshot/", "log/"}
 
-func TestADirectoryAndABackupOfFormatOneStillOpen(t *testing.T) {
-	if *rewriteFixtures {
-		writeFixtures(t)
+func latestLevel() uint32 {
+	_, known := fsm.New().Levels()
+	return known
+}
+
+// released says that a level's logs are recorded, which scripts/check-api does at its first release.
+func released(level uint32) bool {
+	_, err := os.Stat(fmt.Sprintf("../fsm/testdata/level-%d.logs.gz", level))
+	return err == nil
+}
+
+func TestDirectoriesAndBackupsOfEveryFormatOpen(t *testing.T) {
+	if *rewriteFixtures && !released(latestLevel()) {
+		writeFixtures(t, latestLevel())
 	}
 	t.Parallel()
+	for level := uint32(1); level <= latestLevel(); level++ {
+		passed := t.Run(fmt.Sprint(level), func(t *testing.T) { openFixtures(t, level) })
+		if !passed && !released(level) {
+			t.Logf("level %d may still change; if it has: go test ./e2e -run EveryFormat -rewrite-fixtures", level)
+		}
+	}
+}
+
+func openFixtures(t *testing.T, level uint32) {
 	o := newOperator(t, 1)
 	node := o.Nodes[0]
-	archive, err := zip.OpenReader(directoryFixture)
+	archive, err := zip.OpenReader(fixture(level, "directory.zip"))
 	o.must(err)
 	defer archive.Close()
 	o.must(errors.Join(node.Wipe(), os.CopyFS(node.DataDir, archive), node.Start()))
-	p := player{operator: o, conn: o.dial(node.Address)}
+	p := o.player(node, level)
 	p.play("directory")
 	p.play("both")
 	contains(t, node.LogTail(50), "loaded the saved state")
 
-	o.json("snapshot", "restore", "--force", backupFixture).ok()
+	backup := fixture(level, "backup")
+	equal(t, o.json("snapshot", "restore", "--force", backup).column("format_level"), fmt.Sprint(level))
 	p.play("backup")
 	p.play("both")
-	objects, _ := parseRows(t, o.json("snapshot", "inspect", backupFixture).ok())[0]["objects"].(map[string]any)
+	objects, _ := parseRows(t, o.json("snapshot", "inspect", backup).ok())[0]["objects"].(map[string]any)
 	for _, kind := range fsm.Kinds() {
-		if objects[kind] == nil {
+		if objects[kind] == nil && level == latestLevel() {
 			t.Errorf("the fixtures hold no %s", kind)
 		}
 	}
 }
 
-func writeFixtures(t *testing.T) {
+func writeFixtures(t *testing.T, level uint32) {
 	o := newOperator(t, 1, "--snapshot-bytes=96KiB")
 	node := o.Nodes[0]
-	p := player{operator: o, conn: o.dial(node.Address)}
-	p.playFor("write", fixturePrefixes[0])
-	for !strings.Contains(node.LogTail(5), "took a snapshot") {
-		p.call("GetLimits {}") // a read is an entry too
-	}
-	p.playFor("write", fixturePrefixes[1])
-	o.json("snapshot", "save", backupFixture).ok()
+	o.player(node, level).writeAroundASnapshot(node)
+	o.json("snapshot", "save", fixture(level, "backup")).ok()
 	node.Kill()
 	equal(t, strings.Count(node.LogTail(100), "took a snapshot"), 1)
 	o.must(os.RemoveAll(filepath.Join(node.DataDir, "addresses.json")))
-	file, err := os.Create(directoryFixture)
+	file, err := os.Create(fixture(level, "directory.zip"))
 	o.must(err)
 	archive := zip.NewWriter(file)
 	o.must(errors.Join(archive.AddFS(os.DirFS(node.DataDir)), archive.Close(), file.Close()))
 }
 
-// player makes the calls in callsFixture, as plain RPCs.
+// player makes the calls in the calls.txt of each level up to its own, as plain RPCs.
 type player struct {
 	operator
 	conn  *grpc.ClientConn
+	level uint32
 	token string
+}
+
+func (o operator) player(node *localcluster.Node, level uint32) *player {
+	return &player{operator: o, conn: o.dial(node.Address), level: level}
+}
+
+func (p *player) writeAroundASnapshot(node *localcluster.Node) {
+	p.playFor("write", fixturePrefixes[0])
+	for !strings.Contains(node.LogTail(5), "took a snapshot") {
+		p.call(`SetLimits {"limits":{"maxObjects":777}}`)
+	}
+	p.playFor("write", fixturePrefixes[1])
 }
 
 func (p *player) play(section string) {
@@ -96,7 +124,13 @@ func (p *player) play(section string) {
 }
 
 func (p *player) playFor(section, prefix string) {
-	text, err := os.ReadFile(callsFixture)
+	for level := uint32(1); level <= p.level; level++ {
+		p.playFrom(fixture(level, "calls.txt"), section, prefix)
+	}
+}
+
+func (p *player) playFrom(path, section, prefix string) {
+	text, err := os.ReadFile(path)
 	p.must(err)
 	_, lines, found := strings.Cut(string(text), "["+section+"]\n")
 	equal(p.t, found, true)

@@ -3,6 +3,7 @@
 package e2e
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -59,6 +60,9 @@ type user struct {
 	t     *testing.T
 	env   []string
 	stdin io.Reader
+	// binary replaces the one built from this tree, and lifetime the patience with each command.
+	binary   string
+	lifetime time.Duration
 }
 
 // newUser returns a user of the shared cluster, and makes the test parallel.
@@ -139,11 +143,11 @@ func (u user) prepare(args ...string) *command {
 	if err != nil {
 		u.t.Fatal(err)
 	}
-	return u.program(binary, args...)
+	return u.program(cmp.Or(u.binary, binary), args...)
 }
 
 func (u user) program(path string, args ...string) *command {
-	ctx, cancel := context.WithTimeout(u.t.Context(), patience)
+	ctx, cancel := context.WithTimeout(u.t.Context(), cmp.Or(u.lifetime, patience))
 	c := &command{Cmd: exec.CommandContext(ctx, path, args...), t: u.t}
 	c.Env = append(slices.DeleteFunc(os.Environ(), func(entry string) bool { return strings.HasPrefix(entry, "DFNODE_") }), u.env...)
 	c.Stdin, c.Stdout, c.Stderr, c.WaitDelay = u.stdin, &c.stdout, &c.stderr, 10*time.Second

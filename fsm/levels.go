@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/statepb"
 )
 
@@ -27,7 +28,9 @@ const (
 	repliesWithoutWording rule = 2
 )
 
-func (s *state) follows(r rule) bool { return s.level() >= uint32(r) }
+func (s *state) follows(r rule) bool {
+	return s.level() >= uint32(r) || faulthook.Planted(faulthook.NewRulesAtOldLevel)
+}
 
 func (s *state) level() uint32 { return s.levelRaises + 1 }
 

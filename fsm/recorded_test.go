@@ -30,7 +30,8 @@ type recordedEntry struct {
 func recordedLogs(level uint32) string { return fmt.Sprintf("testdata/level-%d.logs.gz", level) }
 
 func TestRecordedLogsLeadToTheSameStates(t *testing.T) {
-	if *recordLevel {
+	// What an earlier release recorded at this level is the evidence, and stays.
+	if _, err := os.Stat(recordedLogs(latestLevel)); *recordLevel && err != nil {
 		recordLogs(t)
 	}
 	for level := uint32(1); level <= releasedLevel(t); level++ {

@@ -51,6 +51,7 @@ func (o options) plan(seed uint64) (header history.Header, workloads []workload.
 		// On a small, busy machine, five nodes cannot finish an election any faster.
 		header.ElectionTimeout = max(header.ElectionTimeout, 500*time.Millisecond)
 	}
+	header.Mixed, faults = o.mixVersions(seed, faults)
 	for _, w := range workloads {
 		header.Workloads = append(header.Workloads, w.Name)
 	}

@@ -75,7 +75,7 @@ func torment(ctx context.Context, bed *testbed.Testbed, workloads []workload.Wor
 	defer calm()
 	tasks.Go(func() error { bed.SampleHashes(storm); return nil })
 	tasks.Go(func() error {
-		if err := nemesis.Run(storm, bed, faults); err != nil {
+		if err := errors.Join(nemesis.Run(storm, bed, faults), nemesis.FinishUpgrade(bed)); err != nil {
 			return err
 		}
 		close(healed)

@@ -62,6 +62,20 @@ func alarmsText(node client.Node) string {
 	return cmp.Or(strings.Join(names, ","), "-")
 }
 
+// levelText names the nodes that keep the cluster from a level that another knows. A silent one does too.
+func levelText(status client.Status) string {
+	var holders []string
+	for _, node := range status.Nodes {
+		if node.MaxFormatLevel <= status.FormatLevel {
+			holders = append(holders, label(node.ID))
+		}
+	}
+	if len(holders) == 0 || len(holders) == len(status.Nodes) {
+		return fmt.Sprintf("Format level %d.", status.FormatLevel)
+	}
+	return fmt.Sprintf("Format level %d, held down by %s.", status.FormatLevel, strings.Join(holders, ", "))
+}
+
 func (a *app) statusCommand() *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use:     "status",
@@ -101,15 +115,18 @@ func (a *app) printStatus(status client.Status) error {
 		a.out.object(report)
 		return nil
 	}
-	table := a.out.table("NODE", "ADDRESS", "ROLE", "TERM", "APPLIED")
+	table := a.out.table("NODE", "ADDRESS", "ROLE", "TERM", "APPLIED", "MAX LEVEL")
 	for _, node := range status.Nodes {
 		if node.Reachable {
-			table.cells(label(node.ID), label(node.Address), roleOf(node, status), node.Term, node.AppliedIndex)
+			table.cells(label(node.ID), label(node.Address), roleOf(node, status), node.Term, node.AppliedIndex, node.MaxFormatLevel)
 		} else {
-			table.cells(label(node.ID), label(node.Address), roleOf(node, status), "-", "-")
+			table.cells(label(node.ID), label(node.Address), roleOf(node, status), "-", "-", "-")
 		}
 	}
 	err := table.flush()
+	if status.ClusterID != "" {
+		fmt.Fprintln(a.out, levelText(status))
+	}
 	for _, node := range status.Nodes {
 		if len(node.Alarms) > 0 {
 			fmt.Fprintf(a.out, "Alarm on %s: %s\n", label(node.ID), alarmsText(node))

@@ -20,6 +20,8 @@ const (
 	IgnoresConditions      Bug = "update-ignores-conditions"
 	NoFencing              Bug = "ended-lock-writes"
 	HalfAPush              Bug = "half-a-push"
+	NewRulesAtOldLevel     Bug = "new-rules-at-old-level"
+	RaisesLevelEarly       Bug = "raises-level-early"
 )
 
 // Bugs returns them all.
@@ -28,5 +30,6 @@ func Bugs() []Bug {
 		OldCopyVotes,
 		AckBeforeCommit, StaleFollowerReads, NoRetryTable, SnapshotForgetsWaiters, NoSync, TrustsClockJumps, EarlyRelease, ElectionEvicts,
 		IgnoresConditions, NoFencing, HalfAPush,
+		NewRulesAtOldLevel, RaisesLevelEarly,
 	}
 }

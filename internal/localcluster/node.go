@@ -30,9 +30,10 @@ type Node struct {
 	// Credentials are an admin's, if the node uses TLS.
 	Credentials client.Credentials
 
-	argv, env []string
+	env []string
 
 	mu      sync.Mutex
+	argv    []string
 	current *process // the last one started
 	paused  bool
 }
@@ -57,7 +58,21 @@ func Process(id, logPath string, argv, env []string) *Node {
 	return &Node{ID: id, LogPath: logPath, argv: argv, env: env}
 }
 
-// Start launches the node with the same command line as ever. It does not wait for it to be ready.
+// Binary returns the program that Start runs.
+func (n *Node) Binary() string {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	return n.argv[0]
+}
+
+// SetBinary changes the program from the next Start on.
+func (n *Node) SetBinary(path string) {
+	n.mu.Lock()
+	defer n.mu.Unlock()
+	n.argv[0] = path
+}
+
+// Start launches the node with the same arguments as ever. It does not wait for it to be ready.
 func (n *Node) Start() error {
 	n.mu.Lock()
 	defer n.mu.Unlock()

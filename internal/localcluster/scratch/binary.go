@@ -24,31 +24,52 @@ func Binary() (string, error) { return buildOnce() }
 
 // Build is Binary for any command of this module, with any build tags, and is not remembered.
 func Build(pkg, tags string) (string, error) {
+	root, err := sourceRoot()
+	if err != nil {
+		return "", err
+	}
+	dir, unlock, err := lockCache(root)
+	if err != nil {
+		return "", err
+	}
+	defer unlock()
+	binary, err := compile(root, pkg, tags, dir)
+	if err != nil {
+		return "", err
+	}
+	return binary, dependOnSources(root)
+}
+
+func sourceRoot() (string, error) {
 	listed, err := exec.Command("go", "list", "-m", "-f", "{{.Dir}}", module).Output()
 	if err != nil {
 		return "", fmt.Errorf("cannot find the source of dfnode from the working directory: %w", err)
 	}
-	root := strings.TrimSpace(string(listed))
+	return strings.TrimSpace(string(listed)), nil
+}
+
+// lockCache returns the directory for what is built from a source, and keeps other processes out of it.
+func lockCache(source string) (dir string, unlock func(), err error) {
 	cache, err := os.UserCacheDir()
 	if err != nil {
 		cache = os.TempDir()
 	}
-	dir := filepath.Join(cache, "dfnode-scratch", fmt.Sprintf("%.8x", sha256.Sum256([]byte(root+os.Getenv("GOFLAGS")))))
+	dir = filepath.Join(cache, "dfnode-scratch", fmt.Sprintf("%.8x", sha256.Sum256([]byte(source+os.Getenv("GOFLAGS")))))
 	if err := os.MkdirAll(dir, 0o700); err != nil {
-		return "", err
+		return "", nil, err
 	}
 	lock := flock.New(filepath.Join(dir, "lock"))
-	if err := lock.Lock(); err != nil {
-		return "", err
-	}
-	defer lock.Close()
+	return dir, func() { _ = lock.Close() }, lock.Lock()
+}
+
+func compile(root, pkg, tags, dir string) (string, error) {
 	binary := filepath.Join(dir, tags, filepath.Base(pkg))
 	cmd := exec.Command("go", "build", "-buildvcs=false", "-tags", tags, "-o", binary, pkg)
 	cmd.Dir = root
 	if output, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building %s: %w\n%s", pkg, err, output)
 	}
-	return binary, dependOnSources(root)
+	return binary, nil
 }
 
 // dependOnSources looks at each source file, because `go test` reuses a result unless a file that

@@ -28,10 +28,11 @@ func Start(ctx context.Context, nodes int, args ...string) (*Cluster, error) {
 	return start(ctx, localcluster.Config{Nodes: nodes, Args: args})
 }
 
-func start(ctx context.Context, config localcluster.Config) (*Cluster, error) {
-	binary, err := Binary()
-	if err != nil {
-		return nil, err
+func start(ctx context.Context, config localcluster.Config) (_ *Cluster, err error) {
+	if config.Binary == "" {
+		if config.Binary, err = Binary(); err != nil {
+			return nil, err
+		}
 	}
 	port, release, err := testport.Reserve(config.Nodes * localcluster.PortsPerNode)
 	if err != nil {
@@ -48,7 +49,7 @@ func start(ctx context.Context, config localcluster.Config) (*Cluster, error) {
 	}}
 	ctx, cancel := context.WithTimeout(ctx, startTimeout)
 	defer cancel()
-	config.Binary, config.Dir, config.Listen = binary, dir, netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), uint16(port))
+	config.Dir, config.Listen = dir, netip.AddrPortFrom(netip.MustParseAddr("127.0.0.1"), uint16(port))
 	if c.Cluster, err = localcluster.Start(ctx, config); err != nil {
 		c.cleanUp()
 		return nil, err

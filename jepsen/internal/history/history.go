@@ -31,6 +31,8 @@ type Header struct {
 	Faults          []string      `json:"faults"`
 	Bug             string        `json:"bug,omitempty"`
 	TLS             bool          `json:"tls,omitempty"`
+	// Mixed says that the nodes start as the last release, and are upgraded.
+	Mixed bool `json:"mixed,omitempty"`
 	// Command repeats the run.
 	Command string `json:"command"`
 }

@@ -73,7 +73,7 @@ func removeAndAdd(t *turn) error {
 	if err := victim[0].Wipe(); err != nil {
 		return err
 	}
-	return victim[0].Revive()
+	return victim[0].Upgrade(ctx) // without it the level may have risen, and the release could not join
 }
 
 // replaceUnderFire kills a leader while a wiped node is on its way to replacing its namesake.

@@ -18,15 +18,16 @@ type Fault struct {
 // Layer says what a fault acts on.
 type Layer string
 
-// Faults of the first four layers stop processes or need them all running, so they come one at a
+// Faults of the first five layers stop processes or need them all running, so they come one at a
 // time. One of the others may join in.
 const (
-	Process Layer = "process"
-	Members Layer = "members"
-	Disk    Layer = "disk"
-	Aimed   Layer = "aimed"
-	Network Layer = "network"
-	Control Layer = "control"
+	Process  Layer = "process"
+	Members  Layer = "members"
+	Disk     Layer = "disk"
+	Aimed    Layer = "aimed"
+	Versions Layer = "versions"
+	Network  Layer = "network"
+	Control  Layer = "control"
 )
 
 func (l Layer) exclusive() bool { return l != Network && l != Control }
@@ -67,6 +68,8 @@ func All() []Fault {
 
 		{Name: "clock-jump", Layer: Control, strike: jumpClocks},
 		{Name: "transfer", Layer: Control, strike: transfer},
+
+		upgradeFault,
 
 		{Name: "raft-695", Layer: Aimed, strike: lateHeartbeats},
 		{Name: "raft-696", Layer: Aimed, strike: interruptedTransfers},

@@ -81,6 +81,9 @@ func Run(ctx context.Context, bed *testbed.Testbed, faults []Fault) error {
 		return nil
 	}
 	for plan := newSchedule(bed.Seed, faults); ; {
+		if err := upgradeIfDue(ctx, bed); err != nil {
+			return err
+		}
 		next := plan.next()
 		if end, ends := ctx.Deadline(); ends && time.Until(end) < next.calm+shortestHold {
 			<-ctx.Done() // a fault undone at once would count for more than it is

@@ -116,7 +116,7 @@ func (b *Testbed) Recover(ctx context.Context) error {
 	grow := func() { c.GrowLog(ctx, 2*hashLead) }
 	op := history.Op{Source: history.Nodes, Actor: "the cluster", Kind: check.Recover, Call: b.Recorder.Now(), Outcome: history.OK}
 	if err := Poll(ctx, func() error {
-		if err := b.Whole(ctx); err != nil {
+		if err := errors.Join(b.Whole(ctx), b.atHighestLevel(ctx)); err != nil {
 			return err
 		}
 		if indexes := b.hashAhead(ctx, grow); len(indexes) < len(b.Nodes) || slices.Min(indexes) != slices.Max(indexes) {

@@ -67,7 +67,7 @@ type Testbed struct {
 
 // Start builds dfnode with its hooks, runs a cluster in dir, and begins a history at historyPath.
 func Start(ctx context.Context, header history.Header, dir, historyPath string) (_ *Testbed, err error) {
-	binary, err := buildNode()
+	binary, err := firstBinary(header.Mixed)
 	if err != nil {
 		return nil, err
 	}
