@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 )
@@ -38,6 +39,8 @@ type Barrier struct {
 
 	takes    btree.Map[uint64, waitingTake]
 	ripening ordered.Timers[uint64]
+	// overdue holds the ripe takes that accept nothing. They stay only while the gate holds up the line.
+	overdue btree.Set[uint64]
 
 	inserts     btree.Map[uint64, *Insert]
 	insertBytes int64
@@ -84,7 +87,7 @@ func (b *Barrier) Copy() *Barrier {
 	c := *b
 	c.incomplete, c.ready, c.setAside = b.incomplete.copy(), b.ready.copy(), b.setAside.copy()
 	c.leases, c.leaseEnds, c.loans = *b.leases.Copy(), b.leaseEnds.Copy(), b.loans.Copy()
-	c.takes, c.ripening = *b.takes.Copy(), b.ripening.Copy()
+	c.takes, c.ripening, c.overdue = *b.takes.Copy(), b.ripening.Copy(), *b.overdue.Copy()
 	c.inserts, c.awaitedKeys = *b.inserts.Copy(), b.awaitedKeys.Copy()
 	c.completed, c.forgetting = *b.completed.Copy(), b.forgetting.Copy()
 	return &c
@@ -114,17 +117,16 @@ func (b *Barrier) Deadline() time.Duration {
 }
 
 // Advance does all that is due by now, and returns the outcomes of the waits that have ended.
-func (b *Barrier) Advance(now time.Duration) []Outcome {
+// Takes are served in order, each once the gate is open to it.
+func (b *Barrier) Advance(now time.Duration, gate consume.Gate) []Outcome {
 	b.endLeases(now)
 	b.expireKeys(now)
 	b.forgetCompleted(now)
-	ripe := b.ripen(now)
-	b.flow(now)
-	for _, ticket := range ripe {
-		if take, waiting := b.takes.Get(ticket); waiting && !take.Follow {
-			b.endTake(Outcome{Ticket: ticket})
-			b.flow(now)
-		}
+	b.ripen(now)
+	b.flow(now, gate)
+	for ticket, found := b.overdue.Min(); found && !b.heldUp(); ticket, found = b.overdue.Min() {
+		b.endTake(Outcome{Ticket: ticket})
+		b.flow(now, gate)
 	}
 	outcomes := b.outcomes
 	b.outcomes, b.recheck = nil, btree.Set[uint64]{}
@@ -132,8 +134,8 @@ func (b *Barrier) Advance(now time.Duration) []Outcome {
 }
 
 // flow serves both lines until neither moves: takes make room, and inserts make tuples.
-func (b *Barrier) flow(now time.Duration) {
-	for b.serveTake(now) || b.admitInsert(now) { //nolint:revive // the conditions do the work
+func (b *Barrier) flow(now time.Duration, gate consume.Gate) {
+	for b.serveTake(now, gate) || b.admitInsert(now) { //nolint:revive // the conditions do the work
 	}
 }
 

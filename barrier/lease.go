@@ -6,6 +6,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 )
@@ -176,9 +177,10 @@ func (b *Barrier) isolateLastChance(count int) int {
 }
 
 // TakeSetAside removes up to count of the tuples that reached the delivery limit, as many as fit a reply.
-func (b *Barrier) TakeSetAside(count int64) ([]*Run, error) {
+func (b *Barrier) TakeSetAside(count int64, limit consume.Limit) ([]*Run, error) {
 	if count < 0 {
 		return nil, fault.Invalid.Errorf("cannot take a negative count of tuples: %d", count)
 	}
-	return b.setAside.popOldest(b.fitting(&b.setAside, count, 0)), nil
+	fit, err := b.receivable(&b.setAside, b.fitting(&b.setAside, count, 0), true, limit)
+	return b.setAside.popOldest(fit), err
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/tensor"
@@ -200,7 +201,7 @@ func (r *run) tidy() {
 			it.place = gone
 		}
 	case len(r.model.in(setAside)) > 1:
-		taken, _ := r.real.TakeSetAside(1)
+		taken, _ := r.real.TakeSetAside(1, 0)
 		oldest := r.model.in(setAside)[0]
 		r.same("take a set-aside tuple", tuplesOf(taken), []Tuple{oldest.Tuple})
 		oldest.place = gone
@@ -232,7 +233,7 @@ func (r *run) record(o Outcome) {
 }
 
 func (r *run) advance() {
-	for _, o := range r.real.Advance(r.model.now) {
+	for _, o := range r.real.Advance(r.model.now, consume.Freely{}) {
 		r.record(o)
 	}
 	r.model.advance()

@@ -6,6 +6,7 @@ import (
 	"runtime"
 	"testing"
 
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/tensor"
 )
@@ -37,7 +38,7 @@ func TestATakeTooLargeToAnswerConsumesNothing(t *testing.T) {
 		if _, err := b.Take(0, 1, request); err != nil {
 			t.Fatal(err)
 		}
-		return b.Advance(0)[0]
+		return b.Advance(0, consume.Freely{})[0]
 	}
 	if o := take(Take{Count: 5}); !fault.Limit.Has(o.Err) || b.Stats(0).Ready != 5 {
 		t.Fatalf("got %v, leaving %d", o.Err, b.Stats(0).Ready)
@@ -102,7 +103,7 @@ func TestAnOrphanDoesNotKeepItsRequestAlive(t *testing.T) {
 		mustInsert(t, b, numbered(0, first, 1000))
 		mustInsert(t, b, numbered(1, first+1, 999))
 		_, _ = b.Take(0, 1, Take{Count: 999})
-		b.Advance(0)
+		b.Advance(0, consume.Freely{})
 	}
 	if held := liveHeap() - before; held > 1<<20 || b.Stats(0).Incomplete != 200 {
 		t.Fatalf("%d orphans hold %.0f bytes", b.Stats(0).Incomplete, held)
@@ -130,7 +131,7 @@ func TestAdmittingAnInsertCostsNothingForOthersWithItsKey(t *testing.T) {
 		}
 		return testing.AllocsPerRun(5, func() {
 			ticket++
-			if _, err := b.Take(0, ticket, Take{Count: 1}); err != nil || len(b.Advance(0)) != 2 {
+			if _, err := b.Take(0, ticket, Take{Count: 1}); err != nil || len(b.Advance(0, consume.Freely{})) != 2 {
 				t.Fatalf("a take did not let one insert in: %v", err)
 			}
 		})

@@ -4,6 +4,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -107,27 +108,58 @@ func (b *Barrier) settlesForLess(t waitingTake) bool {
 	return t.AllowSmallBatch && b.closed && b.incomplete.count+b.leased == 0
 }
 
+// accepts reports whether a take at the head of the line would get tuples now.
+func (b *Barrier) accepts(t waitingTake) bool {
+	return b.ready.count > 0 && (b.fills(t.Take) || b.settlesForLess(t))
+}
+
+// heldUp reports, after flow, whether the head of the line waits only for the gate.
+func (b *Barrier) heldUp() bool {
+	_, t, found := b.takes.Min()
+	return found && b.accepts(t)
+}
+
+// Due returns the takes at the head of the line that the ready tuples are sure to serve, up to consume.Window.
+func (b *Barrier) Due() (tickets []uint64) {
+	if !b.heldUp() {
+		return nil
+	}
+	left := b.ready.count
+	for ticket, t := range b.takes.Scan {
+		covered := tickets == nil || left >= t.Count || left > 0 && b.settlesForLess(t)
+		if !covered || len(tickets) == consume.Window {
+			break
+		}
+		tickets, left = append(tickets, ticket), left-min(left, t.Count)
+	}
+	return tickets
+}
+
 // serveTake ends the take at the head of the line if it can, and reports whether it did.
-func (b *Barrier) serveTake(now time.Duration) bool {
+func (b *Barrier) serveTake(now time.Duration, gate consume.Gate) bool {
 	ticket, t, found := b.takes.Min()
 	switch {
 	case !found:
 		return false
 	case b.hopeless(t.Take):
 		b.endTake(Outcome{Ticket: ticket, Err: b.drainedError(t.Take)})
-	case b.ready.count > 0 && (b.fills(t.Take) || b.settlesForLess(t)):
-		b.endTake(b.deliver(now, ticket, t.Take))
+	case b.accepts(t) && gate.Open(ticket):
+		b.endTake(b.deliver(now, ticket, t.Take, gate.Limit(ticket)))
 	default:
 		return false
 	}
 	return true
 }
 
-func (b *Barrier) deliver(now time.Duration, ticket uint64, t Take) Outcome {
+func (b *Barrier) deliver(now time.Duration, ticket uint64, t Take, limit consume.Limit) Outcome {
 	wanted := min(t.Count, b.ready.count)
 	count := b.fitting(&b.ready, wanted, t.MaxBytes)
 	if int64(count) < wanted && !t.trims() {
 		return Outcome{Ticket: ticket, Err: tooLarge(wanted)}
+	}
+	count, err := b.receivable(&b.ready, count, t.trims(), limit)
+	if err != nil {
+		return Outcome{Ticket: ticket, Err: err}
 	}
 	if t.flexible() && t.Lease > 0 {
 		count = b.isolateLastChance(count)
@@ -159,25 +191,27 @@ func (b *Barrier) fitting(from *tuples, wanted, maxBytes int64) (count int) {
 	return count
 }
 
-// ripen marks the takes whose longest wait is over, and returns their tickets.
-func (b *Barrier) ripen(now time.Duration) (tickets []uint64) {
+// ripen marks the takes whose longest wait is over.
+func (b *Barrier) ripen(now time.Duration) {
 	for ticket := range b.ripening.Due(now) {
 		t, _ := b.takes.Get(ticket)
 		t.ripe, t.ripeAt = true, ordered.Never
-		b.takes.Set(ticket, t)
-		tickets = append(tickets, ticket)
+		b.parkTake(ticket, t)
 	}
-	return tickets
 }
 
 func (b *Barrier) parkTake(ticket uint64, t waitingTake) {
 	b.takes.Set(ticket, t)
 	b.ripening.Move(ticket, ordered.Never, t.ripeAt)
+	if t.ripe && !t.Follow {
+		b.overdue.Insert(ticket)
+	}
 }
 
 func (b *Barrier) unparkTake(ticket uint64) {
 	t, _ := b.takes.Delete(ticket)
 	b.ripening.Move(ticket, t.ripeAt, ordered.Never)
+	b.overdue.Delete(ticket)
 }
 
 func (b *Barrier) endTake(outcome Outcome) {

@@ -3,7 +3,6 @@ package cluster
 import (
 	"context"
 	"fmt"
-	"maps"
 	"math/rand/v2"
 	"slices"
 	"sync"
@@ -32,8 +31,6 @@ const (
 	maxInFlight = 3
 	// longestFlight bounds a train of entries, during which log time stands still.
 	longestFlight = 100 * time.Millisecond
-	// presenceInterval is how often the callers that only ping are written to the log.
-	presenceInterval = 500 * time.Millisecond
 )
 
 // committer is the group commit of one term. It packs the requests that arrive during one commit
@@ -48,6 +45,7 @@ type committer struct {
 	wake    wakeup
 	routes  *routes
 	tasks   *liveness
+	callers *presence
 	metrics *metrics
 	// holdback says which members keep the format level from rising.
 	holdback *atomic.Pointer[string]
@@ -58,12 +56,10 @@ type committer struct {
 	queue       []queued
 	queuedBytes int64
 	crowd       crowd
-	heard       map[uint64]struct{} // callers whose presence is not yet logged
 
 	// Only run uses these.
-	clock        logClock
-	lastPresence time.Duration
-	seeded       bool
+	clock  logClock
+	seeded bool
 }
 
 type queued struct {
@@ -74,11 +70,12 @@ type queued struct {
 
 func newCommitter(ctx context.Context, log *proposer, machine *fsm.Machine, pool taskPool, budget memory.Budget, m *metrics) *committer {
 	lastStamp, _ := machine.Time()
+	callers := newPresence(lastStamp)
 	c := &committer{
 		log: log, machine: machine, term: log.term, ctx: ctx, metrics: m,
-		budget: budget, wake: newWakeup(), routes: newRoutes(machine, budget.Queued),
+		budget: budget, wake: newWakeup(), routes: newRoutes(machine, callers, budget.Queued),
 		bulkRoom: semaphore.NewWeighted(maxQueuedBytes), smallRoom: semaphore.NewWeighted(maxQueuedSmallBytes),
-		heard: map[uint64]struct{}{}, clock: newLogClock(lastStamp),
+		callers: callers, clock: newLogClock(lastStamp),
 	}
 	c.tasks = newLiveness(ctx, pool, c.wake)
 	c.tasks.inherit(lastStamp, machine.LiveTasks())
@@ -102,12 +99,6 @@ func (c *committer) enqueue(q queued) {
 	}
 }
 
-func (c *committer) hear(caller uint64) {
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	c.heard[caller] = struct{}{}
-}
-
 func (c *committer) run() error {
 	idle := time.NewTimer(0)
 	defer idle.Stop()
@@ -118,8 +109,9 @@ func (c *committer) run() error {
 		if lastStamp, timer := c.machine.Time(); timer != ordered.Never {
 			wait = min(wait, c.clock.tickDue(lastStamp, timer)-now)
 		}
-		if batch := c.nextBatch(); len(batch) > 0 || wait <= 0 {
-			if err := c.commit(now, batch); err != nil {
+		silent := c.callers.review(now)
+		if batch := c.nextBatch(); len(batch)+len(silent) > 0 || wait <= 0 {
+			if err := c.commit(now, silent, batch); err != nil {
 				return err
 			}
 			continue
@@ -163,8 +155,8 @@ type proposal struct {
 
 // commit logs a batch. While bulky requests keep coming it proposes more entries behind it, so that
 // the leader's disk, the followers' and the state machine all work at once.
-func (c *committer) commit(now time.Duration, batch []queued) error {
-	entry := &statepb.Entry{Term: c.term, Time: int64(now), Present: c.present(now), Rulings: c.tasks.takeRulings()}
+func (c *committer) commit(now time.Duration, silent []uint64, batch []queued) error {
+	entry := &statepb.Entry{Term: c.term, Time: int64(now), Present: c.callers.present(now), Silent: silent, Rulings: c.tasks.takeRulings()}
 	if !c.seeded {
 		entry.Seed, c.seeded = rand.Uint64(), true
 	}
@@ -193,18 +185,19 @@ func (c *committer) commit(now time.Duration, batch []queued) error {
 
 func (c *committer) propose(entry *statepb.Entry, batch []queued) (proposal, error) {
 	p := proposal{batch: batch, started: time.Now()}
+	level, _ := c.machine.Levels()
 	for _, q := range batch {
 		if r := q.request; changesState(r) {
 			p.writers = append(p.writers, q)
 			entry.Submissions = append(entry.Submissions, &statepb.Submission{
 				Principal: q.session.principal, Caller: r.Caller, Register: r.Register,
 				Writes: r.Writes, Confirm: r.Confirm, Unregister: r.Unregister,
+				Sign: r.Sign, Plain: r.Plain && level > 1,
 			})
 		}
 	}
 	// Even without writes, an entry can make the state grow: a lease that runs out hands a node to the next in line.
 	entry.MaxStateBytes = c.budget.State
-	level, _ := c.machine.Levels()
 	data, err := fsm.Encode(level, entry)
 	if err == nil {
 		p.future = c.log.apply(data)
@@ -229,21 +222,13 @@ func (c *committer) land(p proposal) (*fsm.Result, error) {
 	c.crowd.answered(len(result.Answers), result.LargestRound)
 	c.mu.Unlock()
 	c.routes.deliver(p.writers, result, p.batch)
+	for _, sign := range c.routes.ask(result.Asks) {
+		c.enqueue(sign)
+	}
 	c.metrics.landed(p.started, result)
 	return result, nil
 }
 
 func changesState(r *pb.StreamRequest) bool {
-	return r.Register || r.Unregister || len(r.Writes)+len(r.Confirm) > 0
-}
-
-func (c *committer) present(now time.Duration) []uint64 {
-	if now-c.lastPresence < presenceInterval {
-		return nil
-	}
-	c.lastPresence = now
-	c.mu.Lock()
-	defer c.mu.Unlock()
-	defer clear(c.heard)
-	return slices.Collect(maps.Keys(c.heard))
+	return r.Register || r.Unregister || r.Sign != 0 || len(r.Writes)+len(r.Confirm) > 0
 }

@@ -42,11 +42,14 @@ type Session struct {
 	deferred []*watch
 	// beats is set once it has carried a heartbeat.
 	beats atomic.Bool
+	// signs is set once its client has said that it answers asks.
+	signs atomic.Bool
 
 	mu        sync.Mutex
 	outbox    []outgoing
 	readBytes int64
 	pong      bool
+	ask       uint64 // the highest that is yet to be sent
 }
 
 // outgoing is a reply, or else a notice about a whole request.
@@ -73,7 +76,10 @@ func (c *committer) open(ctx context.Context, principal string) *Session {
 
 // Send hands a request to the group commit. It blocks while too much is uncommitted.
 func (s *Session) Send(request *pb.StreamRequest) error {
-	s.noteAlive(request.Ping)
+	if request.Signs {
+		s.signs.Store(true)
+	}
+	s.noteAlive(request.Ping, request.Sign)
 	if err := s.committer.tasks.takeHeartbeats(s, request); err != nil {
 		return err
 	}
@@ -105,24 +111,34 @@ func (s *Session) awaitRoom(size int64) error {
 			}
 			return nil
 		case <-ticker.C:
-			s.noteAlive(true)
+			s.noteAlive(true, 0)
 		}
 	}
 }
 
-// noteAlive answers a ping. Other requests need no note: a write shows its own presence, and a caller
-// that only waits pings.
-func (s *Session) noteAlive(ping bool) {
-	if !ping {
-		return
-	}
+// noteAlive notes a request, and answers a ping.
+func (s *Session) noteAlive(ping bool, sign uint64) {
 	if caller := s.caller.Load(); caller != 0 {
-		s.committer.hear(caller)
+		s.committer.callers.hear(caller, ping, sign)
 	}
+	if ping {
+		s.postAsk(0)
+	}
+}
+
+// postAsk makes a response due, which carries the ask unless that is zero.
+func (s *Session) postAsk(number uint64) {
 	s.mu.Lock()
-	s.pong = true
+	s.pong, s.ask = true, max(s.ask, number)
 	s.mu.Unlock()
 	s.ready.signal()
+}
+
+func (s *Session) takeAsk() (number uint64) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	number, s.ask = s.ask, 0
+	return number
 }
 
 // post never blocks, so a client that stops reading slows nobody else.
@@ -160,7 +176,9 @@ func (s *Session) Recv() (*pb.StreamResponse, error) {
 			if backlogged {
 				s.committer.routes.resume(s)
 			}
-			return encode(items), nil
+			response := encode(items)
+			response.Ask = s.takeAsk()
+			return response, nil
 		}
 		<-s.ready
 	}

@@ -15,11 +15,12 @@ type routes struct {
 	// A caller's answers go to all of its sessions, since a late request on an abandoned stream
 	// looks just like a new stream.
 	sessions map[uint64][]*Session
+	callers  *presence
 	watches  watches
 }
 
-func newRoutes(machine *fsm.Machine, maxWatchBytes int64) *routes {
-	return &routes{sessions: map[uint64][]*Session{}, watches: newWatches(machine, maxWatchBytes)}
+func newRoutes(machine *fsm.Machine, callers *presence, maxWatchBytes int64) *routes {
+	return &routes{sessions: map[uint64][]*Session{}, callers: callers, watches: newWatches(machine, maxWatchBytes)}
 }
 
 // deliver passes on the result of the writers' entry, and then serves the reads of the whole batch.
@@ -60,10 +61,33 @@ func (r *routes) deliver(writers []queued, result *fsm.Result, batch []queued) {
 	}
 }
 
+// ask asks callers for signs of life. It returns those that the leader gives for clients that give none,
+// which takes an open stream that has carried something lately.
+func (r *routes) ask(asks []fsm.Ask) (signs []queued) {
+	if len(asks) == 0 {
+		return nil
+	}
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	for _, ask := range asks {
+		lately := r.callers.expect(ask)
+		for _, s := range r.sessions[ask.Caller] {
+			if s.signs.Load() {
+				s.postAsk(ask.Number)
+			} else if lately && s.ctx.Err() == nil {
+				r.callers.excuse(ask.Caller)
+				signs = append(signs, queued{session: s, request: &pb.StreamRequest{Caller: ask.Caller, Sign: ask.Number}})
+			}
+		}
+	}
+	return signs
+}
+
 func (r *routes) attach(s *Session, caller uint64) {
 	if s.caller.Load() != caller && s.ctx.Err() == nil {
 		r.detach(s)
 		s.caller.Store(caller)
+		r.callers.connected(caller)
 		r.sessions[caller] = append(r.sessions[caller], s)
 	}
 }

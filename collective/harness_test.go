@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -46,6 +47,7 @@ func (r *rig) settle(err error) error {
 	if err != nil {
 		return err
 	}
+	r.answer(ReceiversOf(r.Job).Serve(consume.Freely{})...)
 	r.last = r.Advance(r.now, func() uint64 { r.lastGeneration++; return r.lastGeneration })
 	for _, answer := range r.last.Answers {
 		for _, ticket := range answer.Tickets {

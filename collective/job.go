@@ -203,9 +203,11 @@ func (j *Job) wake(topic string) {
 	}
 }
 
-func (j *Job) answer(a Answer) {
-	if len(a.Tickets) > 0 {
-		j.effects.Answers = append(j.effects.Answers, a)
+func (j *Job) answer(answers ...Answer) {
+	for _, a := range answers {
+		if len(a.Tickets) > 0 {
+			j.effects.Answers = append(j.effects.Answers, a)
+		}
 	}
 }
 
@@ -323,9 +325,9 @@ func (j *Job) endedError() error {
 
 // failWaits ends the waits under the generation, and with wide those of the whole job too.
 func (j *Job) failWaits(now time.Duration, wide bool, err error) {
-	j.answer(Answer{Tickets: j.generationStore.dropReceivers(), Err: err})
+	j.answer(j.generationStore.dropReceivers(err)...)
 	if wide {
-		j.answer(Answer{Tickets: j.wideStore.dropReceivers(), Err: err})
+		j.answer(j.wideStore.dropReceivers(err)...)
 	}
 	j.failRounds(now, err, func(p *SyncPoint) bool { return wide || p.id.GetGeneration() != 0 })
 }

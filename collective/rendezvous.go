@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/btree"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/wire"
 )
@@ -15,11 +16,12 @@ import (
 type rendezvous struct {
 	handovers btree.Map[string, handover]
 	receivers btree.Map[uint64, string] // the key of each ticket
+	due       btree.Set[uint64]         // the tickets whose tensors have come
 	abort     string
 }
 
-// handover has a tensor that waits for its receiver, a receiver that waits for its tensor, or, once they
-// have met, neither.
+// handover has a tensor that waits for its receiver, a receiver that waits for its tensor, both until the
+// gate opens to the receiver, or, once they have met, neither.
 type handover struct {
 	tensor *pb.Tensor
 	ticket uint64
@@ -35,6 +37,9 @@ func (s *store) setHandover(key string, h handover) {
 	if s.bytes += h.size(key); h.ticket != 0 {
 		s.receivers.Set(h.ticket, key)
 	}
+	if h.due() {
+		s.due.Insert(h.ticket)
+	}
 }
 
 func (s *store) dropHandover(key string) handover {
@@ -42,25 +47,32 @@ func (s *store) dropHandover(key string) handover {
 	if found {
 		s.bytes -= h.size(key)
 		s.receivers.Delete(h.ticket)
+		s.due.Delete(h.ticket)
 	}
 	return h
 }
 
-// dropHandovers frees keys, and returns the tickets that waited for them.
-func (s *store) dropHandovers(keys []string) (tickets []uint64) {
+// dropHandovers frees keys, and fails their receivers. One whose tensor has come gets it without a sign
+// of life, since it would be lost otherwise.
+func (s *store) dropHandovers(keys []string, err error) (answers []Answer) {
+	failure := Answer{Err: err}
 	for _, key := range keys {
-		if h := s.dropHandover(key); h.ticket != 0 {
-			tickets = append(tickets, h.ticket)
+		if h := s.dropHandover(key); h.due() {
+			answers = append(answers, h.delivery())
+		} else if h.ticket != 0 {
+			failure.Tickets = append(failure.Tickets, h.ticket)
 		}
 	}
-	return tickets
+	return append(answers, failure)
 }
 
-func (s *store) dropReceivers() []uint64 { return s.dropHandovers(s.receivers.Values()) }
+func (s *store) dropReceivers(err error) []Answer { return s.dropHandovers(s.receivers.Values(), err) }
 
 func (s *store) withdraw(ticket uint64) (key string, found bool) {
 	if key, found = s.receivers.Get(ticket); found {
-		s.dropHandover(key)
+		if h := s.dropHandover(key); h.due() {
+			s.setHandover(key, handover{tensor: h.tensor})
+		}
 	}
 	return key, found
 }
@@ -72,31 +84,30 @@ func (s *store) abortError() error {
 	return fault.RendezvousAborted.Errorf("%s", s.abort)
 }
 
-func (s *store) send(key string, sent *pb.Tensor) (Answer, error) {
+func (s *store) send(key string, sent *pb.Tensor) error {
 	value, tensorErr := wire.TensorFromProto(sent)
 	if err := cmp.Or(checkKey(key), tensorErr, checkValueSize(key, len(sent.GetData())), s.abortError()); err != nil {
-		return Answer{}, err
+		return err
 	}
-	sent = wire.TensorToProto(value)
-	switch h, found := s.handovers.Get(key); {
-	case !found:
-		s.setHandover(key, handover{tensor: sent})
-		return Answer{}, nil
-	case h.ticket != 0:
-		s.setHandover(key, handover{})
-		return Answer{Tickets: []uint64{h.ticket}, Response: &pb.ReceiveTensorResponse{Tensor: sent}}, nil
+	h, found := s.handovers.Get(key)
+	if found && (h.ticket == 0 || h.due()) {
+		return fault.Exists.Errorf("a tensor was sent under %.200q before", key)
 	}
-	return Answer{}, fault.Exists.Errorf("a tensor was sent under %.200q before", key)
+	s.setHandover(key, handover{wire.TensorToProto(value), h.ticket})
+	return nil
 }
 
 // receive fails with inVain, if that is set, where it would wait.
-func (s *store) receive(ticket uint64, key string, inVain error) (*pb.Tensor, error) {
+func (s *store) receive(ticket uint64, key string, limit consume.Limit, inVain error) (*pb.Tensor, error) {
 	if err := cmp.Or(checkKey(key), s.abortError()); err != nil {
 		return nil, err
 	}
 	h, found := s.handovers.Get(key)
 	switch {
-	case h.tensor != nil:
+	case h.tensor != nil && h.ticket == 0:
+		if err := checkReceivable(h.tensor, limit); err != nil {
+			return nil, err
+		}
 		s.setHandover(key, handover{})
 	case found:
 		return nil, fault.Exists.Errorf("another call has received %.200q, or waits for it", key)
@@ -108,40 +119,37 @@ func (s *store) receive(ticket uint64, key string, inVain error) (*pb.Tensor, er
 	return h.tensor, nil
 }
 
-func (s *store) abortRendezvous(reason string) Answer {
+func (s *store) abortRendezvous(reason string) []Answer {
 	s.abort = cmp.Or(s.abort, withDetail("the rendezvous was aborted", reason))
-	return Answer{Tickets: s.dropHandovers(s.handovers.Keys()), Err: s.abortError()}
+	return s.dropHandovers(s.handovers.Keys(), s.abortError())
 }
 
-func (s *store) resetRendezvous(prefix string) Answer {
+func (s *store) resetRendezvous(prefix string) []Answer {
 	if prefix == "" {
 		s.abort = ""
 	}
-	tickets := s.dropHandovers(keysWithPrefix(&s.handovers, prefix))
-	return Answer{Tickets: tickets, Err: fault.RendezvousAborted.Errorf("the rendezvous was reset")}
+	return s.dropHandovers(keysWithPrefix(&s.handovers, prefix), fault.RendezvousAborted.Errorf("the rendezvous was reset"))
 }
 
-// Send leaves a tensor under a key, or hands it to the receiver that waits.
+// Send leaves a tensor under a key, for its receiver.
 func (j *Job) Send(now time.Duration, id *pb.StoreID, key string, sent *pb.Tensor) error {
 	s, err := j.store(id)
 	if err != nil {
 		return err
 	}
-	answer, err := s.send(key, sent)
-	if err == nil {
-		j.answer(answer)
+	if err = s.send(key, sent); err == nil {
 		j.use(now)
 	}
 	return err
 }
 
 // Receive returns the tensor under a key, or nil if it now holds the call under its ticket.
-func (j *Job) Receive(now time.Duration, ticket uint64, id *pb.StoreID, key string) (*pb.Tensor, error) {
+func (j *Job) Receive(now time.Duration, ticket uint64, id *pb.StoreID, key string, limit consume.Limit) (*pb.Tensor, error) {
 	s, err := j.store(id)
 	if err != nil {
 		return nil, err
 	}
-	received, err := s.receive(ticket, key, j.checkWait(id.GetGeneration()))
+	received, err := s.receive(ticket, key, limit, j.checkWait(id.GetGeneration()))
 	if err == nil {
 		j.use(now)
 	}
@@ -153,7 +161,7 @@ func (j *Job) AbortRendezvous(now time.Duration, id *pb.StoreID, reason string) 
 	s, err := j.store(id)
 	if err == nil {
 		j.use(now)
-		j.answer(s.abortRendezvous(reason))
+		j.answer(s.abortRendezvous(reason)...)
 	}
 	return err
 }
@@ -163,7 +171,7 @@ func (j *Job) ResetRendezvous(now time.Duration, id *pb.StoreID, prefix string) 
 	s, err := j.store(id)
 	if err == nil {
 		j.use(now)
-		j.answer(s.resetRendezvous(prefix))
+		j.answer(s.resetRendezvous(prefix)...)
 	}
 	return err
 }

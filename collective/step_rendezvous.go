@@ -5,6 +5,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/record"
 )
@@ -52,26 +53,20 @@ func (r *Rendezvous) Withdraw(ticket uint64) string {
 	return fmt.Sprintf("no tensor was sent under %.200q in the step", key)
 }
 
-// Send leaves a tensor under a key, or hands it to the receiver that waits.
-func (r *Rendezvous) Send(key string, sent *pb.Tensor) error {
-	answer, err := r.store.send(key, sent)
-	if err == nil {
-		r.answers = append(r.answers, answer)
-	}
-	return err
-}
+// Send leaves a tensor under a key, for its receiver.
+func (r *Rendezvous) Send(key string, sent *pb.Tensor) error { return r.store.send(key, sent) }
 
 // Receive returns the tensor under a key, or nil if it now holds the call under its ticket.
-func (r *Rendezvous) Receive(ticket uint64, key string) (*pb.Tensor, error) {
-	return r.store.receive(ticket, key, nil)
+func (r *Rendezvous) Receive(ticket uint64, key string, limit consume.Limit) (*pb.Tensor, error) {
+	return r.store.receive(ticket, key, limit, nil)
 }
 
 // Abort drops every tensor, and fails waiting and later calls.
 func (r *Rendezvous) Abort(reason string) {
-	r.answers = append(r.answers, r.store.abortRendezvous(reason))
+	r.answers = append(r.answers, r.store.abortRendezvous(reason)...)
 }
 
 // Reset frees the keys with a prefix. An empty one also lifts an abort.
 func (r *Rendezvous) Reset(prefix string) {
-	r.answers = append(r.answers, r.store.resetRendezvous(prefix))
+	r.answers = append(r.answers, r.store.resetRendezvous(prefix)...)
 }

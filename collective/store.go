@@ -47,6 +47,7 @@ func itemSize(key string, value []byte) int64 { return int64(itemOverhead + len(
 func (s *store) copy() store {
 	c := *s
 	c.keys, c.queues, c.handovers, c.receivers = *s.keys.Copy(), *s.queues.Copy(), *s.handovers.Copy(), *s.receivers.Copy()
+	c.due = *s.due.Copy()
 	return c
 }
 

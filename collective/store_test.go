@@ -21,7 +21,7 @@ func (r *rig) run(texts ...string) (string, error) {
 	for i, text := range texts {
 		operations[i] = op(text)
 	}
-	results, err := r.Update(r.now, nil, operations)
+	results, err := r.Update(r.now, nil, operations, 0)
 	if err := r.settle(err); err != nil {
 		return "", err
 	}
@@ -118,21 +118,21 @@ func TestAStoreWithoutTasksLastsADayFromItsLastWriteOrPassesToItsJob(t *testing.
 func TestARendezvousKeyServesOnceUntilReset(t *testing.T) {
 	r, sent := newRig(t, nil), &pb.Tensor{Dtype: pb.DType_D_TYPE_UINT8, Data: []byte{7}}
 	r.refused(r.Send(0, nil, "k", &pb.Tensor{Dtype: pb.DType_D_TYPE_INT32}), fault.Invalid, "4 bytes")
-	r.ok(errOf(r.Receive(0, 1, nil, "k")))
-	r.refused(errOf(r.Receive(0, 2, nil, "k")), fault.Exists)
+	r.ok(errOf(r.Receive(0, 1, nil, "k", 0)))
+	r.refused(errOf(r.Receive(0, 2, nil, "k", 0)), fault.Exists)
 	r.says(r.giveUp(1), `"k"`)
-	r.ok(errOf(r.Receive(0, 3, nil, "k")))
+	r.ok(errOf(r.Receive(0, 3, nil, "k", 0)))
 	r.restart()
 	r.ok(r.Send(0, nil, "k", sent))
 	r.same(r.answers[3].Response.(*pb.ReceiveTensorResponse).Tensor.Data, sent.Data)
 	r.refused(r.Send(0, nil, "k", sent), fault.Exists)
 
-	r.ok(errOf(r.Receive(0, 4, nil, "other")))
+	r.ok(errOf(r.Receive(0, 4, nil, "other", 0)))
 	r.ok(r.AbortRendezvous(0, nil, "step failed"))
 	r.refused(r.answers[4].Err, fault.RendezvousAborted, "step failed")
 	r.refused(r.Send(0, nil, "new", sent), fault.RendezvousAborted, "step failed")
 	r.ok(r.ResetRendezvous(0, nil, ""))
 	r.ok(r.Send(0, nil, "k", sent))
-	received, _ := r.Receive(0, 5, nil, "k")
+	received, _ := r.Receive(0, 5, nil, "k", 0)
 	r.same(received.GetData(), sent.Data)
 }

@@ -4,10 +4,14 @@ import (
 	"bytes"
 	"cmp"
 	"regexp"
+	"slices"
 	"strconv"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 )
 
@@ -18,14 +22,15 @@ type update struct {
 	appeared   []string
 }
 
-// Update runs operations in order, all or none.
-func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.StoreOperation) ([]*pb.StoreResult, error) {
+// Update runs operations in order, all or none. It removes no value unless the reply is within the limit.
+func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.StoreOperation, limit consume.Limit) ([]*pb.StoreResult, error) {
 	s, err := j.store(id)
 	if err := cmp.Or(err, checkCount(len(operations), "operations")); err != nil {
 		return nil, err
 	}
 	u := update{store: s, forNextRun: j.outlivesRun(id)}
-	if len(operations) > 1 { // one alone checks before it acts
+	limited := limit != 0 && slices.ContainsFunc(operations, removes)
+	if len(operations) > 1 || limited { // one alone checks before it acts
 		u.store = new(s.copy())
 	}
 	results := make([]*pb.StoreResult, len(operations))
@@ -35,6 +40,11 @@ func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.StoreOp
 			err = budget.spend("", results[i].Value)
 		}
 		if err != nil {
+			return nil, err
+		}
+	}
+	if limited {
+		if err := limit.Check(int64(proto.Size(&pb.UpdateStoreResponse{Results: results}))); err != nil {
 			return nil, err
 		}
 	}
@@ -52,6 +62,17 @@ func Stores(op *pb.StoreOperation) bool {
 		return false
 	default:
 		return true
+	}
+}
+
+// removes reports whether a value that the update returns may be gone after the operation.
+func removes(op *pb.StoreOperation) bool {
+	switch op.Action {
+	case pb.StoreAction_STORE_ACTION_POP, pb.StoreAction_STORE_ACTION_DELETE, pb.StoreAction_STORE_ACTION_DELETE_PREFIX,
+		pb.StoreAction_STORE_ACTION_SET:
+		return true
+	default:
+		return false
 	}
 }
 

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/barrier"
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -20,14 +21,14 @@ const barriers kind[barrierObject] = "barrier"
 var barrierMethods = []method{
 	write(pb.BarrierService_CreateBarrier_FullMethodName, free, createBarrier),
 	write(pb.BarrierService_Insert_FullMethodName, stores, insert),
-	write(pb.BarrierService_Take_FullMethodName, fetches, take),
+	consumes(pb.BarrierService_Take_FullMethodName, take),
 	write(pb.BarrierService_CloseBarrier_FullMethodName, free, closeBarrier),
 	write(pb.BarrierService_DeleteBarrier_FullMethodName, free, deleteBarrier),
 	write(pb.BarrierService_Acknowledge_FullMethodName, free, acknowledge),
 	write(pb.BarrierService_Release_FullMethodName, free, release),
 	write(pb.BarrierService_ExtendLease_FullMethodName, free, extendLease),
 	write(pb.BarrierService_DeleteKeys_FullMethodName, free, deleteKeys),
-	write(pb.BarrierService_TakeSetAside_FullMethodName, fetches, takeSetAside),
+	consumes(pb.BarrierService_TakeSetAside_FullMethodName, takeSetAside),
 	read(pb.BarrierService_GetBarrier_FullMethodName, getBarrier),
 	read(pb.BarrierService_WatchBarrier_FullMethodName, watchBarrier),
 	read(pb.BarrierService_ListBarriers_FullMethodName, listBarriers),
@@ -45,8 +46,10 @@ func (b barrierObject) withdraw(_ *tx, ticket uint64) string { return b.Withdraw
 
 func (b barrierObject) restored(*tx) { b.ReleaseAll() }
 
-func (b barrierObject) advance(t *tx) {
-	for _, o := range b.Advance(t.now) {
+func (b barrierObject) advance(t *tx) { b.serve(t, t.gate()) }
+
+func (b barrierObject) serve(t *tx, gate consume.Gate) {
+	for _, o := range b.Advance(t.now, gate) {
 		switch {
 		case o.Err != nil:
 			t.answer(o.Ticket, Failure(o.Err))
@@ -146,7 +149,7 @@ func insert(t *tx, request *pb.InsertRequest) (outcome, error) {
 	return done(&pb.InsertResponse{Skipped: int64(skipped)}), err
 }
 
-func take(t *tx, request *pb.TakeRequest) (outcome, error) {
+func take(t *tx, request *pb.TakeRequest, _ consume.Limit) (outcome, error) {
 	b, err := barriers.edit(t, request.Name)
 	timeout, timeoutErr := wire.Duration("timeout", request.Timeout)
 	maxWait, maxWaitErr := wire.Duration("max_wait", request.MaxWait)
@@ -215,11 +218,11 @@ func deleteKeys(t *tx, request *pb.DeleteKeysRequest) (outcome, error) {
 	return done(&pb.DeleteKeysResponse{Count: int64(b.DeleteKeys(request.Keys))}), nil
 }
 
-func takeSetAside(t *tx, request *pb.TakeSetAsideRequest) (outcome, error) {
+func takeSetAside(t *tx, request *pb.TakeSetAsideRequest, limit consume.Limit) (outcome, error) {
 	b, err := barriers.edit(t, request.Name)
 	if err != nil {
 		return outcome{}, err
 	}
-	tuples, err := b.TakeSetAside(request.Count)
+	tuples, err := b.TakeSetAside(request.Count, limit)
 	return outcome{reply: b.withTuples(tuples, func(packed *pb.Tuples) proto.Message { return &pb.TakeSetAsideResponse{Tuples: packed} })}, err
 }

@@ -96,10 +96,14 @@ func (t *tx) submit(submission *statepb.Submission) Receipt {
 	for _, numbers := range submission.Confirm {
 		t.confirm(c, numbers)
 	}
+	t.plain = submission.Plain
 	for _, call := range submission.Writes {
 		if err := t.write(id, c, call); err != nil {
 			return Receipt{Caller: id, Err: err}
 		}
+	}
+	if submission.Sign != 0 && !submission.Unregister {
+		t.sign(id, submission.Sign)
 	}
 	if submission.Unregister {
 		t.withdrawAll(id, fault.Withdrawn)
@@ -161,6 +165,8 @@ func (t *tx) repeat(id uint64, c *caller, call *pb.Call) {
 	case waiting && call.GetWithdraw():
 		t.withdraw(ticket, fault.Withdrawn, "")
 		t.settle()
+	case waiting:
+		t.ask(ticket) // the stream that was asked may be gone
 	}
 }
 

@@ -27,13 +27,16 @@ type rig struct {
 	answers map[callID]*pb.Reply
 	sent    map[uint64]uint64  // the last number of each caller
 	applied func(entry []byte) // may be nil
+	// asks holds the latest of each caller, which signs at once unless the rig is silent.
+	asks   map[uint64]uint64
+	silent bool
 }
 
 func newRig(t testing.TB) *rig { return newRigAt(t, latestLevel) }
 
 // newRigAt returns a rig whose cluster works at a format level.
 func newRigAt(t testing.TB, level uint32) *rig {
-	r := &rig{machine: newMachine(latestLevel), t: t, answers: map[callID]*pb.Reply{}, sent: map[uint64]uint64{}}
+	r := &rig{machine: newMachine(latestLevel), t: t, answers: map[callID]*pb.Reply{}, sent: map[uint64]uint64{}, asks: map[uint64]uint64{}}
 	r.state.levelRaises = level - 1
 	r.level.Store(level)
 	return r
@@ -62,6 +65,14 @@ func (r *rig) applyAt(index uint64, entry *statepb.Entry) *Result {
 			r.t.Fatalf("call %v was answered %v, and then %v", id, first, reply)
 		}
 		r.answers[id] = reply
+	}
+	var signs []*statepb.Submission
+	for _, ask := range result.Asks {
+		r.asks[ask.Caller] = max(r.asks[ask.Caller], ask.Number)
+		signs = append(signs, &statepb.Submission{Caller: ask.Caller, Sign: ask.Number})
+	}
+	if len(signs) > 0 && !r.silent {
+		r.applyAt(index+1, &statepb.Entry{Submissions: signs})
 	}
 	return result
 }

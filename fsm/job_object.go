@@ -6,6 +6,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/record"
 )
 
@@ -21,7 +22,14 @@ func (j jobObject) withdraw(t *tx, ticket uint64) string { return j.Withdraw(t.n
 
 func (j jobObject) restored(t *tx) { j.Restored(t.now, t.lastRevision) }
 
+func (j jobObject) Due() []uint64 { return collective.ReceiversOf(j.Job).Due() }
+
+func (j jobObject) serve(t *tx, gate consume.Gate) {
+	t.answerAll(collective.ReceiversOf(j.Job).Serve(gate))
+}
+
 func (j jobObject) advance(t *tx) {
+	j.serve(t, t.gate())
 	effects := j.Advance(t.now, t.nextGeneration)
 	// A later job of this name starts from the state's revision, and so above this one's.
 	t.lastRevision = max(t.lastRevision, j.Revision())

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/dataflow/list"
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/ordered"
@@ -22,7 +23,7 @@ const lists kind[listObject] = "list"
 var listMethods = []method{
 	write(pb.ListService_ReserveList_FullMethodName, free, reserveList),
 	write(pb.ListService_PushList_FullMethodName, stores, pushList),
-	write(pb.ListService_PopList_FullMethodName, fetches, popList),
+	consumes(pb.ListService_PopList_FullMethodName, popList),
 	write(pb.ListService_DeleteList_FullMethodName, free, deleteList),
 	read(pb.ListService_GetList_FullMethodName, getList),
 	read(pb.ListService_ReadList_FullMethodName, readList),
@@ -41,9 +42,15 @@ func (listObject) restored(*tx) {}
 
 func (l listObject) withdraw(_ *tx, ticket uint64) string { return l.Withdraw(ticket) }
 
-func (l listObject) advance(t *tx) {
-	for _, o := range l.Advance() {
-		t.answer(o.Ticket, respond(&pb.PopListResponse{Value: wire.TensorToProto(o.Value)}))
+func (l listObject) advance(t *tx) { l.serve(t, t.gate()) }
+
+func (l listObject) serve(t *tx, gate consume.Gate) {
+	for _, o := range l.Advance(gate) {
+		if o.Err != nil {
+			t.answer(o.Ticket, Failure(o.Err))
+		} else {
+			t.answer(o.Ticket, respond(&pb.PopListResponse{Value: wire.TensorToProto(o.Value)}))
+		}
 	}
 }
 
@@ -83,17 +90,17 @@ func pushList(t *tx, request *pb.PushListRequest) (outcome, error) {
 	return done(&pb.PushListResponse{Length: l.Len()}), err
 }
 
-func popList(t *tx, request *pb.PopListRequest) (outcome, error) {
+func popList(t *tx, request *pb.PopListRequest, limit consume.Limit) (outcome, error) {
 	l, err := lists.edit(t, request.Name)
 	timeout, timeoutErr := wire.Duration("timeout", request.Timeout)
 	if err := cmp.Or(err, timeoutErr); err != nil {
 		return outcome{}, err
 	}
-	value, err := l.Pop()
-	if request.Wait && fault.ListEmpty.Has(err) {
+	if request.Wait && l.Len() <= l.Waiting() {
 		l.Await(t.ticket())
 		return parked(lists.key(request.Name), timeout), nil
 	}
+	value, err := l.Pop(limit)
 	return done(&pb.PopListResponse{Value: wire.TensorToProto(value)}), err
 }
 

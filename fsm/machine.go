@@ -55,6 +55,8 @@ type Result struct {
 	Receipts []Receipt
 	// Answers are to this entry's writes, and to earlier ones that it released.
 	Answers []Answer
+	// Asks want signs of life from callers.
+	Asks []Ask
 	// Changes wake the reads that wait.
 	Changes []Topic
 	// Tasks came or went, in this order.

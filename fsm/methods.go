@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/record"
@@ -62,9 +63,10 @@ const (
 
 // outcome is what a write came to: a reply, or a wait on an object.
 type outcome struct {
-	reply   Reply
-	waitOn  string
-	timeout time.Duration
+	reply      Reply
+	waitOn     string
+	timeout    time.Duration
+	replyLimit consume.Limit
 }
 
 func done(response proto.Message) outcome { return outcome{reply: respond(response)} }
@@ -185,8 +187,10 @@ func (t *tx) execute(id uint64, c *caller, call *pb.Call) {
 			deadline = min(deadline, t.now+timeout)
 		}
 	}
-	t.addWait(c, ticket, wait{caller: id, number: call.GetNumber(), object: o.waitOn, deadline: deadline, method: call.GetMethod()})
+	t.addWait(c, ticket, wait{caller: id, number: call.GetNumber(), object: o.waitOn, deadline: deadline, method: call.GetMethod(), replyLimit: o.replyLimit})
+	t.arriving = ticket
 	t.settle()
+	t.arriving = 0
 	// Checked only now, so that a call which need not wait is served however many others do.
 	if _, waiting := t.waits.Get(ticket); waiting && int64(t.waits.Len()) > t.limits.waits {
 		t.withdraw(ticket, fault.Limit, overLimit("max_waits", t.limits.waits).Error()+": ")

@@ -154,6 +154,7 @@ func (s *state) account(key string, held *slot) {
 
 // removeObject deletes an object and those it owns, and fails their waits.
 func (t *tx) removeObject(key string) {
+	t.serveDue(key)
 	removed, _ := t.objects.Delete(key)
 	t.bytes -= removed.size
 	t.share(removed.object, -1)
@@ -194,6 +195,7 @@ func (t *tx) settle() {
 				held.advance(t)
 			}
 			if held, ok := t.objects.GetMut(key); ok {
+				t.askCallers(key, held.object)
 				held.revision = t.nextRevision()
 				t.account(key, held)
 				t.notify(key, "")

@@ -41,11 +41,15 @@ type script struct {
 
 // step is a submission, or else the passing of time.
 type step struct {
-	submission *statepb.Submission
-	now        time.Duration
-	present    []uint64
-	hash       string
-	size       int64
+	submission      *statepb.Submission
+	now             time.Duration
+	present, silent []uint64
+	hash            string
+	size            int64
+}
+
+func (s step) entry(now time.Duration) *statepb.Entry {
+	return &statepb.Entry{Term: rigTerm, Time: int64(now), Present: s.present, Silent: s.silent}
 }
 
 func pick[T any](s *script, choices ...T) T { return choices[s.IntN(len(choices))] }
@@ -66,11 +70,14 @@ func newScript(t *testing.T, seed uint64, write func(*script) proto.Message) *sc
 
 func runScript(reference *rig, seed uint64, write func(*script) proto.Message) *script {
 	s := &script{Rand: rand.New(rand.NewPCG(seed, 0)), reference: reference}
+	reference.silent = true
 	for range propertySteps {
 		var next step
 		if s.chance(12) {
 			next.present = slices.DeleteFunc(slices.Clone(s.callers), func(uint64) bool { return s.chance(25) })
-			s.reference.pass(pick(s, time.Second, time.Second, time.Second, 2*time.Second, 3*time.Second, callerTTL), next.present...)
+			next.silent = slices.DeleteFunc(slices.Clone(s.callers), func(uint64) bool { return s.chance(75) })
+			reference.now += pick(s, signLife/2, time.Second, time.Second, time.Second, 2*time.Second, 3*time.Second, callerTTL)
+			reference.applyAt(reference.Index()+1, next.entry(reference.now))
 		} else {
 			next.submission = s.randomSubmission(write)
 			s.note(next.submission, s.reference.submit(next.submission))
@@ -95,6 +102,9 @@ func (s *script) randomSubmission(write func(*script) proto.Message) *statepb.Su
 	}
 	r, id := s.reference, pick(s, s.callers...)
 	submission := &statepb.Submission{Caller: id, Unregister: s.chance(1)}
+	if s.chance(80) {
+		submission.Sign = r.asks[id]
+	}
 	for number := range r.sent[id] {
 		if answered := r.answers[callID{id, number + 1}] != nil; answered && s.chance(30) {
 			submission.Confirm = append(submission.Confirm, &pb.NumberRange{First: number + 1, Last: number + 1})
@@ -115,9 +125,10 @@ func (s *script) randomSubmission(write func(*script) proto.Message) *statepb.Su
 // delivered again, and restarts from snapshots.
 func (s *script) replay(t *testing.T) {
 	r := newRig(t)
+	r.silent = true
 	views := map[*View]string{}
 	for i := 0; i < len(s.steps); {
-		entry := &statepb.Entry{Term: rigTerm, Time: int64(s.steps[i].now), Present: s.steps[i].present}
+		entry := s.steps[i].entry(s.steps[i].now)
 		if s.steps[i].submission == nil {
 			i++
 		} else {

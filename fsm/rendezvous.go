@@ -3,6 +3,7 @@ package fsm
 import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -21,7 +22,12 @@ func (r rendezvousObject) withdraw(_ *tx, ticket uint64) string { return r.Withd
 
 func (rendezvousObject) restored(*tx) {}
 
-func (r rendezvousObject) advance(t *tx) { t.answerAll(r.Advance().Answers) }
+func (r rendezvousObject) advance(t *tx) {
+	r.serve(t, t.gate())
+	t.answerAll(r.Advance().Answers)
+}
+
+func (r rendezvousObject) serve(t *tx, gate consume.Gate) { t.answerAll(r.Serve(gate)) }
 
 type rendezvousRequest interface {
 	GetStore() *pb.StoreID
@@ -58,17 +64,17 @@ func sendTensor(t *tx, r *pb.SendTensorRequest) (outcome, error) {
 	return done(&pb.SendTensorResponse{}), err
 }
 
-func receiveTensor(t *tx, r *pb.ReceiveTensorRequest) (outcome, error) {
+func receiveTensor(t *tx, r *pb.ReceiveTensorRequest, limit consume.Limit) (outcome, error) {
 	timeout, err := wire.Duration("timeout", r.Timeout)
 	if err != nil {
 		return outcome{}, err
 	}
 	var received *pb.Tensor
 	key, err := changeRendezvous(t, r, func(j *collective.Job) (err error) {
-		received, err = j.Receive(t.now, t.ticket(), r.Store, r.Key)
+		received, err = j.Receive(t.now, t.ticket(), r.Store, r.Key, limit)
 		return err
 	}, func(s *collective.Rendezvous) (err error) {
-		received, err = s.Receive(t.ticket(), r.Key)
+		received, err = s.Receive(t.ticket(), r.Key, limit)
 		return err
 	})
 	if received == nil {

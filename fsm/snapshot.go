@@ -13,6 +13,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/record"
@@ -131,7 +132,10 @@ func (s *state) save(w *record.Writer, withWording bool) {
 func (s *state) savedCall(c *caller, number uint64, withWording bool) *statepb.OpenCall {
 	if ticket, waiting := c.tickets.Get(number); waiting {
 		w, _ := s.waits.Get(ticket)
-		return &statepb.OpenCall{Number: number, Wait: &statepb.Wait{Ticket: ticket, Object: w.object, Deadline: int64(w.deadline)}}
+		return &statepb.OpenCall{Number: number, Wait: &statepb.Wait{
+			Ticket: ticket, Object: w.object, Deadline: int64(w.deadline),
+			Ask: w.ask, SignedUntil: int64(w.signedUntil), MaxReplyBytes: int64(w.replyLimit),
+		}}
 	}
 	saved, _ := c.replies.Get(number)
 	if !withWording && s.follows(repliesWithoutWording) {
@@ -155,7 +159,10 @@ func load(r *record.Reader, head *statepb.Header) *state {
 		s.addCaller(saved.Id, c)
 		for call := range record.Each[statepb.OpenCall](r, saved.Calls) {
 			if w := call.Wait; w != nil {
-				s.addWait(c, w.Ticket, wait{caller: saved.Id, number: call.Number, object: w.Object, deadline: time.Duration(w.Deadline)})
+				s.addWait(c, w.Ticket, wait{
+					caller: saved.Id, number: call.Number, object: w.Object, deadline: time.Duration(w.Deadline),
+					ask: w.Ask, signedUntil: time.Duration(w.SignedUntil), replyLimit: consume.Limit(w.MaxReplyBytes),
+				})
 			} else {
 				s.saveReply(c, call.Number, Reply{encoded: call.Response, err: fault.FromProto(call.Error), size: call.Size})
 			}

@@ -30,6 +30,8 @@ type state struct {
 	waits      btree.Map[uint64, wait] // by ticket
 	waitTimers ordered.Timers[uint64]
 	waitsOn    ordered.Pairs[string, uint64]
+	dueOn      ordered.Pairs[string, uint64] // by object, the waits that are due
+	askedOf    ordered.Pairs[uint64, uint64] // by caller, those of them that lack a sign
 
 	objects      btree.Map[string, *slot]
 	objectTimers ordered.Timers[string]
@@ -41,6 +43,7 @@ func (s *state) copy() *state {
 	c := *s
 	c.callers, c.callerTimers = *s.callers.Copy(), s.callerTimers.Copy()
 	c.waits, c.waitTimers, c.waitsOn = *s.waits.Copy(), s.waitTimers.Copy(), s.waitsOn.Copy()
+	c.dueOn, c.askedOf = s.dueOn.Copy(), s.askedOf.Copy()
 	c.objects, c.objectTimers, c.owned = *s.objects.Copy(), s.objectTimers.Copy(), s.owned.Copy()
 	c.sharers = *s.sharers.Copy()
 	return &c
@@ -56,6 +59,9 @@ type tx struct {
 	touched []string
 	// notCovered is set once a write has used what the level does not have.
 	notCovered *NotCovered
+	// plain says that the running write is a plain gRPC caller's, and arriving is its ticket once it has parked.
+	plain    bool
+	arriving uint64
 
 	tally         *tally
 	earlierTicket uint64 // the last that an earlier entry issued
@@ -71,6 +77,9 @@ func (t *tx) apply(term uint64, entry *statepb.Entry) {
 	if entry.Term == term && term > t.restoredInTerm {
 		t.now = max(t.now, time.Duration(entry.Time))
 		t.rule(entry.Rulings)
+		for _, id := range entry.Silent {
+			t.passOver(id)
+		}
 	}
 	for _, id := range entry.Present {
 		t.markPresent(id)

@@ -7,13 +7,14 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/internal/consume"
 )
 
 var storeMethods = []method{
 	write(pb.StoreService_SetKey_FullMethodName, stores, setKey),
-	write(pb.StoreService_UpdateStore_FullMethodName, fetches, updateStore),
+	consumes(pb.StoreService_UpdateStore_FullMethodName, updateStore),
 	write(pb.StoreService_SendTensor_FullMethodName, stores, sendTensor),
-	write(pb.StoreService_ReceiveTensor_FullMethodName, fetches, receiveTensor),
+	consumes(pb.StoreService_ReceiveTensor_FullMethodName, receiveTensor),
 	write(pb.StoreService_AbortRendezvous_FullMethodName, free, abortRendezvous),
 	write(pb.StoreService_ResetRendezvous_FullMethodName, free, resetRendezvous),
 	read(pb.StoreService_GetKeys_FullMethodName, getKeys),
@@ -28,7 +29,7 @@ func setKey(t *tx, r *pb.SetKeyRequest) (outcome, error) {
 }
 
 // updateStore checks for room itself, so that a full cluster still serves deletes and pops.
-func updateStore(t *tx, r *pb.UpdateStoreRequest) (outcome, error) {
+func updateStore(t *tx, r *pb.UpdateStoreRequest, limit consume.Limit) (outcome, error) {
 	if slices.ContainsFunc(r.Operations, collective.Stores) {
 		if err := t.roomFor(int64(proto.Size(r))); err != nil {
 			return outcome{}, err
@@ -36,7 +37,7 @@ func updateStore(t *tx, r *pb.UpdateStoreRequest) (outcome, error) {
 	}
 	var response pb.UpdateStoreResponse
 	err := changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) (err error) {
-		response.Results, err = j.Update(t.now, r.Store, r.Operations)
+		response.Results, err = j.Update(t.now, r.Store, r.Operations, limit)
 		return err
 	})
 	return done(&response), err

@@ -3,6 +3,7 @@ package fsm
 import (
 	"time"
 
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 )
@@ -13,6 +14,20 @@ type wait struct {
 	object         string
 	deadline       time.Duration
 	method         string // only for the tally; a snapshot leaves it out
+	replyLimit     consume.Limit
+	// A wait that is due has one of these: the ask that its caller has yet to answer, or when its sign lapses.
+	ask         uint64
+	signedUntil time.Duration
+}
+
+func (w wait) due() bool { return w.ask != 0 || w.signedUntil != 0 }
+
+// timer is when the wait times out.
+func (w wait) timer() time.Duration {
+	if w.due() && w.deadline != ordered.Never {
+		return w.deadline + signLife
+	}
+	return w.deadline
 }
 
 // ticket returns the ticket that the running write gets if it parks.
@@ -20,7 +35,8 @@ func (t *tx) ticket() uint64 { return t.lastTicket + 1 }
 
 func (s *state) addWait(c *caller, ticket uint64, w wait) {
 	s.waits.Set(ticket, w)
-	s.waitTimers.Move(ticket, ordered.Never, w.deadline)
+	s.waitTimers.Move(ticket, ordered.Never, w.timer())
+	s.indexSign(ticket, w)
 	s.waitsOn.Add(w.object, ticket)
 	c.tickets.Set(w.number, ticket)
 	s.scheduleCaller(w.caller, c)
@@ -29,7 +45,8 @@ func (s *state) addWait(c *caller, ticket uint64, w wait) {
 // answer ends a wait that its object has let go.
 func (t *tx) answer(ticket uint64, reply Reply) {
 	w, _ := t.waits.Delete(ticket)
-	t.waitTimers.Move(ticket, w.deadline, ordered.Never)
+	t.waitTimers.Move(ticket, w.timer(), ordered.Never)
+	t.unindexSign(ticket, w)
 	t.waitsOn.Remove(w.object, ticket)
 	c, _ := t.callers.GetMut(w.caller)
 	c.tickets.Delete(w.number)

@@ -71,6 +71,7 @@ func Start(cfg cluster.Config) (*Server, error) {
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.draining, s.beginDraining = context.WithCancel(s.ctx)
 	s.caller = caller.New(s.router.connect, slog.New(slog.DiscardHandler))
+	s.caller.Plain = true
 	s.http = s.newHTTPServer(cfg)
 	s.http.Handler = node.Guard().HTTPHandler(s.http.Handler)
 

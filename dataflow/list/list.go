@@ -13,6 +13,7 @@ import (
 
 	"github.com/tidwall/btree"
 
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/wire"
 	"github.com/dfnode/dfnode/tensor"
@@ -66,7 +67,7 @@ func (d Definition) Satisfies(wanted Definition) error {
 	return nil
 }
 
-// List is one list. Between calls to Advance, it has elements or waiting pops but not both.
+// List is one list.
 type List struct {
 	Definition
 	elements     btree.Map[int64, []byte] // by position
@@ -78,6 +79,7 @@ type List struct {
 type Outcome struct {
 	Ticket uint64
 	Value  tensor.Tensor
+	Err    error
 }
 
 // New returns an empty list.
@@ -134,12 +136,16 @@ func (l *List) Push(values ...tensor.Tensor) error {
 	return nil
 }
 
-// Pop removes the last element.
-func (l *List) Pop() (tensor.Tensor, error) {
-	data, found := l.elements.Delete(l.Len() - 1)
+// Pop removes the last element, unless its caller could not receive it.
+func (l *List) Pop(limit consume.Limit) (tensor.Tensor, error) {
+	position, data, found := l.elements.Max()
 	if !found {
 		return tensor.Tensor{}, fault.ListEmpty.Errorf("list %q is empty", l.Name)
 	}
+	if err := limit.Check(consume.TensorFraming(len(l.Element.Shape)) + int64(len(data))); err != nil {
+		return tensor.Tensor{}, err
+	}
+	l.elements.Delete(position)
 	l.elementBytes -= int64(len(data))
 	return tensor.New(l.Element.DType, l.Element.Shape, data)
 }
@@ -150,18 +156,24 @@ func (l *List) Await(ticket uint64) { l.pops.Insert(ticket) }
 // Withdraw removes a waiting pop, and says what it was waiting for.
 func (l *List) Withdraw(ticket uint64) string {
 	l.pops.Delete(ticket)
+	if l.Len() > 0 {
+		return fmt.Sprintf("nothing was popped: list %q awaits a sign of life from a caller in line", l.Name)
+	}
 	return fmt.Sprintf("nothing was popped: list %q is empty", l.Name)
 }
 
-// Advance serves the waiting pops, in the order in which they came.
-func (l *List) Advance() (outcomes []Outcome) {
-	for l.Len() > 0 && l.Waiting() > 0 {
-		ticket, _ := l.pops.PopMin()
-		value, _ := l.Pop() // there is one
-		outcomes = append(outcomes, Outcome{ticket, value})
+// Advance serves the waiting pops in the order in which they came, each once the gate is open to it.
+func (l *List) Advance(gate consume.Gate) (outcomes []Outcome) {
+	for ticket, found := l.pops.Min(); found && l.Len() > 0 && gate.Open(ticket); ticket, found = l.pops.Min() {
+		l.pops.Delete(ticket)
+		value, err := l.Pop(gate.Limit(ticket))
+		outcomes = append(outcomes, Outcome{ticket, value, err})
 	}
 	return outcomes
 }
+
+// Due returns the waiting pops for which there are elements, up to consume.Window.
+func (l *List) Due() []uint64 { return consume.First(&l.pops, l.elements.Len()) }
 
 // Stacked is a tensor that is yet to be put together. Until then it shares the elements' bytes.
 type Stacked struct {

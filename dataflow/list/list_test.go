@@ -11,6 +11,7 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -78,7 +79,7 @@ func (r *trial) step(ticket uint64) {
 	case roll < 4:
 		r.push()
 	case roll < 7:
-		value, err := r.list.Pop()
+		value, err := r.list.Pop(0)
 		if fault.ListEmpty.Has(err) != (len(r.stack) == 0) {
 			r.Fatalf("a pop of %d got %v", len(r.stack), err)
 		} else if err == nil {
@@ -92,7 +93,7 @@ func (r *trial) step(ticket uint64) {
 		r.list.Withdraw(r.waiting[i])
 		r.waiting = slices.Delete(r.waiting, i, i+1)
 	}
-	for _, o := range r.list.Advance() {
+	for _, o := range r.list.Advance(consume.Freely{}) {
 		if r.popped(o.Value); o.Ticket != r.waiting[0] {
 			r.Fatalf("served pop %d before %d", o.Ticket, r.waiting[0])
 		}

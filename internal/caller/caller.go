@@ -34,6 +34,8 @@ type Connector func(ctx context.Context, report func(outage error)) (wire.Stream
 type Caller struct {
 	// Unanswered, if set before the first call, is the outage until the Connector reports one.
 	Unanswered error
+	// Plain, if set before the first call, says that the calls are those of plain gRPC callers.
+	Plain bool
 
 	connect Connector
 	logger  *slog.Logger
@@ -221,6 +223,7 @@ func (c *Caller) send(life context.Context, stream wire.Stream, watch *watchdog)
 		request, size := c.nextRequest()
 		c.mu.Unlock()
 		if request != nil {
+			request.Plain = c.Plain
 			watch.unanswered.Add(int64(size))
 			if len(request.Writes) > 0 {
 				watch.wrote.Store(true)
@@ -247,7 +250,7 @@ func (c *Caller) receive(stream wire.Stream, watch *watchdog) error {
 		watch.heard.Store(true)
 		c.mu.Lock()
 		err = c.record(response)
-		due := len(c.queue) > 0 || c.confirmBytes >= wire.BatchBytes
+		due := len(c.queue) > 0 || c.ask != 0 || c.confirmBytes >= wire.BatchBytes
 		c.mu.Unlock()
 		if err != nil {
 			return err

@@ -31,6 +31,7 @@ type ledger struct {
 	confirmBytes int  // the size of the replies in confirm
 	flush        bool // confirm has waited long enough for a call to ride with
 	ping         bool
+	ask          uint64 // the highest that is not answered
 	registering  bool
 	leaving      bool
 	// Writes above this number have travelled on no other stream.
@@ -48,7 +49,7 @@ func (l *ledger) busy() bool { return l.open > 0 }
 // restart prepares for a new stream, which knows nothing of what the last one carried.
 func (l *ledger) restart() {
 	unsent := slices.DeleteFunc(l.queue, func(call *Call) bool { return call.number != 0 })
-	l.queue, l.confirm, l.registering, l.sentBefore = nil, nil, false, l.lastWrite
+	l.queue, l.confirm, l.ask, l.registering, l.sentBefore = nil, nil, 0, false, l.lastWrite
 	next := uint64(1)
 	for _, number := range slices.Sorted(maps.Keys(l.writes)) {
 		l.queue = append(l.queue, l.writes[number])
@@ -69,7 +70,7 @@ func (l *ledger) confirmRange(first, last uint64) {
 
 // nextRequest returns what to send now, if anything, and about how large it is.
 func (l *ledger) nextRequest() (request *pb.StreamRequest, size int) {
-	request = &pb.StreamRequest{Caller: l.id, Ping: l.ping, Unregister: l.leaving}
+	request = &pb.StreamRequest{Caller: l.id, Ping: l.ping, Unregister: l.leaving, Signs: true}
 	size = min(len(l.confirm)*rangeOverhead, wire.BatchBytes-1)
 	for ; len(l.queue) > 0 && size < wire.BatchBytes; l.queue[0], l.queue = nil, l.queue[1:] {
 		call := l.queue[0]
@@ -88,9 +89,13 @@ func (l *ledger) nextRequest() (request *pb.StreamRequest, size int) {
 			request.Writes = append(request.Writes, message)
 		}
 	}
+	// A sign that overtook a withdrawal would consume for a call that was given up.
+	if l.ask != 0 && !slices.ContainsFunc(l.queue, func(call *Call) bool { return call.withdrawn }) {
+		request.Sign, l.ask = l.ask, 0
+	}
 	confirmDue := len(l.confirm) > 0 && (l.flush || l.confirmBytes >= wire.BatchBytes)
 	l.flush = false
-	if len(request.Reads)+len(request.Writes) == 0 && !request.Register && !l.ping && !l.leaving && !confirmDue {
+	if len(request.Reads)+len(request.Writes) == 0 && request.Sign == 0 && !request.Register && !l.ping && !l.leaving && !confirmDue {
 		return nil, 0
 	}
 	request.Confirm = l.confirm
@@ -124,6 +129,7 @@ func (l *ledger) record(response *pb.StreamResponse) error {
 	if response.GetCaller() != 0 && l.id == 0 {
 		l.id, l.registering = response.GetCaller(), false
 	}
+	l.ask = max(l.ask, response.GetAsk())
 	for _, reply := range response.GetWrites() {
 		if call := l.writes[reply.GetNumber()]; call != nil {
 			delete(l.writes, call.number)

@@ -102,3 +102,21 @@ func TestPatienceGrowsOnASlowLinkAndWithLargeRequests(t *testing.T) {
 		t.Fatalf("gave up after %d, %d and %d ticks", first, second, large)
 	}
 }
+
+func TestASignGoesAtOnceButNeverAheadOfAWithdrawal(t *testing.T) {
+	l := newLedger()
+	l.id = 7
+	take := l.add("take")
+	l.sends(t, "caller 7 1:take")
+	_ = l.record(&pb.StreamResponse{Ask: 5})
+	if request, _ := l.nextRequest(); request.GetSign() != 5 {
+		t.Fatalf("sent %v", request)
+	}
+	l.add("bulk").request = make([]byte, wire.BatchBytes)
+	l.withdraw(take)
+	_ = l.record(&pb.StreamResponse{Ask: 6})
+	bulk, _ := l.nextRequest()
+	if last, _ := l.nextRequest(); bulk.Sign != 0 || last.Sign != 6 || !last.Writes[0].Withdraw {
+		t.Fatalf("sent the sign %d with the bulk, and then %v", bulk.Sign, last)
+	}
+}

@@ -22,14 +22,13 @@ const (
 	HalfAPush              Bug = "half-a-push"
 	NewRulesAtOldLevel     Bug = "new-rules-at-old-level"
 	RaisesLevelEarly       Bug = "raises-level-early"
+	ServesTheDead          Bug = "serves-the-dead"
 )
 
 // Bugs returns them all.
 func Bugs() []Bug {
 	return []Bug{
-		OldCopyVotes,
-		AckBeforeCommit, StaleFollowerReads, NoRetryTable, SnapshotForgetsWaiters, NoSync, TrustsClockJumps, EarlyRelease, ElectionEvicts,
-		IgnoresConditions, NoFencing, HalfAPush,
-		NewRulesAtOldLevel, RaisesLevelEarly,
+		AckBeforeCommit, StaleFollowerReads, NoRetryTable, SnapshotForgetsWaiters, OldCopyVotes, NoSync, TrustsClockJumps, EarlyRelease,
+		ElectionEvicts, IgnoresConditions, NoFencing, HalfAPush, NewRulesAtOldLevel, RaisesLevelEarly, ServesTheDead,
 	}
 }

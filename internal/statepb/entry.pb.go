@@ -94,6 +94,8 @@ type Entry struct {
 	Control *Control `protobuf:"bytes,7,opt,name=control,proto3" json:"control,omitempty"`
 	// What the leader's memory allows the state, whatever the limit. Zero: no bound.
 	MaxStateBytes int64 `protobuf:"varint,8,opt,name=max_state_bytes,json=maxStateBytes,proto3" json:"max_state_bytes,omitempty"`
+	// Callers that have not given the signs of life asked of them. Like the stamp, void in any other term.
+	Silent        []uint64 `protobuf:"varint,9,rep,packed,name=silent,proto3" json:"silent,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -182,6 +184,13 @@ func (x *Entry) GetMaxStateBytes() int64 {
 		return x.MaxStateBytes
 	}
 	return 0
+}
+
+func (x *Entry) GetSilent() []uint64 {
+	if x != nil {
+		return x.Silent
+	}
+	return nil
 }
 
 // Control is a command about the state as a whole.
@@ -540,6 +549,8 @@ type Submission struct {
 	Writes        []*v1.Call        `protobuf:"bytes,4,rep,name=writes,proto3" json:"writes,omitempty"`
 	Confirm       []*v1.NumberRange `protobuf:"bytes,5,rep,name=confirm,proto3" json:"confirm,omitempty"`
 	Unregister    bool              `protobuf:"varint,6,opt,name=unregister,proto3" json:"unregister,omitempty"`
+	Sign          uint64            `protobuf:"varint,7,opt,name=sign,proto3" json:"sign,omitempty"`
+	Plain         bool              `protobuf:"varint,8,opt,name=plain,proto3" json:"plain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -616,11 +627,25 @@ func (x *Submission) GetUnregister() bool {
 	return false
 }
 
+func (x *Submission) GetSign() uint64 {
+	if x != nil {
+		return x.Sign
+	}
+	return 0
+}
+
+func (x *Submission) GetPlain() bool {
+	if x != nil {
+		return x.Plain
+	}
+	return false
+}
+
 var File_dfnode_state_v1_entry_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x16dfnode/v1/stream.proto\"\xab\x02\n" +
+	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/stream.proto\"\xc9\x02\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x12\n" +
@@ -629,7 +654,8 @@ const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\vsubmissions\x18\x05 \x03(\v2\x1b.dfnode.state.v1.SubmissionR\vsubmissions\x121\n" +
 	"\arulings\x18\x06 \x03(\v2\x17.dfnode.state.v1.RulingR\arulings\x122\n" +
 	"\acontrol\x18\a \x01(\v2\x18.dfnode.state.v1.ControlR\acontrol\x12&\n" +
-	"\x0fmax_state_bytes\x18\b \x01(\x03R\rmaxStateBytes\"\xf4\x01\n" +
+	"\x0fmax_state_bytes\x18\b \x01(\x03R\rmaxStateBytes\x12\x1c\n" +
+	"\x06silent\x18\t \x03(\x04B\x04\xc0\x83\x1c\x02R\x06silent\"\xf4\x01\n" +
 	"\aControl\x12\x16\n" +
 	"\x05audit\x18\x01 \x01(\bH\x00R\x05audit\x12!\n" +
 	"\vraise_level\x18\x02 \x01(\rH\x00R\n" +
@@ -659,7 +685,7 @@ const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\n" +
 	"KIND_CLEAR\x10\x02\x12\x0e\n" +
 	"\n" +
-	"KIND_EVICT\x10\x03\"\xd9\x01\n" +
+	"KIND_EVICT\x10\x03\"\x8f\x02\n" +
 	"\n" +
 	"Submission\x12\x1c\n" +
 	"\tprincipal\x18\x01 \x01(\tR\tprincipal\x12\x16\n" +
@@ -669,7 +695,9 @@ const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\aconfirm\x18\x05 \x03(\v2\x16.dfnode.v1.NumberRangeR\aconfirm\x12\x1e\n" +
 	"\n" +
 	"unregister\x18\x06 \x01(\bR\n" +
-	"unregisterB2Z0github.com/dfnode/dfnode/internal/statepbb\x06proto3"
+	"unregister\x12\x18\n" +
+	"\x04sign\x18\a \x01(\x04B\x04\xc0\x83\x1c\x02R\x04sign\x12\x1a\n" +
+	"\x05plain\x18\b \x01(\bB\x04\xc0\x83\x1c\x02R\x05plainB2Z0github.com/dfnode/dfnode/internal/statepbb\x06proto3"
 
 var (
 	file_dfnode_state_v1_entry_proto_rawDescOnce sync.Once

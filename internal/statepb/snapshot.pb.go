@@ -374,10 +374,15 @@ func (x *OpenCall) GetSize() int64 {
 
 // Wait is a call parked on an object.
 type Wait struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Ticket        uint64                 `protobuf:"varint,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
-	Object        string                 `protobuf:"bytes,2,opt,name=object,proto3" json:"object,omitempty"`
-	Deadline      int64                  `protobuf:"varint,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Ticket   uint64                 `protobuf:"varint,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Object   string                 `protobuf:"bytes,2,opt,name=object,proto3" json:"object,omitempty"`
+	Deadline int64                  `protobuf:"varint,3,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	// The number of the ask that its caller has yet to answer, if any.
+	Ask uint64 `protobuf:"varint,4,opt,name=ask,proto3" json:"ask,omitempty"`
+	// Until when its sign of life holds, if it has one.
+	SignedUntil   int64 `protobuf:"varint,5,opt,name=signed_until,json=signedUntil,proto3" json:"signed_until,omitempty"`
+	MaxReplyBytes int64 `protobuf:"varint,6,opt,name=max_reply_bytes,json=maxReplyBytes,proto3" json:"max_reply_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -429,6 +434,27 @@ func (x *Wait) GetObject() string {
 func (x *Wait) GetDeadline() int64 {
 	if x != nil {
 		return x.Deadline
+	}
+	return 0
+}
+
+func (x *Wait) GetAsk() uint64 {
+	if x != nil {
+		return x.Ask
+	}
+	return 0
+}
+
+func (x *Wait) GetSignedUntil() int64 {
+	if x != nil {
+		return x.SignedUntil
+	}
+	return 0
+}
+
+func (x *Wait) GetMaxReplyBytes() int64 {
+	if x != nil {
+		return x.MaxReplyBytes
 	}
 	return 0
 }
@@ -500,7 +526,7 @@ var File_dfnode_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1edfnode/state/v1/snapshot.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/error.proto\x1a\x16dfnode/v1/limits.proto\"\x9f\x03\n" +
+	"\x1edfnode/state/v1/snapshot.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/error.proto\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/limits.proto\"\x9f\x03\n" +
 	"\x06Header\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1f\n" +
@@ -533,11 +559,14 @@ const file_dfnode_state_v1_snapshot_proto_rawDesc = "" +
 	"\x04wait\x18\x02 \x01(\v2\x15.dfnode.state.v1.WaitR\x04wait\x12\x1a\n" +
 	"\bresponse\x18\x03 \x01(\fR\bresponse\x12&\n" +
 	"\x05error\x18\x04 \x01(\v2\x10.dfnode.v1.ErrorR\x05error\x12\x12\n" +
-	"\x04size\x18\x05 \x01(\x03R\x04size\"R\n" +
+	"\x04size\x18\x05 \x01(\x03R\x04size\"\xc1\x01\n" +
 	"\x04Wait\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x16\n" +
 	"\x06object\x18\x02 \x01(\tR\x06object\x12\x1a\n" +
-	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\"L\n" +
+	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\x12\x16\n" +
+	"\x03ask\x18\x04 \x01(\x04B\x04\xc0\x83\x1c\x02R\x03ask\x12'\n" +
+	"\fsigned_until\x18\x05 \x01(\x03B\x04\xc0\x83\x1c\x02R\vsignedUntil\x12,\n" +
+	"\x0fmax_reply_bytes\x18\x06 \x01(\x03B\x04\xc0\x83\x1c\x02R\rmaxReplyBytes\"L\n" +
 	"\x06Object\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05owner\x18\x02 \x01(\tR\x05owner\x12\x1a\n" +

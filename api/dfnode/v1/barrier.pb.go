@@ -629,7 +629,11 @@ type TakeRequest struct {
 	// For a consumer that takes in a loop: accept whatever is ready from a closed barrier, fail with
 	// OUT_OF_RANGE only when nothing is ready, incomplete or leased, and wait past max_wait for a
 	// first tuple.
-	Follow        bool `protobuf:"varint,8,opt,name=follow,proto3" json:"follow,omitempty"`
+	Follow bool `protobuf:"varint,8,opt,name=follow,proto3" json:"follow,omitempty"`
+	// The largest reply that the caller can receive. A call whose reply would be larger fails with
+	// RESOURCE_EXHAUSTED, having consumed nothing, unless it accepts fewer tuples. Zero: any on the
+	// stream, and in a plain call gRPC's default of 4 MiB, unless max_bytes is above that.
+	MaxReplyBytes int64 `protobuf:"varint,9,opt,name=max_reply_bytes,json=maxReplyBytes,proto3" json:"max_reply_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -718,6 +722,13 @@ func (x *TakeRequest) GetFollow() bool {
 		return x.Follow
 	}
 	return false
+}
+
+func (x *TakeRequest) GetMaxReplyBytes() int64 {
+	if x != nil {
+		return x.MaxReplyBytes
+	}
+	return 0
 }
 
 // TakeResponse holds the tuples taken.
@@ -1359,9 +1370,11 @@ func (x *DeleteKeysResponse) GetCount() int64 {
 
 // TakeSetAsideRequest asks for up to count tuples; fewer come if they would not fit a reply.
 type TakeSetAsideRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Count         int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Count int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	// See TakeRequest.
+	MaxReplyBytes int64 `protobuf:"varint,3,opt,name=max_reply_bytes,json=maxReplyBytes,proto3" json:"max_reply_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1406,6 +1419,13 @@ func (x *TakeSetAsideRequest) GetName() string {
 func (x *TakeSetAsideRequest) GetCount() int64 {
 	if x != nil {
 		return x.Count
+	}
+	return 0
+}
+
+func (x *TakeSetAsideRequest) GetMaxReplyBytes() int64 {
+	if x != nil {
+		return x.MaxReplyBytes
 	}
 	return 0
 }
@@ -2126,7 +2146,7 @@ var File_dfnode_v1_barrier_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\n" +
-	"\x17dfnode/v1/barrier.proto\x12\tdfnode.v1\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\x82\x02\n" +
+	"\x17dfnode/v1/barrier.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\x82\x02\n" +
 	"\x0eBarrierOptions\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12%\n" +
 	"\x0emax_incomplete\x18\x02 \x01(\x03R\rmaxIncomplete\x12@\n" +
@@ -2179,7 +2199,7 @@ const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\x0fskip_duplicates\x18\x05 \x01(\bR\x0eskipDuplicates\x123\n" +
 	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"*\n" +
 	"\x0eInsertResponse\x12\x18\n" +
-	"\askipped\x18\x01 \x01(\x03R\askipped\"\xb4\x02\n" +
+	"\askipped\x18\x01 \x01(\x03R\askipped\"\xe2\x02\n" +
 	"\vTakeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12*\n" +
@@ -2188,7 +2208,8 @@ const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\x05lease\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x124\n" +
 	"\bmax_wait\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\amaxWait\x12\x1b\n" +
 	"\tmax_bytes\x18\a \x01(\x03R\bmaxBytes\x12\x16\n" +
-	"\x06follow\x18\b \x01(\bR\x06follow\"O\n" +
+	"\x06follow\x18\b \x01(\bR\x06follow\x12,\n" +
+	"\x0fmax_reply_bytes\x18\t \x01(\x03B\x04\xc0\x83\x1c\x02R\rmaxReplyBytes\"O\n" +
 	"\fTakeResponse\x12)\n" +
 	"\x06tuples\x18\x01 \x01(\v2\x11.dfnode.v1.TuplesR\x06tuples\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\x04R\x05lease\"P\n" +
@@ -2220,10 +2241,11 @@ const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04keys\x18\x02 \x03(\tR\x04keys\"*\n" +
 	"\x12DeleteKeysResponse\x12\x14\n" +
-	"\x05count\x18\x01 \x01(\x03R\x05count\"?\n" +
+	"\x05count\x18\x01 \x01(\x03R\x05count\"m\n" +
 	"\x13TakeSetAsideRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
-	"\x05count\x18\x02 \x01(\x03R\x05count\"A\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\x12,\n" +
+	"\x0fmax_reply_bytes\x18\x03 \x01(\x03B\x04\xc0\x83\x1c\x02R\rmaxReplyBytes\"A\n" +
 	"\x14TakeSetAsideResponse\x12)\n" +
 	"\x06tuples\x18\x01 \x01(\v2\x11.dfnode.v1.TuplesR\x06tuples\"'\n" +
 	"\x11GetBarrierRequest\x12\x12\n" +
@@ -2407,6 +2429,7 @@ func file_dfnode_v1_barrier_proto_init() {
 	if File_dfnode_v1_barrier_proto != nil {
 		return
 	}
+	file_dfnode_v1_level_proto_init()
 	file_dfnode_v1_tensor_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

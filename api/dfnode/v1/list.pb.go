@@ -341,7 +341,9 @@ type PopListRequest struct {
 	Wait bool `protobuf:"varint,2,opt,name=wait,proto3" json:"wait,omitempty"`
 	// The longest wait, after which the call fails with DEADLINE_EXCEEDED, having consumed nothing.
 	// Unset: no limit.
-	Timeout       *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Timeout *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	// See TakeRequest.
+	MaxReplyBytes int64 `protobuf:"varint,4,opt,name=max_reply_bytes,json=maxReplyBytes,proto3" json:"max_reply_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -395,6 +397,13 @@ func (x *PopListRequest) GetTimeout() *durationpb.Duration {
 		return x.Timeout
 	}
 	return nil
+}
+
+func (x *PopListRequest) GetMaxReplyBytes() int64 {
+	if x != nil {
+		return x.MaxReplyBytes
+	}
+	return 0
 }
 
 // PopListResponse holds the element.
@@ -842,7 +851,7 @@ var File_dfnode_v1_list_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_list_proto_rawDesc = "" +
 	"\n" +
-	"\x14dfnode/v1/list.proto\x12\tdfnode.v1\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\xd2\x01\n" +
+	"\x14dfnode/v1/list.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\xd2\x01\n" +
 	"\n" +
 	"TensorList\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
@@ -863,11 +872,12 @@ const file_dfnode_v1_list_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12)\n" +
 	"\x06values\x18\x02 \x03(\v2\x11.dfnode.v1.TensorR\x06values\"*\n" +
 	"\x10PushListResponse\x12\x16\n" +
-	"\x06length\x18\x01 \x01(\x03R\x06length\"m\n" +
+	"\x06length\x18\x01 \x01(\x03R\x06length\"\x9b\x01\n" +
 	"\x0ePopListRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04wait\x18\x02 \x01(\bR\x04wait\x123\n" +
-	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\":\n" +
+	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12,\n" +
+	"\x0fmax_reply_bytes\x18\x04 \x01(\x03B\x04\xc0\x83\x1c\x02R\rmaxReplyBytes\":\n" +
 	"\x0fPopListResponse\x12'\n" +
 	"\x05value\x18\x01 \x01(\v2\x11.dfnode.v1.TensorR\x05value\"'\n" +
 	"\x11DeleteListRequest\x12\x12\n" +
@@ -969,6 +979,7 @@ func file_dfnode_v1_list_proto_init() {
 	if File_dfnode_v1_list_proto != nil {
 		return
 	}
+	file_dfnode_v1_level_proto_init()
 	file_dfnode_v1_tensor_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -470,9 +470,11 @@ func (x *StoreResult) GetNumber() int64 {
 
 // UpdateStoreRequest holds up to 250,000 operations.
 type UpdateStoreRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Store         *StoreID               `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
-	Operations    []*StoreOperation      `protobuf:"bytes,2,rep,name=operations,proto3" json:"operations,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Store      *StoreID               `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
+	Operations []*StoreOperation      `protobuf:"bytes,2,rep,name=operations,proto3" json:"operations,omitempty"`
+	// See TakeRequest. It holds for an update that pops, deletes or sets.
+	MaxReplyBytes int64 `protobuf:"varint,3,opt,name=max_reply_bytes,json=maxReplyBytes,proto3" json:"max_reply_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -519,6 +521,13 @@ func (x *UpdateStoreRequest) GetOperations() []*StoreOperation {
 		return x.Operations
 	}
 	return nil
+}
+
+func (x *UpdateStoreRequest) GetMaxReplyBytes() int64 {
+	if x != nil {
+		return x.MaxReplyBytes
+	}
+	return 0
 }
 
 // UpdateStoreResponse holds a result for each operation.
@@ -1017,7 +1026,9 @@ type ReceiveTensorRequest struct {
 	// The longest wait, after which the call fails with DEADLINE_EXCEEDED. Unset: no limit.
 	Timeout *durationpb.Duration `protobuf:"bytes,3,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// See SendTensorRequest.
-	Step          string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
+	Step string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
+	// See TakeRequest.
+	MaxReplyBytes int64 `protobuf:"varint,5,opt,name=max_reply_bytes,json=maxReplyBytes,proto3" json:"max_reply_bytes,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1078,6 +1089,13 @@ func (x *ReceiveTensorRequest) GetStep() string {
 		return x.Step
 	}
 	return ""
+}
+
+func (x *ReceiveTensorRequest) GetMaxReplyBytes() int64 {
+	if x != nil {
+		return x.MaxReplyBytes
+	}
+	return 0
 }
 
 // ReceiveTensorResponse holds it.
@@ -1328,7 +1346,7 @@ var File_dfnode_v1_store_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x15dfnode/v1/store.proto\x12\tdfnode.v1\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"V\n" +
+	"\x15dfnode/v1/store.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"V\n" +
 	"\aStoreID\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x1e\n" +
 	"\n" +
@@ -1349,12 +1367,13 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\vStoreResult\x12\x14\n" +
 	"\x05found\x18\x01 \x01(\bR\x05found\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12\x16\n" +
-	"\x06number\x18\x03 \x01(\x03R\x06number\"y\n" +
+	"\x06number\x18\x03 \x01(\x03R\x06number\"\xa7\x01\n" +
 	"\x12UpdateStoreRequest\x12(\n" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x129\n" +
 	"\n" +
 	"operations\x18\x02 \x03(\v2\x19.dfnode.v1.StoreOperationR\n" +
-	"operations\"G\n" +
+	"operations\x12,\n" +
+	"\x0fmax_reply_bytes\x18\x03 \x01(\x03B\x04\xc0\x83\x1c\x02R\rmaxReplyBytes\"G\n" +
 	"\x13UpdateStoreResponse\x120\n" +
 	"\aresults\x18\x01 \x03(\v2\x16.dfnode.v1.StoreResultR\aresults\"\xb7\x01\n" +
 	"\x0eGetKeysRequest\x12(\n" +
@@ -1387,12 +1406,13 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12)\n" +
 	"\x06tensor\x18\x03 \x01(\v2\x11.dfnode.v1.TensorR\x06tensor\x12\x12\n" +
 	"\x04step\x18\x04 \x01(\tR\x04step\"\x14\n" +
-	"\x12SendTensorResponse\"\x9b\x01\n" +
+	"\x12SendTensorResponse\"\xc9\x01\n" +
 	"\x14ReceiveTensorRequest\x12(\n" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x123\n" +
 	"\atimeout\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x12\n" +
-	"\x04step\x18\x04 \x01(\tR\x04step\"B\n" +
+	"\x04step\x18\x04 \x01(\tR\x04step\x12,\n" +
+	"\x0fmax_reply_bytes\x18\x05 \x01(\x03B\x04\xc0\x83\x1c\x02R\rmaxReplyBytes\"B\n" +
 	"\x15ReceiveTensorResponse\x12)\n" +
 	"\x06tensor\x18\x01 \x01(\v2\x11.dfnode.v1.TensorR\x06tensor\"n\n" +
 	"\x16AbortRendezvousRequest\x12(\n" +
@@ -1521,6 +1541,7 @@ func file_dfnode_v1_store_proto_init() {
 	if File_dfnode_v1_store_proto != nil {
 		return
 	}
+	file_dfnode_v1_level_proto_init()
 	file_dfnode_v1_tensor_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -40,7 +40,14 @@ type StreamRequest struct {
 	// Asks for a response, if only an empty one.
 	Ping bool `protobuf:"varint,6,opt,name=ping,proto3" json:"ping,omitempty"`
 	// Ends the caller ID, with its waits and saved replies.
-	Unregister    bool `protobuf:"varint,7,opt,name=unregister,proto3" json:"unregister,omitempty"`
+	Unregister bool `protobuf:"varint,7,opt,name=unregister,proto3" json:"unregister,omitempty"`
+	// Says, once on a stream or always, that the client answers each ask. Otherwise the leader answers
+	// for it, as long as the stream is open and carries pings.
+	Signs bool `protobuf:"varint,8,opt,name=signs,proto3" json:"signs,omitempty"`
+	// A sign of life: the highest ask that this stream has brought. It takes effect after the writes.
+	Sign uint64 `protobuf:"varint,9,opt,name=sign,proto3" json:"sign,omitempty"`
+	// The writes are those of plain gRPC callers, for whom max_reply_bytes is 4 MiB by default.
+	Plain         bool `protobuf:"varint,10,opt,name=plain,proto3" json:"plain,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -120,6 +127,27 @@ func (x *StreamRequest) GetPing() bool {
 func (x *StreamRequest) GetUnregister() bool {
 	if x != nil {
 		return x.Unregister
+	}
+	return false
+}
+
+func (x *StreamRequest) GetSigns() bool {
+	if x != nil {
+		return x.Signs
+	}
+	return false
+}
+
+func (x *StreamRequest) GetSign() uint64 {
+	if x != nil {
+		return x.Sign
+	}
+	return 0
+}
+
+func (x *StreamRequest) GetPlain() bool {
+	if x != nil {
+		return x.Plain
 	}
 	return false
 }
@@ -271,7 +299,9 @@ type StreamResponse struct {
 	// The answer to unregister.
 	Unregistered bool `protobuf:"varint,5,opt,name=unregistered,proto3" json:"unregistered,omitempty"`
 	// A request was refused whole: register failed, or the caller ID is not known.
-	Error         *Error `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	Error *Error `protobuf:"bytes,6,opt,name=error,proto3" json:"error,omitempty"`
+	// A waiting call could now consume something, and will once this number comes back as sign.
+	Ask           uint64 `protobuf:"varint,7,opt,name=ask,proto3" json:"ask,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -346,6 +376,13 @@ func (x *StreamResponse) GetError() *Error {
 		return x.Error
 	}
 	return nil
+}
+
+func (x *StreamResponse) GetAsk() uint64 {
+	if x != nil {
+		return x.Ask
+	}
+	return 0
 }
 
 // Leader names the node that serves a stream.
@@ -468,7 +505,7 @@ var File_dfnode_v1_stream_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_stream_proto_rawDesc = "" +
 	"\n" +
-	"\x16dfnode/v1/stream.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\"\xf9\x01\n" +
+	"\x16dfnode/v1/stream.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb9\x02\n" +
 	"\rStreamRequest\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\x04R\x06caller\x12\x1a\n" +
 	"\bregister\x18\x02 \x01(\bR\bregister\x12'\n" +
@@ -478,7 +515,11 @@ const file_dfnode_v1_stream_proto_rawDesc = "" +
 	"\x04ping\x18\x06 \x01(\bR\x04ping\x12\x1e\n" +
 	"\n" +
 	"unregister\x18\a \x01(\bR\n" +
-	"unregister\"7\n" +
+	"unregister\x12\x14\n" +
+	"\x05signs\x18\b \x01(\bR\x05signs\x12\x12\n" +
+	"\x04sign\x18\t \x01(\x04R\x04sign\x12\x14\n" +
+	"\x05plain\x18\n" +
+	" \x01(\bR\x05plain\"7\n" +
 	"\vNumberRange\x12\x14\n" +
 	"\x05first\x18\x01 \x01(\x04R\x05first\x12\x12\n" +
 	"\x04last\x18\x02 \x01(\x04R\x04last\"\xa1\x01\n" +
@@ -487,14 +528,15 @@ const file_dfnode_v1_stream_proto_rawDesc = "" +
 	"\x06method\x18\x02 \x01(\tR\x06method\x12\x18\n" +
 	"\arequest\x18\x03 \x01(\fR\arequest\x123\n" +
 	"\atimeout\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12\x1a\n" +
-	"\bwithdraw\x18\x05 \x01(\bR\bwithdraw\"\xf1\x01\n" +
+	"\bwithdraw\x18\x05 \x01(\bR\bwithdraw\"\x83\x02\n" +
 	"\x0eStreamResponse\x12)\n" +
 	"\x06leader\x18\x01 \x01(\v2\x11.dfnode.v1.LeaderR\x06leader\x12\x16\n" +
 	"\x06caller\x18\x02 \x01(\x04R\x06caller\x12(\n" +
 	"\x06writes\x18\x03 \x03(\v2\x10.dfnode.v1.ReplyR\x06writes\x12&\n" +
 	"\x05reads\x18\x04 \x03(\v2\x10.dfnode.v1.ReplyR\x05reads\x12\"\n" +
 	"\funregistered\x18\x05 \x01(\bR\funregistered\x12&\n" +
-	"\x05error\x18\x06 \x01(\v2\x10.dfnode.v1.ErrorR\x05error\"2\n" +
+	"\x05error\x18\x06 \x01(\v2\x10.dfnode.v1.ErrorR\x05error\x12\x10\n" +
+	"\x03ask\x18\a \x01(\x04R\x03ask\"2\n" +
 	"\x06Leader\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\"c\n" +

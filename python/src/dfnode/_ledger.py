@@ -54,6 +54,7 @@ class Ledger:
         self._queue: deque[Call] = deque()
         self._confirm: list[stream_pb2.NumberRange] = []
         self._confirm_bytes = 0
+        self._ask = 0  # the highest that is not answered
         self._registering = False
         self._sent_before = 0  # writes above this number have travelled on no other stream
 
@@ -81,7 +82,7 @@ class Ledger:
         """Prepare for a new stream, which knows nothing of what the last one carried."""
         self._queue = deque([*self._writes.values(), *self._reads.values(), *self._unsent()])
         self._confirm, self._registering, self._sent_before = [], False, self._last_write
-        first = 1
+        self._ask, first = 0, 1
         for number in self._writes:
             self._confirm_range(first, number - 1)
             first = number + 1
@@ -89,7 +90,9 @@ class Ledger:
 
     def next_request(self) -> tuple[stream_pb2.StreamRequest, int] | None:
         """Return what to send now, if anything, and about how large it is."""
-        request = stream_pb2.StreamRequest(caller=self.caller, ping=self.ping, unregister=self.leaving)
+        request = stream_pb2.StreamRequest(
+            caller=self.caller, ping=self.ping, unregister=self.leaving, signs=True
+        )
         size = min(len(self._confirm) * _RANGE_OVERHEAD, _wire.BATCH_BYTES - 1)
         while self._queue and size < _wire.BATCH_BYTES:
             call = self._queue[0]
@@ -99,11 +102,13 @@ class Ledger:
             self._queue.popleft()
             if not call.finished or (call.read and call.number):
                 size += self._encode(call, request)
+        # A sign that overtook a withdrawal would consume for a call that was given up.
+        if self._ask and not any(call.withdrawn for call in self._queue):
+            request.sign, self._ask = self._ask, 0
         confirm_due = self._confirm and (self.flush or self._confirm_bytes >= _wire.BATCH_BYTES)
         self.flush = False
-        if not (
-            request.reads or request.writes or request.register or self.ping or self.leaving or confirm_due
-        ):
+        carries = request.reads or request.writes or request.register or request.sign
+        if not (carries or self.ping or self.leaving or confirm_due):
             return None
         request.confirm.extend(self._confirm)
         self._confirm, self._confirm_bytes, self.ping, self.leaving = [], 0, False, False
@@ -113,6 +118,7 @@ class Ledger:
         """Take in a response. An error means that the stream must be replaced."""
         if response.caller and not self.caller:
             self.caller, self._registering = response.caller, False
+        self._ask = max(self._ask, response.ask)
         for reply in response.writes:
             if call := self._writes.pop(reply.number, None):
                 self._confirm_range(reply.number, reply.number)

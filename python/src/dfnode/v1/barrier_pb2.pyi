@@ -1,3 +1,4 @@
+from dfnode.v1 import level_pb2 as _level_pb2
 from dfnode.v1 import tensor_pb2 as _tensor_pb2
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf.internal import containers as _containers
@@ -110,7 +111,7 @@ class InsertResponse(_message.Message):
     def __init__(self, skipped: _Optional[int] = ...) -> None: ...
 
 class TakeRequest(_message.Message):
-    __slots__ = ("name", "count", "allow_small_batch", "timeout", "lease", "max_wait", "max_bytes", "follow")
+    __slots__ = ("name", "count", "allow_small_batch", "timeout", "lease", "max_wait", "max_bytes", "follow", "max_reply_bytes")
     NAME_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
     ALLOW_SMALL_BATCH_FIELD_NUMBER: _ClassVar[int]
@@ -119,6 +120,7 @@ class TakeRequest(_message.Message):
     MAX_WAIT_FIELD_NUMBER: _ClassVar[int]
     MAX_BYTES_FIELD_NUMBER: _ClassVar[int]
     FOLLOW_FIELD_NUMBER: _ClassVar[int]
+    MAX_REPLY_BYTES_FIELD_NUMBER: _ClassVar[int]
     name: str
     count: int
     allow_small_batch: bool
@@ -127,7 +129,8 @@ class TakeRequest(_message.Message):
     max_wait: _duration_pb2.Duration
     max_bytes: int
     follow: bool
-    def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ..., allow_small_batch: bool = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., lease: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_bytes: _Optional[int] = ..., follow: bool = ...) -> None: ...
+    max_reply_bytes: int
+    def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ..., allow_small_batch: bool = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., lease: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_wait: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_bytes: _Optional[int] = ..., follow: bool = ..., max_reply_bytes: _Optional[int] = ...) -> None: ...
 
 class TakeResponse(_message.Message):
     __slots__ = ("tuples", "lease")
@@ -220,12 +223,14 @@ class DeleteKeysResponse(_message.Message):
     def __init__(self, count: _Optional[int] = ...) -> None: ...
 
 class TakeSetAsideRequest(_message.Message):
-    __slots__ = ("name", "count")
+    __slots__ = ("name", "count", "max_reply_bytes")
     NAME_FIELD_NUMBER: _ClassVar[int]
     COUNT_FIELD_NUMBER: _ClassVar[int]
+    MAX_REPLY_BYTES_FIELD_NUMBER: _ClassVar[int]
     name: str
     count: int
-    def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ...) -> None: ...
+    max_reply_bytes: int
+    def __init__(self, name: _Optional[str] = ..., count: _Optional[int] = ..., max_reply_bytes: _Optional[int] = ...) -> None: ...
 
 class TakeSetAsideResponse(_message.Message):
     __slots__ = ("tuples",)

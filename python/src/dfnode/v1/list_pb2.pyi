@@ -1,3 +1,4 @@
+from dfnode.v1 import level_pb2 as _level_pb2
 from dfnode.v1 import tensor_pb2 as _tensor_pb2
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf.internal import containers as _containers
@@ -58,14 +59,16 @@ class PushListResponse(_message.Message):
     def __init__(self, length: _Optional[int] = ...) -> None: ...
 
 class PopListRequest(_message.Message):
-    __slots__ = ("name", "wait", "timeout")
+    __slots__ = ("name", "wait", "timeout", "max_reply_bytes")
     NAME_FIELD_NUMBER: _ClassVar[int]
     WAIT_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
+    MAX_REPLY_BYTES_FIELD_NUMBER: _ClassVar[int]
     name: str
     wait: bool
     timeout: _duration_pb2.Duration
-    def __init__(self, name: _Optional[str] = ..., wait: bool = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    max_reply_bytes: int
+    def __init__(self, name: _Optional[str] = ..., wait: bool = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_reply_bytes: _Optional[int] = ...) -> None: ...
 
 class PopListResponse(_message.Message):
     __slots__ = ("value",)

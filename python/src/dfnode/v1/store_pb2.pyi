@@ -1,3 +1,4 @@
+from dfnode.v1 import level_pb2 as _level_pb2
 from dfnode.v1 import tensor_pb2 as _tensor_pb2
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf.internal import containers as _containers
@@ -95,12 +96,14 @@ class StoreResult(_message.Message):
     def __init__(self, found: bool = ..., value: _Optional[bytes] = ..., number: _Optional[int] = ...) -> None: ...
 
 class UpdateStoreRequest(_message.Message):
-    __slots__ = ("store", "operations")
+    __slots__ = ("store", "operations", "max_reply_bytes")
     STORE_FIELD_NUMBER: _ClassVar[int]
     OPERATIONS_FIELD_NUMBER: _ClassVar[int]
+    MAX_REPLY_BYTES_FIELD_NUMBER: _ClassVar[int]
     store: StoreID
     operations: _containers.RepeatedCompositeFieldContainer[StoreOperation]
-    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., operations: _Optional[_Iterable[_Union[StoreOperation, _Mapping]]] = ...) -> None: ...
+    max_reply_bytes: int
+    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., operations: _Optional[_Iterable[_Union[StoreOperation, _Mapping]]] = ..., max_reply_bytes: _Optional[int] = ...) -> None: ...
 
 class UpdateStoreResponse(_message.Message):
     __slots__ = ("results",)
@@ -181,16 +184,18 @@ class SendTensorResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class ReceiveTensorRequest(_message.Message):
-    __slots__ = ("store", "key", "timeout", "step")
+    __slots__ = ("store", "key", "timeout", "step", "max_reply_bytes")
     STORE_FIELD_NUMBER: _ClassVar[int]
     KEY_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
+    MAX_REPLY_BYTES_FIELD_NUMBER: _ClassVar[int]
     store: StoreID
     key: str
     timeout: _duration_pb2.Duration
     step: str
-    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., key: _Optional[str] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., step: _Optional[str] = ...) -> None: ...
+    max_reply_bytes: int
+    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., key: _Optional[str] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., step: _Optional[str] = ..., max_reply_bytes: _Optional[int] = ...) -> None: ...
 
 class ReceiveTensorResponse(_message.Message):
     __slots__ = ("tensor",)

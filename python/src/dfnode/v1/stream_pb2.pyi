@@ -8,7 +8,7 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 DESCRIPTOR: _descriptor.FileDescriptor
 
 class StreamRequest(_message.Message):
-    __slots__ = ("caller", "register", "writes", "reads", "confirm", "ping", "unregister")
+    __slots__ = ("caller", "register", "writes", "reads", "confirm", "ping", "unregister", "signs", "sign", "plain")
     CALLER_FIELD_NUMBER: _ClassVar[int]
     REGISTER_FIELD_NUMBER: _ClassVar[int]
     WRITES_FIELD_NUMBER: _ClassVar[int]
@@ -16,6 +16,9 @@ class StreamRequest(_message.Message):
     CONFIRM_FIELD_NUMBER: _ClassVar[int]
     PING_FIELD_NUMBER: _ClassVar[int]
     UNREGISTER_FIELD_NUMBER: _ClassVar[int]
+    SIGNS_FIELD_NUMBER: _ClassVar[int]
+    SIGN_FIELD_NUMBER: _ClassVar[int]
+    PLAIN_FIELD_NUMBER: _ClassVar[int]
     caller: int
     register: bool
     writes: _containers.RepeatedCompositeFieldContainer[Call]
@@ -23,7 +26,10 @@ class StreamRequest(_message.Message):
     confirm: _containers.RepeatedCompositeFieldContainer[NumberRange]
     ping: bool
     unregister: bool
-    def __init__(self, caller: _Optional[int] = ..., register: bool = ..., writes: _Optional[_Iterable[_Union[Call, _Mapping]]] = ..., reads: _Optional[_Iterable[_Union[Call, _Mapping]]] = ..., confirm: _Optional[_Iterable[_Union[NumberRange, _Mapping]]] = ..., ping: bool = ..., unregister: bool = ...) -> None: ...
+    signs: bool
+    sign: int
+    plain: bool
+    def __init__(self, caller: _Optional[int] = ..., register: bool = ..., writes: _Optional[_Iterable[_Union[Call, _Mapping]]] = ..., reads: _Optional[_Iterable[_Union[Call, _Mapping]]] = ..., confirm: _Optional[_Iterable[_Union[NumberRange, _Mapping]]] = ..., ping: bool = ..., unregister: bool = ..., signs: bool = ..., sign: _Optional[int] = ..., plain: bool = ...) -> None: ...
 
 class NumberRange(_message.Message):
     __slots__ = ("first", "last")
@@ -48,20 +54,22 @@ class Call(_message.Message):
     def __init__(self, number: _Optional[int] = ..., method: _Optional[str] = ..., request: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., withdraw: bool = ...) -> None: ...
 
 class StreamResponse(_message.Message):
-    __slots__ = ("leader", "caller", "writes", "reads", "unregistered", "error")
+    __slots__ = ("leader", "caller", "writes", "reads", "unregistered", "error", "ask")
     LEADER_FIELD_NUMBER: _ClassVar[int]
     CALLER_FIELD_NUMBER: _ClassVar[int]
     WRITES_FIELD_NUMBER: _ClassVar[int]
     READS_FIELD_NUMBER: _ClassVar[int]
     UNREGISTERED_FIELD_NUMBER: _ClassVar[int]
     ERROR_FIELD_NUMBER: _ClassVar[int]
+    ASK_FIELD_NUMBER: _ClassVar[int]
     leader: Leader
     caller: int
     writes: _containers.RepeatedCompositeFieldContainer[Reply]
     reads: _containers.RepeatedCompositeFieldContainer[Reply]
     unregistered: bool
     error: _error_pb2.Error
-    def __init__(self, leader: _Optional[_Union[Leader, _Mapping]] = ..., caller: _Optional[int] = ..., writes: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., reads: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., unregistered: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ...) -> None: ...
+    ask: int
+    def __init__(self, leader: _Optional[_Union[Leader, _Mapping]] = ..., caller: _Optional[int] = ..., writes: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., reads: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., unregistered: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., ask: _Optional[int] = ...) -> None: ...
 
 class Leader(_message.Message):
     __slots__ = ("id", "address")
