@@ -6,6 +6,7 @@ import (
 	"slices"
 	"time"
 
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/ordered"
 )
@@ -125,19 +126,25 @@ func (l *liveness) checked(w *ward, err error) {
 	case w.port == portUnchecked:
 		w.port = portBlocked
 		if refused {
-			l.accuse(w, w.span(handOver), accuserCheck, refusalCause(err))
+			l.accuse(w, w.span(handOver), cause.ByCheck, refusalCause(w.GossipAddress, err))
 		}
 	case refused:
 		w.port = portFailing
-		l.accuse(w, w.span(refusalGrace), accuserCheck, refusalCause(err))
+		l.accuse(w, w.span(refusalGrace), cause.ByCheck, refusalCause(w.GossipAddress, err))
 	default:
 		w.port = portFailing
 		l.summon(w)
 	}
 }
 
-func refusalCause(err error) string {
-	return "its gossip port is gone (" + err.Error() + "), and it sent no heartbeat"
+func refusalCause(address string, err error) cause.Cause {
+	how := cause.PortClosed
+	if errors.Is(err, gossip.ErrHungUp) {
+		how = cause.PortHungUp
+	} else if errors.Is(err, gossip.ErrOtherProcess) {
+		how = cause.PortReused
+	}
+	return cause.PortGone.With(how.With(address))
 }
 
 // gossipChanged hears that the pool has found or lost a member. It never blocks.
@@ -146,7 +153,7 @@ func (l *liveness) gossipChanged(name string, alive bool) {
 		for _, w := range l.byGossip[name] {
 			if !alive && (w.port == portOpen || w.port == portFailing) {
 				l.sweepWanted = true
-				l.accuse(w, w.span(evictAfter), accuserGossip, "memberlist declared it dead, and it answered neither a direct check nor a call for a heartbeat")
+				l.accuse(w, w.span(evictAfter), cause.ByGossip, cause.GossipVerdict.With())
 			}
 			if w.inPool = alive; !alive {
 				w.hastenCheck(l.now)
@@ -170,7 +177,7 @@ func (l *liveness) sweep() {
 		vouched = append(vouched, slices.DeleteFunc(slices.Clone(named), func(w *ward) bool { return !w.vouched })...)
 	}
 	for _, w := range vouched {
-		l.accuse(w, w.span(evictAfter), accuserGossip, "when memberlist declared another task dead, this one answered neither a direct check nor a call for a heartbeat")
+		l.accuse(w, w.span(evictAfter), cause.ByGossip, cause.GossipSweep.With())
 		l.schedule(w)
 	}
 }

@@ -14,6 +14,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/statepb"
 )
@@ -169,12 +170,16 @@ func (s *simulation) apply(rulings []*statepb.Ruling) (gone []fsm.TaskChange) {
 	return gone
 }
 
-func (s *simulation) expectEviction(task *simTask, accuser string, notBefore, within time.Duration) {
+func (task *simTask) accuser() cause.Code {
+	return cause.Code(task.evicted.GetCodedAccuser().GetCode())
+}
+
+func (s *simulation) expectEviction(task *simTask, accuser cause.Code, notBefore, within time.Duration) {
 	s.t.Helper()
 	s.run(notBefore)
 	s.expectAlive(task)
-	if s.run(within - notBefore); task.evicted.GetAccuser() != accuser {
-		s.t.Fatalf("after %v, the eviction of %s is %v; want one by %s", within, task.Name, task.evicted, accuser)
+	if s.run(within - notBefore); task.accuser() != accuser {
+		s.t.Fatalf("after %v, the eviction of %s is %v; want one by %s", within, task.Name, task.evicted, accuser.With())
 	}
 }
 
@@ -202,7 +207,7 @@ func TestSilenceEvictsWithinTheJobsTimeout(t *testing.T) {
 			task := s.join("a", false, timeout)
 			s.run(timeout)
 			s.hangUp(task)
-			s.expectEviction(task, accuserHeartbeat, timeout*6/10, timeout*9/10)
+			s.expectEviction(task, cause.ByHeartbeat, timeout*6/10, timeout*9/10)
 		})
 	}
 }
@@ -212,7 +217,7 @@ func TestATimeoutTooShortForGossipKeepsTheHeartbeatsGoing(t *testing.T) {
 		task := s.join("a", true, 3*time.Second)
 		s.run(time.Minute)
 		task.silent, task.port = true, errNoAnswer
-		s.expectEviction(task, accuserHeartbeat, time.Second, 3*time.Second)
+		s.expectEviction(task, cause.ByHeartbeat, time.Second, 3*time.Second)
 	})
 }
 
@@ -222,7 +227,7 @@ func TestAKilledTaskIsFoundByItsPort(t *testing.T) {
 		s.run(5 * time.Second)
 		task.port = gossip.ErrRefused
 		s.hangUp(task)
-		s.expectEviction(task, accuserCheck, 500*time.Millisecond, 1500*time.Millisecond)
+		s.expectEviction(task, cause.ByCheck, 500*time.Millisecond, 1500*time.Millisecond)
 	})
 }
 
@@ -233,8 +238,8 @@ func TestOneVerdictFindsAllThatFrozeTogether(t *testing.T) {
 		first.silent, first.port, second.silent, second.port = true, errNoAnswer, true, errNoAnswer
 		s.run(s.VerdictDelay() - 2*simStep)
 		s.declareDead(first)
-		s.expectEviction(second, accuserGossip, longTimeout*7/10, longTimeout-s.VerdictDelay())
-		if first.evicted.GetAccuser() != accuserGossip {
+		s.expectEviction(second, cause.ByGossip, longTimeout*7/10, longTimeout-s.VerdictDelay())
+		if first.accuser() != cause.ByGossip {
 			t.Fatalf("the eviction of the first is %v", first.evicted)
 		}
 		s.expectAlive(spared)
@@ -248,7 +253,7 @@ func TestGossipJudgesATaskThatFreezesAsItJoinsThePool(t *testing.T) {
 		task.silent, task.port = true, errNoAnswer
 		s.run(s.VerdictDelay() - 2*simStep)
 		s.declareDead(task)
-		s.expectEviction(task, accuserGossip, 2*time.Second, simTimeout-s.VerdictDelay())
+		s.expectEviction(task, cause.ByGossip, 2*time.Second, simTimeout-s.VerdictDelay())
 	})
 }
 
@@ -257,8 +262,8 @@ func TestADeathThatGossipMissesIsStillFound(t *testing.T) {
 		task, patient := s.join("a", true, simTimeout), s.join("b", true, longTimeout)
 		s.run(2 * time.Second)
 		task.silent, task.port, patient.silent, patient.port = true, errNoAnswer, true, errNoAnswer
-		s.expectEviction(task, accuserHeartbeat, simTimeout*7/10, simTimeout)
-		s.expectEviction(patient, accuserHeartbeat, longTimeout, 4*longTimeout)
+		s.expectEviction(task, cause.ByHeartbeat, simTimeout*7/10, simTimeout)
+		s.expectEviction(patient, cause.ByHeartbeat, longTimeout, 4*longTimeout)
 	})
 }
 
@@ -296,7 +301,7 @@ func TestAFrozenTaskIsEvictedWithinTheTimeoutHoweverLateTheVerdict(t *testing.T)
 				task.silent, task.port = true, errNoAnswer
 				s.run(s.VerdictDelay())
 				s.declareDead(task)
-				s.expectEviction(task, accuserGossip, 0, timeout-s.VerdictDelay())
+				s.expectEviction(task, cause.ByGossip, 0, timeout-s.VerdictDelay())
 			})
 		}
 	}
@@ -314,7 +319,7 @@ func TestFalseVerdictsEvictNobodyEvenWithTheConnectionCut(t *testing.T) {
 		}
 		s.expectAlive(connected, cut)
 		cut.port = gossip.ErrRefused
-		s.expectEviction(cut, accuserCheck, 0, 2*time.Second)
+		s.expectEviction(cut, cause.ByCheck, 0, 2*time.Second)
 	})
 }
 

@@ -1,10 +1,10 @@
 package cluster
 
 import (
-	"fmt"
 	"time"
 
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/statepb"
 )
@@ -28,13 +28,6 @@ const (
 	gossipHold share = 300
 	// chargeDelay is how long a charge stays out of the log, since most are answered at once.
 	chargeDelay share = 5
-)
-
-// Who has a task evicted.
-const (
-	accuserHeartbeat = "heartbeat"
-	accuserGossip    = "gossip"
-	accuserCheck     = "direct check"
 )
 
 // ward is what the leader knows of a live task. Times are log time.
@@ -64,7 +57,8 @@ type ward struct {
 
 // charge is a reason, other than silence, to take a task for dead.
 type charge struct {
-	accuser, cause  string
+	accuser         cause.Code
+	reason          cause.Cause
 	since, deadline time.Duration
 }
 
@@ -126,12 +120,13 @@ func (l *liveness) attend(w *ward) {
 // rule returns the ruling, for its deadline to be set.
 func (l *liveness) rule(w *ward, kind statepb.Ruling_Kind) *statepb.Ruling {
 	ruling := &statepb.Ruling{Kind: kind, Task: w.Proto()}
-	switch {
-	case kind == statepb.Ruling_KIND_CLEAR:
-	case w.charge != nil:
-		ruling.Accuser, ruling.Cause = w.charge.accuser, w.charge.cause
-	default:
-		ruling.Accuser, ruling.Cause = accuserHeartbeat, fmt.Sprintf("no sign of life (the liveness timeout is %v)", w.Timeout)
+	if kind != statepb.Ruling_KIND_CLEAR {
+		accuser, reason := cause.ByHeartbeat, cause.Silent.With(w.Timeout)
+		if w.charge != nil {
+			accuser, reason = w.charge.accuser, w.charge.reason
+		}
+		ruling.Accuser, ruling.CodedAccuser = accuser.With().Save()
+		ruling.Cause, ruling.CodedCause = reason.Save()
 	}
 	l.rulings = append(l.rulings, ruling)
 	return ruling
@@ -146,10 +141,10 @@ func (l *liveness) suspect(w *ward) {
 }
 
 // accuse gives a task some time to show a sign of life, and asks for one. The charge that ends first stands.
-func (l *liveness) accuse(w *ward, grace time.Duration, accuser, cause string) {
+func (l *liveness) accuse(w *ward, grace time.Duration, accuser cause.Code, reason cause.Cause) {
 	l.summon(w)
 	if w.charge == nil || l.now+grace < w.charge.deadline {
-		w.charge = &charge{accuser: accuser, cause: cause, since: l.now, deadline: l.now + grace}
+		w.charge = &charge{accuser: accuser, reason: reason, since: l.now, deadline: l.now + grace}
 	}
 }
 

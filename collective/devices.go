@@ -108,5 +108,5 @@ func (j *Job) Holder(device string) (task string, expected bool) {
 			return t.name, true
 		}
 	}
-	return "", j.state == idle || j.state == forming || j.state == running && j.generation.lost != ""
+	return "", j.state == idle || j.state == forming || j.state == running && !j.generation.lost.IsZero()
 }

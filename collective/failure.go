@@ -1,10 +1,10 @@
 package collective
 
 import (
-	"fmt"
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 )
@@ -38,13 +38,17 @@ func (j *Job) Fail(now time.Duration, id *pb.TaskID, generation uint64, reported
 		Task: t.name, Host: t.spec.Host, Rank: reported.GetRank(), ExitStatus: reported.GetExitStatus(),
 		Message: head(reported.GetMessage(), maxMessageBytes), Stderr: tail(reported.GetStderr(), maxStderrBytes),
 	}
-	reason := withDetail(fmt.Sprintf("rank %d (task %q%s) failed with exit status %d", failure.Rank, t.name, onHost(t.spec), failure.ExitStatus), failure.Message)
-	event := &pb.JobEvent{Kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FAILED, Task: t.name, Message: reason, Failure: failure}
+	who := cause.Task.With(t.name)
+	if failure.Host != "" {
+		who = cause.TaskOn.With(t.name, failure.Host)
+	}
+	reason := withDetail(cause.CommandFailed.With(failure.Rank, who, failure.ExitStatus), cause.Text(failure.Message))
+	e := event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FAILED, task: t.name, message: reason, failure: failure}
 	if j.canSpare(t) {
-		j.drop(now, *t, dead, event)
+		j.drop(now, *t, dead, e)
 		return nil
 	}
-	j.record(now, event)
+	j.record(now, e)
 	j.endGeneration(now, reason, nil)
 	j.inquiry = inquiry{failure: failure}
 	return nil
@@ -88,15 +92,15 @@ func (j *Job) inquire(now time.Duration) {
 	}
 	j.failure, j.inquiry = j.inquiry.failure, inquiry{}
 	if j.outOfRestarts = j.restarts == j.spec.MaxRestarts; j.outOfRestarts {
-		j.end(now, failed, fmt.Sprintf("%s; max_restarts (%d) allows no more", j.reason, j.spec.MaxRestarts))
+		j.end(now, failed, cause.OutOfRestarts.With(j.reason, j.spec.MaxRestarts))
 		return
 	}
 	j.restarts++
-	j.enter(j.since, forming, fmt.Sprintf("%s; restart %d of %d", j.reason, j.restarts, j.spec.MaxRestarts))
+	j.enter(j.since, forming, cause.Restart.With(j.reason, j.restarts, j.spec.MaxRestarts))
 }
 
-func (j *Job) excuse(now time.Duration, loss string) {
-	reason := fmt.Sprintf("%s; the failure of rank %d is put down to that, and spends no restart", loss, j.inquiry.failure.Rank)
+func (j *Job) excuse(now time.Duration, loss cause.Cause) {
+	reason := cause.Excused.With(loss, j.inquiry.failure.Rank)
 	j.inquiry, j.formAt = inquiry{}, now+regroupDelay
 	j.enter(now, forming, reason)
 }
@@ -107,8 +111,8 @@ func (j *Job) ReportError(now time.Duration, id *pb.TaskID, generation uint64, m
 	if err != nil {
 		return err
 	}
-	j.record(now, &pb.JobEvent{
-		Kind: pb.JobEventKind_JOB_EVENT_KIND_ERROR_REPORTED, Task: t.name, Message: withDetail(t.String()+" reported an error", message),
+	j.record(now, event{
+		kind: pb.JobEventKind_JOB_EVENT_KIND_ERROR_REPORTED, task: t.name, message: withDetail(cause.ReportedError.With(t.mention()), cause.Text(message)),
 	})
 	if j.generation.report == nil {
 		j.generation.report = &pb.ReportedError{Task: t.name, Message: head(message, maxMessageBytes)}

@@ -2,11 +2,10 @@ package collective
 
 import (
 	"cmp"
-	"fmt"
-	"strings"
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 )
@@ -23,8 +22,9 @@ type generation struct {
 	// retired counts the members that have gone with their work done, and so will not be replaced.
 	retired int64
 	// draining names the first member to drain. Lost says who has gone while others still drain.
-	draining, lost string
-	report         *pb.ReportedError
+	draining string
+	lost     cause.Cause
+	report   *pb.ReportedError
 }
 
 func (g *generation) setLeft(names []string) {
@@ -64,7 +64,7 @@ func (j *Job) checkWait(generation uint64) error {
 }
 
 // endGeneration makes a running job form again. Waits under the generation fail with err, if given.
-func (j *Job) endGeneration(now time.Duration, reason string, err error) {
+func (j *Job) endGeneration(now time.Duration, reason cause.Cause, err error) {
 	j.enter(now, forming, reason)
 	if err == nil {
 		err = j.checkGeneration(j.generation.number)
@@ -91,7 +91,7 @@ func (j *Job) formableSize() int64 {
 func (j *Job) reviewGeneration(now time.Duration) {
 	size, working := int64(j.tasks.members.Len()), int64(j.tasks.working.Len())
 	if working == 0 {
-		j.end(now, succeeded, "every member has finished")
+		j.end(now, succeeded, cause.AllFinished.With())
 		return
 	}
 	if size == j.spec.MaxSize || working < size || j.tasks.draining > 0 || j.formableSize() <= size {
@@ -100,7 +100,7 @@ func (j *Job) reviewGeneration(now time.Duration) {
 	}
 	j.scheduleForming(now, j.since+j.spec.GrowthCooldown.AsDuration())
 	if now >= j.formAt {
-		j.endGeneration(now, fmt.Sprintf("the job grew from %d to %d tasks", size, j.formableSize()), nil)
+		j.endGeneration(now, cause.Grew.With(size, j.formableSize()), nil)
 		j.formAt = now
 	}
 }
@@ -127,25 +127,25 @@ func (j *Job) tryToForm(now time.Duration, nextGeneration func() uint64) {
 	}
 	j.formAt = ordered.Never
 	if retired := j.generation.retired; j.spec.MaxSize-retired < j.spec.MinSize {
-		j.end(now, failed, fmt.Sprintf("%s; the job cannot form again, since %s left for good", j.reason, count(retired, "task")))
+		j.end(now, failed, cause.CannotForm.With(j.reason, cause.Tasks.With(retired)))
 	} else if now >= j.stateDeadline() {
-		j.end(now, failed, fmt.Sprintf("form_timeout (%v) ran out: %s", j.spec.FormTimeout.AsDuration(), j.shortage()))
+		j.end(now, failed, cause.FormTimeout.With(j.spec.FormTimeout.AsDuration(), j.shortage()))
 	}
 }
 
 // shortage says what a job lacks to form.
-func (j *Job) shortage() string {
-	parts := []string{fmt.Sprintf("%d of at least %s are alive", j.tasks.candidates, count(j.spec.MinSize, "task"))}
+func (j *Job) shortage() cause.Cause {
+	parts := []any{cause.TooFewAlive.With(j.tasks.candidates, cause.Tasks.With(j.spec.MinSize))}
 	for _, pool := range j.poolsFor(j.spec.MinSize) {
 		has, _ := j.tasks.pools.Get(pool.Name)
 		if has >= pool.Size {
 			continue
 		}
 		if pool.Name != "" {
-			parts = append(parts, fmt.Sprintf("role %s has %d of %d", pool.Name, has, pool.Size))
+			parts = append(parts, cause.RoleTooSmall.With(pool.Name, has, pool.Size))
 		}
 		if j.tasks.pins.Len() > 0 && int64(j.tasks.pins.Len()) == j.tasks.candidates {
-			parts = append(parts, "no task has rank "+someOf(j.unclaimedRanks(pool), int(pool.Size-has)))
+			parts = append(parts, cause.RanksUnclaimed.With(someOf(j.unclaimedRanks(pool), int(pool.Size-has))))
 		}
 	}
 	var gone []string
@@ -155,18 +155,18 @@ func (j *Job) shortage() string {
 		}
 	}
 	if len(gone) > 0 {
-		parts = append(parts, "dead or gone: "+someNames(gone, j.tasks.departed.Len()))
+		parts = append(parts, cause.DeadOrGone.With(someNames(gone, j.tasks.departed.Len())))
 	}
 	if never := j.spec.MinSize - int64(j.tasks.byName.Len()); never > 0 {
-		parts = append(parts, fmt.Sprint(never, " never joined"))
+		parts = append(parts, cause.NeverJoined.With(never))
 	}
-	return strings.Join(parts, "; ")
+	return cause.Clauses.With(parts...)
 }
 
-func (j *Job) unclaimedRanks(pool *pb.Role) (ranks []string) {
+func (j *Job) unclaimedRanks(pool *pb.Role) (ranks []int64) {
 	for rank := int64(0); rank < pool.Size && len(ranks) < fewNames; rank++ {
 		if _, claimed := j.tasks.pins.Get(pinKey(pool.Name, rank)); !claimed {
-			ranks = append(ranks, fmt.Sprint(rank))
+			ranks = append(ranks, rank)
 		}
 	}
 	return ranks
@@ -202,17 +202,17 @@ func (j *Job) form(now time.Duration, number uint64) {
 			gone = append(gone, old.name)
 		}
 	}
-	message := fmt.Sprintf("generation %d began with %s: %s", number, count(int64(len(members)), "task"), cmp.Or(j.reason, "the job formed"))
+	clauses := []any{cause.Began.With(int64(number), cause.Tasks.With(len(members)), cmp.Or(j.reason, cause.Formed.With()))}
 	if len(before) > 0 && len(joined) > 0 {
-		message += "; joined: " + someNames(joined, len(joined))
+		clauses = append(clauses, cause.MembersJoined.With(someNames(joined, len(joined))))
 	}
 	if len(gone) > 0 {
-		message += "; left: " + someNames(gone, len(gone))
+		clauses = append(clauses, cause.MembersLeft.With(someNames(gone, len(gone))))
 	}
 	j.enter(now, running, j.reason)
 	j.formAt, j.generation = ordered.Never, generation{number: number, revision: j.revision}
 	j.generation.setLeft(gone)
-	j.record(now, &pb.JobEvent{Kind: pb.JobEventKind_JOB_EVENT_KIND_FORMED, Message: message})
+	j.record(now, event{kind: pb.JobEventKind_JOB_EVENT_KIND_FORMED, message: cause.Clauses.With(clauses...)})
 }
 
 // reseated returns the task as it is in a new generation, of which it may not be a member.

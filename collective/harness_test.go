@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/record"
@@ -119,7 +120,9 @@ func (r *rig) join(names ...string) {
 	}
 }
 
-func (r *rig) kill(name string) { r.ok(r.Evict(r.now, r.ids[name], "n1", "its port refused")) }
+func (r *rig) kill(name string) {
+	r.ok(r.Evict(r.now, r.ids[name], cause.Text("n1"), cause.Text("its port refused")))
+}
 
 func (r *rig) fail(name string) {
 	r.ok(r.Fail(r.now, r.ids[name], r.lastGeneration, &pb.Failure{Rank: 1, ExitStatus: 3, Stderr: "boom"}))

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/statepb"
 )
 
@@ -27,29 +28,58 @@ type history struct {
 func newHistory(events []*statepb.JobEvent) history {
 	h := history{events: events}
 	for _, e := range events {
-		h.bytes += eventOverhead + int64(proto.Size(e))
+		h.bytes += eventSize(e)
 	}
 	return h
 }
 
-func (j *Job) record(now time.Duration, event *pb.JobEvent) {
-	events, alike := j.history.events, 0
-	event.Number, event.Generation = 1, j.generation.number
-	for _, earlier := range slices.Backward(events) {
-		e := earlier.GetEvent()
-		event.Number = max(event.Number, e.GetNumber()+1)
-		if e.GetGeneration() != event.Generation || e.GetKind() == pb.JobEventKind_JOB_EVENT_KIND_CREATED {
+// eventSize names the fields that count, so that one which replies gain later does not.
+func eventSize(saved *statepb.JobEvent) int64 {
+	e := saved.GetEvent()
+	counted := &statepb.JobEvent{Time: saved.GetTime(), Event: &pb.JobEvent{
+		Number: e.GetNumber(), Kind: e.GetKind(), Generation: e.GetGeneration(), Task: e.GetTask(), Failure: e.GetFailure(),
+		Message: e.GetMessage(), Accuser: e.GetAccuser(), // unless they are coded
+	}}
+	return eventOverhead + int64(proto.Size(counted)) + cause.Load("", saved.GetCodedMessage()).Size() + cause.Load("", saved.GetCodedAccuser()).Size()
+}
+
+// event is what is to be recorded.
+type event struct {
+	kind             pb.JobEventKind
+	task             string
+	message, accuser cause.Cause
+	failure          *pb.Failure
+}
+
+func (j *Job) record(now time.Duration, e event) {
+	number, alike := uint64(1), 0
+	for _, saved := range slices.Backward(j.history.events) {
+		earlier := saved.GetEvent()
+		number = max(number, earlier.GetNumber()+1)
+		if earlier.GetGeneration() != j.generation.number || earlier.GetKind() == pb.JobEventKind_JOB_EVENT_KIND_CREATED {
 			break
 		}
-		if e.GetKind() == event.Kind {
+		if earlier.GetKind() == e.kind {
 			alike++
 		}
 	}
 	if alike < maxEventsOfKind {
-		kept := slices.Clip(events[max(len(events)-maxEvents+1, 0):])
-		j.history = newHistory(append(kept, &statepb.JobEvent{Event: event, Time: int64(now)}))
+		j.appendEvent(now, number, e)
 		j.wake(eventsTopic)
 	}
+}
+
+func (j *Job) appendEvent(now time.Duration, number uint64, e event) {
+	saved := &statepb.JobEvent{
+		Event: &pb.JobEvent{Number: number, Kind: e.kind, Generation: j.generation.number, Task: e.task, Failure: e.failure}, Time: int64(now),
+	}
+	saved.Event.Message, saved.CodedMessage = j.Rules.Causes.Of(e.message).Save()
+	saved.Event.Accuser, saved.CodedAccuser = j.Rules.Causes.Of(e.accuser).Save()
+	h := j.history
+	for ; len(h.events) >= maxEvents; h.events = h.events[1:] {
+		h.bytes -= eventSize(h.events[0])
+	}
+	j.history = history{append(slices.Clip(h.events), saved), h.bytes + eventSize(saved)}
 }
 
 // Events returns the events numbered above after. With wait, it returns NotYet instead of none.
@@ -58,6 +88,7 @@ func (j *Job) Events(now time.Duration, after uint64, wait bool) (events []*pb.J
 		if e.GetEvent().GetNumber() > after {
 			aged := proto.CloneOf(e.Event)
 			aged.Age = durationpb.New(now - time.Duration(e.Time))
+			aged.Message, aged.Accuser = cause.Load(aged.Message, e.CodedMessage).String(), cause.Load(aged.Accuser, e.CodedAccuser).String()
 			events = append(events, aged)
 		}
 	}

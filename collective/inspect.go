@@ -5,6 +5,7 @@ import (
 	"iter"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 )
 
@@ -14,7 +15,7 @@ func (j *Job) Describe(known uint64) (*pb.Job, error) {
 		return nil, NotYet(jobTopic)
 	}
 	job := &pb.Job{
-		Name: j.name, Spec: j.spec, State: j.state, Reason: j.reason, Generation: j.generation.number,
+		Name: j.name, Spec: j.spec, State: j.state, Reason: j.reason.String(), Generation: j.generation.number,
 		Size: int64(j.tasks.members.Len()), Live: j.tasks.live, Restarts: j.restarts, Failure: j.failure,
 		Revision: j.revision, Bytes: j.Size(),
 	}
@@ -37,20 +38,27 @@ func (j *Job) awaited() string {
 	case j.formableSize() > 0:
 		return "last call for more tasks"
 	}
-	return "waiting for tasks: " + j.shortage()
+	return "waiting for tasks: " + j.shortage().String()
 }
 
-// sharedStatus returns the part of a status that is the same for every task.
-func (j *Job) sharedStatus() *pb.TaskStatus {
+// outcome returns what the next run keeps of this one's status. It is state, so a field that only replies
+// need belongs in sharedStatus.
+func (j *Job) outcome() *pb.TaskStatus {
 	status := &pb.TaskStatus{
-		Revision: j.announced, JobState: j.state, Reason: j.reason, Restarts: j.restarts, MaxRestarts: j.spec.GetMaxRestarts(),
+		Revision: j.announced, JobState: j.state, Restarts: j.restarts, MaxRestarts: j.spec.GetMaxRestarts(),
 		LivenessTimeout: j.spec.GetLivenessTimeout(), DrainGrace: j.spec.GetDrainGrace(),
-	}
-	if j.state == running {
-		status.Draining, status.Error = j.generation.draining, j.generation.report
 	}
 	if j.outOfRestarts {
 		status.Failure = j.failure
+	}
+	return status
+}
+
+// sharedStatus returns the part of a status that is the same for every task, without the reason.
+func (j *Job) sharedStatus() *pb.TaskStatus {
+	status := j.outcome()
+	if j.state == running {
+		status.Draining, status.Error = j.generation.draining, j.generation.report
 	}
 	return status
 }
@@ -64,34 +72,34 @@ func (j *Job) previousTask(id *pb.TaskID) *task {
 
 // Status returns what a task must know, or NotYet while it is live and that has the known revision.
 func (j *Job) Status(id *pb.TaskID, known uint64) (*pb.TaskStatus, error) {
-	t, status := j.tasks.get(id.GetName()), j.sharedStatus()
+	t, status, reason := j.tasks.get(id.GetName()), j.sharedStatus(), j.reason
 	switch earlier := j.previousTask(id); {
 	case t != nil && t.incarnation == id.GetIncarnation():
 	case earlier != nil:
 		o := j.previous.outcome
-		t, status = earlier, &pb.TaskStatus{
-			JobState: o.GetJobState(), Reason: o.GetReason(), Restarts: o.GetRestarts(), MaxRestarts: o.GetMaxRestarts(), Failure: o.GetFailure(),
-		}
+		t, reason = earlier, j.previous.reason
+		status = &pb.TaskStatus{JobState: o.GetJobState(), Restarts: o.GetRestarts(), MaxRestarts: o.GetMaxRestarts(), Failure: o.GetFailure()}
 	case t != nil:
-		t = &task{state: fenced, reason: "another task has joined under its name", revision: t.revision}
+		t = &task{state: fenced, reason: cause.NameTaken.With(), revision: t.revision}
 	default:
 		return nil, fault.Evicted.Errorf("job %q has no task %.300q", j.name, id.GetName())
 	}
 	status.State, status.Revision, status.RollCall = t.state, max(status.Revision, t.revision), j.rollCallFor(t)
 	switch {
 	case !t.live():
-		status.Reason = cmp.Or(t.reason, status.Reason)
+		reason = cmp.Or(t.reason, reason)
 	case status.Revision == known:
 		return nil, NotYet(taskTopic(t.name))
 	case j.state == running:
 		status.Placement = t.placement
 	}
+	status.Reason = reason.String()
 	return status, nil
 }
 
 func (t *task) describe() *pb.Task {
 	return &pb.Task{
-		Name: t.name, Incarnation: t.incarnation, Spec: withDeviceNames(t.spec, t.placement), State: t.state, Reason: t.reason,
+		Name: t.name, Incarnation: t.incarnation, Spec: withDeviceNames(t.spec, t.placement), State: t.state, Reason: t.reason.String(),
 		Placement: t.placement, Joined: t.joined, Suspected: t.suspected(),
 	}
 }

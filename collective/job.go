@@ -2,8 +2,8 @@
 //
 // It has no clock, goroutine or lock. Its user passes in the time, calls Advance after each change and
 // at the Deadline, and carries out the Effects. A method that fails has changed nothing. The messages
-// that go in and come out are shared, and must not be changed. The reasons and events that a job keeps
-// are state, so their wording belongs to the log's format level.
+// that go in and come out are shared, and must not be changed. A job keeps its reasons as causes, and
+// words them only for a reply.
 //
 // This package is a part of the server. Programs use packages client and worker.
 package collective
@@ -16,6 +16,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -40,8 +41,19 @@ const (
 	aborted   = pb.JobState_JOB_STATE_ABORTED
 )
 
+// Rules are the choices that a job's user makes for it. They are not saved, so it sets them before each
+// change. The zero value holds the defaults.
+type Rules struct {
+	// Causes is the form in which new causes are kept.
+	Causes cause.Form
+	// ForgetFailedRuns starts a run after a failed one as it would after a success.
+	ForgetFailedRuns bool
+}
+
 // Job is all that is kept under a job's name.
 type Job struct {
+	Rules Rules
+
 	name string
 	run
 	previous previousRun
@@ -60,7 +72,7 @@ type run struct {
 	spec      *pb.JobSpec // nil until it is declared
 	specBytes int64
 	state     pb.JobState
-	reason    string
+	reason    cause.Cause
 	// since is when it entered its state or, without tasks, was last used.
 	since time.Duration
 	// formAt is when the next generation begins, unless tasks are lost meanwhile.
@@ -75,7 +87,8 @@ type run struct {
 
 // previousRun lets a task learn how its job ended, even though the name is in use again.
 type previousRun struct {
-	outcome *pb.TaskStatus
+	outcome *pb.TaskStatus // without its reason
+	reason  cause.Cause
 	tasks   btree.Map[string, *task]
 	bytes   int64
 }
@@ -217,15 +230,15 @@ func (j *Job) announce() {
 	j.announced, j.effects.WakeAll = j.revision, true
 }
 
-func (j *Job) enter(now time.Duration, state pb.JobState, reason string) {
-	j.state, j.since, j.reason = state, now, reason
+func (j *Job) enter(now time.Duration, state pb.JobState, reason cause.Cause) {
+	j.state, j.since, j.reason = state, now, j.Rules.Causes.Of(reason)
 	j.announce()
 }
 
 // use notes a write to the store or a sync point, which keeps a job without tasks from expiring.
 func (j *Job) use(now time.Duration) {
 	if j.state == expired {
-		j.enter(now, idle, "")
+		j.enter(now, idle, cause.Cause{})
 	} else if !j.underWay() {
 		j.since = now
 	}
@@ -256,22 +269,24 @@ func (j *Job) specFor(asked *pb.JobSpec) (spec *pb.JobSpec, fresh bool, err erro
 	return spec, true, err
 }
 
-// begin starts a run. Of an earlier one, only the history and the keys written since its end are kept.
+// begin starts a run. Of an earlier one it keeps the history and the keys written since its end. If that
+// one failed or lost every task, this one resumes its work, and so keeps the job's store.
 func (j *Job) begin(now time.Duration, spec *pb.JobSpec) {
+	resumes := (j.state == failed || j.underWay()) && !j.Rules.ForgetFailedRuns
 	if j.underWay() {
-		j.end(now, aborted, "it had no live task, and was started again with another spec")
+		j.end(now, aborted, cause.Replaced.With())
 	}
 	if j.ended() {
-		j.previous = previousRun{outcome: j.sharedStatus(), tasks: j.tasks.byName}
+		j.previous = previousRun{outcome: j.outcome(), reason: j.reason, tasks: j.tasks.byName}
 		for _, t := range j.previous.tasks.Scan {
 			j.previous.bytes += t.size()
 		}
-		j.wideStore, j.generationStore, j.points = j.wideStore.forNextRun(), store{}, jobPoints{}
+		j.wideStore, j.generationStore, j.points = j.wideStore.forNextRun(resumes), store{}, jobPoints{}
 	}
 	j.run = run{spec: spec, specBytes: int64(proto.Size(spec)), formAt: ordered.Never}
 	j.tasks.byRole = len(spec.Roles) > 0
-	j.enter(now, forming, "")
-	j.record(now, &pb.JobEvent{Kind: pb.JobEventKind_JOB_EVENT_KIND_CREATED, Message: "created with size " + sizeText(spec)})
+	j.enter(now, forming, cause.Cause{})
+	j.record(now, event{kind: pb.JobEventKind_JOB_EVENT_KIND_CREATED, message: cause.Created.With(sizeText(spec))})
 }
 
 // Abort ends a job that is under way.
@@ -282,7 +297,7 @@ func (j *Job) Abort(now time.Duration, reason string) error {
 	if !j.underWay() {
 		return fault.Precondition.Errorf("job %q has no tasks to abort; delete it instead", j.name)
 	}
-	j.end(now, aborted, withDetail("aborted on request", reason))
+	j.end(now, aborted, withDetail(cause.Aborted.With(), cause.Text(reason)))
 	return nil
 }
 
@@ -304,7 +319,7 @@ var endEvents = map[pb.JobState]pb.JobEventKind{
 	aborted:   pb.JobEventKind_JOB_EVENT_KIND_ABORTED,
 }
 
-func (j *Job) end(now time.Duration, state pb.JobState, reason string) {
+func (j *Job) end(now time.Duration, state pb.JobState, reason cause.Cause) {
 	j.enter(now, state, reason)
 	j.inquiry, j.formAt = inquiry{}, ordered.Never
 	j.failWaits(now, true, j.endedError())
@@ -313,10 +328,10 @@ func (j *Job) end(now time.Duration, state pb.JobState, reason string) {
 	}
 	for _, t := range j.tasks.byName.Values() {
 		if t.live() {
-			j.remove(t, left, "")
+			j.remove(t, left, cause.Cause{})
 		}
 	}
-	j.record(now, &pb.JobEvent{Kind: endEvents[state], Message: reason})
+	j.record(now, event{kind: endEvents[state], message: reason})
 }
 
 func (j *Job) endedError() error {
@@ -337,5 +352,5 @@ func (j *Job) expire(now time.Duration) {
 	j.effects.Spent = j.state == expired || len(j.history.events) == 0
 	j.run, j.previous = run{formAt: ordered.Never}, previousRun{}
 	j.wideStore, j.generationStore, j.points = store{}, store{}, jobPoints{}
-	j.enter(now, expired, "")
+	j.enter(now, expired, cause.Cause{})
 }

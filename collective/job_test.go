@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 )
 
@@ -35,7 +36,7 @@ func TestACrashThatFollowsAPeersDeathSpendsNothingHoweverLateTheEviction(t *test
 		r.fail("a")
 		r.ok(r.AnswerRollCall(r.ids["b"], 1)) // too early to prove anything
 		r.answerRollCall("a")
-		r.Suspect(r.ids["b"], r.now+delay, "n1", "liveness_timeout ran out")
+		r.Suspect(r.ids["b"], r.now+delay, cause.Text("n1"), cause.Text("liveness_timeout ran out"))
 		r.ok(nil)
 		r.restart()
 		r.pass(delay + regroupDelay)
@@ -104,7 +105,7 @@ func TestAJobThatCannotFormAgainFailsAtOnce(t *testing.T) {
 	r.ok(r.Leave(r.now, r.ids["a"], false))
 	r.kill("b")
 	r.is("failed")
-	r.says(r.reason, `"b"`, "1 task left for good")
+	r.says(r.reason.String(), `"b"`, "1 task left for good")
 }
 
 func TestANamesakeFencesATaskAndTakesItsRank(t *testing.T) {
@@ -126,8 +127,8 @@ func TestANamesakeFencesATaskAndTakesItsRank(t *testing.T) {
 func TestASecondSuspicionNeverPostponesTheFirst(t *testing.T) {
 	r := newRig(t, sized(1, 2), "a", "b")
 	for range 9 {
-		r.Suspect(r.ids["a"], r.now+10*time.Second, "n2", "liveness_timeout ran out")
-		r.Suspect(r.ids["b"], r.now+10*time.Second, "n2", "")
+		r.Suspect(r.ids["a"], r.now+10*time.Second, cause.Text("n2"), cause.Text("liveness_timeout ran out"))
+		r.Suspect(r.ids["b"], r.now+10*time.Second, cause.Text("n2"), cause.Cause{})
 		r.Clear(r.ids["b"])
 		r.pass(time.Second)
 	}

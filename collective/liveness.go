@@ -1,10 +1,10 @@
 package collective
 
 import (
-	"fmt"
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -40,28 +40,31 @@ func (j *Job) LiveTasks() []Liveness {
 	return tasks
 }
 
-// Evict declares a live task dead. An incarnation of zero stands for any. The cause should name the
+// Evict declares a live task dead. An incarnation of zero stands for any. The reason should name the
 // timer that fired.
-func (j *Job) Evict(now time.Duration, id *pb.TaskID, accuser, cause string) error {
+func (j *Job) Evict(now time.Duration, id *pb.TaskID, accuser, reason cause.Cause) error {
 	t := j.tasks.get(id.GetName())
 	if t == nil || !t.live() || id.Incarnation != 0 && id.Incarnation != t.incarnation {
 		return fault.NotFound.Errorf("job %q has no such live task as %.300q", j.name, id.GetName())
 	}
-	j.evict(now, t, accuser, cause)
+	j.evict(now, t, accuser, reason)
 	return nil
 }
 
-func (j *Job) evict(now time.Duration, t *task, accuser, cause string) {
-	accuser = head(accuser, wire.MaxNameBytes)
-	j.lose(now, t, dead, pb.JobEventKind_JOB_EVENT_KIND_TASK_EVICTED, withDetail("was evicted by "+accuser, cause), accuser)
+func (j *Job) evict(now time.Duration, t *task, accuser, reason cause.Cause) {
+	accuser = clipped(accuser, wire.MaxNameBytes)
+	j.lose(now, t, dead, event{
+		kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_EVICTED, message: withDetail(cause.Evicted.With(t.mention(), accuser), reason), accuser: accuser,
+	})
 }
 
 // Suspect has a live task evicted at a deadline, unless it is cleared first. It never postpones an
 // earlier deadline, so a run of elections cannot keep a dead task.
-func (j *Job) Suspect(id *pb.TaskID, deadline time.Duration, accuser, cause string) {
+func (j *Job) Suspect(id *pb.TaskID, deadline time.Duration, accuser, reason cause.Cause) {
 	if t, err := j.liveTask(id); err == nil && deadline < t.evictAt {
 		changed := *t
-		changed.evictAt, changed.accuser, changed.reason = deadline, head(accuser, wire.MaxNameBytes), head(cause, maxMessageBytes)
+		changed.evictAt, changed.accuser = deadline, clipped(j.Rules.Causes.Of(accuser), wire.MaxNameBytes)
+		changed.reason = clipped(j.Rules.Causes.Of(reason), maxMessageBytes)
 		j.updateQuietly(changed)
 	}
 }
@@ -70,7 +73,7 @@ func (j *Job) Suspect(id *pb.TaskID, deadline time.Duration, accuser, cause stri
 func (j *Job) Clear(id *pb.TaskID) {
 	if t, err := j.liveTask(id); err == nil && t.suspected() {
 		changed := *t
-		changed.evictAt, changed.accuser, changed.reason = ordered.Never, "", ""
+		changed.evictAt, changed.accuser, changed.reason = ordered.Never, cause.Cause{}, cause.Cause{}
 		j.updateQuietly(changed)
 	}
 }
@@ -80,7 +83,7 @@ func (j *Job) evictOverdue(now time.Duration) {
 		if t := j.tasks.get(name); t.evictAt <= now {
 			j.evict(now, t, t.accuser, t.reason)
 		} else {
-			j.evict(now, t, "the job", fmt.Sprintf("it was still draining when drain_grace (%v) ran out", j.spec.GetDrainGrace().AsDuration()))
+			j.evict(now, t, cause.ByJob.With(), cause.DrainTimeout.With(j.spec.GetDrainGrace().AsDuration()))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -46,7 +47,7 @@ func (j *Job) Join(now time.Duration, id *pb.TaskID, asked *pb.TaskSpec, askedJo
 	}
 	if old := j.tasks.get(id.Name); old != nil {
 		if joiner.formerRank = old.formerRank; old.live() {
-			j.lose(now, old, fenced, pb.JobEventKind_JOB_EVENT_KIND_TASK_FENCED, "was replaced by another task of its name", "")
+			j.lose(now, old, fenced, event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FENCED, message: cause.Fenced.With(old.mention())})
 		}
 	}
 	joiner.order = j.revision + 1
@@ -109,7 +110,7 @@ func (j *Job) liveTask(id *pb.TaskID) (*task, error) {
 		return nil, fault.Evicted.Errorf("task %q of job %q was replaced by another task of its name", t.name, j.name)
 	case t.live():
 		return t, nil
-	case t.reason == "":
+	case t.reason.IsZero():
 		return nil, j.endedError()
 	}
 	return nil, fault.Evicted.Errorf("in job %q, %s", j.name, t.reason)
@@ -128,9 +129,9 @@ func (j *Job) workingMember(id *pb.TaskID, generation uint64) (*task, error) {
 }
 
 // remove ends a task's life. It has no reason of its own if it goes with its job.
-func (j *Job) remove(t *task, state pb.TaskState, reason string) {
+func (j *Job) remove(t *task, state pb.TaskState, reason cause.Cause) {
 	gone := *t
-	gone.state, gone.reason, gone.accuser, gone.order = state, reason, "", j.revision+1
+	gone.state, gone.reason, gone.accuser, gone.order = state, j.Rules.Causes.Of(reason), cause.Cause{}, j.revision+1
 	gone.evictAt, gone.drainBy = ordered.Never, ordered.Never
 	j.update(gone)
 	j.effects.Tasks = append(j.effects.Tasks, j.liveness(&gone))
@@ -141,15 +142,15 @@ func (j *Job) remove(t *task, state pb.TaskState, reason string) {
 
 // lose removes a task that has not said that its work is done, and ends the generation that needed it.
 // One that a draining member held open lasts until the other draining members have gone too.
-func (j *Job) lose(now time.Duration, t *task, state pb.TaskState, kind pb.JobEventKind, what, accuser string) {
-	reason := t.String() + " " + what
-	event := &pb.JobEvent{Kind: kind, Task: t.name, Message: reason, Accuser: accuser}
+func (j *Job) lose(now time.Duration, t *task, state pb.TaskState, e event) {
+	reason := e.message
+	e.task = t.name
 	if j.canSpare(t) {
-		j.drop(now, *t, state, event)
+		j.drop(now, *t, state, e)
 		return
 	}
 	j.remove(t, state, reason)
-	j.record(now, event)
+	j.record(now, e)
 	died := fault.MemberDied.Errorf("in job %q, %s", j.name, reason)
 	if !t.done {
 		j.failRounds(now, died, func(p *SyncPoint) bool { return p.id.GetGeneration() == 0 && p.dependsOn(t.name) })
@@ -164,7 +165,7 @@ func (j *Job) lose(now time.Duration, t *task, state pb.TaskState, kind pb.JobEv
 		}
 	case j.state != running:
 	case t.state == draining && j.tasks.draining > 0:
-		j.generation.lost = cmp.Or(j.generation.lost, reason)
+		j.generation.lost = cmp.Or(j.generation.lost, j.Rules.Causes.Of(reason))
 		j.failRounds(now, died, func(p *SyncPoint) bool { return p.id.GetGeneration() != 0 })
 	default:
 		j.endGeneration(now, reason, died)
@@ -182,20 +183,24 @@ func (j *Job) Leave(now time.Duration, id *pb.TaskID, replace bool) error {
 	}
 	switch {
 	case t.state == draining:
-		j.lose(now, t, left, pb.JobEventKind_JOB_EVENT_KIND_TASK_LEFT, "drained and left", "")
+		j.lose(now, t, left, leaving(t, cause.Drained))
 	case replace:
-		j.lose(now, t, left, pb.JobEventKind_JOB_EVENT_KIND_TASK_LEFT, "left with its work undone", "")
+		j.lose(now, t, left, leaving(t, cause.Resigned))
 	default:
 		j.retire(now, *t)
 	}
 	return nil
 }
 
+func leaving(t *task, how cause.Code) event {
+	return event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_LEFT, task: t.name, message: how.With(t.mention())}
+}
+
 func (j *Job) retire(now time.Duration, t task) {
-	reason := t.String() + " left"
+	e := leaving(&t, cause.Left)
 	t.done = true
-	j.remove(&t, left, reason)
-	j.record(now, &pb.JobEvent{Kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_LEFT, Task: t.name, Message: reason})
+	j.remove(&t, left, e.message)
+	j.record(now, e)
 	j.stopWaitingFor(now, t.name)
 	if t.member() {
 		j.generation.retired++
@@ -221,15 +226,13 @@ func (j *Job) Drain(now time.Duration, id *pb.TaskID) error {
 	case err != nil || t.state == draining:
 		return err
 	case j.state != running || !t.member() || t.done:
-		j.lose(now, t, left, pb.JobEventKind_JOB_EVENT_KIND_TASK_LEFT, "was told to drain, and left", "")
+		j.lose(now, t, left, leaving(t, cause.LeftAtOnce))
 		return nil
 	}
 	grace, changed := j.spec.DrainGrace.AsDuration(), *t
 	changed.state, changed.drainBy = draining, now+grace
 	j.update(changed)
-	j.record(now, &pb.JobEvent{
-		Kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_DRAINING, Task: t.name, Message: fmt.Sprintf("%v is draining, for up to %v", t, grace),
-	})
+	j.record(now, event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_DRAINING, task: t.name, message: cause.Draining.With(t.mention(), grace)})
 	if j.generation.draining == "" {
 		j.generation.draining = t.name
 		j.announce()

@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 )
 
 // model follows a job only through what its users can see.
@@ -46,7 +47,7 @@ func (m *model) step() error {
 	case choice < 22:
 		return m.Fail(m.now, id, m.lastGeneration, nil)
 	case choice < 24:
-		m.Suspect(id, m.now+time.Second, "n1", "")
+		m.Suspect(id, m.now+time.Second, cause.ByHeartbeat.With(), cause.Silent.With(time.Second))
 	case choice < 28:
 		return m.AnswerRollCall(id, m.lastGeneration)
 	case choice < 31 && len(m.waits) > 0:

@@ -24,9 +24,9 @@ func (j *Job) canSpare(t *task) bool {
 }
 
 // drop removes a member that its generation can spare. Unlike one that has left, it can be replaced later.
-func (j *Job) drop(now time.Duration, t task, state pb.TaskState, event *pb.JobEvent) {
+func (j *Job) drop(now time.Duration, t task, state pb.TaskState, e event) {
 	t.done = true
-	j.remove(&t, state, event.Message)
-	j.record(now, event)
+	j.remove(&t, state, e.message)
+	j.record(now, e)
 	j.stopWaitingFor(now, t.name)
 }

@@ -7,6 +7,7 @@ import (
 	"github.com/tidwall/btree"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -17,7 +18,7 @@ type rendezvous struct {
 	handovers btree.Map[string, handover]
 	receivers btree.Map[uint64, string] // the key of each ticket
 	due       btree.Set[uint64]         // the tickets whose tensors have come
-	abort     string
+	abort     cause.Cause
 }
 
 // handover has a tensor that waits for its receiver, a receiver that waits for its tensor, both until the
@@ -78,7 +79,7 @@ func (s *store) withdraw(ticket uint64) (key string, found bool) {
 }
 
 func (s *store) abortError() error {
-	if s.abort == "" {
+	if s.abort.IsZero() {
 		return nil
 	}
 	return fault.RendezvousAborted.Errorf("%s", s.abort)
@@ -119,14 +120,14 @@ func (s *store) receive(ticket uint64, key string, limit consume.Limit, inVain e
 	return h.tensor, nil
 }
 
-func (s *store) abortRendezvous(reason string) []Answer {
-	s.abort = cmp.Or(s.abort, withDetail("the rendezvous was aborted", reason))
+func (s *store) abortRendezvous(reason string, form cause.Form) []Answer {
+	s.abort = cmp.Or(s.abort, form.Of(withDetail(cause.RendezvousAbort.With(), cause.Text(reason))))
 	return s.dropHandovers(s.handovers.Keys(), s.abortError())
 }
 
 func (s *store) resetRendezvous(prefix string) []Answer {
 	if prefix == "" {
-		s.abort = ""
+		s.abort = cause.Cause{}
 	}
 	return s.dropHandovers(keysWithPrefix(&s.handovers, prefix), fault.RendezvousAborted.Errorf("the rendezvous was reset"))
 }
@@ -161,7 +162,7 @@ func (j *Job) AbortRendezvous(now time.Duration, id *pb.StoreID, reason string) 
 	s, err := j.store(id)
 	if err == nil {
 		j.use(now)
-		j.answer(s.abortRendezvous(reason)...)
+		j.answer(s.abortRendezvous(reason, j.Rules.Causes)...)
 	}
 	return err
 }

@@ -1,15 +1,12 @@
 package collective
 
 import (
-	"slices"
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/statepb"
 )
-
-const restoreReason = "the cluster was restored to an earlier state"
 
 // Revision counts the job's changes.
 func (j *Job) Revision() uint64 { return j.revision }
@@ -19,19 +16,18 @@ func (j *Job) Revision() uint64 { return j.revision }
 func (j *Job) Restored(now time.Duration, floor uint64) {
 	j.revision = floor
 	j.announce()
-	event := &pb.JobEvent{Number: floor, Kind: pb.JobEventKind_JOB_EVENT_KIND_RESTORED, Generation: j.generation.number, Message: restoreReason}
-	if events := j.history.events; len(events) > 0 {
-		kept := slices.Clip(events[max(len(events)-maxEvents+1, 0):])
-		j.history = newHistory(append(kept, &statepb.JobEvent{Event: event, Time: int64(now)}))
+	reason := cause.Restored.With()
+	if len(j.history.events) > 0 {
+		j.appendEvent(now, floor, event{kind: pb.JobEventKind_JOB_EVENT_KIND_RESTORED, message: reason})
 	}
 	if !j.underWay() {
 		return
 	}
 	j.inquiry = inquiry{}
-	j.endGeneration(now, restoreReason, fault.StaleGeneration.Errorf("%s", restoreReason))
+	j.endGeneration(now, reason, fault.StaleGeneration.Errorf("%s", reason))
 	for _, t := range j.tasks.byName.Values() {
 		if t.live() {
-			j.remove(t, dead, t.String()+" was dropped: "+restoreReason)
+			j.remove(t, dead, cause.Dropped.With(t.mention(), reason))
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/statepb"
 )
@@ -18,23 +19,25 @@ var errInconsistent = errors.New("a record does not fit its job")
 func (j *Job) Save(w *record.Writer) {
 	displaced := slices.DeleteFunc(j.tasks.members.Values(), func(t *task) bool { return j.tasks.get(t.name) == t })
 	g := j.generation
-	w.Write(&statepb.Job{
-		Name: j.name, Spec: j.spec, State: j.state, Reason: j.reason, Since: int64(j.since), FormAt: int64(j.formAt),
+	saved := &statepb.Job{
+		Name: j.name, Spec: j.spec, State: j.state, Since: int64(j.since), FormAt: int64(j.formAt),
 		Restarts: j.restarts, Failure: j.failure, OutOfRestarts: j.outOfRestarts, Revision: j.revision, Announced: j.announced,
 		Generation: &statepb.Generation{
-			Number: g.number, Revision: g.revision, Left: g.left, Retired: g.retired, Draining: g.draining, Lost: g.lost, Error: g.report,
+			Number: g.number, Revision: g.revision, Left: g.left, Retired: g.retired, Draining: g.draining, Error: g.report,
 		},
 		Inquiry:         &statepb.Inquiry{Failure: j.inquiry.failure, Calling: j.inquiry.calling},
-		PreviousOutcome: j.previous.outcome, Events: j.history.events,
+		PreviousOutcome: proto.CloneOf(j.previous.outcome), Events: j.history.events,
 		Tasks: int64(j.tasks.byName.Len()), DisplacedMembers: int64(len(displaced)), PreviousTasks: int64(j.previous.tasks.Len()),
 		SyncPoints: int64(j.points.byKey.Len()),
-	})
+	}
+	saved.Reason, saved.CodedReason = j.reason.Save()
+	saved.Generation.Lost, saved.Generation.CodedLost = g.lost.Save()
+	if saved.PreviousOutcome != nil {
+		saved.PreviousOutcome.Reason, saved.CodedPreviousReason = j.previous.reason.Save()
+	}
+	w.Write(saved)
 	for _, t := range slices.Concat(j.tasks.byName.Values(), displaced, j.previous.tasks.Values()) {
-		w.Write(&statepb.Task{
-			Name: t.name, Incarnation: t.incarnation, Spec: t.spec, State: t.state, Reason: t.reason, Accuser: t.accuser,
-			Placement: t.placement, Joined: t.joined, Done: t.done, FormerRank: t.formerRank, Order: t.order,
-			Revision: t.revision, Answered: t.answered, EvictAt: int64(t.evictAt), DrainBy: int64(t.drainBy),
-		})
+		w.Write(t.saved())
 	}
 	for _, p := range j.points.byKey.Scan {
 		p.Save(w)
@@ -59,7 +62,7 @@ func LoadJob(r *record.Reader) *Job {
 	for t := range record.Each[statepb.Task](r, saved.DisplacedMembers) {
 		j.tasks.seat(loadTask(r, t))
 	}
-	j.previous.outcome = saved.PreviousOutcome
+	j.previous.outcome, j.previous.reason = saved.PreviousOutcome, cause.Load(saved.PreviousOutcome.GetReason(), saved.CodedPreviousReason)
 	for t := range record.Each[statepb.Task](r, saved.PreviousTasks) {
 		loaded := loadTask(r, t)
 		j.previous.tasks.Set(t.Name, loaded)
@@ -83,16 +86,28 @@ func LoadJob(r *record.Reader) *Job {
 func loadRun(saved *statepb.Job) run {
 	g := saved.Generation
 	loaded := run{
-		spec: saved.Spec, specBytes: int64(proto.Size(saved.Spec)), state: saved.State, reason: saved.Reason,
+		spec: saved.Spec, specBytes: int64(proto.Size(saved.Spec)), state: saved.State, reason: cause.Load(saved.Reason, saved.CodedReason),
 		since: time.Duration(saved.Since), formAt: time.Duration(saved.FormAt), restarts: saved.Restarts, failure: saved.Failure,
 		outOfRestarts: saved.OutOfRestarts, inquiry: inquiry{saved.Inquiry.GetFailure(), saved.Inquiry.GetCalling()},
 		generation: generation{
-			number: g.GetNumber(), revision: g.GetRevision(), retired: g.GetRetired(), draining: g.GetDraining(), lost: g.GetLost(), report: g.GetError(),
+			number: g.GetNumber(), revision: g.GetRevision(), retired: g.GetRetired(), draining: g.GetDraining(),
+			lost: cause.Load(g.GetLost(), g.GetCodedLost()), report: g.GetError(),
 		},
 		tasks: taskTable{byRole: len(saved.Spec.GetRoles()) > 0},
 	}
 	loaded.generation.setLeft(g.GetLeft())
 	return loaded
+}
+
+func (t *task) saved() *statepb.Task {
+	saved := &statepb.Task{
+		Name: t.name, Incarnation: t.incarnation, Spec: t.spec, State: t.state,
+		Placement: t.placement, Joined: t.joined, Done: t.done, FormerRank: t.formerRank, Order: t.order,
+		Revision: t.revision, Answered: t.answered, EvictAt: int64(t.evictAt), DrainBy: int64(t.drainBy),
+	}
+	saved.Reason, saved.CodedReason = t.reason.Save()
+	saved.Accuser, saved.CodedAccuser = t.accuser.Save()
+	return saved
 }
 
 func loadTask(r *record.Reader, t *statepb.Task) *task {
@@ -101,7 +116,8 @@ func loadTask(r *record.Reader, t *statepb.Task) *task {
 		t.Spec = &pb.TaskSpec{}
 	}
 	return &task{
-		name: t.Name, incarnation: t.Incarnation, spec: t.Spec, state: t.State, reason: t.Reason, accuser: t.Accuser,
+		name: t.Name, incarnation: t.Incarnation, spec: t.Spec, state: t.State,
+		reason: cause.Load(t.Reason, t.CodedReason), accuser: cause.Load(t.Accuser, t.CodedAccuser),
 		placement: t.Placement, joined: t.Joined, done: t.Done, formerRank: t.FormerRank, order: t.Order,
 		revision: t.Revision, answered: t.Answered, evictAt: time.Duration(t.EvictAt), drainBy: time.Duration(t.DrainBy),
 	}
@@ -173,7 +189,8 @@ func (s *store) save(w *record.Writer) {
 	for _, q := range s.queues.Scan {
 		queued += q.values.Len()
 	}
-	w.Write(&statepb.Store{Abort: s.abort, Keys: int64(s.keys.Len()), Queued: int64(queued), Handovers: int64(s.handovers.Len())})
+	abort, codedAbort := s.abort.Save()
+	w.Write(&statepb.Store{Abort: abort, CodedAbort: codedAbort, Keys: int64(s.keys.Len()), Queued: int64(queued), Handovers: int64(s.handovers.Len())})
 	for key, it := range s.keys.Scan {
 		w.Write(&statepb.Item{Key: key, Value: it.value, ForNextRun: it.forNextRun})
 	}
@@ -190,7 +207,7 @@ func (s *store) save(w *record.Writer) {
 func (s *store) load(r *record.Reader) {
 	var saved statepb.Store
 	r.Read(&saved)
-	s.abort = saved.Abort
+	s.abort = cause.Load(saved.Abort, saved.CodedAbort)
 	for it := range record.Each[statepb.Item](r, saved.Keys) {
 		s.put(it.Key, item{value: it.Value, forNextRun: it.ForNextRun})
 	}

@@ -147,7 +147,7 @@ func rolesText(roles []*pb.Role) string {
 			texts[i] += fmt.Sprintf(" at %.200s", someNames(role.Addresses, len(role.Addresses)))
 		}
 	}
-	return "[" + someOf(texts, len(roles)) + "]"
+	return "[" + someOf(texts, len(roles)).String() + "]"
 }
 
 // agree fails, showing both sides, if asked sets a field to something that the job does not have.

@@ -5,6 +5,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/consume"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/record"
@@ -62,8 +63,8 @@ func (r *Rendezvous) Receive(ticket uint64, key string, limit consume.Limit) (*p
 }
 
 // Abort drops every tensor, and fails waiting and later calls.
-func (r *Rendezvous) Abort(reason string) {
-	r.answers = append(r.answers, r.store.abortRendezvous(reason)...)
+func (r *Rendezvous) Abort(reason string, form cause.Form) {
+	r.answers = append(r.answers, r.store.abortRendezvous(reason, form)...)
 }
 
 // Reset frees the keys with a prefix. An empty one also lifts an abort.

@@ -51,15 +51,6 @@ func (s *store) copy() store {
 	return c
 }
 
-func (s *store) forNextRun() (next store) {
-	for key, it := range s.keys.Scan {
-		if it.forNextRun {
-			next.put(key, item{value: it.value})
-		}
-	}
-	return next
-}
-
 // put reports whether the key existed.
 func (s *store) put(key string, it item) bool {
 	old, found := s.keys.Set(key, it)

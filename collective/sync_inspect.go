@@ -89,7 +89,7 @@ func (p *SyncPoint) account(job *Job) string {
 	o := &p.open
 	text := fmt.Sprintf("round %d of sync point %q had %d of %d parties", o.number, p.id.Name, o.arrived.Len(), o.size())
 	if o.absent() == 0 {
-		return text + ": " + someNames(p.waiting(fewNames), o.arrived.Len())
+		return text + ": " + someNames(p.waiting(fewNames), o.arrived.Len()).String()
 	}
 	var missing []string
 	for _, m := range p.missing(fewNames, job) {
@@ -98,11 +98,11 @@ func (p *SyncPoint) account(job *Job) string {
 			why = fmt.Sprintf("rank %d, %s", *m.Rank, why)
 		}
 		if len(m.WaitingAt) > 0 {
-			why += ", waiting at " + someNames(m.WaitingAt, len(m.WaitingAt))
+			why += ", waiting at " + someNames(m.WaitingAt, len(m.WaitingAt)).String()
 		}
 		missing = append(missing, fmt.Sprintf("%q (%s)", m.Id, why))
 	}
-	return text + "; missing: " + someOf(missing, o.absent())
+	return text + "; missing: " + someOf(missing, o.absent()).String()
 }
 
 func partiesText(parties int64, among []string) string {
@@ -110,7 +110,7 @@ func partiesText(parties int64, among []string) string {
 	case parties > 0:
 		return fmt.Sprint(parties, " parties")
 	case len(among) > 0:
-		return someNames(among, len(among))
+		return someNames(among, len(among)).String()
 	}
 	return "every member"
 }

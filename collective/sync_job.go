@@ -141,7 +141,7 @@ func (j *Job) checkParty(call *pb.ArriveRequest) error {
 		return fault.Precondition.Errorf("%q is not a member of generation %d of job %q", call.Id, generation, j.name)
 	case call.Parties == 0 && t != nil && !t.live():
 		return fault.Evicted.Errorf("in job %q, %s", j.name, t.reason)
-	case generation != 0 && j.generation.lost != "":
+	case generation != 0 && !j.generation.lost.IsZero():
 		return fault.MemberDied.Errorf("in job %q, %s", j.name, j.generation.lost)
 	}
 	return nil

@@ -96,6 +96,9 @@ func (p *SyncPoint) Copy() *SyncPoint {
 // Size estimates its bytes of memory.
 func (p *SyncPoint) Size() int64 { return pointOverhead + p.open.bytes + p.releasedBytes }
 
+// Idle reports whether nobody waits at it, so that it only remembers rounds.
+func (p *SyncPoint) Idle() bool { return !p.isOpen() }
+
 func (p *SyncPoint) isOpen() bool { return p.open.waits.Len() > 0 }
 
 // Deadline is when it is to be forgotten, or ordered.Never.

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/ordered"
 )
 
@@ -34,7 +35,7 @@ type task struct {
 	spec        *pb.TaskSpec
 	state       pb.TaskState
 	// reason and accuser are those of its end, or of the suspicion that it is under.
-	reason, accuser string
+	reason, accuser cause.Cause
 	// placement is set for the members of the latest generation, live or not.
 	placement *pb.Placement
 	joined    bool
@@ -57,14 +58,14 @@ func (t *task) suspected() bool { return t.evictAt != ordered.Never }
 func (t *task) rank() int64     { return t.placement.GetWorld().GetRank() }
 
 func (t *task) size() int64 {
-	return int64(taskOverhead + len(t.name) + len(t.reason) + len(t.accuser) + 2*proto.Size(t.spec))
+	return int64(taskOverhead+len(t.name)+2*proto.Size(t.spec)) + t.reason.Size() + t.accuser.Size()
 }
 
-func (t *task) String() string {
+func (t *task) mention() cause.Cause {
 	if t.member() {
-		return fmt.Sprintf("task %q (rank %d)", t.name, t.rank())
+		return cause.Member.With(t.name, t.rank())
 	}
-	return fmt.Sprintf("task %q", t.name)
+	return cause.Task.With(t.name)
 }
 
 // taskTable holds the tasks of a run, with indexes that keep each step independent of their number.

@@ -2,8 +2,9 @@ package collective
 
 import (
 	"fmt"
-	"strconv"
 	"strings"
+
+	"github.com/dfnode/dfnode/internal/cause"
 )
 
 const (
@@ -22,11 +23,17 @@ func tail(text string, size int) string {
 	return strings.Clone(strings.ToValidUTF8(text[max(len(text)-size, 0):], ""))
 }
 
-func withDetail(text, detail string) string {
-	if detail == "" {
-		return text
+// clipped cuts a cause that is only text. A coded one is bounded by its arguments.
+func clipped(c cause.Cause, size int) cause.Cause {
+	text, coded := c.Save()
+	return cause.Load(head(text, size), coded)
+}
+
+func withDetail(c, detail cause.Cause) cause.Cause {
+	if detail.IsZero() {
+		return c
 	}
-	return text + ": " + head(detail, maxMessageBytes)
+	return cause.Detail.With(c, clipped(detail, maxMessageBytes))
 }
 
 func count(n int64, noun string) string {
@@ -37,18 +44,21 @@ func count(n int64, noun string) string {
 }
 
 // someOf lists the first few of so many items.
-func someOf(items []string, total int) string {
-	items = items[:min(len(items), fewNames)]
-	if total > len(items) {
-		return fmt.Sprintf("%s and %d more", strings.Join(items, ", "), total-len(items))
+func someOf[T any](items []T, total int) cause.Cause {
+	few := make([]any, min(len(items), fewNames))
+	for i := range few {
+		few[i] = items[i]
 	}
-	return strings.Join(items, ", ")
+	if total > len(few) {
+		return cause.AndMore.With(cause.List.With(few...), total-len(few))
+	}
+	return cause.List.With(few...)
 }
 
-func someNames(names []string, total int) string {
-	quoted := make([]string, min(len(names), fewNames))
+func someNames(names []string, total int) cause.Cause {
+	quoted := make([]cause.Cause, min(len(names), fewNames))
 	for i := range quoted {
-		quoted[i] = strconv.Quote(names[i])
+		quoted[i] = cause.Name.With(names[i])
 	}
 	return someOf(quoted, total)
 }

@@ -45,6 +45,12 @@ func (g graphObject) copy() object { return graphObject{g.Copy()} }
 
 func (g graphObject) shared() sharedPart { return g.Layout() }
 
+// under returns the run to be changed, under the rules of the state's level.
+func (g graphObject) under(t *tx) *graph.Run {
+	g.Causes = t.causeForm()
+	return g.Run
+}
+
 func (g graphObject) withdraw(_ *tx, ticket uint64) string { return g.Withdraw(ticket) }
 
 func (g graphObject) restored(*tx) { g.Recall() }
@@ -54,7 +60,7 @@ func (g graphObject) advance(t *tx) {
 	if j, has := roster.(*collective.Job); has && j.Unsettled() {
 		return // the job has yet to say which tasks changed, and touches the graph when it does
 	}
-	effects := g.Advance(t.now, roster, t.claimIssuer())
+	effects := g.under(t).Advance(t.now, roster, t.claimIssuer())
 	for _, answer := range effects.Answers {
 		if answer.Err != nil {
 			t.answer(answer.Ticket, Failure(answer.Err))
@@ -73,7 +79,8 @@ const freeClaimBytes = 1 << 10
 // claimIssuer serves one advance, whose replies are not in the state's bytes until it is over.
 func (t *tx) claimIssuer() graph.Issuer {
 	var promised int64
-	return func(replyBytes int64) (uint64, error) {
+	return func(reply *pb.ClaimNodeResponse) (uint64, error) {
+		replyBytes := t.atLevel(respond(reply)).size - replyOverhead
 		if replyBytes > freeClaimBytes {
 			if err := t.roomFor(promised + replyBytes); err != nil {
 				return 0, err
@@ -189,7 +196,7 @@ func failNode(t *tx, r *pb.FailNodeRequest) (outcome, error) {
 	if err != nil {
 		return outcome{}, err
 	}
-	return done(&pb.FailNodeResponse{}), g.Fail(t.now, r.Node, r.Token, r.Message, r.Retry)
+	return done(&pb.FailNodeResponse{}), g.under(t).Fail(t.now, r.Node, r.Token, r.Message, r.Retry)
 }
 
 func extendClaim(t *tx, r *pb.ExtendClaimRequest) (outcome, error) {

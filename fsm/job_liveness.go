@@ -5,6 +5,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/internal/cause"
 )
 
 // TaskKey names one life of a task.
@@ -47,15 +48,15 @@ func (t *tx) noteTasks(job string, changes []collective.Liveness) {
 
 // evict, suspect and clearSuspicion carry out the leader's decisions, and pass over a task that is gone.
 // The caller settles afterwards.
-func (t *tx) evict(id *pb.TaskID, accuser, cause string) {
+func (t *tx) evict(id *pb.TaskID, accuser, reason cause.Cause) {
 	if j, err := jobs.edit(t, id.GetJob()); err == nil {
-		_ = j.Evict(t.now, id, accuser, cause)
+		_ = j.under(t).Evict(t.now, id, accuser, reason)
 	}
 }
 
-func (t *tx) suspect(id *pb.TaskID, deadline time.Duration, accuser, cause string) {
+func (t *tx) suspect(id *pb.TaskID, deadline time.Duration, accuser, reason cause.Cause) {
 	if j, err := jobs.edit(t, id.GetJob()); err == nil {
-		j.Suspect(id, deadline, accuser, cause)
+		j.under(t).Suspect(id, deadline, accuser, reason)
 	}
 }
 

@@ -18,9 +18,15 @@ func loadJob(r *record.Reader) object { return jobObject{collective.LoadJob(r)} 
 
 func (j jobObject) copy() object { return jobObject{j.Copy()} }
 
+// under returns the job to be changed, under the rules of the state's level.
+func (j jobObject) under(t *tx) *collective.Job {
+	j.Rules = t.jobRules()
+	return j.Job
+}
+
 func (j jobObject) withdraw(t *tx, ticket uint64) string { return j.Withdraw(t.now, ticket) }
 
-func (j jobObject) restored(t *tx) { j.Restored(t.now, t.lastRevision) }
+func (j jobObject) restored(t *tx) { j.under(t).Restored(t.now, t.lastRevision) }
 
 func (j jobObject) Due() []uint64 { return collective.ReceiversOf(j.Job).Due() }
 
@@ -30,7 +36,7 @@ func (j jobObject) serve(t *tx, gate consume.Gate) {
 
 func (j jobObject) advance(t *tx) {
 	j.serve(t, t.gate())
-	effects := j.Advance(t.now, t.nextGeneration)
+	effects := j.under(t).Advance(t.now, t.nextGeneration)
 	// A later job of this name starts from the state's revision, and so above this one's.
 	t.lastRevision = max(t.lastRevision, j.Revision())
 	t.noteTasks(j.Name(), effects.Tasks)
@@ -97,17 +103,17 @@ func changeJob(t *tx, name string, change func(*collective.Job) error) error {
 	case !j.Exists():
 		return jobs.missing(name)
 	}
-	return change(j.Job)
+	return change(j.under(t))
 }
 
 // changeAnyJob changes a job, and makes it first if need be.
 func changeAnyJob(t *tx, name string, change func(*collective.Job) error) error {
 	if j, err := jobs.edit(t, name); err == nil {
-		return change(j.Job)
+		return change(j.under(t))
 	}
 	j, err := collective.NewJob(name, t.lastRevision)
 	if err == nil {
-		err = change(j)
+		err = change(jobObject{j}.under(t))
 	}
 	if err != nil {
 		return err

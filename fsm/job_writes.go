@@ -5,6 +5,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/internal/cause"
 )
 
 var jobMethods = []method{
@@ -87,7 +88,9 @@ func addDevices(t *tx, r *pb.AddDevicesRequest) (outcome, error) {
 }
 
 func evictTask(t *tx, r *pb.EvictTaskRequest) (outcome, error) {
-	return onTask(t, r.Task, &pb.EvictTaskResponse{}, func(j *collective.Job) error { return j.Evict(t.now, r.Task, "an operator", r.Reason) })
+	return onTask(t, r.Task, &pb.EvictTaskResponse{}, func(j *collective.Job) error {
+		return j.Evict(t.now, r.Task, cause.ByOperator.With(), cause.Text(r.Reason))
+	})
 }
 
 func abortJob(t *tx, r *pb.AbortJobRequest) (outcome, error) {

@@ -28,6 +28,10 @@ const (
 	repliesWithoutWording rule = 2
 	// A wait consumes only after a sign of life from its caller.
 	signsOfLife rule = 2
+	// Jobs, graphs and rulings keep their causes as codes.
+	codedCauses rule = 2
+	// A run after a failed one keeps the job's store.
+	storeOutlivesFailure rule = 2
 )
 
 func (s *state) follows(r rule) bool {

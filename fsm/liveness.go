@@ -4,6 +4,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/statepb"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -18,13 +19,14 @@ func (k TaskKey) Proto() *pb.TaskID {
 // logged together with the deadline still counts.
 func (t *tx) rule(rulings []*statepb.Ruling) {
 	for _, r := range rulings {
+		accuser, reason := cause.Load(r.GetAccuser(), r.GetCodedAccuser()), cause.Load(r.GetCause(), r.GetCodedCause())
 		switch r.GetKind() {
 		case statepb.Ruling_KIND_SUSPECT:
-			t.suspect(r.GetTask(), time.Duration(r.GetDeadline()), r.GetAccuser(), r.GetCause())
+			t.suspect(r.GetTask(), time.Duration(r.GetDeadline()), accuser, reason)
 		case statepb.Ruling_KIND_CLEAR:
 			t.clearSuspicion(r.GetTask())
 		case statepb.Ruling_KIND_EVICT:
-			t.evict(r.GetTask(), r.GetAccuser(), r.GetCause())
+			t.evict(r.GetTask(), accuser, reason)
 		}
 	}
 }

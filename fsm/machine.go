@@ -45,6 +45,7 @@ func newMachine(maxLevel uint32) *machine {
 // Encode returns the bytes of an entry for the log. The first is the level that the cluster worked at,
 // under which its writes have passed CheckWrite.
 func Encode(level uint32, entry *statepb.Entry) ([]byte, error) {
+	wordRulings(level, entry.Rulings)
 	data := append(make([]byte, 0, 1+proto.Size(entry)), byte(level))
 	return proto.MarshalOptions{UseCachedSize: true}.MarshalAppend(data, entry)
 }

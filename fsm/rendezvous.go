@@ -86,7 +86,7 @@ func receiveTensor(t *tx, r *pb.ReceiveTensorRequest, limit consume.Limit) (outc
 func abortRendezvous(t *tx, r *pb.AbortRendezvousRequest) (outcome, error) {
 	_, err := changeRendezvous(t, r,
 		func(j *collective.Job) error { return j.AbortRendezvous(t.now, r.Store, r.Reason) },
-		func(s *collective.Rendezvous) error { s.Abort(r.Reason); return nil })
+		func(s *collective.Rendezvous) error { s.Abort(r.Reason, t.causeForm()); return nil })
 	return done(&pb.AbortRendezvousResponse{}), err
 }
 

@@ -6,10 +6,10 @@ import (
 	"strings"
 	"time"
 
-	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -82,7 +82,7 @@ func (r *Run) grant(now time.Duration, ticket uint64, queue, node int32, device 
 	defined, edges := r.layout.nodes[node], r.dataInputs(node)
 	inputs, tooLarge := r.gather(edges)
 	refusal, warning := r.applyPolicy(edges, device)
-	if refusal = cmp.Or(tooLarge, refusal); refusal != "" {
+	if refusal = cmp.Or(tooLarge, refusal); !refusal.IsZero() {
 		r.fail(node, "", refusal)
 		return
 	}
@@ -90,7 +90,7 @@ func (r *Run) grant(now time.Duration, ticket uint64, queue, node int32, device 
 		Node:    &pb.GraphNode{Name: defined.Name, Kind: defined.Kind, Op: defined.Op, Device: defined.Device, Source: defined.Source},
 		Attempt: r.attempt(node), Inputs: inputs, Arguments: r.Arguments, Device: device,
 	}
-	token, err := issue(int64(proto.Size(reply)))
+	token, err := issue(reply)
 	if err != nil {
 		r.crowded.node, r.crowded.err = node, fmt.Errorf("no room for the inputs of %s of graph %q: %w", r.layout.mention(node), r.Name, err)
 		r.turnAway(ticket, queue)
@@ -104,7 +104,7 @@ func (r *Run) grant(now time.Duration, ticket uint64, queue, node int32, device 
 	if r.Options.LogPlacement {
 		r.record(now, placedEvent, node, c, placementNote(defined.Device, device))
 	}
-	if warning != "" {
+	if !warning.IsZero() {
 		r.record(now, copiedEvent, node, c, warning)
 	}
 	reply.Token, reply.Lease = token, durationpb.New(c.Lease)
@@ -188,7 +188,7 @@ func (r *Run) Complete(now time.Duration, name string, token uint64, branch *int
 	}
 	c := r.release(node)
 	if r.Options.RecordMetadata {
-		r.record(now, completedEvent, node, c, "")
+		r.record(now, completedEvent, node, c, cause.Cause{})
 	}
 	r.keep(node, output{c.Device, values})
 	r.attempts.Delete(node)
@@ -202,22 +202,22 @@ func (r *Run) Fail(now time.Duration, name string, token uint64, message string,
 	node, err := r.claimed(name, token)
 	if err == nil {
 		message = strings.Clone(strings.ToValidUTF8(message[:min(len(message), maxMessageBytes)], ""))
-		r.giveUp(now, node, failedEvent, cmp.Or(message, "no reason was given"), retry)
+		r.giveUp(now, node, failedEvent, cmp.Or(cause.Text(message), cause.NoReason.With()), retry)
 	}
 	return err
 }
 
 // giveUp ends a claim without success.
-func (r *Run) giveUp(now time.Duration, node int32, kind pb.GraphEventKind, cause string, retry bool) {
+func (r *Run) giveUp(now time.Duration, node int32, kind pb.GraphEventKind, reason cause.Cause, retry bool) {
 	c, attempt := r.release(node), r.attempt(node)
 	if r.Options.RecordMetadata {
-		r.record(now, kind, node, c, cause)
+		r.record(now, kind, node, c, reason)
 	}
 	switch {
 	case !retry:
-		r.fail(node, c.Worker, cause)
+		r.fail(node, c.Worker, reason)
 	case attempt >= r.Options.MaxAttempts:
-		r.fail(node, c.Worker, fmt.Sprintf("%s (attempt %d of %[2]d)", cause, attempt))
+		r.fail(node, c.Worker, cause.LastAttempt.With(reason, attempt))
 	default:
 		r.attempts.Set(node, int32(attempt))
 		r.marks.move(node, ready)

@@ -58,7 +58,7 @@ func (r *rig) next() uint64 {
 }
 
 func (r *rig) advance() {
-	for _, answer := range r.Advance(r.now, r.roster, func(int64) (uint64, error) { return r.next(), nil }).Answers {
+	for _, answer := range r.Advance(r.now, r.roster, func(*pb.ClaimNodeResponse) (uint64, error) { return r.next(), nil }).Answers {
 		r.answers[answer.Ticket] = answer
 	}
 }

@@ -10,36 +10,11 @@ import (
 	"github.com/dfnode/dfnode/internal/fault"
 )
 
-const (
-	placedEvent    = pb.GraphEventKind_GRAPH_EVENT_KIND_PLACED
-	copiedEvent    = pb.GraphEventKind_GRAPH_EVENT_KIND_COPIED
-	completedEvent = pb.GraphEventKind_GRAPH_EVENT_KIND_COMPLETED
-	failedEvent    = pb.GraphEventKind_GRAPH_EVENT_KIND_FAILED
-	lostEvent      = pb.GraphEventKind_GRAPH_EVENT_KIND_LOST
-
-	eventOverhead = 320
-)
-
-// Records reports whether claims make the run grow.
-func (r *Run) Records() bool {
-	return r.Options.LogPlacement || r.Options.RecordMetadata || r.Options.InputPolicy == warn
-}
-
-func (r *Run) record(now time.Duration, kind pb.GraphEventKind, node int32, c claim, message string) {
-	r.addEvent(&pb.GraphEvent{
-		Kind: kind, Node: r.layout.nodes[node].Name, Attempt: r.attempt(node), Worker: c.Worker, Device: c.Device,
-		Start: durationpb.New(c.since - r.started), Duration: durationpb.New(now - c.since), Message: message,
-	})
-}
-
-func (r *Run) addEvent(e *pb.GraphEvent) {
-	r.events.Load(r.events.Len(), e)
-	r.bytes += int64(eventOverhead + len(e.Node) + len(e.Worker) + len(e.Device) + len(e.Message))
-}
-
-// Events yields the recorded events from a position on.
-func (r *Run) Events(from int) iter.Seq2[int, *pb.GraphEvent] {
-	return func(yield func(int, *pb.GraphEvent) bool) { r.events.Ascend(from, yield) }
+func (f *failure) describe() *pb.GraphFailure {
+	if f == nil {
+		return nil
+	}
+	return &pb.GraphFailure{Node: f.node, Source: f.source, Worker: f.worker, Message: f.message.String()}
 }
 
 // Describe returns the run's options, state and counts.
@@ -56,7 +31,7 @@ func (r *Run) Describe(now time.Duration) *pb.Graph {
 			NotReady: tally[notReady], Ready: tally[ready], Started: tally[started],
 			Completed: tally[completed], Dead: tally[dead], Failed: tally[failed],
 		},
-		WaitingClaims: int64(r.line.byTicket.Len()), Failure: r.failure, Age: durationpb.New(now - r.started),
+		WaitingClaims: int64(r.line.byTicket.Len()), Failure: r.failure.describe(), Age: durationpb.New(now - r.started),
 		Bytes: r.Size(), Events: int64(r.events.Len()),
 	}
 }

@@ -1,12 +1,12 @@
 package graph
 
 import (
-	"fmt"
 	"slices"
 	"strings"
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 )
 
@@ -52,11 +52,11 @@ func (r *Run) checkDevices(roster Roster) error {
 	return nil
 }
 
-func (r *Run) lacks(device string) string {
+func (r *Run) lacks(device string) cause.Cause {
 	if r.Options.Job == "" {
-		return fmt.Sprintf("it asks for device %q, but the graph has no job and no soft placement", device)
+		return cause.NoJobForDevice.With(device)
 	}
-	return fmt.Sprintf("no live task of job %q has device %q, and soft placement is off", r.Options.Job, device)
+	return cause.DeviceMissing.With(r.Options.Job, device)
 }
 
 // admit checks that a claimant is the task that it says, with the device that it offers, and returns its incarnation.
@@ -95,7 +95,7 @@ func (r *Run) review(now time.Duration, roster Roster) {
 		for _, node := range r.claimsOf.With(task) {
 			c, _ := r.claims.Get(node)
 			if _, err := roster.Incarnation(task, c.Incarnation); err != nil {
-				r.giveUp(now, node, lostEvent, fmt.Sprintf("its task %q is gone", task), true)
+				r.giveUp(now, node, lostEvent, cause.TaskGone.With(task), true)
 			}
 		}
 	}
@@ -177,12 +177,12 @@ func (r *Run) deviceFor(ticket uint64, node int32, roster Roster) string {
 }
 
 // applyPolicy returns a refusal or a warning for the inputs of a node that runs on a device.
-func (r *Run) applyPolicy(inputs []edge, device string) (refusal, warning string) {
+func (r *Run) applyPolicy(inputs []edge, device string) (refusal, warning cause.Cause) {
+	var none, first cause.Cause
 	policy := r.Options.InputPolicy
 	if policy == silent {
-		return "", ""
+		return none, none
 	}
-	var first string
 	count := 0
 	for _, e := range inputs {
 		made, _ := r.outputs.Get(e.from)
@@ -190,34 +190,34 @@ func (r *Run) applyPolicy(inputs []edge, device string) (refusal, warning string
 			continue
 		}
 		if count++; count == 1 {
-			first = fmt.Sprintf("its input %q was made on %s, and it runs on %s", r.layout.nodes[e.to].Inputs[e.position], place(made.device), place(device))
+			first = cause.InputElsewhere.With(r.layout.nodes[e.to].Inputs[e.position], place(made.device), place(device))
 		}
 	}
 	switch {
 	case count == 0:
-		return "", ""
+		return none, none
 	case policy == silentForInt32:
-		return first + "; the input policy lets only int32 cross devices", ""
+		return cause.OnlyInt32.With(first), none
 	case policy != warn:
-		return first + "; the input policy is explicit", ""
+		return cause.ExplicitInputs.With(first), none
 	case count > 1:
-		first += fmt.Sprintf("; %d inputs in all were made elsewhere", count)
+		first = cause.ManyElsewhere.With(first, count)
 	}
-	return "", first
+	return none, first
 }
 
 func notInt32(t *pb.Tensor) bool { return t.Dtype != pb.DType_D_TYPE_INT32 }
 
-func place(device string) string {
+func place(device string) cause.Cause {
 	if device == "" {
-		return "no device"
+		return cause.NoDevice.With()
 	}
-	return fmt.Sprintf("device %q", device)
+	return cause.Device.With(device)
 }
 
-func placementNote(asked, device string) string {
+func placementNote(asked, device string) cause.Cause {
 	if asked != "" && asked != device {
-		return fmt.Sprintf("placed on %s in place of %q", place(device), asked)
+		return cause.PlacedInstead.With(place(device), asked)
 	}
-	return "placed on " + place(device)
+	return cause.Placed.With(place(device))
 }

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/ordered"
 	"github.com/dfnode/dfnode/internal/wire"
@@ -37,11 +38,14 @@ func (d Definition) Job() string { return cmp.Or(d.Options.GetJob(), d.Options.G
 // Run is one pass over a layout.
 type Run struct {
 	Definition
+	// Causes is the form in which new causes are kept. It is not saved, so the run's user sets it before each change.
+	Causes cause.Form
+
 	layout           *Layout
 	started, expires time.Duration
 	// phase is that of the roster at the last review.
 	phase   uint64
-	failure *pb.GraphFailure
+	failure *failure
 
 	marks   marks
 	queues  queues
@@ -54,7 +58,7 @@ type Run struct {
 
 	line   line
 	waits  btree.Set[uint64]
-	events btree.Map[int, *pb.GraphEvent]
+	events btree.Map[int, event]
 	// bytes is the size of the arguments, outputs, claims and events.
 	bytes int64
 
@@ -69,8 +73,14 @@ type Run struct {
 	answers []Answer
 }
 
-// Issuer returns the token for a claim, or fails if there is no room to keep a reply of that size.
-type Issuer func(replyBytes int64) (token uint64, err error)
+// failure is the first node to have failed for good.
+type failure struct {
+	node, source, worker string
+	message              cause.Cause
+}
+
+// Issuer returns the token for a claim, or fails if there is no room to keep its reply.
+type Issuer func(reply *pb.ClaimNodeResponse) (token uint64, err error)
 
 // Effects are what the changes of a run mean for others.
 type Effects struct {
@@ -179,7 +189,7 @@ func (r *Run) Advance(now time.Duration, roster Roster, issue Issuer) Effects {
 	} else {
 		r.review(now, roster)
 		for node := range r.claimTimers.Due(now) {
-			r.giveUp(now, node, lostEvent, "its lease ran out", true)
+			r.giveUp(now, node, lostEvent, cause.LeaseRanOut.With(), true)
 		}
 		r.serve(now, roster, issue)
 		r.conclude()
@@ -217,7 +227,7 @@ func (r *Run) conclude() {
 
 func (r *Run) failureError() error {
 	f := r.failure
-	return fault.GraphFailed.Errorf("in graph %q, %s failed%s: %s", r.Name, mention(f.Node, f.Source), onWorker(f.Worker), f.Message)
+	return fault.GraphFailed.Errorf("in graph %q, %s failed%s: %s", r.Name, mention(f.node, f.source), onWorker(f.worker), f.message)
 }
 
 func onWorker(worker string) string {
@@ -260,10 +270,10 @@ func (r *Run) Withdraw(ticket uint64) string {
 }
 
 // fail ends a node for good. The first failure is the run's.
-func (r *Run) fail(node int32, worker, message string) {
+func (r *Run) fail(node int32, worker string, message cause.Cause) {
 	r.marks.set(node, mark{state: failed})
 	r.attempts.Delete(node)
 	if defined := r.layout.nodes[node]; r.failure == nil {
-		r.failure = &pb.GraphFailure{Node: defined.Name, Source: defined.Source, Worker: worker, Message: message}
+		r.failure = &failure{defined.Name, defined.Source, worker, r.Causes.Of(message)}
 	}
 }

@@ -6,6 +6,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/record"
 	"github.com/dfnode/dfnode/internal/statepb"
 )
@@ -44,7 +45,7 @@ func loadClaimant(c *statepb.GraphClaimant) Claimant {
 func (r *Run) Save(w *record.Writer) {
 	saved := &statepb.Graph{
 		Name: r.Name, Function: r.Function, Layout: r.layout.id, Options: r.Options, Arguments: r.Arguments,
-		Started: int64(r.started), Expires: int64(r.expires), RosterRevision: r.phase, Failure: r.failure,
+		Started: int64(r.started), Expires: int64(r.expires), RosterRevision: r.phase,
 		Marks: make([]byte, len(r.layout.nodes)), Ready: r.queues.nodes.Keys(), Waits: r.waits.Keys(), Attempts: maps.Collect(r.attempts.Scan),
 		Outputs: int64(r.outputs.Len()), Claims: int64(r.claims.Len()), Claimants: int64(r.line.byTicket.Len()), Events: int64(r.events.Len()),
 	}
@@ -53,6 +54,15 @@ func (r *Run) Save(w *record.Writer) {
 	}
 	for node, counts := range r.marks.wide.Scan {
 		saved.Wide = append(saved.Wide, &statepb.GraphWideMark{Node: node, Arrived: counts.arrived, Detail: counts.detail})
+	}
+	for _, e := range r.events.Scan {
+		if e.coded != nil {
+			saved.EventCauses++
+		}
+	}
+	if f := r.failure; f != nil {
+		saved.Failure = &pb.GraphFailure{Node: f.node, Source: f.source, Worker: f.worker}
+		saved.Failure.Message, saved.CodedFailure = f.message.Save()
 	}
 	w.Write(saved)
 	r.layout.Save(w)
@@ -65,8 +75,13 @@ func (r *Run) Save(w *record.Writer) {
 	for ticket, c := range r.line.byTicket.Scan {
 		w.Write(c.proto(ticket))
 	}
-	for _, event := range r.events.Scan {
-		w.Write(event)
+	for position, e := range r.events.Scan {
+		if e.coded != nil {
+			w.Write(&statepb.GraphEventCause{Position: int64(position), CodedMessage: e.coded})
+		}
+	}
+	for _, e := range r.events.Scan {
+		w.Write(e.GraphEvent)
 	}
 }
 
@@ -81,7 +96,10 @@ func Load(in *record.Reader) *Run {
 	}
 	r := newRun(layout, Definition{Name: saved.Name, Function: saved.Function, Options: saved.Options, Arguments: saved.Arguments})
 	r.started, r.expires = time.Duration(saved.Started), time.Duration(saved.Expires)
-	r.phase, r.failure = saved.RosterRevision, saved.Failure
+	r.phase = saved.RosterRevision
+	if f := saved.Failure; f != nil {
+		r.failure = &failure{f.Node, f.Source, f.Worker, cause.Load(f.Message, saved.CodedFailure)}
+	}
 	if !r.loadProgress(&saved) {
 		in.Fail(errInconsistent)
 	}
@@ -97,8 +115,12 @@ func Load(in *record.Reader) *Run {
 	for c := range record.Each[statepb.GraphClaimant](in, saved.Claimants) {
 		r.line.add(c.Ticket, loadClaimant(c))
 	}
-	for event := range record.Each[pb.GraphEvent](in, saved.Events) {
-		r.addEvent(event)
+	coded := map[int64]*statepb.Cause{}
+	for c := range record.Each[statepb.GraphEventCause](in, saved.EventCauses) {
+		coded[c.Position] = c.CodedMessage
+	}
+	for e := range record.Each[pb.GraphEvent](in, saved.Events) {
+		r.addEvent(event{e, coded[int64(r.events.Len())]})
 	}
 	return r
 }

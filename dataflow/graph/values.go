@@ -1,9 +1,8 @@
 package graph
 
 import (
-	"fmt"
-
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/wire"
 )
@@ -80,15 +79,15 @@ func (r *Run) dataInputs(node int32) []edge {
 	return edges[:len(defined.Inputs)]
 }
 
-func (r *Run) gather(edges []edge) (inputs []*pb.GraphInput, refusal string) {
+func (r *Run) gather(edges []edge) (inputs []*pb.GraphInput, refusal cause.Cause) {
 	var size int64
 	inputs = make([]*pb.GraphInput, len(edges))
 	for i, e := range edges {
 		made, _ := r.outputs.Get(e.from)
 		if size += valuesSize(made.values); size > maxInputBytes {
-			return nil, fmt.Sprintf("its inputs are over the limit of %d bytes for one claim", maxInputBytes)
+			return nil, cause.InputsTooLarge.With(maxInputBytes)
 		}
 		inputs[i] = &pb.GraphInput{Name: r.layout.nodes[e.to].Inputs[e.position], Values: made.values}
 	}
-	return inputs, ""
+	return inputs, cause.Cause{}
 }

@@ -25,6 +25,12 @@ const (
 // port, a firewall, or another process.
 var ErrRefused = errors.New("refused")
 
+// These are ErrRefused, where the port was not simply closed.
+var (
+	ErrHungUp       = fmt.Errorf("%w to answer", ErrRefused)
+	ErrOtherProcess = fmt.Errorf("%w, as that of another process", ErrRefused)
+)
+
 func nameOf(key ed25519.PrivateKey) string {
 	return base64.RawURLEncoding.EncodeToString(key.Public().(ed25519.PublicKey))
 }
@@ -47,11 +53,11 @@ func (*Pool) Check(ctx context.Context, address, name string) error {
 	case errors.Is(err, syscall.ECONNREFUSED):
 		return fmt.Errorf("%s %w the connection", address, ErrRefused)
 	case errors.Is(err, syscall.ECONNRESET), errors.Is(err, syscall.EPIPE), errors.Is(err, io.EOF), errors.Is(err, io.ErrUnexpectedEOF):
-		return fmt.Errorf("%s %w to answer", address, ErrRefused)
+		return fmt.Errorf("%s %w", address, ErrHungUp)
 	case err != nil:
 		return fmt.Errorf("%s did not answer", address)
 	case !ed25519.Verify(public, challenge, signature):
-		return fmt.Errorf("the answer from %s is %w, as that of another process", address, ErrRefused)
+		return fmt.Errorf("the answer from %s is %w", address, ErrOtherProcess)
 	}
 	return nil
 }

@@ -132,6 +132,7 @@ type Graph struct {
 	Expires        int64                  `protobuf:"varint,7,opt,name=expires,proto3" json:"expires,omitempty"`
 	RosterRevision uint64                 `protobuf:"varint,8,opt,name=roster_revision,json=rosterRevision,proto3" json:"roster_revision,omitempty"`
 	Failure        *v1.GraphFailure       `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
+	CodedFailure   *Cause                 `protobuf:"bytes,19,opt,name=coded_failure,json=codedFailure,proto3" json:"coded_failure,omitempty"`
 	// One byte for each node.
 	Marks []byte `protobuf:"bytes,10,opt,name=marks,proto3" json:"marks,omitempty"`
 	// The ready nodes, each with the number of its queue in the upper 32 bits.
@@ -147,6 +148,8 @@ type Graph struct {
 	Claims int64 `protobuf:"varint,16,opt,name=claims,proto3" json:"claims,omitempty"`
 	// GraphClaimant records.
 	Claimants int64 `protobuf:"varint,17,opt,name=claimants,proto3" json:"claimants,omitempty"`
+	// GraphEventCause records.
+	EventCauses int64 `protobuf:"varint,20,opt,name=event_causes,json=eventCauses,proto3" json:"event_causes,omitempty"`
 	// dfnode.v1.GraphEvent records.
 	Events        int64 `protobuf:"varint,18,opt,name=events,proto3" json:"events,omitempty"`
 	unknownFields protoimpl.UnknownFields
@@ -246,6 +249,13 @@ func (x *Graph) GetFailure() *v1.GraphFailure {
 	return nil
 }
 
+func (x *Graph) GetCodedFailure() *Cause {
+	if x != nil {
+		return x.CodedFailure
+	}
+	return nil
+}
+
 func (x *Graph) GetMarks() []byte {
 	if x != nil {
 		return x.Marks
@@ -302,11 +312,71 @@ func (x *Graph) GetClaimants() int64 {
 	return 0
 }
 
+func (x *Graph) GetEventCauses() int64 {
+	if x != nil {
+		return x.EventCauses
+	}
+	return 0
+}
+
 func (x *Graph) GetEvents() int64 {
 	if x != nil {
 		return x.Events
 	}
 	return 0
+}
+
+// GraphEventCause is the message of the event at a position.
+type GraphEventCause struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Position      int64                  `protobuf:"varint,1,opt,name=position,proto3" json:"position,omitempty"`
+	CodedMessage  *Cause                 `protobuf:"bytes,2,opt,name=coded_message,json=codedMessage,proto3" json:"coded_message,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *GraphEventCause) Reset() {
+	*x = GraphEventCause{}
+	mi := &file_dfnode_state_v1_graph_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *GraphEventCause) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*GraphEventCause) ProtoMessage() {}
+
+func (x *GraphEventCause) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_graph_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use GraphEventCause.ProtoReflect.Descriptor instead.
+func (*GraphEventCause) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_graph_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *GraphEventCause) GetPosition() int64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
+func (x *GraphEventCause) GetCodedMessage() *Cause {
+	if x != nil {
+		return x.CodedMessage
+	}
+	return nil
 }
 
 // GraphWideMark holds the counts of a node with too many inputs for its byte.
@@ -321,7 +391,7 @@ type GraphWideMark struct {
 
 func (x *GraphWideMark) Reset() {
 	*x = GraphWideMark{}
-	mi := &file_dfnode_state_v1_graph_proto_msgTypes[3]
+	mi := &file_dfnode_state_v1_graph_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -333,7 +403,7 @@ func (x *GraphWideMark) String() string {
 func (*GraphWideMark) ProtoMessage() {}
 
 func (x *GraphWideMark) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_graph_proto_msgTypes[3]
+	mi := &file_dfnode_state_v1_graph_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -346,7 +416,7 @@ func (x *GraphWideMark) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphWideMark.ProtoReflect.Descriptor instead.
 func (*GraphWideMark) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_graph_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_state_v1_graph_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *GraphWideMark) GetNode() int32 {
@@ -382,7 +452,7 @@ type GraphOutput struct {
 
 func (x *GraphOutput) Reset() {
 	*x = GraphOutput{}
-	mi := &file_dfnode_state_v1_graph_proto_msgTypes[4]
+	mi := &file_dfnode_state_v1_graph_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -394,7 +464,7 @@ func (x *GraphOutput) String() string {
 func (*GraphOutput) ProtoMessage() {}
 
 func (x *GraphOutput) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_graph_proto_msgTypes[4]
+	mi := &file_dfnode_state_v1_graph_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -407,7 +477,7 @@ func (x *GraphOutput) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphOutput.ProtoReflect.Descriptor instead.
 func (*GraphOutput) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_graph_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_state_v1_graph_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *GraphOutput) GetNode() int32 {
@@ -446,7 +516,7 @@ type GraphClaimant struct {
 
 func (x *GraphClaimant) Reset() {
 	*x = GraphClaimant{}
-	mi := &file_dfnode_state_v1_graph_proto_msgTypes[5]
+	mi := &file_dfnode_state_v1_graph_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +528,7 @@ func (x *GraphClaimant) String() string {
 func (*GraphClaimant) ProtoMessage() {}
 
 func (x *GraphClaimant) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_graph_proto_msgTypes[5]
+	mi := &file_dfnode_state_v1_graph_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +541,7 @@ func (x *GraphClaimant) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphClaimant.ProtoReflect.Descriptor instead.
 func (*GraphClaimant) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_graph_proto_rawDescGZIP(), []int{5}
+	return file_dfnode_state_v1_graph_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GraphClaimant) GetTicket() uint64 {
@@ -530,7 +600,7 @@ type GraphClaim struct {
 
 func (x *GraphClaim) Reset() {
 	*x = GraphClaim{}
-	mi := &file_dfnode_state_v1_graph_proto_msgTypes[6]
+	mi := &file_dfnode_state_v1_graph_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -542,7 +612,7 @@ func (x *GraphClaim) String() string {
 func (*GraphClaim) ProtoMessage() {}
 
 func (x *GraphClaim) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_graph_proto_msgTypes[6]
+	mi := &file_dfnode_state_v1_graph_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -555,7 +625,7 @@ func (x *GraphClaim) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GraphClaim.ProtoReflect.Descriptor instead.
 func (*GraphClaim) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_graph_proto_rawDescGZIP(), []int{6}
+	return file_dfnode_state_v1_graph_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GraphClaim) GetNode() int32 {
@@ -597,12 +667,12 @@ var File_dfnode_state_v1_graph_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_graph_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdfnode/state/v1/graph.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/graph.proto\x1a\x16dfnode/v1/tensor.proto\"9\n" +
+	"\x1bdfnode/state/v1/graph.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x15dfnode/v1/graph.proto\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/tensor.proto\"9\n" +
 	"\vGraphLayout\x12*\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x14.dfnode.v1.GraphNodeR\x05nodes\"6\n" +
 	"\bFunction\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x16\n" +
-	"\x06layout\x18\x02 \x01(\x04R\x06layout\"\xa0\x05\n" +
+	"\x06layout\x18\x02 \x01(\x04R\x06layout\"\x8c\x06\n" +
 	"\x05Graph\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1a\n" +
 	"\bfunction\x18\x02 \x01(\tR\bfunction\x12\x16\n" +
@@ -612,7 +682,8 @@ const file_dfnode_state_v1_graph_proto_rawDesc = "" +
 	"\astarted\x18\x06 \x01(\x03R\astarted\x12\x18\n" +
 	"\aexpires\x18\a \x01(\x03R\aexpires\x12'\n" +
 	"\x0froster_revision\x18\b \x01(\x04R\x0erosterRevision\x121\n" +
-	"\afailure\x18\t \x01(\v2\x17.dfnode.v1.GraphFailureR\afailure\x12\x14\n" +
+	"\afailure\x18\t \x01(\v2\x17.dfnode.v1.GraphFailureR\afailure\x12A\n" +
+	"\rcoded_failure\x18\x13 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\fcodedFailure\x12\x14\n" +
 	"\x05marks\x18\n" +
 	" \x01(\fR\x05marks\x12\x14\n" +
 	"\x05ready\x18\v \x03(\x04R\x05ready\x12\x14\n" +
@@ -621,11 +692,15 @@ const file_dfnode_state_v1_graph_proto_rawDesc = "" +
 	"\battempts\x18\x0e \x03(\v2$.dfnode.state.v1.Graph.AttemptsEntryR\battempts\x12\x18\n" +
 	"\aoutputs\x18\x0f \x01(\x03R\aoutputs\x12\x16\n" +
 	"\x06claims\x18\x10 \x01(\x03R\x06claims\x12\x1c\n" +
-	"\tclaimants\x18\x11 \x01(\x03R\tclaimants\x12\x16\n" +
+	"\tclaimants\x18\x11 \x01(\x03R\tclaimants\x12'\n" +
+	"\fevent_causes\x18\x14 \x01(\x03B\x04\xc0\x83\x1c\x02R\veventCauses\x12\x16\n" +
 	"\x06events\x18\x12 \x01(\x03R\x06events\x1a;\n" +
 	"\rAttemptsEntry\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\x05R\x03key\x12\x14\n" +
-	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"U\n" +
+	"\x05value\x18\x02 \x01(\x05R\x05value:\x028\x01\"v\n" +
+	"\x0fGraphEventCause\x12 \n" +
+	"\bposition\x18\x01 \x01(\x03B\x04\xc0\x83\x1c\x02R\bposition\x12A\n" +
+	"\rcoded_message\x18\x02 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\fcodedMessage\"U\n" +
 	"\rGraphWideMark\x12\x12\n" +
 	"\x04node\x18\x01 \x01(\x05R\x04node\x12\x18\n" +
 	"\aarrived\x18\x02 \x01(\x05R\aarrived\x12\x16\n" +
@@ -661,35 +736,39 @@ func file_dfnode_state_v1_graph_proto_rawDescGZIP() []byte {
 	return file_dfnode_state_v1_graph_proto_rawDescData
 }
 
-var file_dfnode_state_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_dfnode_state_v1_graph_proto_msgTypes = make([]protoimpl.MessageInfo, 9)
 var file_dfnode_state_v1_graph_proto_goTypes = []any{
 	(*GraphLayout)(nil),     // 0: dfnode.state.v1.GraphLayout
 	(*Function)(nil),        // 1: dfnode.state.v1.Function
 	(*Graph)(nil),           // 2: dfnode.state.v1.Graph
-	(*GraphWideMark)(nil),   // 3: dfnode.state.v1.GraphWideMark
-	(*GraphOutput)(nil),     // 4: dfnode.state.v1.GraphOutput
-	(*GraphClaimant)(nil),   // 5: dfnode.state.v1.GraphClaimant
-	(*GraphClaim)(nil),      // 6: dfnode.state.v1.GraphClaim
-	nil,                     // 7: dfnode.state.v1.Graph.AttemptsEntry
-	(*v1.GraphNode)(nil),    // 8: dfnode.v1.GraphNode
-	(*v1.GraphOptions)(nil), // 9: dfnode.v1.GraphOptions
-	(*v1.Tensor)(nil),       // 10: dfnode.v1.Tensor
-	(*v1.GraphFailure)(nil), // 11: dfnode.v1.GraphFailure
+	(*GraphEventCause)(nil), // 3: dfnode.state.v1.GraphEventCause
+	(*GraphWideMark)(nil),   // 4: dfnode.state.v1.GraphWideMark
+	(*GraphOutput)(nil),     // 5: dfnode.state.v1.GraphOutput
+	(*GraphClaimant)(nil),   // 6: dfnode.state.v1.GraphClaimant
+	(*GraphClaim)(nil),      // 7: dfnode.state.v1.GraphClaim
+	nil,                     // 8: dfnode.state.v1.Graph.AttemptsEntry
+	(*v1.GraphNode)(nil),    // 9: dfnode.v1.GraphNode
+	(*v1.GraphOptions)(nil), // 10: dfnode.v1.GraphOptions
+	(*v1.Tensor)(nil),       // 11: dfnode.v1.Tensor
+	(*v1.GraphFailure)(nil), // 12: dfnode.v1.GraphFailure
+	(*Cause)(nil),           // 13: dfnode.state.v1.Cause
 }
 var file_dfnode_state_v1_graph_proto_depIdxs = []int32{
-	8,  // 0: dfnode.state.v1.GraphLayout.nodes:type_name -> dfnode.v1.GraphNode
-	9,  // 1: dfnode.state.v1.Graph.options:type_name -> dfnode.v1.GraphOptions
-	10, // 2: dfnode.state.v1.Graph.arguments:type_name -> dfnode.v1.Tensor
-	11, // 3: dfnode.state.v1.Graph.failure:type_name -> dfnode.v1.GraphFailure
-	3,  // 4: dfnode.state.v1.Graph.wide:type_name -> dfnode.state.v1.GraphWideMark
-	7,  // 5: dfnode.state.v1.Graph.attempts:type_name -> dfnode.state.v1.Graph.AttemptsEntry
-	10, // 6: dfnode.state.v1.GraphOutput.values:type_name -> dfnode.v1.Tensor
-	5,  // 7: dfnode.state.v1.GraphClaim.holder:type_name -> dfnode.state.v1.GraphClaimant
-	8,  // [8:8] is the sub-list for method output_type
-	8,  // [8:8] is the sub-list for method input_type
-	8,  // [8:8] is the sub-list for extension type_name
-	8,  // [8:8] is the sub-list for extension extendee
-	0,  // [0:8] is the sub-list for field type_name
+	9,  // 0: dfnode.state.v1.GraphLayout.nodes:type_name -> dfnode.v1.GraphNode
+	10, // 1: dfnode.state.v1.Graph.options:type_name -> dfnode.v1.GraphOptions
+	11, // 2: dfnode.state.v1.Graph.arguments:type_name -> dfnode.v1.Tensor
+	12, // 3: dfnode.state.v1.Graph.failure:type_name -> dfnode.v1.GraphFailure
+	13, // 4: dfnode.state.v1.Graph.coded_failure:type_name -> dfnode.state.v1.Cause
+	4,  // 5: dfnode.state.v1.Graph.wide:type_name -> dfnode.state.v1.GraphWideMark
+	8,  // 6: dfnode.state.v1.Graph.attempts:type_name -> dfnode.state.v1.Graph.AttemptsEntry
+	13, // 7: dfnode.state.v1.GraphEventCause.coded_message:type_name -> dfnode.state.v1.Cause
+	11, // 8: dfnode.state.v1.GraphOutput.values:type_name -> dfnode.v1.Tensor
+	6,  // 9: dfnode.state.v1.GraphClaim.holder:type_name -> dfnode.state.v1.GraphClaimant
+	10, // [10:10] is the sub-list for method output_type
+	10, // [10:10] is the sub-list for method input_type
+	10, // [10:10] is the sub-list for extension type_name
+	10, // [10:10] is the sub-list for extension extendee
+	0,  // [0:10] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_graph_proto_init() }
@@ -697,13 +776,14 @@ func file_dfnode_state_v1_graph_proto_init() {
 	if File_dfnode_state_v1_graph_proto != nil {
 		return
 	}
+	file_dfnode_state_v1_cause_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_state_v1_graph_proto_rawDesc), len(file_dfnode_state_v1_graph_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   9,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

@@ -25,23 +25,25 @@ const (
 // Job is followed by as many records as it counts, in the order of the counts, and then by the Store
 // of the whole job and that of its generation.
 type Job struct {
-	state      protoimpl.MessageState `protogen:"open.v1"`
-	Name       string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
-	Spec       *v1.JobSpec            `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
-	State      v1.JobState            `protobuf:"varint,3,opt,name=state,proto3,enum=dfnode.v1.JobState" json:"state,omitempty"`
-	Reason     string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
-	Since      int64                  `protobuf:"varint,5,opt,name=since,proto3" json:"since,omitempty"`
-	FormAt     int64                  `protobuf:"varint,6,opt,name=form_at,json=formAt,proto3" json:"form_at,omitempty"`
-	Restarts   int64                  `protobuf:"varint,7,opt,name=restarts,proto3" json:"restarts,omitempty"`
-	Failure    *v1.Failure            `protobuf:"bytes,8,opt,name=failure,proto3" json:"failure,omitempty"`
-	Revision   uint64                 `protobuf:"varint,9,opt,name=revision,proto3" json:"revision,omitempty"`
-	Announced  uint64                 `protobuf:"varint,10,opt,name=announced,proto3" json:"announced,omitempty"`
-	Generation *Generation            `protobuf:"bytes,11,opt,name=generation,proto3" json:"generation,omitempty"`
-	Inquiry    *Inquiry               `protobuf:"bytes,12,opt,name=inquiry,proto3" json:"inquiry,omitempty"`
+	state       protoimpl.MessageState `protogen:"open.v1"`
+	Name        string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Spec        *v1.JobSpec            `protobuf:"bytes,2,opt,name=spec,proto3" json:"spec,omitempty"`
+	State       v1.JobState            `protobuf:"varint,3,opt,name=state,proto3,enum=dfnode.v1.JobState" json:"state,omitempty"`
+	Reason      string                 `protobuf:"bytes,4,opt,name=reason,proto3" json:"reason,omitempty"`
+	CodedReason *Cause                 `protobuf:"bytes,20,opt,name=coded_reason,json=codedReason,proto3" json:"coded_reason,omitempty"`
+	Since       int64                  `protobuf:"varint,5,opt,name=since,proto3" json:"since,omitempty"`
+	FormAt      int64                  `protobuf:"varint,6,opt,name=form_at,json=formAt,proto3" json:"form_at,omitempty"`
+	Restarts    int64                  `protobuf:"varint,7,opt,name=restarts,proto3" json:"restarts,omitempty"`
+	Failure     *v1.Failure            `protobuf:"bytes,8,opt,name=failure,proto3" json:"failure,omitempty"`
+	Revision    uint64                 `protobuf:"varint,9,opt,name=revision,proto3" json:"revision,omitempty"`
+	Announced   uint64                 `protobuf:"varint,10,opt,name=announced,proto3" json:"announced,omitempty"`
+	Generation  *Generation            `protobuf:"bytes,11,opt,name=generation,proto3" json:"generation,omitempty"`
+	Inquiry     *Inquiry               `protobuf:"bytes,12,opt,name=inquiry,proto3" json:"inquiry,omitempty"`
 	// How the run before this one ended.
-	PreviousOutcome *v1.TaskStatus `protobuf:"bytes,13,opt,name=previous_outcome,json=previousOutcome,proto3" json:"previous_outcome,omitempty"`
-	Events          []*JobEvent    `protobuf:"bytes,14,rep,name=events,proto3" json:"events,omitempty"`
-	OutOfRestarts   bool           `protobuf:"varint,19,opt,name=out_of_restarts,json=outOfRestarts,proto3" json:"out_of_restarts,omitempty"`
+	PreviousOutcome     *v1.TaskStatus `protobuf:"bytes,13,opt,name=previous_outcome,json=previousOutcome,proto3" json:"previous_outcome,omitempty"`
+	CodedPreviousReason *Cause         `protobuf:"bytes,21,opt,name=coded_previous_reason,json=codedPreviousReason,proto3" json:"coded_previous_reason,omitempty"`
+	Events              []*JobEvent    `protobuf:"bytes,14,rep,name=events,proto3" json:"events,omitempty"`
+	OutOfRestarts       bool           `protobuf:"varint,19,opt,name=out_of_restarts,json=outOfRestarts,proto3" json:"out_of_restarts,omitempty"`
 	// Task records.
 	Tasks int64 `protobuf:"varint,15,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	// Members that are no longer among the tasks.
@@ -110,6 +112,13 @@ func (x *Job) GetReason() string {
 	return ""
 }
 
+func (x *Job) GetCodedReason() *Cause {
+	if x != nil {
+		return x.CodedReason
+	}
+	return nil
+}
+
 func (x *Job) GetSince() int64 {
 	if x != nil {
 		return x.Since
@@ -173,6 +182,13 @@ func (x *Job) GetPreviousOutcome() *v1.TaskStatus {
 	return nil
 }
 
+func (x *Job) GetCodedPreviousReason() *Cause {
+	if x != nil {
+		return x.CodedPreviousReason
+	}
+	return nil
+}
+
 func (x *Job) GetEvents() []*JobEvent {
 	if x != nil {
 		return x.Events
@@ -224,6 +240,7 @@ type Generation struct {
 	Retired       int64                  `protobuf:"varint,4,opt,name=retired,proto3" json:"retired,omitempty"`
 	Draining      string                 `protobuf:"bytes,5,opt,name=draining,proto3" json:"draining,omitempty"`
 	Lost          string                 `protobuf:"bytes,6,opt,name=lost,proto3" json:"lost,omitempty"`
+	CodedLost     *Cause                 `protobuf:"bytes,8,opt,name=coded_lost,json=codedLost,proto3" json:"coded_lost,omitempty"`
 	Error         *v1.ReportedError      `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
@@ -301,6 +318,13 @@ func (x *Generation) GetLost() string {
 	return ""
 }
 
+func (x *Generation) GetCodedLost() *Cause {
+	if x != nil {
+		return x.CodedLost
+	}
+	return nil
+}
+
 func (x *Generation) GetError() *v1.ReportedError {
 	if x != nil {
 		return x.Error
@@ -366,6 +390,8 @@ type JobEvent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Event         *v1.JobEvent           `protobuf:"bytes,1,opt,name=event,proto3" json:"event,omitempty"`
 	Time          int64                  `protobuf:"varint,2,opt,name=time,proto3" json:"time,omitempty"`
+	CodedMessage  *Cause                 `protobuf:"bytes,3,opt,name=coded_message,json=codedMessage,proto3" json:"coded_message,omitempty"`
+	CodedAccuser  *Cause                 `protobuf:"bytes,4,opt,name=coded_accuser,json=codedAccuser,proto3" json:"coded_accuser,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -414,6 +440,20 @@ func (x *JobEvent) GetTime() int64 {
 	return 0
 }
 
+func (x *JobEvent) GetCodedMessage() *Cause {
+	if x != nil {
+		return x.CodedMessage
+	}
+	return nil
+}
+
+func (x *JobEvent) GetCodedAccuser() *Cause {
+	if x != nil {
+		return x.CodedAccuser
+	}
+	return nil
+}
+
 // Task is a task of a job.
 type Task struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -423,6 +463,8 @@ type Task struct {
 	State         v1.TaskState           `protobuf:"varint,4,opt,name=state,proto3,enum=dfnode.v1.TaskState" json:"state,omitempty"`
 	Reason        string                 `protobuf:"bytes,5,opt,name=reason,proto3" json:"reason,omitempty"`
 	Accuser       string                 `protobuf:"bytes,6,opt,name=accuser,proto3" json:"accuser,omitempty"`
+	CodedReason   *Cause                 `protobuf:"bytes,16,opt,name=coded_reason,json=codedReason,proto3" json:"coded_reason,omitempty"`
+	CodedAccuser  *Cause                 `protobuf:"bytes,17,opt,name=coded_accuser,json=codedAccuser,proto3" json:"coded_accuser,omitempty"`
 	Placement     *v1.Placement          `protobuf:"bytes,7,opt,name=placement,proto3" json:"placement,omitempty"`
 	Joined        bool                   `protobuf:"varint,8,opt,name=joined,proto3" json:"joined,omitempty"`
 	Done          bool                   `protobuf:"varint,9,opt,name=done,proto3" json:"done,omitempty"`
@@ -506,6 +548,20 @@ func (x *Task) GetAccuser() string {
 		return x.Accuser
 	}
 	return ""
+}
+
+func (x *Task) GetCodedReason() *Cause {
+	if x != nil {
+		return x.CodedReason
+	}
+	return nil
+}
+
+func (x *Task) GetCodedAccuser() *Cause {
+	if x != nil {
+		return x.CodedAccuser
+	}
+	return nil
 }
 
 func (x *Task) GetPlacement() *v1.Placement {
@@ -877,8 +933,9 @@ func (x *Round) GetParties() int64 {
 
 // Store is followed by as many records as it counts, in the order of the counts.
 type Store struct {
-	state protoimpl.MessageState `protogen:"open.v1"`
-	Abort string                 `protobuf:"bytes,1,opt,name=abort,proto3" json:"abort,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Abort      string                 `protobuf:"bytes,1,opt,name=abort,proto3" json:"abort,omitempty"`
+	CodedAbort *Cause                 `protobuf:"bytes,15,opt,name=coded_abort,json=codedAbort,proto3" json:"coded_abort,omitempty"`
 	// Item records.
 	Keys   int64 `protobuf:"varint,2,opt,name=keys,proto3" json:"keys,omitempty"`
 	Queued int64 `protobuf:"varint,3,opt,name=queued,proto3" json:"queued,omitempty"`
@@ -923,6 +980,13 @@ func (x *Store) GetAbort() string {
 		return x.Abort
 	}
 	return ""
+}
+
+func (x *Store) GetCodedAbort() *Cause {
+	if x != nil {
+		return x.CodedAbort
+	}
+	return nil
 }
 
 func (x *Store) GetKeys() int64 {
@@ -1072,12 +1136,13 @@ var File_dfnode_state_v1_job_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x19dfnode/state/v1/job.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x14dfnode/v1/sync.proto\x1a\x16dfnode/v1/tensor.proto\"\xd0\x05\n" +
+	"\x19dfnode/state/v1/job.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x13dfnode/v1/job.proto\x1a\x15dfnode/v1/level.proto\x1a\x14dfnode/v1/sync.proto\x1a\x16dfnode/v1/tensor.proto\"\xe3\x06\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.dfnode.v1.JobSpecR\x04spec\x12)\n" +
 	"\x05state\x18\x03 \x01(\x0e2\x13.dfnode.v1.JobStateR\x05state\x12\x16\n" +
-	"\x06reason\x18\x04 \x01(\tR\x06reason\x12\x14\n" +
+	"\x06reason\x18\x04 \x01(\tR\x06reason\x12?\n" +
+	"\fcoded_reason\x18\x14 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\vcodedReason\x12\x14\n" +
 	"\x05since\x18\x05 \x01(\x03R\x05since\x12\x17\n" +
 	"\aform_at\x18\x06 \x01(\x03R\x06formAt\x12\x1a\n" +
 	"\brestarts\x18\a \x01(\x03R\brestarts\x12,\n" +
@@ -1089,14 +1154,15 @@ const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"generation\x18\v \x01(\v2\x1b.dfnode.state.v1.GenerationR\n" +
 	"generation\x122\n" +
 	"\ainquiry\x18\f \x01(\v2\x18.dfnode.state.v1.InquiryR\ainquiry\x12@\n" +
-	"\x10previous_outcome\x18\r \x01(\v2\x15.dfnode.v1.TaskStatusR\x0fpreviousOutcome\x121\n" +
+	"\x10previous_outcome\x18\r \x01(\v2\x15.dfnode.v1.TaskStatusR\x0fpreviousOutcome\x12P\n" +
+	"\x15coded_previous_reason\x18\x15 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\x13codedPreviousReason\x121\n" +
 	"\x06events\x18\x0e \x03(\v2\x19.dfnode.state.v1.JobEventR\x06events\x12&\n" +
 	"\x0fout_of_restarts\x18\x13 \x01(\bR\routOfRestarts\x12\x14\n" +
 	"\x05tasks\x18\x0f \x01(\x03R\x05tasks\x12+\n" +
 	"\x11displaced_members\x18\x10 \x01(\x03R\x10displacedMembers\x12%\n" +
 	"\x0eprevious_tasks\x18\x11 \x01(\x03R\rpreviousTasks\x12\x1f\n" +
 	"\vsync_points\x18\x12 \x01(\x03R\n" +
-	"syncPoints\"\xce\x01\n" +
+	"syncPoints\"\x8b\x02\n" +
 	"\n" +
 	"Generation\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x1a\n" +
@@ -1104,21 +1170,27 @@ const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\x04left\x18\x03 \x03(\tR\x04left\x12\x18\n" +
 	"\aretired\x18\x04 \x01(\x03R\aretired\x12\x1a\n" +
 	"\bdraining\x18\x05 \x01(\tR\bdraining\x12\x12\n" +
-	"\x04lost\x18\x06 \x01(\tR\x04lost\x12.\n" +
+	"\x04lost\x18\x06 \x01(\tR\x04lost\x12;\n" +
+	"\n" +
+	"coded_lost\x18\b \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\tcodedLost\x12.\n" +
 	"\x05error\x18\a \x01(\v2\x18.dfnode.v1.ReportedErrorR\x05error\"Q\n" +
 	"\aInquiry\x12,\n" +
 	"\afailure\x18\x01 \x01(\v2\x12.dfnode.v1.FailureR\afailure\x12\x18\n" +
-	"\acalling\x18\x02 \x01(\bR\acalling\"I\n" +
+	"\acalling\x18\x02 \x01(\bR\acalling\"\xcf\x01\n" +
 	"\bJobEvent\x12)\n" +
 	"\x05event\x18\x01 \x01(\v2\x13.dfnode.v1.JobEventR\x05event\x12\x12\n" +
-	"\x04time\x18\x02 \x01(\x03R\x04time\"\xc8\x03\n" +
+	"\x04time\x18\x02 \x01(\x03R\x04time\x12A\n" +
+	"\rcoded_message\x18\x03 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\fcodedMessage\x12A\n" +
+	"\rcoded_accuser\x18\x04 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\fcodedAccuser\"\xcc\x04\n" +
 	"\x04Task\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12'\n" +
 	"\x04spec\x18\x03 \x01(\v2\x13.dfnode.v1.TaskSpecR\x04spec\x12*\n" +
 	"\x05state\x18\x04 \x01(\x0e2\x14.dfnode.v1.TaskStateR\x05state\x12\x16\n" +
 	"\x06reason\x18\x05 \x01(\tR\x06reason\x12\x18\n" +
-	"\aaccuser\x18\x06 \x01(\tR\aaccuser\x122\n" +
+	"\aaccuser\x18\x06 \x01(\tR\aaccuser\x12?\n" +
+	"\fcoded_reason\x18\x10 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\vcodedReason\x12A\n" +
+	"\rcoded_accuser\x18\x11 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\fcodedAccuser\x122\n" +
 	"\tplacement\x18\a \x01(\v2\x14.dfnode.v1.PlacementR\tplacement\x12\x16\n" +
 	"\x06joined\x18\b \x01(\bR\x06joined\x12\x12\n" +
 	"\x04done\x18\t \x01(\bR\x04done\x12\x1f\n" +
@@ -1153,9 +1225,11 @@ const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\x02id\x18\x02 \x01(\tR\x02id\"9\n" +
 	"\x05Round\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x18\n" +
-	"\aparties\x18\x02 \x01(\x03R\aparties\"g\n" +
+	"\aparties\x18\x02 \x01(\x03R\aparties\"\xa6\x01\n" +
 	"\x05Store\x12\x14\n" +
-	"\x05abort\x18\x01 \x01(\tR\x05abort\x12\x12\n" +
+	"\x05abort\x18\x01 \x01(\tR\x05abort\x12=\n" +
+	"\vcoded_abort\x18\x0f \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\n" +
+	"codedAbort\x12\x12\n" +
 	"\x04keys\x18\x02 \x01(\x03R\x04keys\x12\x16\n" +
 	"\x06queued\x18\x03 \x01(\x03R\x06queued\x12\x1c\n" +
 	"\thandovers\x18\x04 \x01(\x03R\thandovers\"P\n" +
@@ -1197,37 +1271,46 @@ var file_dfnode_state_v1_job_proto_goTypes = []any{
 	(*Handover)(nil),         // 11: dfnode.state.v1.Handover
 	(*v1.JobSpec)(nil),       // 12: dfnode.v1.JobSpec
 	(v1.JobState)(0),         // 13: dfnode.v1.JobState
-	(*v1.Failure)(nil),       // 14: dfnode.v1.Failure
-	(*v1.TaskStatus)(nil),    // 15: dfnode.v1.TaskStatus
-	(*v1.ReportedError)(nil), // 16: dfnode.v1.ReportedError
-	(*v1.JobEvent)(nil),      // 17: dfnode.v1.JobEvent
-	(*v1.TaskSpec)(nil),      // 18: dfnode.v1.TaskSpec
-	(v1.TaskState)(0),        // 19: dfnode.v1.TaskState
-	(*v1.Placement)(nil),     // 20: dfnode.v1.Placement
-	(*v1.SyncPointID)(nil),   // 21: dfnode.v1.SyncPointID
-	(*v1.Tensor)(nil),        // 22: dfnode.v1.Tensor
+	(*Cause)(nil),            // 14: dfnode.state.v1.Cause
+	(*v1.Failure)(nil),       // 15: dfnode.v1.Failure
+	(*v1.TaskStatus)(nil),    // 16: dfnode.v1.TaskStatus
+	(*v1.ReportedError)(nil), // 17: dfnode.v1.ReportedError
+	(*v1.JobEvent)(nil),      // 18: dfnode.v1.JobEvent
+	(*v1.TaskSpec)(nil),      // 19: dfnode.v1.TaskSpec
+	(v1.TaskState)(0),        // 20: dfnode.v1.TaskState
+	(*v1.Placement)(nil),     // 21: dfnode.v1.Placement
+	(*v1.SyncPointID)(nil),   // 22: dfnode.v1.SyncPointID
+	(*v1.Tensor)(nil),        // 23: dfnode.v1.Tensor
 }
 var file_dfnode_state_v1_job_proto_depIdxs = []int32{
 	12, // 0: dfnode.state.v1.Job.spec:type_name -> dfnode.v1.JobSpec
 	13, // 1: dfnode.state.v1.Job.state:type_name -> dfnode.v1.JobState
-	14, // 2: dfnode.state.v1.Job.failure:type_name -> dfnode.v1.Failure
-	1,  // 3: dfnode.state.v1.Job.generation:type_name -> dfnode.state.v1.Generation
-	2,  // 4: dfnode.state.v1.Job.inquiry:type_name -> dfnode.state.v1.Inquiry
-	15, // 5: dfnode.state.v1.Job.previous_outcome:type_name -> dfnode.v1.TaskStatus
-	3,  // 6: dfnode.state.v1.Job.events:type_name -> dfnode.state.v1.JobEvent
-	16, // 7: dfnode.state.v1.Generation.error:type_name -> dfnode.v1.ReportedError
-	14, // 8: dfnode.state.v1.Inquiry.failure:type_name -> dfnode.v1.Failure
-	17, // 9: dfnode.state.v1.JobEvent.event:type_name -> dfnode.v1.JobEvent
-	18, // 10: dfnode.state.v1.Task.spec:type_name -> dfnode.v1.TaskSpec
-	19, // 11: dfnode.state.v1.Task.state:type_name -> dfnode.v1.TaskState
-	20, // 12: dfnode.state.v1.Task.placement:type_name -> dfnode.v1.Placement
-	21, // 13: dfnode.state.v1.SyncPoint.id:type_name -> dfnode.v1.SyncPointID
-	22, // 14: dfnode.state.v1.Handover.tensor:type_name -> dfnode.v1.Tensor
-	15, // [15:15] is the sub-list for method output_type
-	15, // [15:15] is the sub-list for method input_type
-	15, // [15:15] is the sub-list for extension type_name
-	15, // [15:15] is the sub-list for extension extendee
-	0,  // [0:15] is the sub-list for field type_name
+	14, // 2: dfnode.state.v1.Job.coded_reason:type_name -> dfnode.state.v1.Cause
+	15, // 3: dfnode.state.v1.Job.failure:type_name -> dfnode.v1.Failure
+	1,  // 4: dfnode.state.v1.Job.generation:type_name -> dfnode.state.v1.Generation
+	2,  // 5: dfnode.state.v1.Job.inquiry:type_name -> dfnode.state.v1.Inquiry
+	16, // 6: dfnode.state.v1.Job.previous_outcome:type_name -> dfnode.v1.TaskStatus
+	14, // 7: dfnode.state.v1.Job.coded_previous_reason:type_name -> dfnode.state.v1.Cause
+	3,  // 8: dfnode.state.v1.Job.events:type_name -> dfnode.state.v1.JobEvent
+	14, // 9: dfnode.state.v1.Generation.coded_lost:type_name -> dfnode.state.v1.Cause
+	17, // 10: dfnode.state.v1.Generation.error:type_name -> dfnode.v1.ReportedError
+	15, // 11: dfnode.state.v1.Inquiry.failure:type_name -> dfnode.v1.Failure
+	18, // 12: dfnode.state.v1.JobEvent.event:type_name -> dfnode.v1.JobEvent
+	14, // 13: dfnode.state.v1.JobEvent.coded_message:type_name -> dfnode.state.v1.Cause
+	14, // 14: dfnode.state.v1.JobEvent.coded_accuser:type_name -> dfnode.state.v1.Cause
+	19, // 15: dfnode.state.v1.Task.spec:type_name -> dfnode.v1.TaskSpec
+	20, // 16: dfnode.state.v1.Task.state:type_name -> dfnode.v1.TaskState
+	14, // 17: dfnode.state.v1.Task.coded_reason:type_name -> dfnode.state.v1.Cause
+	14, // 18: dfnode.state.v1.Task.coded_accuser:type_name -> dfnode.state.v1.Cause
+	21, // 19: dfnode.state.v1.Task.placement:type_name -> dfnode.v1.Placement
+	22, // 20: dfnode.state.v1.SyncPoint.id:type_name -> dfnode.v1.SyncPointID
+	14, // 21: dfnode.state.v1.Store.coded_abort:type_name -> dfnode.state.v1.Cause
+	23, // 22: dfnode.state.v1.Handover.tensor:type_name -> dfnode.v1.Tensor
+	23, // [23:23] is the sub-list for method output_type
+	23, // [23:23] is the sub-list for method input_type
+	23, // [23:23] is the sub-list for extension type_name
+	23, // [23:23] is the sub-list for extension extendee
+	0,  // [0:23] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_job_proto_init() }
@@ -1235,6 +1318,7 @@ func file_dfnode_state_v1_job_proto_init() {
 	if File_dfnode_state_v1_job_proto != nil {
 		return
 	}
+	file_dfnode_state_v1_cause_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

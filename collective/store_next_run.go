@@ -1,0 +1,31 @@
+package collective
+
+import (
+	"slices"
+	"strings"
+)
+
+// reservedPrefixes start the names under which launchers and gateways meet. Those hold for one run only.
+var reservedPrefixes = []string{"dfnode-", "tcpstore:", "tcpstore-", "xla:", "xla-", "torchrun/"}
+
+func reserved(name string) bool {
+	return slices.ContainsFunc(reservedPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
+}
+
+// forNextRun returns what the next run starts with: the keys written for it and, if it resumes the work,
+// the users' other keys and queues. The rendezvous is never kept, since each of its keys serves only once.
+func (s *store) forNextRun(resumes bool) (next store) {
+	for key, it := range s.keys.Scan {
+		if it.forNextRun || resumes && !reserved(key) {
+			next.put(key, item{value: it.value})
+		}
+	}
+	for name, q := range s.queues.Scan {
+		if resumes && !reserved(name) {
+			for _, value := range q.values.Scan {
+				next.push(name, value)
+			}
+		}
+	}
+	return next
+}

@@ -1,0 +1,53 @@
+package collective
+
+import (
+	"testing"
+	"time"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+)
+
+func TestWhatARunKeepsOfTheStoreOfTheOneBefore(t *testing.T) {
+	crash := func(r *rig) {
+		r.fail("a")
+		r.answerRollCall("a")
+		r.is("failed")
+	}
+	for name, test := range map[string]struct {
+		end  func(*rig)
+		kept bool
+	}{
+		"out of restarts": {crash, true},
+		"failed twice":    {func(r *rig) { crash(r); r.join("a"); crash(r) }, true},
+		"form timeout":    {func(r *rig) { r.kill("a"); r.pass(time.Minute); r.is("failed") }, true},
+		"lost every task": {func(r *rig) { r.kill("a"); r.asked = sized(2, 2) }, true},
+		"succeeded":       {func(r *rig) { r.ok(r.Finish(r.now, r.ids["a"], r.lastGeneration)) }, false},
+		"aborted":         {func(r *rig) { r.ok(r.Abort(r.now, "")) }, false},
+		"told to forget":  {func(r *rig) { crash(r); r.Rules.ForgetFailedRuns = true }, false},
+	} {
+		t.Run(name, func(t *testing.T) {
+			r := newRig(t, &pb.JobSpec{MinSize: 1, FormTimeout: seconds(60)}, "a")
+			operations := []string{"SET checkpoint step-7", "PUSH shards 1", "PUSH shards 2"}
+			for _, prefix := range []string{"dfnode-", "tcpstore:", "tcpstore-", "xla:", "xla-", "torchrun/"} {
+				operations = append(operations, "SET "+prefix+"key v", "PUSH "+prefix+"queue v")
+			}
+			r.ok(errOf(r.run(operations...)))
+			r.ok(r.AbortRendezvous(r.now, nil, ""))
+			test.end(r)
+			r.join("next")
+			r.restart()
+			r.same(r.wideStore.abortError(), nil)
+			if !test.kept {
+				r.same(r.wideStore.bytes, 0)
+				return
+			}
+			r.same(r.wideStore.keys.Keys(), []string{"checkpoint"})
+			r.same(r.wideStore.queues.Keys(), []string{"shards"})
+			for _, step := range [][2]string{{"GET checkpoint", `true "step-7" 0`}, {"POP shards", `true "1" 2`}} {
+				got, err := r.run(step[0])
+				r.ok(err)
+				r.same(got, step[1])
+			}
+		})
+	}
+}

@@ -1,0 +1,60 @@
+package graph
+
+import (
+	"iter"
+	"time"
+
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/cause"
+	"github.com/dfnode/dfnode/internal/statepb"
+)
+
+const (
+	placedEvent    = pb.GraphEventKind_GRAPH_EVENT_KIND_PLACED
+	copiedEvent    = pb.GraphEventKind_GRAPH_EVENT_KIND_COPIED
+	completedEvent = pb.GraphEventKind_GRAPH_EVENT_KIND_COMPLETED
+	failedEvent    = pb.GraphEventKind_GRAPH_EVENT_KIND_FAILED
+	lostEvent      = pb.GraphEventKind_GRAPH_EVENT_KIND_LOST
+
+	eventOverhead = 320
+)
+
+// Records reports whether claims make the run grow.
+func (r *Run) Records() bool {
+	return r.Options.LogPlacement || r.Options.RecordMetadata || r.Options.InputPolicy == warn
+}
+
+// event has its message as text, or else coded.
+type event struct {
+	*pb.GraphEvent
+	coded *statepb.Cause
+}
+
+func (e event) message() cause.Cause { return cause.Load(e.Message, e.coded) }
+
+func (r *Run) record(now time.Duration, kind pb.GraphEventKind, node int32, c claim, message cause.Cause) {
+	text, coded := r.Causes.Of(message).Save()
+	r.addEvent(event{&pb.GraphEvent{
+		Kind: kind, Node: r.layout.nodes[node].Name, Attempt: r.attempt(node), Worker: c.Worker, Device: c.Device,
+		Start: durationpb.New(c.since - r.started), Duration: durationpb.New(now - c.since), Message: text,
+	}, coded})
+}
+
+func (r *Run) addEvent(e event) {
+	r.events.Load(r.events.Len(), e)
+	r.bytes += int64(eventOverhead+len(e.Node)+len(e.Worker)+len(e.Device)) + e.message().Size()
+}
+
+// Events yields the recorded events from a position on.
+func (r *Run) Events(from int) iter.Seq2[int, *pb.GraphEvent] {
+	return func(yield func(int, *pb.GraphEvent) bool) {
+		r.events.Ascend(from, func(position int, e event) bool {
+			worded := proto.CloneOf(e.GraphEvent)
+			worded.Message = e.message().String()
+			return yield(position, worded)
+		})
+	}
+}
