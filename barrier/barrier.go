@@ -118,15 +118,15 @@ func (b *Barrier) Deadline() time.Duration {
 
 // Advance does all that is due by now, and returns the outcomes of the waits that have ended.
 // Takes are served in order, each once the gate is open to it.
-func (b *Barrier) Advance(now time.Duration, gate consume.Gate) []Outcome {
+func (b *Barrier) Advance(now time.Duration, gate consume.Gate, room Room) []Outcome {
 	b.endLeases(now)
 	b.expireKeys(now)
 	b.forgetCompleted(now)
 	b.ripen(now)
-	b.flow(now, gate)
+	b.flow(now, gate, room)
 	for ticket, found := b.overdue.Min(); found && !b.heldUp(); ticket, found = b.overdue.Min() {
 		b.endTake(Outcome{Ticket: ticket})
-		b.flow(now, gate)
+		b.flow(now, gate, room)
 	}
 	outcomes := b.outcomes
 	b.outcomes, b.recheck = nil, btree.Set[uint64]{}
@@ -134,8 +134,8 @@ func (b *Barrier) Advance(now time.Duration, gate consume.Gate) []Outcome {
 }
 
 // flow serves both lines until neither moves: takes make room, and inserts make tuples.
-func (b *Barrier) flow(now time.Duration, gate consume.Gate) {
-	for b.serveTake(now, gate) || b.admitInsert(now) { //nolint:revive // the conditions do the work
+func (b *Barrier) flow(now time.Duration, gate consume.Gate, room Room) {
+	for b.serveTake(now, gate) || b.admitInsert(now, room) { //nolint:revive // the conditions do the work
 	}
 }
 

@@ -46,7 +46,7 @@ func (b *Barrier) recheckInsertsOf(keys []string) {
 }
 
 // admitInsert looks at one waiting insert that may be able to pass, and reports whether there was one.
-func (b *Barrier) admitInsert(now time.Duration) bool {
+func (b *Barrier) admitInsert(now time.Duration, room Room) bool {
 	ticket, _, found := b.inserts.Min()
 	if b.full() {
 		ticket, found = b.recheck.PopMin()
@@ -59,7 +59,9 @@ func (b *Barrier) admitInsert(now time.Duration) bool {
 	if err == nil && b.mustWait(p) {
 		return true
 	}
-	b.unparkInsert(ticket)
+	if b.unparkInsert(ticket); err == nil {
+		err = b.checkRoom(*in, p, room)
+	}
 	outcome := Outcome{Ticket: ticket, Err: err}
 	if err == nil {
 		outcome.Inserted, outcome.Skipped = true, b.apply(now, *in, p)

@@ -32,14 +32,19 @@ type step struct {
 	// Where the key is incomplete; nil if it is new.
 	before *Run
 	at     int
+	// completes says that it gives the key its last component.
+	completes bool
 }
 
 // Insert applies all of an insert or none. If it must wait for room, an Outcome ends it later.
-func (b *Barrier) Insert(now time.Duration, ticket uint64, in Insert) (skipped int, waits bool, err error) {
+func (b *Barrier) Insert(now time.Duration, ticket uint64, in Insert, room Room) (skipped int, waits bool, err error) {
 	if err := b.checkInsert(in); err != nil {
 		return 0, false, err
 	}
 	p, err := b.plan(in)
+	if err == nil {
+		err = b.checkRoom(in, p, room)
+	}
 	if err != nil {
 		return 0, false, err
 	}
@@ -120,7 +125,8 @@ func (b *Barrier) plan(in Insert) (plan, error) {
 		}
 		if s.before == nil {
 			p.newKeys++
-		} else if s.before.lacksOnlyOne() {
+			s.completes = len(b.Components) == 1
+		} else if s.completes = s.before.lacksOnlyOne(); s.completes {
 			incomplete--
 		}
 		p.steps = append(p.steps, s)

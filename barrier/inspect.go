@@ -40,7 +40,7 @@ func (b *Barrier) Stats(now time.Duration) Stats {
 // Size estimates the bytes of memory that the barrier takes.
 func (b *Barrier) Size() int64 {
 	held := b.incomplete.count + b.ready.count + b.setAside.count + b.leased
-	return barrierOverhead + held*(entryOverhead+componentOverhead*int64(len(b.Components))) +
+	return barrierOverhead + held*b.tupleOverhead() +
 		b.incomplete.bytes + b.ready.bytes + b.setAside.bytes + b.loanBytes + b.insertBytes + b.completedBytes
 }
 

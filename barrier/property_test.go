@@ -135,7 +135,7 @@ func (r *run) insert() {
 		}
 		in.Keys, in.Values = append(in.Keys, r.key()), append(in.Values, value)
 	}
-	if skipped, waits, err := r.real.Insert(r.model.now, r.ticket, in); !waits {
+	if skipped, waits, err := r.real.Insert(r.model.now, r.ticket, in, Unlimited); !waits {
 		r.record(Outcome{Ticket: r.ticket, Skipped: skipped, Err: err})
 	}
 	if q := (queuedInsert{Insert: in, ticket: r.ticket}); !r.model.tryInsert(q) {
@@ -233,7 +233,7 @@ func (r *run) record(o Outcome) {
 }
 
 func (r *run) advance() {
-	for _, o := range r.real.Advance(r.model.now, consume.Freely{}) {
+	for _, o := range r.real.Advance(r.model.now, consume.Freely{}, Unlimited) {
 		r.record(o)
 	}
 	r.model.advance()

@@ -22,7 +22,7 @@ func newBarrier(t testing.TB, components ...tensor.Spec) *Barrier {
 
 func mustInsert(t testing.TB, b *Barrier, in Insert) {
 	t.Helper()
-	if _, _, err := b.Insert(0, 0, in); err != nil {
+	if _, _, err := b.Insert(0, 0, in, Unlimited); err != nil {
 		t.Fatal(err)
 	}
 }
@@ -38,7 +38,7 @@ func TestATakeTooLargeToAnswerConsumesNothing(t *testing.T) {
 		if _, err := b.Take(0, 1, request); err != nil {
 			t.Fatal(err)
 		}
-		return b.Advance(0, consume.Freely{})[0]
+		return b.Advance(0, consume.Freely{}, Unlimited)[0]
 	}
 	if o := take(Take{Count: 5}); !fault.Limit.Has(o.Err) || b.Stats(0).Ready != 5 {
 		t.Fatalf("got %v, leaving %d", o.Err, b.Stats(0).Ready)
@@ -52,7 +52,7 @@ func TestNoTupleGrowsPastWhatAReplyHolds(t *testing.T) {
 	b, value := newBarrier(t, blob, blob, blob), []tensor.Tensor{tensor.Vector(make([]uint8, 12<<20))}
 	mustInsert(t, b, Insert{Component: 0, Keys: []string{"a"}, Values: value})
 	mustInsert(t, b, Insert{Component: 1, Keys: []string{"a"}, Values: value})
-	if _, _, err := b.Insert(0, 0, Insert{Component: 2, Keys: []string{"a"}, Values: value}); !fault.Limit.Has(err) {
+	if _, _, err := b.Insert(0, 0, Insert{Component: 2, Keys: []string{"a"}, Values: value}, Unlimited); !fault.Limit.Has(err) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -103,7 +103,7 @@ func TestAnOrphanDoesNotKeepItsRequestAlive(t *testing.T) {
 		mustInsert(t, b, numbered(0, first, 1000))
 		mustInsert(t, b, numbered(1, first+1, 999))
 		_, _ = b.Take(0, 1, Take{Count: 999})
-		b.Advance(0, consume.Freely{})
+		b.Advance(0, consume.Freely{}, Unlimited)
 	}
 	if held := liveHeap() - before; held > 1<<20 || b.Stats(0).Incomplete != 200 {
 		t.Fatalf("%d orphans hold %.0f bytes", b.Stats(0).Incomplete, held)
@@ -127,11 +127,11 @@ func TestAdmittingAnInsertCostsNothingForOthersWithItsKey(t *testing.T) {
 		b.Capacity = 1
 		for range waiting {
 			ticket++
-			_, _, _ = b.Insert(0, ticket, Insert{Keys: []string{"same"}, Values: []tensor.Tensor{tensor.Vector([]uint8{1})}})
+			_, _, _ = b.Insert(0, ticket, Insert{Keys: []string{"same"}, Values: []tensor.Tensor{tensor.Vector([]uint8{1})}}, Unlimited)
 		}
 		return testing.AllocsPerRun(5, func() {
 			ticket++
-			if _, err := b.Take(0, ticket, Take{Count: 1}); err != nil || len(b.Advance(0, consume.Freely{})) != 2 {
+			if _, err := b.Take(0, ticket, Take{Count: 1}); err != nil || len(b.Advance(0, consume.Freely{}, Unlimited)) != 2 {
 				t.Fatalf("a take did not let one insert in: %v", err)
 			}
 		})

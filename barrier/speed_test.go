@@ -23,7 +23,7 @@ func BenchmarkJoin(b *testing.B) {
 		for i := range 2 * producers {
 			mustInsert(b, joined, Insert{Component: i / producers, Keys: keys[first+i%producers*batch:][:batch], Values: values})
 		}
-		if _, err := joined.Take(0, 1, Take{Count: batch * producers}); err != nil || len(joined.Advance(0, consume.Freely{})) != 1 {
+		if _, err := joined.Take(0, 1, Take{Count: batch * producers}); err != nil || len(joined.Advance(0, consume.Freely{}, Unlimited)) != 1 {
 			b.Fatal("the take failed", err)
 		}
 	}

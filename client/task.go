@@ -2,6 +2,7 @@ package client
 
 import (
 	"context"
+	"errors"
 	"iter"
 	"math/rand/v2"
 	"strings"
@@ -9,6 +10,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
@@ -84,8 +86,7 @@ func taskStatus(s *pb.TaskStatus) TaskStatus {
 // watching delays a restart by the job's LivenessTimeout.
 func (t *Task) Watch(ctx context.Context) iter.Seq2[TaskStatus, error] {
 	statuses := followed(func(revision uint64) (TaskStatus, uint64, error) {
-		response, err := invoke[pb.WatchTaskResponse](ctx, t.client, pb.JobService_WatchTask_FullMethodName,
-			&pb.WatchTaskRequest{Task: t.id, KnownRevision: revision})
+		response, err := t.nextStatus(ctx, revision)
 		status := response.GetStatus()
 		if status.GetRollCall() != 0 {
 			// Whatever fails the answer shows in the next watch.
@@ -99,6 +100,19 @@ func (t *Task) Watch(ctx context.Context) iter.Seq2[TaskStatus, error] {
 			if !yield(status, err) || !status.State.Live() {
 				return
 			}
+		}
+	}
+}
+
+// refusalPause is the wait after an overloaded leader has refused a watch, which says nothing of the task.
+const refusalPause = 250 * time.Millisecond
+
+func (t *Task) nextStatus(ctx context.Context, known uint64) (*pb.WatchTaskResponse, error) {
+	for {
+		response, err := invoke[pb.WatchTaskResponse](ctx, t.client, pb.JobService_WatchTask_FullMethodName,
+			&pb.WatchTaskRequest{Task: t.id, KnownRevision: known})
+		if !errors.Is(err, ErrLimit) || !wait.About(ctx, refusalPause) {
+			return response, err
 		}
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/backup"
 	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/statepb"
@@ -103,7 +104,7 @@ func (r restoration) upload(state io.Reader) error {
 }
 
 func (r restoration) check(stateBytes int64) error {
-	if room := r.Budget().State; stateBytes > room {
+	if room := fsm.WithReserve(r.Budget().State); stateBytes > room {
 		return fault.Limit.Errorf("the backup holds at least %d bytes, over the %d that the leader's memory allows for the state", stateBytes, room)
 	}
 	return r.machine.CheckRestore(r.info.FormatLevel, stateBytes, r.force)

@@ -99,6 +99,13 @@ func (j *Job) inquire(now time.Duration) {
 	j.enter(j.since, forming, cause.Restart.With(j.reason, j.restarts, j.spec.MaxRestarts))
 }
 
+// ExcuseFailure puts the failure that has just ended a generation down to something other than the command.
+func (j *Job) ExcuseFailure(now time.Duration, reason cause.Cause) {
+	if j.inquiry.open() {
+		j.excuse(now, reason)
+	}
+}
+
 func (j *Job) excuse(now time.Duration, loss cause.Cause) {
 	reason := cause.Excused.With(loss, j.inquiry.failure.Rank)
 	j.inquiry, j.formAt = inquiry{}, now+regroupDelay

@@ -148,6 +148,9 @@ func (j *Job) Name() string { return j.name }
 // Exists reports whether there is more to the job than its history.
 func (j *Job) Exists() bool { return j.state != expired }
 
+// InUse reports whether it has live tasks or, as under a gateway, parties that wait.
+func (j *Job) InUse() bool { return j.tasks.live > 0 || j.points.open.Len() > 0 }
+
 // Size estimates its bytes of memory.
 func (j *Job) Size() int64 {
 	return jobOverhead + j.specBytes + j.generation.leftBytes + j.tasks.bytes + j.previous.bytes + j.history.bytes +

@@ -65,6 +65,16 @@ func Stores(op *pb.StoreOperation) bool {
 	}
 }
 
+// UpdateGrowth bounds the bytes that operations add.
+func UpdateGrowth(operations []*pb.StoreOperation) (size int64) {
+	for _, op := range operations {
+		if Stores(op) {
+			size += itemSize(op.Key, op.Value)
+		}
+	}
+	return size
+}
+
 // removes reports whether a value that the update returns may be gone after the operation.
 func removes(op *pb.StoreOperation) bool {
 	switch op.Action {

@@ -76,6 +76,15 @@ func roundSize(parties []party) (size int64) {
 	return size + partyOverhead
 }
 
+// ArrivalGrowth bounds the bytes that an arrival adds.
+func ArrivalGrowth(call *pb.ArriveRequest) int64 {
+	size := pointOverhead + partySize(call.Id, call.Value)
+	for _, id := range call.Among {
+		size += partySize(id, nil)
+	}
+	return size
+}
+
 // NewSyncPoint returns a sync point that has had no round.
 func NewSyncPoint(id *pb.SyncPointID) (*SyncPoint, error) {
 	if id.GetJob() == "" && id.GetGeneration() != 0 {

@@ -20,7 +20,7 @@ const barriers kind[barrierObject] = "barrier"
 
 var barrierMethods = []method{
 	write(pb.BarrierService_CreateBarrier_FullMethodName, free, createBarrier),
-	write(pb.BarrierService_Insert_FullMethodName, stores, insert),
+	write(pb.BarrierService_Insert_FullMethodName, inserts, insert),
 	consumes(pb.BarrierService_Take_FullMethodName, take),
 	write(pb.BarrierService_CloseBarrier_FullMethodName, free, closeBarrier),
 	write(pb.BarrierService_DeleteBarrier_FullMethodName, free, deleteBarrier),
@@ -49,7 +49,7 @@ func (b barrierObject) restored(*tx) { b.ReleaseAll() }
 func (b barrierObject) advance(t *tx) { b.serve(t, t.gate()) }
 
 func (b barrierObject) serve(t *tx, gate consume.Gate) {
-	for _, o := range b.Advance(t.now, gate) {
+	for _, o := range b.Advance(t.now, gate, t.roomIn(b.Barrier)) {
 		switch {
 		case o.Err != nil:
 			t.answer(o.Ticket, Failure(o.Err))
@@ -142,7 +142,7 @@ func insert(t *tx, request *pb.InsertRequest) (outcome, error) {
 	}
 	skipped, waits, err := b.Insert(t.now, t.ticket(), barrier.Insert{
 		Component: int(request.Component), Keys: request.Keys, Values: values, SkipDuplicates: request.SkipDuplicates,
-	})
+	}, t.roomIn(b.Barrier))
 	if waits {
 		return parked(barriers.key(request.Name), timeout), nil
 	}

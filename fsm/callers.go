@@ -96,7 +96,7 @@ func (t *tx) submit(submission *statepb.Submission) Receipt {
 	for _, numbers := range submission.Confirm {
 		t.confirm(c, numbers)
 	}
-	t.plain = submission.Plain
+	t.call.plain = submission.Plain
 	for _, call := range submission.Writes {
 		if err := t.write(id, c, call); err != nil {
 			return Receipt{Caller: id, Err: err}
@@ -113,13 +113,38 @@ func (t *tx) submit(submission *statepb.Submission) Receipt {
 	return Receipt{Caller: id}
 }
 
+// register issues an ID past max_callers too, since only its writes show whether the caller is an operator or
+// works for a running job. One that is not admitted has had no effect, so the oldest can make way for the next.
 func (t *tx) register(principal string) Receipt {
-	if int64(t.callers.Len()) >= t.limits.callers {
+	full := t.admittedCallers() >= t.limits.callers
+	if full && !t.follows(reserves) {
 		return Receipt{Err: overLimit("max_callers", t.limits.callers)}
 	}
 	t.lastCaller++
 	t.addCaller(t.lastCaller, &caller{principal: principal, lastSeen: t.now})
+	if full {
+		t.unadmitted.Insert(t.lastCaller)
+	}
+	if int64(t.unadmitted.Len()) > countReserve(t.limits.callers) {
+		oldest, _ := t.unadmitted.Min()
+		c, _ := t.callers.GetMut(oldest)
+		t.removeCaller(oldest, c)
+	}
 	return Receipt{Caller: t.lastCaller}
+}
+
+func (s *state) admittedCallers() int64 { return int64(s.callers.Len() - s.unadmitted.Len()) }
+
+// admitCaller fails unless the running write's caller is within max_callers, or may go past it.
+func (t *tx) admitCaller(b budget) error {
+	if !t.unadmitted.Contains(t.call.caller) {
+		return nil
+	}
+	if err := t.checkCount("max_callers", t.admittedCallers()+1, t.limits.callers); err != nil && b != always {
+		return err
+	}
+	t.unadmitted.Delete(t.call.caller)
+	return nil
 }
 
 func (t *tx) confirm(c *caller, numbers *pb.NumberRange) {
@@ -197,4 +222,5 @@ func (t *tx) removeCaller(id uint64, c *caller) {
 	t.bytes -= c.savedBytes
 	t.callerTimers.Move(id, c.timer, ordered.Never)
 	t.callers.Delete(id)
+	t.unadmitted.Delete(id)
 }

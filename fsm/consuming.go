@@ -42,7 +42,7 @@ func consumes[T any, Request consumingRequest[T]](path string, run func(*tx, Req
 		if limit < 0 {
 			return outcome{}, fault.Invalid.Errorf("max_reply_bytes is negative: %d", limit)
 		}
-		if limit == 0 && t.plain {
+		if limit == 0 && t.call.plain {
 			limit = plainLimit(request)
 		}
 		if limit >= wire.MaxReplyBytes {
@@ -74,7 +74,7 @@ func (t *tx) gate() consume.Gate {
 // Open takes the arrival of a call for a sign, so one that need not wait is not asked.
 func (g signGate) Open(ticket uint64) bool {
 	w, _ := g.waits.Get(ticket)
-	return ticket == g.arriving || g.now < w.signedUntil
+	return ticket == g.call.arriving || g.now < w.signedUntil
 }
 
 func (g signGate) Limit(ticket uint64) consume.Limit {
@@ -103,7 +103,7 @@ func (t *tx) askCallers(key string, o object) {
 	for _, ticket := range due {
 		switch w, _ := t.waits.Get(ticket); {
 		case w.ask != 0 || t.now < w.signedUntil:
-		case ticket == t.arriving:
+		case ticket == t.call.arriving:
 			t.setSign(ticket, 0, t.now+signLife)
 		default:
 			t.setSign(ticket, t.nextRevision(), 0)

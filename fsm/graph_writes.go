@@ -3,8 +3,6 @@ package fsm
 import (
 	"cmp"
 
-	"google.golang.org/protobuf/proto"
-
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
 	"github.com/dfnode/dfnode/dataflow/graph"
@@ -179,7 +177,7 @@ func claimNode(t *tx, r *pb.ClaimNodeRequest) (outcome, error) {
 func completeNode(t *tx, r *pb.CompleteNodeRequest) (outcome, error) {
 	g, err := graphs.edit(t, r.Name)
 	if err == nil && len(r.Values) > 0 {
-		err = t.roomFor(int64(proto.Size(r)))
+		err = t.roomForGrowth(r, graph.OutputGrowth(r.Values))
 	} else if err == nil {
 		if passed := g.PassedBytes(r.Node, r.Token); passed > 0 {
 			err = t.roomFor(passed)

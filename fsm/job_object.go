@@ -28,6 +28,13 @@ func (j jobObject) withdraw(t *tx, ticket uint64) string { return j.Withdraw(t.n
 
 func (j jobObject) restored(t *tx) { j.under(t).Restored(t.now, t.lastRevision) }
 
+func (j jobObject) standing() standing {
+	if j.InUse() {
+		return running
+	}
+	return ordinary
+}
+
 func (j jobObject) Due() []uint64 { return collective.ReceiversOf(j.Job).Due() }
 
 func (j jobObject) serve(t *tx, gate consume.Gate) {

@@ -69,8 +69,17 @@ func drainTask(t *tx, r *pb.DrainTaskRequest) (outcome, error) {
 	return onTask(t, r.Task, &pb.DrainTaskResponse{}, func(j *collective.Job) error { return j.Drain(t.now, r.Task) })
 }
 
+// smallWrite is the size of a write that a job must be able to make, or else it cannot work.
+const smallWrite = 1 << 10
+
 func failTask(t *tx, r *pb.FailTaskRequest) (outcome, error) {
-	return onTask(t, r.Task, &pb.FailTaskResponse{}, func(j *collective.Job) error { return j.Fail(t.now, r.Task, r.Generation, r.Failure) })
+	return onTask(t, r.Task, &pb.FailTaskResponse{}, func(j *collective.Job) error {
+		err := j.Fail(t.now, r.Task, r.Generation, r.Failure)
+		if err == nil && t.call.job != nil && t.roomFor(smallWrite) != nil {
+			j.ExcuseFailure(t.now, cause.NoRoom.With())
+		}
+		return err
+	})
 }
 
 func answerRollCall(t *tx, r *pb.AnswerRollCallRequest) (outcome, error) {

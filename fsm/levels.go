@@ -32,6 +32,8 @@ const (
 	codedCauses rule = 2
 	// A run after a failed one keeps the job's store.
 	storeOutlivesFailure rule = 2
+	// Writes count by what they add, and past each limit lies a reserve.
+	reserves rule = 2
 )
 
 func (s *state) follows(r rule) bool {

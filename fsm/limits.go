@@ -19,27 +19,12 @@ type limits struct {
 // defaultLimits belong to the log format: an old log is replayed under them.
 var defaultLimits = limits{stateBytes: 4 << 30, objects: 100_000, callers: 100_000, waits: 1_000_000}
 
-// leastCallers keeps a way in for whoever must raise the limit again.
+// leastCallers leaves room for the nodes' own.
 const leastCallers = 16
 
 var limitMethods = []method{
 	read(pb.LimitService_GetLimits_FullMethodName, getLimits),
-	write(pb.LimitService_SetLimits_FullMethodName, free, setLimits),
-}
-
-func overLimit(name string, limit int64) error {
-	return fault.Limit.Errorf("the cluster has reached its %s limit of %d", name, limit)
-}
-
-// roomFor fails if the state may not grow by so many bytes.
-func (t *tx) roomFor(bytes int64) error {
-	switch {
-	case t.bytes+bytes > t.limits.stateBytes:
-		return overLimit("max_state_bytes", t.limits.stateBytes)
-	case t.affordable > 0 && t.bytes+bytes > t.affordable:
-		return fault.Limit.Errorf("the state has reached %d bytes, all that the leader's memory allows (a quarter of --max-memory)", t.affordable)
-	}
-	return nil
+	write(pb.LimitService_SetLimits_FullMethodName, always, setLimits),
 }
 
 func (l limits) proto() *pb.Limits {
@@ -56,7 +41,7 @@ func (l limits) with(set *pb.Limits) limits {
 
 func getLimits(s *state, _ *pb.GetLimitsRequest) (proto.Message, error) {
 	return &pb.GetLimitsResponse{Limits: s.limits.proto(), Usage: &pb.Usage{
-		StateBytes: s.bytes, Objects: int64(s.objects.Len()), Callers: int64(s.callers.Len()), Waits: int64(s.waits.Len()),
+		StateBytes: s.bytes, Objects: s.countedObjects(), Callers: s.admittedCallers(), Waits: int64(s.waits.Len()),
 	}}, nil
 }
 

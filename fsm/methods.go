@@ -53,10 +53,13 @@ type method struct {
 type budget int
 
 const (
-	// free writes run in a full cluster too.
+	// free writes run in a full cluster too, and those that run always even past max_callers.
 	free budget = iota
+	always
 	// stores keep about as many bytes as the request has.
 	stores
+	// inserts ask for room themselves.
+	inserts
 	// fetches have large replies.
 	fetches
 )
@@ -97,6 +100,15 @@ func write[T any, Request message[T]](path string, b budget, run func(*tx, Reque
 		request := Request(new(T))
 		if err := decode(encoded, request, t.level()); err != nil {
 			return outcome{}, err
+		}
+		t.call.job = t.runningJobOf(request)
+		if err := t.admitCaller(b); err != nil {
+			return outcome{}, err
+		}
+		if b == stores {
+			if err := t.roomFor(int64(len(encoded))); err != nil {
+				return outcome{}, err
+			}
 		}
 		return run(t, request)
 	}}
@@ -167,6 +179,8 @@ func index(list []method) map[string]method {
 
 // execute runs a write for the first time.
 func (t *tx) execute(id uint64, c *caller, call *pb.Call) {
+	t.call.caller = id
+	defer func() { t.call.job = nil }()
 	o, err := t.dispatch(c, call)
 	if err != nil {
 		if refusal, is := errors.AsType[*NotCovered](err); is {
@@ -188,13 +202,15 @@ func (t *tx) execute(id uint64, c *caller, call *pb.Call) {
 		}
 	}
 	t.addWait(c, ticket, wait{caller: id, number: call.GetNumber(), object: o.waitOn, deadline: deadline, method: call.GetMethod(), replyLimit: o.replyLimit})
-	t.arriving = ticket
+	t.call.arriving = ticket
 	t.settle()
-	t.arriving = 0
+	t.call.arriving = 0
 	// Checked only now, so that a call which need not wait is served however many others do.
-	if _, waiting := t.waits.Get(ticket); waiting && int64(t.waits.Len()) > t.limits.waits {
-		t.withdraw(ticket, fault.Limit, overLimit("max_waits", t.limits.waits).Error()+": ")
-		t.settle()
+	if _, waiting := t.waits.Get(ticket); waiting {
+		if err := t.checkCount("max_waits", int64(t.waits.Len()), t.limits.waits); err != nil {
+			t.withdraw(ticket, fault.Limit, err.Error()+": ")
+			t.settle()
+		}
 	}
 }
 
@@ -205,10 +221,10 @@ func (t *tx) dispatch(c *caller, call *pb.Call) (outcome, error) {
 	}
 	switch {
 	case err != nil:
-	case m.budget == stores:
-		err = t.roomFor(int64(len(call.GetRequest())))
 	case m.budget == fetches && c.savedBytes >= maxSavedBytes:
 		err = fault.Limit.Errorf("the caller's unconfirmed replies have reached the limit of %d bytes", maxSavedBytes)
+	default:
+		err = t.level1Room(m.budget, call.GetRequest())
 	}
 	if err != nil {
 		return outcome{}, err

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"iter"
 	"slices"
 	"strings"
@@ -40,7 +41,8 @@ type slot struct {
 	object
 	owner    string // the key of the object whose end deletes this one, if any
 	revision uint64
-	// As entered in state.bytes and objectTimers.
+	// As entered in the state's counts and objectTimers.
+	standing standing
 	size     int64
 	deadline time.Duration
 }
@@ -92,10 +94,7 @@ func (k kind[T]) missing(name string) error {
 
 // create adds an object under a free name. If owner is the key of another, it ends with that one.
 func (k kind[T]) create(t *tx, name string, created T, owner string) error {
-	if int64(t.objects.Len()) >= t.limits.objects {
-		return overLimit("max_objects", t.limits.objects)
-	}
-	if err := t.roomFor(t.addedBytes(created)); err != nil {
+	if err := cmp.Or(t.roomForObjects(1), t.roomFor(t.addedBytes(created))); err != nil {
 		return err
 	}
 	t.addObject(k.key(name), &slot{object: created, owner: owner})
@@ -144,12 +143,14 @@ func (s *state) addObject(key string, added *slot) {
 	s.account(key, added)
 }
 
-// account brings an object's share of the bytes, and its timer, up to date.
+// account brings an object's share of the limits, and its timer, up to date.
 func (s *state) account(key string, held *slot) {
 	size, deadline := held.Size(), held.Deadline()
 	s.bytes += size - held.size
 	s.objectTimers.Move(key, held.deadline, deadline)
-	held.size, held.deadline = size, deadline
+	s.countAs(held.standing, -1)
+	held.size, held.deadline, held.standing = size, deadline, standingOf(held.object)
+	s.countAs(held.standing, +1)
 }
 
 // removeObject deletes an object and those it owns, and fails their waits.
@@ -157,6 +158,7 @@ func (t *tx) removeObject(key string) {
 	t.serveDue(key)
 	removed, _ := t.objects.Delete(key)
 	t.bytes -= removed.size
+	t.countAs(removed.standing, -1)
 	t.share(removed.object, -1)
 	t.objectTimers.Move(key, removed.deadline, ordered.Never)
 	t.owned.Remove(removed.owner, key)

@@ -1,6 +1,7 @@
 package fsm
 
 import (
+	"cmp"
 	"maps"
 	"slices"
 	"strings"
@@ -43,13 +44,10 @@ func (m *machine) CheckRestore(level uint32, bytes int64, force bool) error {
 }
 
 func (s *state) checkRestore(level uint32, bytes int64, force bool) error {
-	switch {
-	case !force && s.objects.Len() > 0:
+	if !force && s.objects.Len() > 0 {
 		return fault.Precondition.Errorf("the cluster holds data, which a restore would replace; force it if that is meant")
-	case bytes > s.limits.stateBytes:
-		return fault.Limit.Errorf("the backup holds at least %d bytes, over the cluster's max_state_bytes limit of %d; raise that first", bytes, s.limits.stateBytes)
 	}
-	return s.checkBackupLevel(level)
+	return cmp.Or(s.level1RoomForBackup(bytes), s.checkBackupLevel(level))
 }
 
 func (s *state) checkBackupLevel(level uint32) error {

@@ -115,6 +115,7 @@ func (s *state) save(w *record.Writer, withWording bool) {
 	for id, c := range s.callers.Scan {
 		w.Write(&statepb.Caller{
 			Id: id, Principal: c.principal, LastNumber: c.lastNumber, LastSeen: int64(c.lastSeen), Calls: int64(c.openCalls()),
+			Unadmitted: s.unadmitted.Contains(id),
 		})
 		numbers := slices.AppendSeq(slices.Collect(c.tickets.Keys()), c.replies.Keys())
 		slices.Sort(numbers)
@@ -156,7 +157,9 @@ func load(r *record.Reader, head *statepb.Header) *state {
 	}
 	for saved := range record.Each[statepb.Caller](r, head.Callers) {
 		c := &caller{principal: saved.Principal, lastNumber: saved.LastNumber, lastSeen: time.Duration(saved.LastSeen)}
-		s.addCaller(saved.Id, c)
+		if s.addCaller(saved.Id, c); saved.Unadmitted {
+			s.unadmitted.Insert(saved.Id)
+		}
 		for call := range record.Each[statepb.OpenCall](r, saved.Calls) {
 			if w := call.Wait; w != nil {
 				s.addWait(c, w.Ticket, wait{

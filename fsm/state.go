@@ -26,6 +26,7 @@ type state struct {
 
 	callers      btree.Map[uint64, *caller]
 	callerTimers ordered.Timers[uint64]
+	unadmitted   btree.Set[uint64] // callers that registered past max_callers
 
 	waits      btree.Map[uint64, wait] // by ticket
 	waitTimers ordered.Timers[uint64]
@@ -37,13 +38,15 @@ type state struct {
 	objectTimers ordered.Timers[string]
 	owned        ordered.Pairs[string, string]
 	sharers      btree.Map[uint64, int64] // how many objects hold each shared part
+
+	idleObjects, runningJobs int64
 }
 
 func (s *state) copy() *state {
 	c := *s
 	c.callers, c.callerTimers = *s.callers.Copy(), s.callerTimers.Copy()
 	c.waits, c.waitTimers, c.waitsOn = *s.waits.Copy(), s.waitTimers.Copy(), s.waitsOn.Copy()
-	c.dueOn, c.askedOf = s.dueOn.Copy(), s.askedOf.Copy()
+	c.unadmitted, c.dueOn, c.askedOf = *s.unadmitted.Copy(), s.dueOn.Copy(), s.askedOf.Copy()
 	c.objects, c.objectTimers, c.owned = *s.objects.Copy(), s.objectTimers.Copy(), s.owned.Copy()
 	c.sharers = *s.sharers.Copy()
 	return &c
@@ -59,12 +62,21 @@ type tx struct {
 	touched []string
 	// notCovered is set once a write has used what the level does not have.
 	notCovered *NotCovered
-	// plain says that the running write is a plain gRPC caller's, and arriving is its ticket once it has parked.
-	plain    bool
-	arriving uint64
+	call       runningCall
 
 	tally         *tally
 	earlierTicket uint64 // the last that an earlier entry issued
+}
+
+// runningCall describes the write that is being applied.
+type runningCall struct {
+	caller uint64
+	// plain says that it is a plain gRPC caller's.
+	plain bool
+	// job is the running job that it is for, if any.
+	job *slot
+	// arriving is its ticket, once it has parked.
+	arriving uint64
 }
 
 // apply counts the entry's callers as present before time moves on, so that none is found absent by

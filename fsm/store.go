@@ -31,7 +31,7 @@ func setKey(t *tx, r *pb.SetKeyRequest) (outcome, error) {
 // updateStore checks for room itself, so that a full cluster still serves deletes and pops.
 func updateStore(t *tx, r *pb.UpdateStoreRequest, limit consume.Limit) (outcome, error) {
 	if slices.ContainsFunc(r.Operations, collective.Stores) {
-		if err := t.roomFor(int64(proto.Size(r))); err != nil {
+		if err := t.roomForGrowth(r, collective.UpdateGrowth(r.Operations)); err != nil {
 			return outcome{}, err
 		}
 	}

@@ -34,13 +34,20 @@ func (p syncObject) copy() object { return syncObject{p.Copy()} }
 
 func (p syncObject) withdraw(t *tx, ticket uint64) string { return p.Withdraw(t.now, ticket) }
 
+func (p syncObject) standing() standing {
+	if p.Idle() {
+		return idle
+	}
+	return ordinary
+}
+
 func (syncObject) restored(*tx) {}
 
 func (p syncObject) advance(t *tx) { t.carryOut(syncPoints.key(p.Name()), p.Advance(t.now)) }
 
 func arrive(t *tx, request *pb.ArriveRequest) (outcome, error) {
 	timeout, err := wire.Duration("timeout", request.Timeout)
-	if err != nil {
+	if err := cmp.Or(err, t.roomForGrowth(request, collective.ArrivalGrowth(request))); err != nil {
 		return outcome{}, err
 	}
 	if faulthook.Planted(faulthook.EarlyRelease) && request.Parties > 1 {

@@ -94,8 +94,8 @@ func (t *tx) roomForChanges(changes []variable.Change) error {
 			objects--
 		}
 	}
-	if objects > 0 && int64(t.objects.Len())+objects > t.limits.objects {
-		return overLimit("max_objects", t.limits.objects)
+	if err := t.roomForObjects(objects); objects > 0 && err != nil {
+		return err
 	}
 	if bytes > 0 {
 		return t.roomFor(bytes)

@@ -95,7 +95,7 @@ func (r router) forward(ctx context.Context, leader cluster.Member, changed <-ch
 	}()
 	attempt, cancel := context.WithTimeout(life, greetingLimit)
 	defer cancel()
-	stream, err := openForwarded(attempt, life, conn)
+	stream, err := dial.OpenPieces(attempt, life, conn)
 	if err != nil {
 		end()
 	}

@@ -24,7 +24,6 @@ import (
 	"github.com/dfnode/dfnode/internal/admission"
 	"github.com/dfnode/dfnode/internal/caller"
 	"github.com/dfnode/dfnode/internal/dial"
-	"github.com/dfnode/dfnode/internal/peerpb"
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
@@ -76,9 +75,7 @@ func Start(cfg cluster.Config) (*Server, error) {
 	s.http.Handler = node.Guard().HTTPHandler(s.http.Handler)
 
 	node.RegisterPeerService(s.grpc)
-	streams := streamService{draining: s.draining, router: s.router, gate: gate}
-	pb.RegisterStreamServiceServer(s.grpc, streams)
-	peerpb.RegisterForwardServiceServer(s.grpc, forwardService{streams: streams})
+	pb.RegisterStreamServiceServer(s.grpc, streamService{draining: s.draining, router: s.router, gate: gate})
 	pb.RegisterClusterServiceServer(gatedRegistrar{s.grpc, gate.AdmitOperator}, clusterService{node: node, router: s.router})
 	pb.RegisterSnapshotServiceServer(s.grpc, snapshotService{router: s.router, gate: gate})
 	s.registerUnary()

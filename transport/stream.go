@@ -25,8 +25,8 @@ type streamService struct {
 
 // downstream is the client's side of a stream, with its messages counted by the gate.
 type downstream interface {
-	// receive returns a request that counts until release.
-	receive() (*pb.StreamRequest, error)
+	// receive returns a request that counts until release. It may report progress while a large one arrives.
+	receive(progress func()) (*pb.StreamRequest, error)
 	release()
 	send(*pb.StreamResponse) error
 }
@@ -37,7 +37,7 @@ type direct struct {
 	pass   *admission.Pass
 }
 
-func (d direct) receive() (*pb.StreamRequest, error) {
+func (d direct) receive(func()) (*pb.StreamRequest, error) {
 	request, err := d.client.Recv()
 	if err != nil {
 		return nil, err
@@ -98,8 +98,10 @@ func (s streamService) join(ctx context.Context, client downstream) error {
 // passRequests returns nil when the client has finished, or the leader's side has ended and will say why.
 func passRequests(client downstream, upstream wire.Stream) error {
 	defer client.release()
+	// The client's own pings are stuck behind its request. Whatever fails this shows when that is sent.
+	ping := func() { _ = upstream.Send(&pb.StreamRequest{Ping: true}) }
 	for {
-		request, err := client.receive()
+		request, err := client.receive(ping)
 		if errors.Is(err, io.EOF) {
 			return nil
 		}

@@ -28,6 +28,9 @@ func valuesSize(values []*pb.Tensor) (size int64) {
 	return size
 }
 
+// OutputGrowth is about how many bytes a node's values add to its run.
+func OutputGrowth(values []*pb.Tensor) int64 { return outputOverhead + valuesSize(values) }
+
 func checkValues(what string, values []*pb.Tensor) error {
 	if len(values) > wire.MaxNodeValues {
 		return fault.Limit.Errorf("%s are %d tensors, over the limit of %d", what, len(values), wire.MaxNodeValues)

@@ -104,7 +104,8 @@ func testOnlyNodesJoinRaft(s site) {
 // This covers backups and membership, and any service that is added.
 func testEveryOtherMethodIsForAdmins(s site) {
 	conn := s.conn(s.Issue(s.t, pki.Request{Name: "everything", Roles: []string{access.RoleWrite}}), 0)
-	shared := append(fsm.Methods(), pb.StreamService_Stream_FullMethodName, pb.LivenessService_Heartbeat_FullMethodName, pb.ClusterService_Status_FullMethodName)
+	shared := append(fsm.Methods(), pb.StreamService_Stream_FullMethodName, pb.StreamService_StreamPieces_FullMethodName,
+		pb.LivenessService_Heartbeat_FullMethodName, pb.ClusterService_Status_FullMethodName)
 	reflection := must(reflectionpb.NewServerReflectionClient(conn).ServerReflectionInfo(s.ctx))
 	check(s.t, reflection.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}))
 	closed := []string{pb.LimitService_SetLimits_FullMethodName, pb.SnapshotService_SaveSnapshot_FullMethodName}

@@ -129,7 +129,7 @@ func (p *Principal) MayCall(method string) error {
 	case strings.HasPrefix(method, "/dfnode.peer.") && !p.IsNode():
 		return p.denied("is not a node, and only nodes may call %.200q", method)
 	case p.IsAdmin(), ruled && !r.admin, strings.HasPrefix(method, "/grpc.reflection."):
-	case method == pb.StreamService_Stream_FullMethodName, method == pb.ClusterService_Status_FullMethodName:
+	case strings.HasPrefix(method, "/dfnode.v1.StreamService/"), method == pb.ClusterService_Status_FullMethodName:
 	default:
 		return p.notAdmin(method)
 	}

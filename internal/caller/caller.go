@@ -192,6 +192,9 @@ func (c *Caller) serve(life context.Context, end context.CancelFunc, stream wire
 			due := c.ping || len(c.confirm) > 0
 			c.mu.Unlock()
 			if err != nil {
+				if route, can := stream.(interface{ FellSilent() }); can {
+					route.FellSilent()
+				}
 				return err
 			}
 			if due {

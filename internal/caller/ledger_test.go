@@ -6,6 +6,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/wire"
 )
 
 func (l *ledger) add(name string) *Call {

@@ -46,6 +46,7 @@ var (
 	Excused         = define(38, "%s; the failure of rank %d is put down to that, and spends no restart")
 	Restored        = define(39, "the cluster was restored to an earlier state")
 	RendezvousAbort = define(40, "the rendezvous was aborted")
+	NoRoom          = define(41, "the cluster has no room for the job's writes")
 )
 
 // What happened to a task.

@@ -31,6 +31,8 @@ type Nodes struct {
 	conns     []*grpc.ClientConn
 	// first is the node to try first.
 	first atomic.Int64
+	// fellSilent says that the last stream was given up for its silence.
+	fellSilent atomic.Bool
 }
 
 // NewNodes checks the endpoints, and dials none yet.

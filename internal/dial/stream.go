@@ -21,10 +21,16 @@ type Greeted struct {
 
 // Open opens a stream that lasts as long as life, and waits for its greeting as long as ctx lasts.
 func Open(ctx, life context.Context, conn *grpc.ClientConn) (Greeted, error) {
+	return greet(ctx, life, func(life context.Context) (wire.Stream, error) {
+		return pb.NewStreamServiceClient(conn).Stream(life, grpc.MaxCallRecvMsgSize(wire.MaxStreamResponseBytes))
+	})
+}
+
+func greet(ctx, life context.Context, open func(life context.Context) (wire.Stream, error)) (Greeted, error) {
 	life, end := context.WithCancel(life)
 	spare := context.AfterFunc(ctx, end)
 	var greeting *pb.StreamResponse
-	stream, err := pb.NewStreamServiceClient(conn).Stream(life, grpc.MaxCallRecvMsgSize(wire.MaxStreamResponseBytes))
+	stream, err := open(life)
 	if err == nil {
 		greeting, err = stream.Recv()
 	}
@@ -42,8 +48,12 @@ func Open(ctx, life context.Context, conn *grpc.ClientConn) (Greeted, error) {
 // of the endpoints. It keeps trying, and tells report why it has none yet.
 func (n *Nodes) Connect(ctx context.Context, report func(outage error)) (wire.Stream, error) {
 	var losers streams
+	open := Open
+	if n.fellSilent.Swap(false) {
+		open = OpenPieces
+	}
 	stream, node, err := First(ctx, n, func(attempt context.Context, conn *grpc.ClientConn) (*Greeted, error) {
-		greeted, err := Open(attempt, ctx, conn)
+		greeted, err := open(attempt, ctx, conn)
 		if err != nil {
 			return nil, err
 		}
@@ -57,7 +67,7 @@ func (n *Nodes) Connect(ctx context.Context, report func(outage error)) (wire.St
 	if leader := slices.Index(n.endpoints, stream.Leader.GetAddress()); leader >= 0 && leader != node {
 		brief, cancel := context.WithTimeout(ctx, 2*headStart)
 		defer cancel()
-		if direct, err := Open(brief, ctx, n.conns[leader]); err == nil {
+		if direct, err := open(brief, ctx, n.conns[leader]); err == nil {
 			stream.Close()
 			stream, node = &direct, leader
 		}
@@ -71,6 +81,10 @@ type route struct {
 	nodes *Nodes
 	node  int
 }
+
+// FellSilent has the next stream carry its messages in pieces, since a slow link looks like a frozen node.
+// Whole messages cost less, so they come first.
+func (r route) FellSilent() { r.nodes.fellSilent.Store(true) }
 
 // Superseded asks the other nodes for their leader, and reports whether that is no longer this
 // stream's. While the old leader is frozen they hold the question until they have a new one.

@@ -3,13 +3,17 @@ package launcher
 import (
 	"context"
 	"encoding/json"
+	"errors"
 	"fmt"
+	"log/slog"
 	"net"
 	"os"
 	"path/filepath"
 	"strconv"
+	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/worker"
 )
 
@@ -20,6 +24,7 @@ const (
 	// maxTFProcesses keeps TF_CONFIG, which lists them all, within what Linux allows a variable.
 	maxTFProcesses = 2048
 	maxTFBytes     = 120 << 10
+	refusalPause   = 500 * time.Millisecond
 )
 
 // attempt is a task's part in one generation.
@@ -68,16 +73,16 @@ func (l *launcher) prepare(g *worker.Generation) (_ *attempt, err error) {
 
 func (a *attempt) meet(ctx context.Context, g *worker.Generation, ifRoot string, own []string) error {
 	if g.World.Rank == 0 {
-		if _, err := offerRoot(ctx, g, ifRoot); err != nil {
+		if _, err := admitted(ctx, a.Logger, func() ([]byte, error) { return offerRoot(ctx, g, ifRoot) }); err != nil {
 			return err
 		}
 	}
 	value, _ := json.Marshal(own) // only strings
-	round, err := g.SyncPoint(startPoint).Contribute(ctx, a.task.Name(), value)
+	round, err := admitted(ctx, a.Logger, func() (uint64, error) { return g.SyncPoint(startPoint).Contribute(ctx, a.task.Name(), value) })
 	if err != nil {
 		return err
 	}
-	root, err := findRoot(ctx, g, ifRoot)
+	root, err := admitted(ctx, a.Logger, func() ([]byte, error) { return findRoot(ctx, g, ifRoot) })
 	if err != nil {
 		return err
 	}
@@ -91,6 +96,22 @@ func (a *attempt) meet(ctx context.Context, g *worker.Generation, ifRoot string,
 	roster, err := g.Roster(ctx)
 	a.tfCluster = tfCluster(roster, parties)
 	return err
+}
+
+// admitted repeats a call for as long as a limit refuses it. That is no failure of the command.
+func admitted[T any](ctx context.Context, logger *slog.Logger, call func() (T, error)) (T, error) {
+	for warned := false; ; warned = true {
+		result, err := call()
+		if !errors.Is(err, client.ErrLimit) {
+			return result, err
+		}
+		if !warned {
+			logger.Warn("waiting for room in the cluster before starting the command", "cause", err)
+		}
+		if !wait.About(ctx, refusalPause) {
+			return result, err
+		}
+	}
 }
 
 // offerRoot returns the first address to have been offered.

@@ -470,6 +470,8 @@ type Ruling struct {
 	// Who had the task evicted, and why.
 	Accuser       string `protobuf:"bytes,4,opt,name=accuser,proto3" json:"accuser,omitempty"`
 	Cause         string `protobuf:"bytes,5,opt,name=cause,proto3" json:"cause,omitempty"`
+	CodedAccuser  *Cause `protobuf:"bytes,6,opt,name=coded_accuser,json=codedAccuser,proto3" json:"coded_accuser,omitempty"`
+	CodedCause    *Cause `protobuf:"bytes,7,opt,name=coded_cause,json=codedCause,proto3" json:"coded_cause,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -537,6 +539,20 @@ func (x *Ruling) GetCause() string {
 		return x.Cause
 	}
 	return ""
+}
+
+func (x *Ruling) GetCodedAccuser() *Cause {
+	if x != nil {
+		return x.CodedAccuser
+	}
+	return nil
+}
+
+func (x *Ruling) GetCodedCause() *Cause {
+	if x != nil {
+		return x.CodedCause
+	}
+	return nil
 }
 
 // Submission is the part of one StreamRequest that changes state.
@@ -645,7 +661,7 @@ var File_dfnode_state_v1_entry_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x13dfnode/v1/job.proto\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/stream.proto\"\xc9\x02\n" +
+	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x13dfnode/v1/job.proto\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/stream.proto\"\xc9\x02\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x12\n" +
@@ -672,13 +688,16 @@ const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\x06upload\x18\x01 \x01(\x06R\x06upload\x12\x14\n" +
 	"\x05force\x18\x02 \x01(\bR\x05force\x12\x14\n" +
 	"\x05clock\x18\x03 \x01(\x04R\x05clock\x12\x12\n" +
-	"\x04seed\x18\x04 \x01(\x06R\x04seed\"\xfd\x01\n" +
+	"\x04seed\x18\x04 \x01(\x06R\x04seed\"\xff\x02\n" +
 	"\x06Ruling\x120\n" +
 	"\x04kind\x18\x01 \x01(\x0e2\x1c.dfnode.state.v1.Ruling.KindR\x04kind\x12%\n" +
 	"\x04task\x18\x02 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\x12\x1a\n" +
 	"\bdeadline\x18\x03 \x01(\x03R\bdeadline\x12\x18\n" +
 	"\aaccuser\x18\x04 \x01(\tR\aaccuser\x12\x14\n" +
-	"\x05cause\x18\x05 \x01(\tR\x05cause\"N\n" +
+	"\x05cause\x18\x05 \x01(\tR\x05cause\x12A\n" +
+	"\rcoded_accuser\x18\x06 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\fcodedAccuser\x12=\n" +
+	"\vcoded_cause\x18\a \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\n" +
+	"codedCause\"N\n" +
 	"\x04Kind\x12\x14\n" +
 	"\x10KIND_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fKIND_SUSPECT\x10\x01\x12\x0e\n" +
@@ -722,24 +741,27 @@ var file_dfnode_state_v1_entry_proto_goTypes = []any{
 	(*Ruling)(nil),         // 5: dfnode.state.v1.Ruling
 	(*Submission)(nil),     // 6: dfnode.state.v1.Submission
 	(*v1.TaskID)(nil),      // 7: dfnode.v1.TaskID
-	(*v1.Call)(nil),        // 8: dfnode.v1.Call
-	(*v1.NumberRange)(nil), // 9: dfnode.v1.NumberRange
+	(*Cause)(nil),          // 8: dfnode.state.v1.Cause
+	(*v1.Call)(nil),        // 9: dfnode.v1.Call
+	(*v1.NumberRange)(nil), // 10: dfnode.v1.NumberRange
 }
 var file_dfnode_state_v1_entry_proto_depIdxs = []int32{
-	6, // 0: dfnode.state.v1.Entry.submissions:type_name -> dfnode.state.v1.Submission
-	5, // 1: dfnode.state.v1.Entry.rulings:type_name -> dfnode.state.v1.Ruling
-	2, // 2: dfnode.state.v1.Entry.control:type_name -> dfnode.state.v1.Control
-	3, // 3: dfnode.state.v1.Control.restore_piece:type_name -> dfnode.state.v1.RestorePiece
-	4, // 4: dfnode.state.v1.Control.restore:type_name -> dfnode.state.v1.Restore
-	0, // 5: dfnode.state.v1.Ruling.kind:type_name -> dfnode.state.v1.Ruling.Kind
-	7, // 6: dfnode.state.v1.Ruling.task:type_name -> dfnode.v1.TaskID
-	8, // 7: dfnode.state.v1.Submission.writes:type_name -> dfnode.v1.Call
-	9, // 8: dfnode.state.v1.Submission.confirm:type_name -> dfnode.v1.NumberRange
-	9, // [9:9] is the sub-list for method output_type
-	9, // [9:9] is the sub-list for method input_type
-	9, // [9:9] is the sub-list for extension type_name
-	9, // [9:9] is the sub-list for extension extendee
-	0, // [0:9] is the sub-list for field type_name
+	6,  // 0: dfnode.state.v1.Entry.submissions:type_name -> dfnode.state.v1.Submission
+	5,  // 1: dfnode.state.v1.Entry.rulings:type_name -> dfnode.state.v1.Ruling
+	2,  // 2: dfnode.state.v1.Entry.control:type_name -> dfnode.state.v1.Control
+	3,  // 3: dfnode.state.v1.Control.restore_piece:type_name -> dfnode.state.v1.RestorePiece
+	4,  // 4: dfnode.state.v1.Control.restore:type_name -> dfnode.state.v1.Restore
+	0,  // 5: dfnode.state.v1.Ruling.kind:type_name -> dfnode.state.v1.Ruling.Kind
+	7,  // 6: dfnode.state.v1.Ruling.task:type_name -> dfnode.v1.TaskID
+	8,  // 7: dfnode.state.v1.Ruling.coded_accuser:type_name -> dfnode.state.v1.Cause
+	8,  // 8: dfnode.state.v1.Ruling.coded_cause:type_name -> dfnode.state.v1.Cause
+	9,  // 9: dfnode.state.v1.Submission.writes:type_name -> dfnode.v1.Call
+	10, // 10: dfnode.state.v1.Submission.confirm:type_name -> dfnode.v1.NumberRange
+	11, // [11:11] is the sub-list for method output_type
+	11, // [11:11] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_entry_proto_init() }
@@ -747,6 +769,7 @@ func file_dfnode_state_v1_entry_proto_init() {
 	if File_dfnode_state_v1_entry_proto != nil {
 		return
 	}
+	file_dfnode_state_v1_cause_proto_init()
 	file_dfnode_state_v1_entry_proto_msgTypes[1].OneofWrappers = []any{
 		(*Control_Audit)(nil),
 		(*Control_RaiseLevel)(nil),

@@ -220,12 +220,14 @@ func (x *Upload) GetPieces() int64 {
 
 // Caller is followed by its open calls.
 type Caller struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Id            uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
-	Principal     string                 `protobuf:"bytes,2,opt,name=principal,proto3" json:"principal,omitempty"`
-	LastNumber    uint64                 `protobuf:"varint,3,opt,name=last_number,json=lastNumber,proto3" json:"last_number,omitempty"`
-	LastSeen      int64                  `protobuf:"varint,4,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
-	Calls         int64                  `protobuf:"varint,5,opt,name=calls,proto3" json:"calls,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Id         uint64                 `protobuf:"varint,1,opt,name=id,proto3" json:"id,omitempty"`
+	Principal  string                 `protobuf:"bytes,2,opt,name=principal,proto3" json:"principal,omitempty"`
+	LastNumber uint64                 `protobuf:"varint,3,opt,name=last_number,json=lastNumber,proto3" json:"last_number,omitempty"`
+	LastSeen   int64                  `protobuf:"varint,4,opt,name=last_seen,json=lastSeen,proto3" json:"last_seen,omitempty"`
+	Calls      int64                  `protobuf:"varint,5,opt,name=calls,proto3" json:"calls,omitempty"`
+	// It registered past max_callers, and none of its writes has been let through.
+	Unadmitted    bool `protobuf:"varint,6,opt,name=unadmitted,proto3" json:"unadmitted,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -293,6 +295,13 @@ func (x *Caller) GetCalls() int64 {
 		return x.Calls
 	}
 	return 0
+}
+
+func (x *Caller) GetUnadmitted() bool {
+	if x != nil {
+		return x.Unadmitted
+	}
+	return false
 }
 
 // OpenCall is a write that waits, or whose reply is not yet confirmed.
@@ -546,14 +555,17 @@ const file_dfnode_state_v1_snapshot_proto_rawDesc = "" +
 	"\x06Upload\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x06R\x02id\x12\x12\n" +
 	"\x04term\x18\x02 \x01(\x04R\x04term\x12\x16\n" +
-	"\x06pieces\x18\x03 \x01(\x03R\x06pieces\"\x8a\x01\n" +
+	"\x06pieces\x18\x03 \x01(\x03R\x06pieces\"\xb0\x01\n" +
 	"\x06Caller\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\x04R\x02id\x12\x1c\n" +
 	"\tprincipal\x18\x02 \x01(\tR\tprincipal\x12\x1f\n" +
 	"\vlast_number\x18\x03 \x01(\x04R\n" +
 	"lastNumber\x12\x1b\n" +
 	"\tlast_seen\x18\x04 \x01(\x03R\blastSeen\x12\x14\n" +
-	"\x05calls\x18\x05 \x01(\x03R\x05calls\"\xa5\x01\n" +
+	"\x05calls\x18\x05 \x01(\x03R\x05calls\x12$\n" +
+	"\n" +
+	"unadmitted\x18\x06 \x01(\bB\x04\xc0\x83\x1c\x02R\n" +
+	"unadmitted\"\xa5\x01\n" +
 	"\bOpenCall\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12)\n" +
 	"\x04wait\x18\x02 \x01(\v2\x15.dfnode.state.v1.WaitR\x04wait\x12\x1a\n" +

@@ -22,6 +22,114 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// StreamPiecesRequest is a piece of an encoded StreamRequest.
+type StreamPiecesRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// 64 KiB, or less in the last piece.
+	Data []byte `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	// The next piece is of the same message.
+	More          bool `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamPiecesRequest) Reset() {
+	*x = StreamPiecesRequest{}
+	mi := &file_dfnode_v1_stream_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamPiecesRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamPiecesRequest) ProtoMessage() {}
+
+func (x *StreamPiecesRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_stream_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamPiecesRequest.ProtoReflect.Descriptor instead.
+func (*StreamPiecesRequest) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *StreamPiecesRequest) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *StreamPiecesRequest) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
+// StreamPiecesResponse is a piece of an encoded StreamResponse.
+type StreamPiecesResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Data          []byte                 `protobuf:"bytes,1,opt,name=data,proto3" json:"data,omitempty"`
+	More          bool                   `protobuf:"varint,2,opt,name=more,proto3" json:"more,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *StreamPiecesResponse) Reset() {
+	*x = StreamPiecesResponse{}
+	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *StreamPiecesResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*StreamPiecesResponse) ProtoMessage() {}
+
+func (x *StreamPiecesResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use StreamPiecesResponse.ProtoReflect.Descriptor instead.
+func (*StreamPiecesResponse) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *StreamPiecesResponse) GetData() []byte {
+	if x != nil {
+		return x.Data
+	}
+	return nil
+}
+
+func (x *StreamPiecesResponse) GetMore() bool {
+	if x != nil {
+		return x.More
+	}
+	return false
+}
+
 // StreamRequest carries calls and acknowledgements. Every request also shows that its caller lives.
 type StreamRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -54,7 +162,7 @@ type StreamRequest struct {
 
 func (x *StreamRequest) Reset() {
 	*x = StreamRequest{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[0]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -66,7 +174,7 @@ func (x *StreamRequest) String() string {
 func (*StreamRequest) ProtoMessage() {}
 
 func (x *StreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[0]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -79,7 +187,7 @@ func (x *StreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
 func (*StreamRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{0}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *StreamRequest) GetCaller() uint64 {
@@ -163,7 +271,7 @@ type NumberRange struct {
 
 func (x *NumberRange) Reset() {
 	*x = NumberRange{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -175,7 +283,7 @@ func (x *NumberRange) String() string {
 func (*NumberRange) ProtoMessage() {}
 
 func (x *NumberRange) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -188,7 +296,7 @@ func (x *NumberRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NumberRange.ProtoReflect.Descriptor instead.
 func (*NumberRange) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{1}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *NumberRange) GetFirst() uint64 {
@@ -224,7 +332,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -236,7 +344,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -249,7 +357,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{2}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Call) GetNumber() uint64 {
@@ -308,7 +416,7 @@ type StreamResponse struct {
 
 func (x *StreamResponse) Reset() {
 	*x = StreamResponse{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -320,7 +428,7 @@ func (x *StreamResponse) String() string {
 func (*StreamResponse) ProtoMessage() {}
 
 func (x *StreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -333,7 +441,7 @@ func (x *StreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamResponse.ProtoReflect.Descriptor instead.
 func (*StreamResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StreamResponse) GetLeader() *Leader {
@@ -397,7 +505,7 @@ type Leader struct {
 
 func (x *Leader) Reset() {
 	*x = Leader{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -409,7 +517,7 @@ func (x *Leader) String() string {
 func (*Leader) ProtoMessage() {}
 
 func (x *Leader) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -422,7 +530,7 @@ func (x *Leader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leader.ProtoReflect.Descriptor instead.
 func (*Leader) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Leader) GetId() string {
@@ -452,7 +560,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[5]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -464,7 +572,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[5]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -477,7 +585,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{5}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Reply) GetNumber() uint64 {
@@ -505,7 +613,13 @@ var File_dfnode_v1_stream_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_stream_proto_rawDesc = "" +
 	"\n" +
-	"\x16dfnode/v1/stream.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\"\xb9\x02\n" +
+	"\x16dfnode/v1/stream.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\"=\n" +
+	"\x13StreamPiecesRequest\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\">\n" +
+	"\x14StreamPiecesResponse\x12\x12\n" +
+	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
+	"\x04more\x18\x02 \x01(\bR\x04more\"\xb9\x02\n" +
 	"\rStreamRequest\x12\x16\n" +
 	"\x06caller\x18\x01 \x01(\x04R\x06caller\x12\x1a\n" +
 	"\bregister\x18\x02 \x01(\bR\bregister\x12'\n" +
@@ -543,9 +657,10 @@ const file_dfnode_v1_stream_proto_rawDesc = "" +
 	"\x05Reply\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x1a\n" +
 	"\bresponse\x18\x02 \x01(\fR\bresponse\x12&\n" +
-	"\x05error\x18\x03 \x01(\v2\x10.dfnode.v1.ErrorR\x05error2R\n" +
+	"\x05error\x18\x03 \x01(\v2\x10.dfnode.v1.ErrorR\x05error2\xa7\x01\n" +
 	"\rStreamService\x12A\n" +
-	"\x06Stream\x12\x18.dfnode.v1.StreamRequest\x1a\x19.dfnode.v1.StreamResponse(\x010\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"\x06Stream\x12\x18.dfnode.v1.StreamRequest\x1a\x19.dfnode.v1.StreamResponse(\x010\x01\x12S\n" +
+	"\fStreamPieces\x12\x1e.dfnode.v1.StreamPiecesRequest\x1a\x1f.dfnode.v1.StreamPiecesResponse(\x010\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_stream_proto_rawDescOnce sync.Once
@@ -559,31 +674,35 @@ func file_dfnode_v1_stream_proto_rawDescGZIP() []byte {
 	return file_dfnode_v1_stream_proto_rawDescData
 }
 
-var file_dfnode_v1_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 6)
+var file_dfnode_v1_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
 var file_dfnode_v1_stream_proto_goTypes = []any{
-	(*StreamRequest)(nil),       // 0: dfnode.v1.StreamRequest
-	(*NumberRange)(nil),         // 1: dfnode.v1.NumberRange
-	(*Call)(nil),                // 2: dfnode.v1.Call
-	(*StreamResponse)(nil),      // 3: dfnode.v1.StreamResponse
-	(*Leader)(nil),              // 4: dfnode.v1.Leader
-	(*Reply)(nil),               // 5: dfnode.v1.Reply
-	(*durationpb.Duration)(nil), // 6: google.protobuf.Duration
-	(*Error)(nil),               // 7: dfnode.v1.Error
+	(*StreamPiecesRequest)(nil),  // 0: dfnode.v1.StreamPiecesRequest
+	(*StreamPiecesResponse)(nil), // 1: dfnode.v1.StreamPiecesResponse
+	(*StreamRequest)(nil),        // 2: dfnode.v1.StreamRequest
+	(*NumberRange)(nil),          // 3: dfnode.v1.NumberRange
+	(*Call)(nil),                 // 4: dfnode.v1.Call
+	(*StreamResponse)(nil),       // 5: dfnode.v1.StreamResponse
+	(*Leader)(nil),               // 6: dfnode.v1.Leader
+	(*Reply)(nil),                // 7: dfnode.v1.Reply
+	(*durationpb.Duration)(nil),  // 8: google.protobuf.Duration
+	(*Error)(nil),                // 9: dfnode.v1.Error
 }
 var file_dfnode_v1_stream_proto_depIdxs = []int32{
-	2,  // 0: dfnode.v1.StreamRequest.writes:type_name -> dfnode.v1.Call
-	2,  // 1: dfnode.v1.StreamRequest.reads:type_name -> dfnode.v1.Call
-	1,  // 2: dfnode.v1.StreamRequest.confirm:type_name -> dfnode.v1.NumberRange
-	6,  // 3: dfnode.v1.Call.timeout:type_name -> google.protobuf.Duration
-	4,  // 4: dfnode.v1.StreamResponse.leader:type_name -> dfnode.v1.Leader
-	5,  // 5: dfnode.v1.StreamResponse.writes:type_name -> dfnode.v1.Reply
-	5,  // 6: dfnode.v1.StreamResponse.reads:type_name -> dfnode.v1.Reply
-	7,  // 7: dfnode.v1.StreamResponse.error:type_name -> dfnode.v1.Error
-	7,  // 8: dfnode.v1.Reply.error:type_name -> dfnode.v1.Error
-	0,  // 9: dfnode.v1.StreamService.Stream:input_type -> dfnode.v1.StreamRequest
-	3,  // 10: dfnode.v1.StreamService.Stream:output_type -> dfnode.v1.StreamResponse
-	10, // [10:11] is the sub-list for method output_type
-	9,  // [9:10] is the sub-list for method input_type
+	4,  // 0: dfnode.v1.StreamRequest.writes:type_name -> dfnode.v1.Call
+	4,  // 1: dfnode.v1.StreamRequest.reads:type_name -> dfnode.v1.Call
+	3,  // 2: dfnode.v1.StreamRequest.confirm:type_name -> dfnode.v1.NumberRange
+	8,  // 3: dfnode.v1.Call.timeout:type_name -> google.protobuf.Duration
+	6,  // 4: dfnode.v1.StreamResponse.leader:type_name -> dfnode.v1.Leader
+	7,  // 5: dfnode.v1.StreamResponse.writes:type_name -> dfnode.v1.Reply
+	7,  // 6: dfnode.v1.StreamResponse.reads:type_name -> dfnode.v1.Reply
+	9,  // 7: dfnode.v1.StreamResponse.error:type_name -> dfnode.v1.Error
+	9,  // 8: dfnode.v1.Reply.error:type_name -> dfnode.v1.Error
+	2,  // 9: dfnode.v1.StreamService.Stream:input_type -> dfnode.v1.StreamRequest
+	0,  // 10: dfnode.v1.StreamService.StreamPieces:input_type -> dfnode.v1.StreamPiecesRequest
+	5,  // 11: dfnode.v1.StreamService.Stream:output_type -> dfnode.v1.StreamResponse
+	1,  // 12: dfnode.v1.StreamService.StreamPieces:output_type -> dfnode.v1.StreamPiecesResponse
+	11, // [11:13] is the sub-list for method output_type
+	9,  // [9:11] is the sub-list for method input_type
 	9,  // [9:9] is the sub-list for extension type_name
 	9,  // [9:9] is the sub-list for extension extendee
 	0,  // [0:9] is the sub-list for field type_name
@@ -601,7 +720,7 @@ func file_dfnode_v1_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_v1_stream_proto_rawDesc), len(file_dfnode_v1_stream_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   6,
+			NumMessages:   8,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

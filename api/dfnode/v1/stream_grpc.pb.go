@@ -19,7 +19,8 @@ import (
 const _ = grpc.SupportPackageIsVersion9
 
 const (
-	StreamService_Stream_FullMethodName = "/dfnode.v1.StreamService/Stream"
+	StreamService_Stream_FullMethodName       = "/dfnode.v1.StreamService/Stream"
+	StreamService_StreamPieces_FullMethodName = "/dfnode.v1.StreamService/StreamPieces"
 )
 
 // StreamServiceClient is the client API for StreamService service.
@@ -33,6 +34,9 @@ type StreamServiceClient interface {
 	// response that names the leader. When the stream breaks, open another, to any node, and send
 	// every unanswered call again, in order.
 	Stream(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StreamRequest, StreamResponse], error)
+	// StreamPieces is Stream with each message encoded and cut into pieces, since gRPC shows only whole
+	// messages. On a slow link, each piece shows progress. Nodes of the first release lack it.
+	StreamPieces(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StreamPiecesRequest, StreamPiecesResponse], error)
 }
 
 type streamServiceClient struct {
@@ -56,6 +60,19 @@ func (c *streamServiceClient) Stream(ctx context.Context, opts ...grpc.CallOptio
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type StreamService_StreamClient = grpc.BidiStreamingClient[StreamRequest, StreamResponse]
 
+func (c *streamServiceClient) StreamPieces(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StreamPiecesRequest, StreamPiecesResponse], error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	stream, err := c.cc.NewStream(ctx, &StreamService_ServiceDesc.Streams[1], StreamService_StreamPieces_FullMethodName, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	x := &grpc.GenericClientStream[StreamPiecesRequest, StreamPiecesResponse]{ClientStream: stream}
+	return x, nil
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type StreamService_StreamPiecesClient = grpc.BidiStreamingClient[StreamPiecesRequest, StreamPiecesResponse]
+
 // StreamServiceServer is the server API for StreamService service.
 // All implementations must embed UnimplementedStreamServiceServer
 // for forward compatibility.
@@ -67,6 +84,9 @@ type StreamServiceServer interface {
 	// response that names the leader. When the stream breaks, open another, to any node, and send
 	// every unanswered call again, in order.
 	Stream(grpc.BidiStreamingServer[StreamRequest, StreamResponse]) error
+	// StreamPieces is Stream with each message encoded and cut into pieces, since gRPC shows only whole
+	// messages. On a slow link, each piece shows progress. Nodes of the first release lack it.
+	StreamPieces(grpc.BidiStreamingServer[StreamPiecesRequest, StreamPiecesResponse]) error
 	mustEmbedUnimplementedStreamServiceServer()
 }
 
@@ -79,6 +99,9 @@ type UnimplementedStreamServiceServer struct{}
 
 func (UnimplementedStreamServiceServer) Stream(grpc.BidiStreamingServer[StreamRequest, StreamResponse]) error {
 	return status.Error(codes.Unimplemented, "method Stream not implemented")
+}
+func (UnimplementedStreamServiceServer) StreamPieces(grpc.BidiStreamingServer[StreamPiecesRequest, StreamPiecesResponse]) error {
+	return status.Error(codes.Unimplemented, "method StreamPieces not implemented")
 }
 func (UnimplementedStreamServiceServer) mustEmbedUnimplementedStreamServiceServer() {}
 func (UnimplementedStreamServiceServer) testEmbeddedByValue()                       {}
@@ -108,6 +131,13 @@ func _StreamService_Stream_Handler(srv interface{}, stream grpc.ServerStream) er
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type StreamService_StreamServer = grpc.BidiStreamingServer[StreamRequest, StreamResponse]
 
+func _StreamService_StreamPieces_Handler(srv interface{}, stream grpc.ServerStream) error {
+	return srv.(StreamServiceServer).StreamPieces(&grpc.GenericServerStream[StreamPiecesRequest, StreamPiecesResponse]{ServerStream: stream})
+}
+
+// This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
+type StreamService_StreamPiecesServer = grpc.BidiStreamingServer[StreamPiecesRequest, StreamPiecesResponse]
+
 // StreamService_ServiceDesc is the grpc.ServiceDesc for StreamService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
@@ -119,6 +149,12 @@ var StreamService_ServiceDesc = grpc.ServiceDesc{
 		{
 			StreamName:    "Stream",
 			Handler:       _StreamService_Stream_Handler,
+			ServerStreams: true,
+			ClientStreams: true,
+		},
+		{
+			StreamName:    "StreamPieces",
+			Handler:       _StreamService_StreamPieces_Handler,
 			ServerStreams: true,
 			ClientStreams: true,
 		},

@@ -54,6 +54,7 @@ class Caller:
         self._stream: _dial.Stream | None = None
         self._outage_since = self._next_tick = 0.0
         self._warned = False
+        self._next_kind = _dial.Stream
 
     def prepare(self) -> None:
         """Make sure that a call can start."""
@@ -153,6 +154,7 @@ class Caller:
                 self._warned = True
                 logger.warning("dfnode: waiting for the cluster: %s", self.outage)
         elif self._watchdog.gives_up():
+            self._next_kind = _dial.PieceStream  # a slow link looks like a frozen node
             self._lose(self._stream, UnreachableError("the node stopped answering"))
         else:
             self._ledger.ping |= self._watchdog.pings(busy=bool(self._ledger.open))
@@ -184,7 +186,8 @@ class Caller:
         def report(outage: Error) -> None:
             self._inbox.put(partial(self._note_outage, outage))
 
-        while stream := _dial.connect(self._endpoints, self._keys, lambda: self._stopped, report):
+        while stream := _dial.connect(self._endpoints, self._keys, self._next_kind, lambda: self._stopped, report):
+            self._next_kind = _dial.Stream
             self._inbox.put(partial(self._adopt, stream))
             try:
                 while not self._stopped:

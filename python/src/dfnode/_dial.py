@@ -5,7 +5,7 @@ import random
 import re
 import threading
 import time
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from queue import Empty, SimpleQueue
 
 import grpc
@@ -21,13 +21,14 @@ from dfnode._errors import (
     UnauthenticatedError,
     UnreachableError,
 )
-from dfnode.v1.stream_pb2 import StreamRequest, StreamResponse
+from dfnode.v1.stream_pb2 import StreamPiecesRequest, StreamPiecesResponse, StreamRequest, StreamResponse
 
 HEAD_START = 0.1  # how long one node is tried alone before the next is tried too
 ATTEMPT_LIMIT = 3.0  # gives up on a frozen node; a live one answers or refuses well within it
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.02, 0.25
 OVERLOAD_PAUSE = 0.5  # a node that has no room is not helped by being asked often
 
+_PIECE_BYTES = 64 << 10
 _ENDPOINT = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
 # gRPC tells of a failed handshake only in words, which differ between its builds.
 _DISTRUST = {
@@ -76,31 +77,65 @@ def parse_endpoints(endpoints: str | Iterable[str]) -> tuple[str, ...]:
 class Stream:
     """A stream on a connection of its own. One thread may receive while others send or close."""
 
+    _METHOD = "/dfnode.v1.StreamService/Stream"
+
     def __init__(self, endpoint: str, keys: Keys) -> None:
         self.endpoint = endpoint
         self.opened = time.monotonic()
         self._outbox: SimpleQueue[StreamRequest | None] = SimpleQueue()
         self._channel, metadata = keys.open(f"dns:///{endpoint}", _CHANNEL_OPTIONS)
-        self._call = self._channel.stream_stream(
-            "/dfnode.v1.StreamService/Stream", StreamRequest.SerializeToString, StreamResponse.FromString
-        )(iter(self._outbox.get, None), metadata=metadata)
+        messages = (data for request in iter(self._outbox.get, None) for data in self._encode(request))
+        self._call = self._channel.stream_stream(self._METHOD)(messages, metadata=metadata)
 
     def send(self, request: StreamRequest) -> None:
         self._outbox.put(request)
 
     def receive(self) -> StreamResponse:
         try:
-            response: StreamResponse = next(self._call)
+            return self._decode(next(self._call))
         except StopIteration:
             raise UnreachableError("the node hung up") from None
         except grpc.RpcError as error:
             raise _cause(error) from None
-        return response
 
     def close(self) -> None:
         self._call.cancel()
         self._outbox.put(None)
         self._channel.close()
+
+    def _encode(self, request: StreamRequest) -> Iterator[bytes]:
+        yield request.SerializeToString()
+
+    def _decode(self, data: bytes) -> StreamResponse:
+        return StreamResponse.FromString(data)
+
+
+class PieceStream(Stream):
+    """A stream for a slow link. Each piece of a message but the last is received as an empty response."""
+
+    _METHOD = "/dfnode.v1.StreamService/StreamPieces"
+
+    def __init__(self, endpoint: str, keys: Keys) -> None:
+        self._pieces: list[bytes] = []
+        super().__init__(endpoint, keys)
+
+    def _encode(self, request: StreamRequest) -> Iterator[bytes]:
+        data = request.SerializeToString()
+        for start in range(0, max(len(data), 1), _PIECE_BYTES):
+            end = start + _PIECE_BYTES
+            yield StreamPiecesRequest(data=data[start:end], more=end < len(data)).SerializeToString()
+
+    def _decode(self, data: bytes) -> StreamResponse:
+        piece = StreamPiecesResponse.FromString(data)
+        self._pieces.append(piece.data)
+        if piece.more:
+            return StreamResponse()
+        whole, self._pieces = b"".join(self._pieces), []
+        return StreamResponse.FromString(whole)
+
+
+class _NoPiecesError(UnreachableError):
+    """The node is of the first release."""
 
 
 def _cause(error: grpc.RpcError) -> Error:
@@ -109,6 +144,8 @@ def _cause(error: grpc.RpcError) -> Error:
         return UnauthenticatedError(text)
     if error.code() == grpc.StatusCode.RESOURCE_EXHAUSTED:
         return OverloadedError(text)
+    if error.code() == grpc.StatusCode.UNIMPLEMENTED:
+        return _NoPiecesError(text)
     for sign, cause in _DISTRUST.items():
         if re.search(sign, text, re.IGNORECASE):
             return UnauthenticatedError(cause)
@@ -121,8 +158,11 @@ def _cause(error: grpc.RpcError) -> Error:
 class _Race:
     """Tries the nodes side by side, again and again, so a frozen one costs only its head start."""
 
-    def __init__(self, endpoints: Sequence[str], keys: Keys, report: Callable[[Error], None]) -> None:
+    def __init__(
+        self, endpoints: Sequence[str], keys: Keys, kind: type[Stream], report: Callable[[Error], None]
+    ) -> None:
         self._keys, self._report = keys, report
+        self._kinds = dict.fromkeys(endpoints, kind)
         self._hopeful = set(endpoints)  # those yet to fail, and those that only lack a leader or room
         self._began = time.monotonic()
         self._due = {endpoint: self._began + i * HEAD_START for i, endpoint in enumerate(endpoints)}
@@ -159,7 +199,7 @@ class _Race:
             del self._due[endpoint]
             if endpoint in self._untried:
                 self._untried.remove(endpoint)
-            stream = Stream(endpoint, self._keys)
+            stream = self._kinds[endpoint](endpoint, self._keys)
             self._attempts.add(stream)
             threading.Thread(target=self._greet, args=(stream,), name="dfnode-dial", daemon=True).start()
 
@@ -173,6 +213,9 @@ class _Race:
         self._attempts.remove(stream)
         stream.close()
         now = time.monotonic()
+        if isinstance(error, _NoPiecesError) and isinstance(stream, PieceStream):
+            self._kinds[stream.endpoint], self._due[stream.endpoint] = Stream, now
+            return
         pause = min(SHORTEST_PAUSE + (now - self._began) / 20, LONGEST_PAUSE)
         if isinstance(error, OverloadedError):
             pause = OVERLOAD_PAUSE
@@ -203,19 +246,23 @@ class _Race:
 
 
 def connect(
-    endpoints: Sequence[str], keys: Keys, over: Callable[[], bool], report: Callable[[Error], None]
+    endpoints: Sequence[str],
+    keys: Keys,
+    kind: type[Stream],
+    over: Callable[[], bool],
+    report: Callable[[Error], None],
 ) -> Stream | None:
     """Return a greeted stream, to the leader itself if that is an endpoint, or None once over() holds.
 
     Until then, report is told why there is none yet.
     """
-    won = _Race(endpoints, keys, report).run(over)
+    won = _Race(endpoints, keys, kind, report).run(over)
     if won is None:
         return None
     stream, leader = won
     if leader != stream.endpoint and leader in endpoints:
         limit = time.monotonic() + 2 * HEAD_START
-        if direct := _Race([leader], keys, lambda _: None).run(lambda: time.monotonic() > limit):
+        if direct := _Race([leader], keys, kind, lambda _: None).run(lambda: time.monotonic() > limit):
             stream.close()
             return direct[0]
     return stream

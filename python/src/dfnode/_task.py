@@ -18,6 +18,7 @@ from dfnode._errors import (
     ForkError,
     GenerationError,
     JobEndedError,
+    LimitError,
     ReportedError,
     StaleGenerationError,
 )
@@ -163,7 +164,11 @@ class Task:
         try:
             while not self._ending:
                 watch = pb.WatchTaskRequest(task=self._id, known_revision=self._status.revision)
-                status = self._session.call(watch, pb.WatchTaskResponse, same, None).status
+                try:
+                    status = self._session.call(watch, pb.WatchTaskResponse, same, None).status
+                except LimitError:  # the leader is overloaded, which says nothing of the task
+                    self._ended.wait(TICK)
+                    continue
                 self._update(status)
                 if status.roll_call:
                     answer = pb.AnswerRollCallRequest(task=self._id, roll_call=status.roll_call)

@@ -7,6 +7,22 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class StreamPiecesRequest(_message.Message):
+    __slots__ = ("data", "more")
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    more: bool
+    def __init__(self, data: _Optional[bytes] = ..., more: bool = ...) -> None: ...
+
+class StreamPiecesResponse(_message.Message):
+    __slots__ = ("data", "more")
+    DATA_FIELD_NUMBER: _ClassVar[int]
+    MORE_FIELD_NUMBER: _ClassVar[int]
+    data: bytes
+    more: bool
+    def __init__(self, data: _Optional[bytes] = ..., more: bool = ...) -> None: ...
+
 class StreamRequest(_message.Message):
     __slots__ = ("caller", "register", "writes", "reads", "confirm", "ping", "unregister", "signs", "sign", "plain")
     CALLER_FIELD_NUMBER: _ClassVar[int]

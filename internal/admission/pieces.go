@@ -4,29 +4,31 @@ import (
 	"context"
 
 	"github.com/dfnode/dfnode/internal/dial"
+	"github.com/dfnode/dfnode/internal/wire"
 )
 
-// PieceBytes is the most of a message that a forwarded stream carries at a time.
-const PieceBytes = small
-
-// Forwarded is the pass of a stream that shares a follower's connection with other clients'. Its
-// messages travel in pieces, so it is counted, and shed, by itself.
-type Forwarded struct {
+// PiecesPass is the pass of a stream whose messages travel in pieces, so that it can be counted by itself.
+type PiecesPass struct {
 	pass    *Pass
 	replies *outbox
 }
 
-// AdmitForwarded is Admit for such a stream. Its context also ends if it stops reading while the node needs the room.
-func (g *Gate) AdmitForwarded(ctx context.Context) (*Forwarded, context.Context, error) {
-	p, ctx, err := g.admit(ctx, &g.streams, g.maxStreams, streamsAtOnce, (*conn).listenApart)
+// AdmitPieces is Admit for such a stream. Its context also ends if it stops reading while the node needs the room.
+// A forwarded one shares a follower's connection with other clients', and is not shed for what they send.
+func (g *Gate) AdmitPieces(ctx context.Context, forwarded bool) (*PiecesPass, context.Context, error) {
+	listen := (*conn).listen
+	if forwarded {
+		listen = (*conn).listenApart
+	}
+	p, ctx, err := g.admit(ctx, &g.streams, g.maxStreams, streamsAtOnce, listen)
 	if err != nil {
 		return nil, nil, err
 	}
-	return &Forwarded{p, g.newOutbox(func() { p.shed(g.refuseReplies()) })}, ctx, nil
+	return &PiecesPass{p, g.newOutbox(func() { p.shed(g.refuseReplies()) })}, ctx, nil
 }
 
 // Keep adds a piece to the request in hand, which counts until Release.
-func (f *Forwarded) Keep(size int) error {
+func (f *PiecesPass) Keep(size int) error {
 	p, bytes := f.pass, int64(size)
 	p.conn.handOver(bytes)
 	if kept, total := p.kept.Add(bytes), p.gate.inbound.Add(bytes); kept > small && total > p.gate.maxBytes {
@@ -36,19 +38,19 @@ func (f *Forwarded) Keep(size int) error {
 }
 
 // Release says that the request in hand has been passed on.
-func (f *Forwarded) Release() { f.pass.Release() }
+func (f *PiecesPass) Release() { f.pass.Release() }
 
 // Send counts a reply until its pieces are Sent.
-func (f *Forwarded) Send(size int) error {
+func (f *PiecesPass) Send(size int) error {
 	_, err := f.pass.count(f.replies, size, true)
 	return err
 }
 
 // Sent says that gRPC has taken a piece.
-func (f *Forwarded) Sent(size int) { f.replies.wrote(size) }
+func (f *PiecesPass) Sent(size int) { f.replies.wrote(size) }
 
 // Close ends the pass. A goroutine that still receives must call Release when it is done.
-func (f *Forwarded) Close() {
+func (f *PiecesPass) Close() {
 	f.replies.close()
 	c := f.pass.conn
 	c.mu.Lock()
@@ -71,7 +73,7 @@ func (c *conn) listenApart(p *Pass) {
 func (c *conn) forget(p *Pass) {
 	if _, counted := c.forwarded[p]; counted {
 		delete(c.forwarded, p)
-		c.release(dial.Window + PieceBytes)
+		c.release(dial.Window + wire.PieceBytes)
 	}
 }
 
