@@ -30,7 +30,7 @@ type tamperedStream struct {
 
 func (s tamperedStream) RecvMsg(message any) error {
 	err := s.ClientStream.RecvMsg(message)
-	if err == nil && s.lose(message.(*pb.StreamResponse)) {
+	if response, whole := message.(*pb.StreamResponse); err == nil && whole && s.lose(response) {
 		return status.Error(codes.Unavailable, "the link is cut")
 	}
 	return err
@@ -110,7 +110,9 @@ func TestAnUnknownOutcomeIsResumed(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			ctx, nodes, queue := startQueue(t, 1)
 			var cut atomic.Bool
-			own := tamperedQueue(t, nodes, func(*pb.StreamResponse) bool { return cut.Load() })
+			own := tamperedQueue(t, nodes, func(response *pb.StreamResponse) bool {
+				return cut.Load() && (!tookEffect || len(response.GetWrites()) > 0) // it must still give its sign of life
+			})
 			impatient, cancel := context.WithCancel(ctx)
 			failed := make(chan error)
 			go func() { _, err := own.Take(impatient, 1); failed <- err }()
@@ -118,6 +120,7 @@ func TestAnUnknownOutcomeIsResumed(t *testing.T) {
 			cut.Store(true)
 			if tookEffect {
 				_ = push(ctx, queue, "first")
+				awaitQueue(ctx, t, queue, 0, 0)
 			}
 			cancel()
 			unknown := <-failed

@@ -44,14 +44,19 @@ func TestWaysForAWaitToEnd(t *testing.T) {
 	u.insert(name, 0, "a").fails(4, "CANCELLED", "line 1: ")
 }
 
-func TestInterruptedTakePrintsWhatItGot(t *testing.T) {
+func TestAnInterruptedTakePrintsItsTupleOrLeavesIt(t *testing.T) {
 	u := newUser(t)
 	name := u.create("int8")
 	take := u.barrier("take", name)
 	u.await(name, "waiting", "1")
 	take.signal(syscall.SIGSTOP)
 	u.insert(name, 0, "a").ok()
-	equal(t, take.signal(syscall.SIGTERM).signal(syscall.SIGCONT).column("key"), "a")
+	if take.signal(syscall.SIGTERM).signal(syscall.SIGCONT).exitCode() != 0 { // the signal was quicker than its sign of life
+		take.fails(143, "CANCELLED")
+		take = u.barrier("take", name)
+	}
+	equal(t, take.column("key"), "a")
+	equal(t, u.field(name, "ready"), "0")
 }
 
 func TestFollowAndFlexibleTakes(t *testing.T) {

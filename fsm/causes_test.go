@@ -103,7 +103,7 @@ func TestLevel1KeepsTheSentencesOfItsRelease(t *testing.T) {
 	t.Parallel()
 	r, digest := newRigAt(t, 1), sha256.New()
 	takeTour(r, func() { fmt.Fprintln(digest, r.Freeze().Hash(), r.Size()) })
-	const ofTheRelease = "DIGEST"
+	const ofTheRelease = "04172c7e428818cebad0c41eb14160393c0a78805361f3ef5b13c3d7a12739d1"
 	if got := fmt.Sprintf("%x", digest.Sum(nil)); got != ofTheRelease {
 		t.Fatalf("the states have digest %s", got)
 	}

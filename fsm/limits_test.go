@@ -13,7 +13,6 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/statepb"
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
@@ -39,9 +38,7 @@ func TestObjectsAndCallersAreLimited(t *testing.T) {
 	for range leastCallers - 2 {
 		r.register()
 	}
-	if err := r.submit(&statepb.Submission{Register: true}).Err; !fault.Limit.Has(err) {
-		t.Fatalf("one caller too many got %v", err)
-	}
+	r.fails(r.start(r.register(), queueOf("q")), fault.Limit, "max_callers")
 }
 
 func TestBadRequestsNameTheirCauseAndChangeNothing(t *testing.T) {

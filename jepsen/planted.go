@@ -34,6 +34,7 @@ var plantedBugs = []plantedBug{
 	{faulthook.IgnoresConditions, "an update of variables does not test its conditions", "bank", "kill-leader", "totals"},
 	{faulthook.NoFencing, "a write under a lock that has ended is made", "locks", "pause-leader", "locks"},
 	{faulthook.HalfAPush, "a push that does not fit keeps its first value", "list", "kill-leader", "list"},
+	{faulthook.ServesTheDead, "a wait consumes without a sign of life from its caller", "gone", "kill-leader", "gone"},
 	{faulthook.NewRulesAtOldLevel, "an upgraded node follows the new rules before the level has risen", "barrier,pipeline", "upgrade", "replicas"},
 	{faulthook.RaisesLevelEarly, "a leader raises the level without the members that do not know it", "barrier", "upgrade", "nodes"},
 }

@@ -28,8 +28,14 @@ func sample(t *testing.T, address, series string) float64 {
 
 func awaitGauge(t *testing.T, address, name string, least, most float64) {
 	t.Helper()
+	var value float64
+	defer func() {
+		if t.Failed() {
+			t.Logf("%s was last %.0f", name, value)
+		}
+	}()
 	testcluster.Until(t, name+" is within its bounds", func() bool {
-		value := sample(t, address, name)
+		value = sample(t, address, name)
 		return least <= value && value <= most
 	})
 }
@@ -82,14 +88,14 @@ func TestOverloadEndsOnlyTheForwardedStreamThatCausesIt(t *testing.T) {
 	sending, hangUp := context.WithCancel(ctx)
 	defer hangUp()
 	stallRequests(sending, t, leader, 2)
-	awaitGauge(t, leader, "dfnode_request_bytes", 27<<20, 32<<20)
+	awaitGauge(t, leader, "dfnode_request_bytes", 25<<20, 28<<20) // a window of each may arrive before it is counted
 	bulky := open(ctx)
 	check(t, bulky.Send(readsOf(t, strings.Repeat("k", 16<<20))))
 	_, err := bulky.Recv()
 	wantCode(t, err, codes.ResourceExhausted, "bytes of queued requests")
 	wantServed()
 	hangUp()
-	awaitGauge(t, leader, "dfnode_request_bytes", 0, 64<<10)
+	awaitGauge(t, leader, "dfnode_request_bytes", 0, 0)
 
 	// The medium replies stop the follower's reading, so the large ones stay at the leader.
 	const refusals = `dfnode_overload_refusals_total{stage="admission"}`
@@ -107,12 +113,14 @@ func TestOverloadEndsOnlyTheForwardedStreamThatCausesIt(t *testing.T) {
 	wantServed()
 	dropped := 0
 	for _, stream := range deaf {
-		for range 3 {
-			if _, err := stream.Recv(); err != nil {
+		for replies := 0; replies < 3; {
+			response, err := stream.Recv()
+			if err != nil {
 				wantCode(t, err, codes.ResourceExhausted, "bytes of unread replies")
 				dropped++
 				break
 			}
+			replies += len(response.Reads)
 		}
 	}
 	if dropped == 0 {

@@ -217,19 +217,13 @@ func TestLeadershipMovesThroughAnyNodeAndReplicasHashAlike(t *testing.T) {
 
 func TestAReadIsServedBesideARefusedRegistration(t *testing.T) {
 	t.Parallel()
-	const callers = 16
 	ctx, conn := testcluster.Context(t), connect(t, testcluster.Start(t, 1).Endpoints()[0])
-	_, err := pb.NewLimitServiceClient(conn).SetLimits(ctx, &pb.SetLimitsRequest{Limits: &pb.Limits{MaxCallers: callers}})
-	check(t, err)
 	stream, err := pb.NewStreamServiceClient(conn).Stream(ctx)
 	check(t, err)
-	for range callers - 1 { // the node has one of its own
-		check(t, stream.Send(&pb.StreamRequest{Register: true}))
-	}
 	read := func(number uint64) []*pb.Call {
 		return []*pb.Call{{Number: number, Method: pb.LimitService_GetLimits_FullMethodName}}
 	}
-	check(t, stream.Send(&pb.StreamRequest{Register: true, Reads: read(1)}))
+	check(t, stream.Send(&pb.StreamRequest{Register: true, Writes: read(9), Reads: read(1)}))
 	check(t, stream.Send(&pb.StreamRequest{Reads: read(2)}))
 	for refused := false; ; {
 		response, err := stream.Recv()

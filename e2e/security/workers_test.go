@@ -194,6 +194,7 @@ func sayGoodbyeAs(task client.TaskSpec, key []byte, pool string) {
 	config, address := memberlist.DefaultLocalConfig(), netip.MustParseAddrPort(task.GossipAddress)
 	config.Name, config.SecretKey, config.Logger, config.GossipNodes = task.GossipName, key, log.New(io.Discard, "", 0), 10
 	config.BindAddr, config.AdvertiseAddr, config.AdvertisePort = "127.0.0.1", address.Addr().String(), int(address.Port())
+	config.EnableCompression = false // as members have it
 	config.Transport = must(memberlist.NewNetTransport(&memberlist.NetTransportConfig{BindAddrs: []string{config.BindAddr}, Logger: config.Logger}))
 	list := must(memberlist.Create(config))
 	_, _ = list.Join([]string{pool})

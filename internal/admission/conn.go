@@ -3,6 +3,7 @@ package admission
 import (
 	"net"
 	"sync"
+	"time"
 )
 
 const (
@@ -10,6 +11,8 @@ const (
 	// than HTTP/2 and TLS can have added to it: so much, and a share of its size.
 	framing      = 128
 	framingShare = 128
+	// idleTraffic is taken off once a second, for pings and for the frames of calls that are not counted.
+	idleTraffic = 512
 	// spare is the room for connections and calls that are not clients' work: other nodes', probes' and operators'.
 	spare = 1024
 )
@@ -56,7 +59,8 @@ type conn struct {
 	closed bool
 	// The RPCs that may yet receive: those that answer for the connection, and those that answer for themselves.
 	receivers, forwarded map[*Pass]struct{}
-	held                 int64 // read, and not yet handed to one of them
+	held                 int64     // read, and not yet handed to one of them
+	discounted           time.Time // when idleTraffic was last taken off
 }
 
 // localAddr is how a handler finds its connection.
@@ -79,6 +83,10 @@ func (c *conn) Read(p []byte) (int, error) {
 	c.held += int64(n)
 	g := c.gate
 	total := g.inbound.Add(int64(n))
+	if now := time.Now(); now.Sub(c.discounted) >= time.Second {
+		c.discounted = now
+		total -= c.release(max(idleTraffic, c.strayForwarded()))
+	}
 	if total > 2*g.maxBytes && c.held > small {
 		c.shedForwarded()
 	}

@@ -7,6 +7,9 @@ import (
 	"github.com/dfnode/dfnode/internal/wire"
 )
 
+// readAhead is the most that gRPC buffers for a stream in pieces.
+const readAhead = dial.Window + wire.PieceBytes
+
 // PiecesPass is the pass of a stream whose messages travel in pieces, so that it can be counted by itself.
 type PiecesPass struct {
 	pass    *Pass
@@ -73,8 +76,23 @@ func (c *conn) listenApart(p *Pass) {
 func (c *conn) forget(p *Pass) {
 	if _, counted := c.forwarded[p]; counted {
 		delete(c.forwarded, p)
-		c.release(dial.Window + wire.PieceBytes)
+		c.release(readAhead)
 	}
+}
+
+// strayForwarded is how much of a follower's count cannot be in gRPC's buffers, such as what was still on
+// its way to a stream that ended. Only a stream with a request in hand leaves anything unread.
+func (c *conn) strayForwarded() int64 {
+	if len(c.receivers) > 0 {
+		return 0
+	}
+	stray := c.held
+	for p := range c.forwarded {
+		if p.kept.Load() > 0 {
+			stray -= readAhead
+		}
+	}
+	return stray
 }
 
 // shedForwarded bounds what gRPC reads ahead for the streams whose request in hand waits for the log.

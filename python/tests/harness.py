@@ -113,8 +113,9 @@ class Cluster(contextlib.ExitStack):
 class Link:
     """A proxy to one node. While a direction is shut, its bytes vanish and its connections stay open."""
 
-    def __init__(self, address):
+    def __init__(self, address, bytes_per_second=float("inf")):
         host, port = address.split(":")
+        self._rate = bytes_per_second
         self._target = host, int(port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = []
@@ -154,6 +155,7 @@ class Link:
             while data := source.recv(1 << 16):
                 if whole := whole and getattr(self, direction):
                     sink.sendall(data)
+                    time.sleep(len(data) / self._rate)
         if getattr(self, direction):
             _hang_up([sink])
 

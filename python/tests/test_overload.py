@@ -1,11 +1,14 @@
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
 
 import grpc
 import pytest
 
 import dfnode
+from dfnode._session import Session
+from dfnode.v1.job_pb2 import WatchTaskRequest
 from dfnode.v1.stream_pb2 import StreamResponse
-from harness import PATIENCE, Cluster, eventually
+from harness import PATIENCE, Cluster, Link, eventually
 
 
 def refusal(call):
@@ -52,3 +55,28 @@ def test_a_stream_that_is_shed_is_a_limit(connect):
         finally:
             client.close()
             node.stop(None).wait()
+
+
+def test_messages_that_outlast_the_watchdogs_patience_arrive(shared, client, connect, pool, name):
+    value, fast = b"0123456789abcde" * (1 << 20), client.job(name).store()
+    fast.set("down", value)
+    with closing(Link(shared.leader().address, bytes_per_second=768 << 10)) as link:
+        up, down = (connect(link.address).job(name).store() for _ in range(2))
+        upload = pool.submit(up.set, "up", value, timeout=180)
+        assert down.get("down", timeout=180) == value
+        upload.result()
+    assert fast.get("up") == value
+
+
+def test_a_task_outlasts_a_leader_that_refuses_its_watch(client, name, monkeypatch):
+    call, refusals = Session.call, iter(range(3))
+
+    def refusing(session, request, *arguments, **options):
+        if isinstance(request, WatchTaskRequest) and next(refusals, None) is not None:
+            raise dfnode.LimitError("the leader is overloaded")
+        return call(session, request, *arguments, **options)
+
+    monkeypatch.setattr(Session, "call", refusing)
+    with client.job(name).join(size=1) as task:
+        assert task.next_generation(timeout=PATIENCE).rank == 0
+    assert next(refusals, None) is None

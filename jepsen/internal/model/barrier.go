@@ -10,6 +10,7 @@ import (
 )
 
 // The steps on a barrier. A take is two of them, since it holds a place in line in between.
+// One that has waited gets its tuples in the second, which stands for its sign of life.
 const (
 	Insert    = "insert"
 	Take      = "take"
@@ -90,7 +91,10 @@ func (b Barrier) Step(kind string, call BarrierCall, told BarrierResult) (next [
 		unchanged.begun[call.Take] = true
 		next = append(next, unchanged)
 	}
-	if b = b.clone(); b.apply(kind, call, told) && b.serveLine() {
+	if served := b.clone(); kind == LeaveLine && served.heads(call.Take) && served.serveHead() && served.leave(call.Take, told) && served.failDrained() {
+		next = append(next, served)
+	}
+	if b = b.clone(); b.apply(kind, call, told) && b.failDrained() {
 		next = append(next, b)
 	}
 	return next
@@ -209,7 +213,7 @@ func (b *Barrier) arrive(take waitingTake) (possible bool) {
 		return take.told.allows(BarrierResult{Outcome: OK})
 	}
 	b.line = append(b.line, take)
-	return true
+	return !b.heads(take.Take) || b.serveHead()
 }
 
 // leave withdraws a take that is still in line, which its client must not have seen answered.
@@ -220,21 +224,41 @@ func (b *Barrier) leave(take int, told BarrierResult) (possible bool) {
 	return begun && (len(b.line) == length || told.Outcome == NoEffect || told.Outcome == Unknown)
 }
 
-func (b *Barrier) serveLine() (possible bool) {
-	for len(b.line) > 0 {
-		head, ready := b.line[0], len(b.ready)
-		result := BarrierResult{Outcome: Drained}
-		switch {
-		case ready >= head.Count:
-			result = b.deliver(head, head.Count)
-		case !b.closed, head.SmallBatch && b.toCome() > 0, !head.SmallBatch && ready+b.toCome() >= head.Count:
-			return true
-		case head.SmallBatch && ready > 0:
-			result = b.deliver(head, ready)
-		}
-		if b.line = b.line[1:]; !head.told.allows(result) {
+// offer returns how many tuples the head of the line would get now, or that it never will.
+func (b *Barrier) offer() (count int, drained bool) {
+	if len(b.line) == 0 {
+		return 0, false
+	}
+	switch head, ready := b.line[0], len(b.ready); {
+	case ready >= head.Count:
+		return head.Count, false
+	case !b.closed, head.SmallBatch && b.toCome() > 0, !head.SmallBatch && ready+b.toCome() >= head.Count:
+		return 0, false
+	case head.SmallBatch && ready > 0:
+		return ready, false
+	}
+	return 0, true
+}
+
+// heads reports whether a take is first in line, and could be served.
+func (b *Barrier) heads(take int) bool {
+	count, _ := b.offer()
+	return count > 0 && b.line[0].Take == take
+}
+
+func (b *Barrier) serveHead() (possible bool) {
+	count, _ := b.offer()
+	head := b.line[0]
+	b.line = b.line[1:]
+	return head.told.allows(b.deliver(head, count))
+}
+
+func (b *Barrier) failDrained() (possible bool) {
+	for _, drained := b.offer(); drained; _, drained = b.offer() {
+		if !b.line[0].told.allows(BarrierResult{Outcome: Drained}) {
 			return false
 		}
+		b.line = b.line[1:]
 	}
 	return true
 }

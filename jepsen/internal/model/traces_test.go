@@ -53,6 +53,11 @@ func TestBarrierAgreesWithTensorFlow(t *testing.T) {
 				t.Fatalf("%s, step %d: the model has %d ways from %v", tr.Name, i, len(next), b)
 			}
 			b, steps = next[0], steps+1
+			for len(b.line) > 0 && b.heads(b.line[0].Take) { // TensorFlow asks for no sign of life
+				if !b.serveHead() || !b.failDrained() {
+					t.Fatalf("%s, step %d: the model serves a waiting take otherwise", tr.Name, i)
+				}
+			}
 		}
 	}
 	if steps < 1000 {

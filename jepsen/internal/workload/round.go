@@ -19,7 +19,7 @@ import (
 const (
 	// thinkTime is the mean pause between one actor's calls.
 	thinkTime = 30 * time.Millisecond
-	// patience keeps a call well short of the five seconds after which an absent caller's take would
+	// patience keeps a call short of the two seconds after which a silent caller's take would
 	// leave the line and join it again.
 	patience = time.Second
 )

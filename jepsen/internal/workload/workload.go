@@ -39,6 +39,7 @@ func All() []Workload {
 		{Name: "bank", play: playBank, lanes: 2, Checks: []check.Check{check.Totals, check.Bank}},
 		{Name: "locks", play: playLocks, lanes: 2, Checks: []check.Check{check.Locks}},
 		{Name: "list", play: playList, lanes: 2, Checks: []check.Check{check.List}},
+		{Name: "gone", play: playGone, lanes: 2, Checks: []check.Check{check.Gone}},
 	}
 }
 
