@@ -13,9 +13,9 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/dfnode/dfnode/internal/consume"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/consume"
+	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
 // Barrier is one keyed barrier.

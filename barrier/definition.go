@@ -6,8 +6,8 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/tensor"
 )
 

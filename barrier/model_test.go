@@ -6,7 +6,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/tensor"
 )
 

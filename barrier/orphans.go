@@ -4,7 +4,7 @@ import (
 	"maps"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
 // keyIndex gives the index of each incomplete key. No snapshot needs it, so it can be a hash map,

@@ -11,9 +11,9 @@ import (
 
 	"github.com/google/go-cmp/cmp"
 
-	"github.com/dfnode/dfnode/internal/consume"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/record"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/consume"
+	"github.com/dfnode/dfnode/internal/state/record"
 	"github.com/dfnode/dfnode/tensor"
 )
 

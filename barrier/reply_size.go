@@ -3,7 +3,7 @@ package barrier
 import (
 	"google.golang.org/protobuf/encoding/protowire"
 
-	"github.com/dfnode/dfnode/internal/consume"
+	"github.com/dfnode/dfnode/internal/state/consume"
 	"github.com/dfnode/dfnode/tensor"
 )
 

@@ -4,7 +4,7 @@ import (
 	"strconv"
 	"testing"
 
-	"github.com/dfnode/dfnode/internal/consume"
+	"github.com/dfnode/dfnode/internal/state/consume"
 	"github.com/dfnode/dfnode/tensor"
 )
 

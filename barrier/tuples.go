@@ -6,7 +6,7 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
 // tuples is a set in the order of delivery: by index, then by key.

@@ -9,7 +9,7 @@ import (
 
 	"github.com/dfnode/dfnode/internal/localcluster"
 	"github.com/dfnode/dfnode/internal/measure"
-	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/testing/testport"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/wrapperspb"
 
-	"github.com/dfnode/dfnode/internal/dial"
 	"github.com/dfnode/dfnode/internal/localcluster"
 	"github.com/dfnode/dfnode/internal/measure"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
 )
 
 const echoName = "echo"

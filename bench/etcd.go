@@ -12,10 +12,10 @@ import (
 	"go.uber.org/zap"
 	"google.golang.org/grpc"
 
-	"github.com/dfnode/dfnode/internal/dial"
 	"github.com/dfnode/dfnode/internal/localcluster"
 	"github.com/dfnode/dfnode/internal/measure"
-	"github.com/dfnode/dfnode/internal/pki"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
+	"github.com/dfnode/dfnode/internal/security/pki"
 )
 
 const etcdName = "etcd"

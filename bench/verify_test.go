@@ -10,7 +10,7 @@ import (
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/measure"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 // liar is a real cluster behind clients that misbehave in one way.

@@ -7,7 +7,7 @@ import (
 	"google.golang.org/grpc"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/wait"
 )
 

@@ -16,9 +16,9 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/dfnode/dfnode/internal/caller"
-	"github.com/dfnode/dfnode/internal/dial"
-	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/rpc/caller"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
+	"github.com/dfnode/dfnode/internal/security/trust"
 )
 
 // Client is a connection to a cluster. It is safe for concurrent use, and carries all of its calls

@@ -3,7 +3,7 @@ package client
 import (
 	"os"
 
-	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/security/trust"
 )
 
 // Credentials names the files with which a client reaches a cluster that uses TLS. They are read again

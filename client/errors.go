@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/dfnode/dfnode/internal/caller"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/caller"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // Errors for errors.Is. A call that its context ends, without effect, also matches the context's error.

@@ -17,8 +17,8 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/testcluster"
-	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/testport"
 	"github.com/dfnode/dfnode/tensor"
 )
 

@@ -7,8 +7,8 @@ import (
 	"strconv"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/caller"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/caller"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // Unfenced lets a process under "dfnode run" write to its job after its generation is over. By default,

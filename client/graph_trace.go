@@ -9,7 +9,7 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // WriteTrace writes who ran each node when, as Chrome trace JSON for Perfetto. Each worker is a process,

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/dial"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
 )
 
 // firstBeatInterval serves until the leader has named one.

@@ -11,7 +11,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 	"github.com/dfnode/dfnode/tensor"
 )
 

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // keeper renews the lease of a lock or a claim, and tells by this process's clock when it may be lost.

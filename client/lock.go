@@ -11,8 +11,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/caller"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/caller"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // Lock holds a set of names until it is released or its lease runs out. It belongs to its token, not to

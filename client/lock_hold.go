@@ -7,7 +7,7 @@ import (
 	"fmt"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // releasePatience bounds a release that nobody asked for in so many words. The lease ends the lock anyway.

@@ -5,7 +5,7 @@ import (
 	"errors"
 	"testing"
 
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 func TestALockThatIsGivenUpFailsWithTheErrorOfItsContext(t *testing.T) {

@@ -11,7 +11,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 // slowConn moves 768 KiB a second in each direction.

@@ -9,8 +9,8 @@ import (
 	"google.golang.org/grpc"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/backup"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/backup"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // SnapshotInfo describes a backup.

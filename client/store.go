@@ -5,7 +5,7 @@ import (
 	"iter"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // Store holds keys, queues and a rendezvous, for one generation or for a whole job. A key is UTF-8 of

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/wait"
-	"github.com/dfnode/dfnode/internal/wire"
 )
 
 // Task is one life of a task. It belongs to no Client, and is evicted unless something shows the

@@ -10,7 +10,7 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 	"github.com/dfnode/dfnode/tensor"
 )
 

@@ -8,9 +8,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/peerpb"
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/peerpb"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 const (

@@ -9,9 +9,9 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/backup"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/rpc/backup"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 var errRestoreInterrupted = fault.Unreachable.Errorf("the leader changed during the upload; nothing was restored")

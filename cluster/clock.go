@@ -3,7 +3,7 @@ package cluster
 import (
 	"time"
 
-	"github.com/dfnode/dfnode/internal/faulthook"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 const (

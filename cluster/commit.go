@@ -13,11 +13,11 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/cluster/memory"
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/memory"
-	"github.com/dfnode/dfnode/internal/ordered"
-	"github.com/dfnode/dfnode/internal/statepb"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/ordered"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 const (

@@ -13,7 +13,7 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/dfnode/dfnode/internal/memory"
+	"github.com/dfnode/dfnode/cluster/memory"
 )
 
 // The defaults and limits of Config.

@@ -8,8 +8,8 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/dfnode/dfnode/internal/dial"
-	"github.com/dfnode/dfnode/internal/faulthook"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // forgetConnAfter is far longer than the time between two rounds of discovery,

@@ -8,7 +8,7 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
 // Founding has two steps. A fresh node durably records a list of founders, and

@@ -8,8 +8,8 @@ import (
 	"slices"
 	"testing"
 
-	"github.com/dfnode/dfnode/internal/peerpb"
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
 func TestFoundsOnceAndRestarts(t *testing.T) {

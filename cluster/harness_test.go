@@ -20,8 +20,8 @@ import (
 
 	"google.golang.org/grpc"
 
-	"github.com/dfnode/dfnode/internal/testbuffer"
-	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/testing/testbuffer"
+	"github.com/dfnode/dfnode/internal/testing/testport"
 )
 
 const (

@@ -7,9 +7,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/dfnode/dfnode/internal/faulthook"
-	"github.com/dfnode/dfnode/internal/statepb"
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
+	"github.com/dfnode/dfnode/internal/state/statepb"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // raiseLevel moves the cluster to the highest format level that every member says it knows. One that is

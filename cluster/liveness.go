@@ -8,9 +8,9 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/faulthook"
-	"github.com/dfnode/dfnode/internal/ordered"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/ordered"
+	"github.com/dfnode/dfnode/internal/state/statepb"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // maxRulings bounds those of one entry; the rest follow in the next.

@@ -6,9 +6,9 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/gossip"
-	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/state/cause"
+	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
 const (

@@ -12,9 +12,9 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/caller"
+	"github.com/dfnode/dfnode/internal/rpc/caller"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/wait"
-	"github.com/dfnode/dfnode/internal/wire"
 )
 
 // stallingState holds up commits as a hung disk does, while the node goes on leading.

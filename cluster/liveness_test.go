@@ -14,9 +14,9 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/cause"
 	"github.com/dfnode/dfnode/internal/gossip"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/cause"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 const (

@@ -4,9 +4,9 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/cause"
-	"github.com/dfnode/dfnode/internal/ordered"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/cause"
+	"github.com/dfnode/dfnode/internal/state/ordered"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 // share is a time, as a percentage of a job's liveness timeout.

@@ -6,8 +6,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/dfnode/dfnode/internal/peerpb"
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
 // admit takes a node as far towards being a voter as it can go now: in as a

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/code"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
 // RefusalsHelp describes a metric to which package transport adds a series.

@@ -16,12 +16,12 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/replog/raftnet"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/gossip"
-	"github.com/dfnode/dfnode/internal/raftnet"
-	"github.com/dfnode/dfnode/internal/storage"
-	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/security/trust"
 )
 
 // errNodeClosed is the cause of a stop that was asked for.

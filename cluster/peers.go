@@ -12,7 +12,7 @@ import (
 	"google.golang.org/grpc/codes"
 	"google.golang.org/grpc/status"
 
-	"github.com/dfnode/dfnode/internal/peerpb"
+	"github.com/dfnode/dfnode/cluster/peerpb"
 )
 
 const describeTimeout = time.Second

@@ -8,7 +8,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 // proposer is the only way into the log for the goroutines of a term. Raft would take their entries

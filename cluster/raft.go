@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/internal/logging"
-	"github.com/dfnode/dfnode/internal/storage"
 )
 
 // appendBatch bounds the entries, of up to 17 MiB each, that Raft reads at

@@ -10,8 +10,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/storage"
 )
 
 // Remains is what the data directory of a stopped node holds.

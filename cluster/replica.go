@@ -7,8 +7,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/storage"
 )
 
 // stateMachine is what replication needs of the state. Its methods are those of fsm.Machine.

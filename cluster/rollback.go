@@ -7,9 +7,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/dfnode/dfnode/internal/faulthook"
-	"github.com/dfnode/dfnode/internal/peerpb"
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // yieldTimeouts is for how many election timeouts a node that has restarted waits for a voter with a better

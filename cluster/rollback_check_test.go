@@ -7,8 +7,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/dfnode/dfnode/internal/peerpb"
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
 // restartedCheck is that of a node that has restarted in term 3, with a log that ends at entry 2 of that term.

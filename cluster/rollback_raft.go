@@ -6,7 +6,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
 // Raft takes every node to remember what it has promised. The methods here check its requests and its

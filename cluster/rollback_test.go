@@ -9,7 +9,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
 const (

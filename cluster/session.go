@@ -11,9 +11,9 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/admission"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/admission"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"errors"
 	"io"
 
+	"github.com/dfnode/dfnode/cluster/memory"
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/memory"
 )
 
 // Start opens the data directory and the Raft and gossip listeners. It does not

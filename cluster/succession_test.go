@@ -3,8 +3,8 @@ package cluster
 import (
 	"testing"
 
-	"github.com/dfnode/dfnode/internal/peerpb"
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
 // No timeout runs out here, so only the refusal of the dead leader's port can start an election.

@@ -4,7 +4,7 @@ import (
 	"maps"
 	"slices"
 
-	"github.com/dfnode/dfnode/internal/peerpb"
+	"github.com/dfnode/dfnode/cluster/peerpb"
 )
 
 // survey holds the answers of one round of discovery.

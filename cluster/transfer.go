@@ -7,8 +7,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/storage"
+	"github.com/dfnode/dfnode/cluster/replog/storage"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // TransferLeadership makes the voter called name the leader, or with "" any

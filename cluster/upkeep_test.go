@@ -7,9 +7,9 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/peerpb"
 	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/peerpb"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 // restartKnowing runs the node with the real state machine, as a release that knows a format level.

@@ -4,7 +4,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/consume"
+	"github.com/dfnode/dfnode/internal/state/consume"
 )
 
 func checkReceivable(sent *pb.Tensor, limit consume.Limit) error {

@@ -8,8 +8,8 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/cause"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/cause"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 const (

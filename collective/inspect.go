@@ -5,8 +5,8 @@ import (
 	"iter"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/cause"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/cause"
 )
 
 // Describe returns the job, or NotYet while its revision is the known one.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/cause"
+	"github.com/dfnode/dfnode/internal/state/cause"
 )
 
 // model follows a job only through what its users can see.

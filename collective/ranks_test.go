@@ -7,7 +7,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 func pinned(rank int64) *pb.TaskSpec { return &pb.TaskSpec{Rank: &rank} }

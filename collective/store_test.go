@@ -6,7 +6,7 @@ import (
 	"testing"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // op reads "ACTION key value expected", where a dash is empty. An add adds 1.

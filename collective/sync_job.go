@@ -10,8 +10,8 @@ import (
 	"github.com/tidwall/btree"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
 // jobPoints holds a job's sync points by pointKey. Those of past generations stay until they are idle

@@ -4,7 +4,7 @@ import (
 	"fmt"
 	"strings"
 
-	"github.com/dfnode/dfnode/internal/cause"
+	"github.com/dfnode/dfnode/internal/state/cause"
 )
 
 const (

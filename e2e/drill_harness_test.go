@@ -18,10 +18,10 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/dial"
 	"github.com/dfnode/dfnode/internal/localcluster"
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 // operator is a user with a cluster of its own, on which it follows docs/operations.md.

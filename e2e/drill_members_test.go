@@ -11,8 +11,8 @@ import (
 	"testing"
 
 	"github.com/dfnode/dfnode/internal/localcluster"
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
+	"github.com/dfnode/dfnode/internal/testing/testport"
 )
 
 // steady keeps the leader in its place, and leaves a handover time, on a busy machine too.

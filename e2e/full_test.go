@@ -8,7 +8,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
 )
 
 // soleUser returns the only user of a node, for a test that changes the limits.

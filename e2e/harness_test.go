@@ -18,9 +18,9 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/testbuffer"
-	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
+	"github.com/dfnode/dfnode/internal/testing/testbuffer"
+	"github.com/dfnode/dfnode/internal/testing/testport"
 )
 
 // patience bounds every wait. It is far above what any should take.

@@ -12,8 +12,8 @@ import (
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/localcluster"
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 // awaitGossip looks only at first answers, since a later heartbeat would displace the task's own.

@@ -12,7 +12,7 @@ import (
 
 	"github.com/creack/pty"
 
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
 )
 
 func TestWaysForAWaitToEnd(t *testing.T) {

@@ -11,9 +11,9 @@ import (
 	"testing"
 	"time"
 
+	"github.com/dfnode/dfnode/cluster/peerpb"
 	"github.com/dfnode/dfnode/internal/localcluster"
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/peerpb"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
 )
 
 // upgradePatience bounds a whole test.

@@ -9,7 +9,7 @@ import (
 	"syscall"
 	"testing"
 
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
 )
 
 // freshName returns a name that nothing on the shared cluster has.

@@ -4,11 +4,11 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/faulthook"
-	"github.com/dfnode/dfnode/internal/ordered"
-	"github.com/dfnode/dfnode/internal/statepb"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/ordered"
+	"github.com/dfnode/dfnode/internal/state/statepb"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 const (

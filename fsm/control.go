@@ -1,6 +1,6 @@
 package fsm
 
-import "github.com/dfnode/dfnode/internal/statepb"
+import "github.com/dfnode/dfnode/internal/state/statepb"
 
 // control applies a command about the state as a whole. No time passes and no call is answered, so the
 // leader may propose one beside its group commit.

@@ -6,9 +6,9 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
 	"github.com/dfnode/dfnode/dataflow/graph"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/record"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/record"
 )
 
 // graphs holds the steps too. One that has a job is owned by it, and advances whenever its roster changes.

@@ -8,7 +8,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 func watchTask(s *state, request *pb.WatchTaskRequest) (proto.Message, error) {

@@ -5,7 +5,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
-	"github.com/dfnode/dfnode/internal/cause"
+	"github.com/dfnode/dfnode/internal/state/cause"
 )
 
 var jobMethods = []method{

@@ -2,8 +2,8 @@ package fsm
 
 import (
 	"github.com/dfnode/dfnode/collective"
-	"github.com/dfnode/dfnode/internal/cause"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/cause"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 // causeForm has level 1 keep its sentences.

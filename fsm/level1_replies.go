@@ -3,7 +3,7 @@ package fsm
 import (
 	"google.golang.org/protobuf/proto"
 
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
 // level1ResponseSize is exact, so the sentences in a response cannot change while level 1 is served.

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/faulthook"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/statepb"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // latestLevel is the highest format level that this release knows. A cluster starts at level 1, and its

@@ -9,12 +9,12 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/dataflow/list"
-	"github.com/dfnode/dfnode/internal/consume"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/faulthook"
-	"github.com/dfnode/dfnode/internal/ordered"
-	"github.com/dfnode/dfnode/internal/record"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/consume"
+	"github.com/dfnode/dfnode/internal/state/ordered"
+	"github.com/dfnode/dfnode/internal/state/record"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 	"github.com/dfnode/dfnode/tensor"
 )
 

@@ -7,8 +7,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 // https://github.com/etcd-io/etcd/issues/15247

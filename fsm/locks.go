@@ -7,9 +7,9 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/dataflow/lock"
-	"github.com/dfnode/dfnode/internal/faulthook"
-	"github.com/dfnode/dfnode/internal/record"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/record"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // A request waits on a set of names, so all locks are one object. It exists while it holds any.

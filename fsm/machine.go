@@ -19,8 +19,8 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/statepb"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 type machine struct {

@@ -7,10 +7,10 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/ordered"
-	"github.com/dfnode/dfnode/internal/record"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/ordered"
+	"github.com/dfnode/dfnode/internal/state/record"
 )
 
 // object is something named that calls act and wait on. Size and Deadline must come out the same

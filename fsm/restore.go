@@ -6,8 +6,8 @@ import (
 	"slices"
 	"strings"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 // counterLeap is how far a restore raises the counters when the leader's clock is behind them.

@@ -13,11 +13,11 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/consume"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/faulthook"
-	"github.com/dfnode/dfnode/internal/record"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/consume"
+	"github.com/dfnode/dfnode/internal/state/record"
+	"github.com/dfnode/dfnode/internal/state/statepb"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // A snapshot is the magic text, a version byte, the records, and the CRC-32C of all that, little-endian.

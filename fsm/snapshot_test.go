@@ -13,7 +13,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 var rewriteFixtures = flag.Bool("rewrite-fixtures", false, "write the fixtures of the present format, which must not have been released")

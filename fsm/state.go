@@ -6,8 +6,8 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/dfnode/dfnode/internal/ordered"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/ordered"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 // state is all that is replicated. The trees copy their nodes on write, and with a node its callers

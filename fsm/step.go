@@ -1,8 +1,8 @@
 package fsm
 
 import (
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
 // stepOwner returns the owner for an object that is made in a step, or nothing for no step.

@@ -7,7 +7,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
-	"github.com/dfnode/dfnode/internal/consume"
+	"github.com/dfnode/dfnode/internal/state/consume"
 )
 
 var storeMethods = []method{

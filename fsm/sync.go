@@ -7,10 +7,10 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/faulthook"
-	"github.com/dfnode/dfnode/internal/record"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/record"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // syncPoints are those that belong to no job. A job holds its own.

@@ -4,7 +4,7 @@ import (
 	"google.golang.org/grpc/codes"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // unknownMethod stands for a path that no method has, and for that of a wait restored from a snapshot.

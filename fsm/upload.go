@@ -4,9 +4,9 @@ import (
 	"bytes"
 	"io"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/record"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/record"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 var errUploadLost = fault.Precondition.Errorf("another restore or a change of leader has interrupted this one; nothing was restored")

@@ -13,7 +13,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/faulthook"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 func jepsen(ctx context.Context, args ...string) (output string, exitStatus int) {

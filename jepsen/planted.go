@@ -9,7 +9,7 @@ import (
 	"strings"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/faulthook"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 	"github.com/dfnode/dfnode/jepsen/internal/check"
 	"github.com/dfnode/dfnode/jepsen/internal/report"
 )

@@ -10,7 +10,7 @@ import (
 	"google.golang.org/grpc/metadata"
 
 	"github.com/dfnode/dfnode/cluster"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // adminRouteWait outlasts a hand-over, and an election at the default timeout.

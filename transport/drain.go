@@ -4,7 +4,7 @@ import (
 	"context"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 const (

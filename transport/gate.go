@@ -8,8 +8,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/proto"
 
-	"github.com/dfnode/dfnode/internal/admission"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/admission"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // receive decodes an RPC's only request, and gives up if the RPC is shed while that is still arriving.

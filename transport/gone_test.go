@@ -10,7 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 // taker is a client of the stream with one take in line. It pings, and answers no ask by itself.

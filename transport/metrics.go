@@ -9,7 +9,7 @@ import (
 	"github.com/prometheus/client_golang/prometheus/promhttp"
 
 	"github.com/dfnode/dfnode/cluster"
-	"github.com/dfnode/dfnode/internal/admission"
+	"github.com/dfnode/dfnode/internal/rpc/admission"
 )
 
 // maxScrapes bounds those under way.

@@ -23,10 +23,10 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/cluster"
-	"github.com/dfnode/dfnode/internal/access"
-	"github.com/dfnode/dfnode/internal/pki"
-	"github.com/dfnode/dfnode/internal/testcluster"
-	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/security/access"
+	"github.com/dfnode/dfnode/internal/security/pki"
+	"github.com/dfnode/dfnode/internal/security/trust"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 // fetch gets a path from the HTTP port of the node at a client address.

@@ -20,8 +20,8 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/cluster"
-	"github.com/dfnode/dfnode/internal/memory"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/cluster/memory"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 // leastMemory gives a node 32 MiB for queued requests, and as much for replies.

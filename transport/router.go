@@ -9,11 +9,11 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/cluster"
-	"github.com/dfnode/dfnode/internal/access"
-	"github.com/dfnode/dfnode/internal/dial"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/security/access"
 	"github.com/dfnode/dfnode/internal/wait"
-	"github.com/dfnode/dfnode/internal/wire"
 )
 
 const (

@@ -8,9 +8,9 @@ import (
 	"google.golang.org/grpc"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/admission"
-	"github.com/dfnode/dfnode/internal/backup"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/admission"
+	"github.com/dfnode/dfnode/internal/rpc/backup"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 type snapshotService struct {

@@ -5,8 +5,8 @@ import (
 	"net/http"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/access"
-	"github.com/dfnode/dfnode/internal/statuspage"
+	"github.com/dfnode/dfnode/internal/security/access"
+	"github.com/dfnode/dfnode/transport/statuspage"
 )
 
 func (s *Server) statusPage(name string) http.Handler {

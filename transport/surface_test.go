@@ -7,8 +7,8 @@ import (
 	"testing"
 
 	"github.com/dfnode/dfnode/cluster"
-	"github.com/dfnode/dfnode/internal/baseline"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/baseline"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 func inManual(t *testing.T, pattern string) [][]string {

@@ -8,9 +8,9 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/gossip"
-	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/security/trust"
 	"github.com/dfnode/dfnode/internal/wait"
 )
 

@@ -8,8 +8,8 @@ import (
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/cluster"
-	"github.com/dfnode/dfnode/internal/memory"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/cluster/memory"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 func TestATaskOutlastsALeaderThatRefusesItsWatch(t *testing.T) {

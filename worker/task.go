@@ -15,7 +15,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // farewell bounds the attempt of Close to leave the job, which evicts the task anyway.

@@ -5,7 +5,7 @@ import (
 	"os"
 
 	"github.com/dfnode/dfnode/internal/cli"
-	"github.com/dfnode/dfnode/internal/launcher/supervise"
+	"github.com/dfnode/dfnode/internal/launch/supervise"
 )
 
 func main() {

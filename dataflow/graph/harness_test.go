@@ -10,8 +10,8 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/record"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/record"
 )
 
 // node defines one from words: inputs, and after a "^" the nodes of control edges.

@@ -10,7 +10,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // model works every state out afresh from the definition and what was completed, with no counts or queues.

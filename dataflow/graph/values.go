@@ -2,9 +2,9 @@ package graph
 
 import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/cause"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/cause"
 )
 
 const (

@@ -5,8 +5,8 @@ import (
 	"slices"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/record"
-	"github.com/dfnode/dfnode/internal/statepb"
+	"github.com/dfnode/dfnode/internal/state/record"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 var errInconsistent = errors.New("a lock does not fit its table")

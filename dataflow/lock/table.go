@@ -16,8 +16,8 @@ import (
 
 	"github.com/tidwall/btree"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/ordered"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
 const tableOverhead = 1024

@@ -11,8 +11,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/record"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/record"
 )
 
 // modelLock is a request in the model, which is a slice in the order of arrival and looks at all of it.

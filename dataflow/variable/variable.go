@@ -6,9 +6,9 @@
 package variable
 
 import (
-	"github.com/dfnode/dfnode/internal/record"
-	"github.com/dfnode/dfnode/internal/statepb"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/record"
+	"github.com/dfnode/dfnode/internal/state/statepb"
 	"github.com/dfnode/dfnode/tensor"
 )
 

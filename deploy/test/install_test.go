@@ -16,7 +16,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/testing/testport"
 )
 
 // unpackRelease builds this machine's archive, checks its sum, and returns the directory that it holds.

@@ -7,7 +7,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
 )
 
 // snapshotTaken is what a node logs for each compaction.

@@ -16,8 +16,8 @@ import (
 	"golang.org/x/sync/errgroup"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 	"github.com/dfnode/dfnode/tensor"
 )
 

@@ -18,9 +18,9 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/dial"
 	"github.com/dfnode/dfnode/internal/localcluster"
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
 	"github.com/dfnode/dfnode/tensor"
 )
 

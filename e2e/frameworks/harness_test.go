@@ -17,8 +17,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
+	"github.com/dfnode/dfnode/internal/testing/testport"
 )
 
 // patience bounds each test. It is far above what any should take.

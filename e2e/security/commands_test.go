@@ -8,8 +8,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 func TestClientCommands(t *testing.T) {

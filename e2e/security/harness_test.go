@@ -11,11 +11,11 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/access"
-	"github.com/dfnode/dfnode/internal/dial"
-	"github.com/dfnode/dfnode/internal/pki"
-	"github.com/dfnode/dfnode/internal/testcluster"
-	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
+	"github.com/dfnode/dfnode/internal/security/access"
+	"github.com/dfnode/dfnode/internal/security/pki"
+	"github.com/dfnode/dfnode/internal/security/trust"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 	"github.com/dfnode/dfnode/tensor"
 )
 

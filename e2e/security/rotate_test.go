@@ -22,9 +22,9 @@ import (
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/gossip"
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/testcluster"
-	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/security/trust"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 	"github.com/dfnode/dfnode/tensor"
 	"github.com/dfnode/dfnode/worker"
 )

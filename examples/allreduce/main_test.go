@@ -10,8 +10,8 @@ import (
 	"sync"
 	"testing"
 
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 // asExample makes the test binary run the example.

@@ -5,7 +5,7 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 func TestEverySampleArrivesOnceAndWhole(t *testing.T) {

@@ -10,7 +10,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/testcluster"
+	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
 // TestMain lets the test binary be a worker, as the example starts itself for those.

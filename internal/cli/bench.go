@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/measure"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // These bound what a run holds in the cluster, and the latencies that it keeps.

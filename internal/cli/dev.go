@@ -13,8 +13,8 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
-	"github.com/dfnode/dfnode/internal/fault"
 	"github.com/dfnode/dfnode/internal/localcluster"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/wait"
 )
 

@@ -10,8 +10,8 @@ import (
 	"google.golang.org/genproto/googleapis/rpc/code"
 	"google.golang.org/grpc/codes"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/launcher"
+	"github.com/dfnode/dfnode/internal/launch/launcher"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 const (

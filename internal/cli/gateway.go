@@ -11,10 +11,10 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/gateway/tcpstore"
-	"github.com/dfnode/dfnode/internal/gateway/xla"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/launch/gateway/tcpstore"
+	"github.com/dfnode/dfnode/internal/launch/gateway/xla"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
 const (

@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 const definitionHelp = `FILE holds {"nodes":[NODE,...]}, in any order. A NODE has a "name", and may have:

@@ -9,7 +9,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/gateway/activity"
+	"github.com/dfnode/dfnode/internal/rpc/activity"
 )
 
 // processJSON is a process of a member, as its gateway last reported it.

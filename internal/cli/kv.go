@@ -12,8 +12,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
 func (a *app) kvCommand() *cobra.Command {

@@ -12,9 +12,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/launcher"
-	"github.com/dfnode/dfnode/internal/launcher/supervise"
+	"github.com/dfnode/dfnode/internal/launch/launcher"
+	"github.com/dfnode/dfnode/internal/launch/supervise"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 const defaultLockLease = 10 * time.Second

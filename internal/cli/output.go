@@ -11,7 +11,7 @@ import (
 
 	"github.com/dustin/go-humanize"
 
-	"github.com/dfnode/dfnode/internal/plain"
+	"github.com/dfnode/dfnode/internal/text/plain"
 )
 
 // output is standard output. Writes are buffered and the first failure sticks, so a command need

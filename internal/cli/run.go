@@ -13,9 +13,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/gateway"
-	"github.com/dfnode/dfnode/internal/launcher"
+	"github.com/dfnode/dfnode/internal/launch/gateway"
+	"github.com/dfnode/dfnode/internal/launch/launcher"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 const (

@@ -14,9 +14,9 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dfnode/dfnode/cluster"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/cluster/memory"
 	"github.com/dfnode/dfnode/internal/logging"
-	"github.com/dfnode/dfnode/internal/memory"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/transport"
 )
 

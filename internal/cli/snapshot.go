@@ -14,8 +14,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/backup"
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/backup"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 func (a *app) snapshotCommand() *cobra.Command {

@@ -9,7 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 const (

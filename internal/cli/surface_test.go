@@ -14,7 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
-	"github.com/dfnode/dfnode/internal/baseline"
+	"github.com/dfnode/dfnode/internal/testing/baseline"
 )
 
 // surface returns a line for each way to name a command below cmd, or one of its flags.
@@ -81,7 +81,7 @@ func TestNoJSONFieldDisappears(t *testing.T) {
 	paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") })
 	var present []string
 	// The commands also print backup.Info and client.GraphNode.
-	for _, path := range append(paths, "../backup/backup.go", "../../client/graph.go") {
+	for _, path := range append(paths, "../rpc/backup/backup.go", "../../client/graph.go") {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
 		if err != nil {
 			t.Fatal(err)

@@ -7,9 +7,9 @@ import (
 	"maps"
 	"strings"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/tensorjson"
-	"github.com/dfnode/dfnode/internal/wire"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/text/tensorjson"
 	"github.com/dfnode/dfnode/tensor"
 )
 

@@ -6,8 +6,8 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dfnode/dfnode/internal/fault"
-	"github.com/dfnode/dfnode/internal/tensorjson"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/text/tensorjson"
 	"github.com/dfnode/dfnode/tensor"
 )
 

@@ -3,7 +3,7 @@ package cli
 import (
 	"testing"
 
-	"github.com/dfnode/dfnode/internal/fault"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/tensor"
 )
 

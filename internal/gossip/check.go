@@ -11,7 +11,7 @@ import (
 	"net/netip"
 	"syscall"
 
-	"github.com/dfnode/dfnode/internal/faulthook"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // A check shares the TCP port of gossip. It is checkTag and a nonce, and the answer is their

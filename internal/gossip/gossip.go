@@ -20,8 +20,8 @@ import (
 
 	"github.com/hashicorp/memberlist"
 
-	"github.com/dfnode/dfnode/internal/faulthook"
 	"github.com/dfnode/dfnode/internal/logging"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 const (

@@ -8,7 +8,7 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/testing/testport"
 )
 
 func config(t *testing.T, role Role, label string) Config {

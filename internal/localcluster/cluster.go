@@ -17,8 +17,8 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/freeport"
-	"github.com/dfnode/dfnode/internal/pki"
+	"github.com/dfnode/dfnode/internal/localcluster/freeport"
+	"github.com/dfnode/dfnode/internal/security/pki"
 	"github.com/dfnode/dfnode/internal/wait"
 )
 

@@ -14,7 +14,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/security/trust"
 )
 
 const probeTimeout = 3 * time.Second

@@ -35,7 +35,7 @@ def clean_environment(**more):
 
 
 def reserve_ports(stack):
-    """Return the first of 16 ports, under the same file locks as the Go tests' internal/testport."""
+    """Return the first of 16 ports, under the same file locks as the Go tests' internal/testing/testport."""
     locks = Path(tempfile.gettempdir(), f"dfnode-ports-{os.getuid()}")
     locks.mkdir(mode=0o700, exist_ok=True)
     for slot in random.sample(range(1024), 1024):

@@ -5,7 +5,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/faulthook/control"
+	"github.com/dfnode/dfnode/internal/testing/faulthook/control"
 )
 
 // jumpClocks moves the monotonic clock, which never goes back.

@@ -5,7 +5,7 @@ import (
 	"math/rand/v2"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/faulthook/control"
+	"github.com/dfnode/dfnode/internal/testing/faulthook/control"
 	"github.com/dfnode/dfnode/jepsen/internal/testbed"
 )
 

@@ -10,7 +10,7 @@ import (
 	"syscall"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/faulthook/control"
+	"github.com/dfnode/dfnode/internal/testing/faulthook/control"
 )
 
 const (

@@ -12,8 +12,8 @@ import (
 	"testing"
 	"time"
 
-	"github.com/dfnode/dfnode/internal/faulthook/control"
-	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/testing/faulthook/control"
+	"github.com/dfnode/dfnode/internal/testing/testport"
 )
 
 const (

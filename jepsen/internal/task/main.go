@@ -16,7 +16,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/faulthook"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 	"github.com/dfnode/dfnode/jepsen/internal/check"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 	"github.com/dfnode/dfnode/worker"

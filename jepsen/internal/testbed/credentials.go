@@ -2,8 +2,8 @@ package testbed
 
 import (
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/access"
-	"github.com/dfnode/dfnode/internal/pki"
+	"github.com/dfnode/dfnode/internal/security/access"
+	"github.com/dfnode/dfnode/internal/security/pki"
 )
 
 // issueWriters makes clients that are not admins, so that each of their calls is screened.

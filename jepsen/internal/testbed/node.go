@@ -12,11 +12,11 @@ import (
 	"google.golang.org/grpc"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/dial"
-	"github.com/dfnode/dfnode/internal/faulthook/control"
-	"github.com/dfnode/dfnode/internal/faulthook/disk"
 	"github.com/dfnode/dfnode/internal/localcluster"
-	"github.com/dfnode/dfnode/internal/trust"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
+	"github.com/dfnode/dfnode/internal/security/trust"
+	"github.com/dfnode/dfnode/internal/testing/faulthook/control"
+	"github.com/dfnode/dfnode/internal/testing/faulthook/disk"
 	"github.com/dfnode/dfnode/jepsen/internal/check"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 )

@@ -7,9 +7,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/dfnode/dfnode/internal/faulthook/control"
 	"github.com/dfnode/dfnode/internal/localcluster"
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
+	"github.com/dfnode/dfnode/internal/testing/faulthook/control"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
 	"github.com/dfnode/dfnode/jepsen/internal/proxy"
 )
 

@@ -17,10 +17,10 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/faulthook/control"
 	"github.com/dfnode/dfnode/internal/localcluster"
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
-	"github.com/dfnode/dfnode/internal/testport"
+	"github.com/dfnode/dfnode/internal/testing/faulthook/control"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
+	"github.com/dfnode/dfnode/internal/testing/testport"
 	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/jepsen/internal/history"
 	"github.com/dfnode/dfnode/jepsen/internal/proxy"

@@ -8,7 +8,7 @@ import (
 	"sync"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/localcluster/scratch"
+	"github.com/dfnode/dfnode/internal/testing/scratch"
 )
 
 var buildRelease = sync.OnceValues(func() (string, error) { return scratch.BuildRelease(Tag) })

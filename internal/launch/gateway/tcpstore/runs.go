@@ -1,0 +1,196 @@
+package tcpstore
+
+import (
+	"bytes"
+	"context"
+	"crypto/rand"
+	"crypto/sha256"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+	"time"
+
+	"golang.org/x/sync/semaphore"
+
+	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/wait"
+)
+
+const (
+	// neverEnough is a number of parties that no job has gateways for.
+	neverEnough = 1_000_000
+	// maxGateways is how many a sync point can name.
+	maxGateways = 10_000
+	idLength    = 12
+	retryPause  = 5 * time.Millisecond
+	// lookInterval is the time between a gateway's checks that its run goes on, and its attempts to be present again.
+	lookInterval = time.Second
+)
+
+var errOvertaken = errors.New("a new run began while this gateway was cut off from the cluster, and deleted the keys of the client's run")
+
+// run is one use of the keys under a prefix. It lasts while a client that has touched them is connected
+// to any gateway of the job, and the first client of the next run finds them deleted.
+//
+// A gateway with such clients waits at a sync point that is never released, since the cluster drops
+// that wait by itself if the gateway dies. One key lists the gateways that have joined the present
+// run, and another names the one that began it.
+type run struct {
+	prefix            string
+	store             *client.Store
+	presence          syncPoint
+	listKey, firstKey string
+
+	lock *semaphore.Weighted
+	stay *stay // the latest, or nil
+}
+
+type syncPoint interface {
+	Arrive(ctx context.Context, id string, options ...client.SyncOption) (uint64, error)
+	Info(ctx context.Context, maxNames int) (client.SyncPointInfo, error)
+}
+
+// stay is a gateway's part in one run.
+type stay struct {
+	id      string
+	clients int // guarded by the run's lock
+	listed  atomic.Bool
+	ctx     context.Context
+	end     context.CancelCauseFunc
+	tasks   sync.WaitGroup
+}
+
+func (s *stay) depart() {
+	s.end(nil)
+	s.tasks.Wait()
+}
+
+// newRuns covers the keys that PyTorch names alike in every run: those of init_process_group, and those
+// of torchrun's agents.
+func newRuns(c *client.Client, job string) (runs []*run) {
+	for name, prefix := range map[string]string{"workers": "/default_pg/", "agents": "/torch.rendezvous."} {
+		name = "dfnode-gateway/" + name
+		// A sync point of the job would be closed once tasks under that name had ended it.
+		presence := c.SyncPoint(wire.Suffixed(job, fmt.Sprintf("/%s/%.8x", name, sha256.Sum256([]byte(job)))))
+		runs = append(runs, &run{
+			prefix: prefix, store: c.Job(job).Store(0), presence: presence, listKey: name, firstKey: name + "/first", lock: semaphore.NewWeighted(1),
+		})
+	}
+	return runs
+}
+
+func (c *connection) joinRuns(keys []string) error {
+	for _, r := range c.runs {
+		if c.joined[r] == nil && slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, r.prefix) }) {
+			s, err := r.join(c.ctx)
+			if err != nil {
+				return fmt.Errorf("cannot tell whether a new run begins: %w", err)
+			}
+			stop := context.AfterFunc(s.ctx, func() { c.hangUp(context.Cause(s.ctx)) })
+			c.joined[r] = func() {
+				stop()
+				r.leave(s)
+			}
+		}
+	}
+	return nil
+}
+
+func (r *run) join(ctx context.Context) (_ *stay, err error) {
+	if err := r.lock.Acquire(ctx, 1); err != nil {
+		return nil, err
+	}
+	defer r.lock.Release(1)
+	if r.stay == nil || r.stay.ctx.Err() != nil {
+		if r.stay, err = r.arrive(ctx); err != nil {
+			return nil, err
+		}
+	}
+	r.stay.clients++
+	return r.stay, nil
+}
+
+func (r *run) leave(s *stay) {
+	_ = r.lock.Acquire(context.Background(), 1) // cannot fail
+	defer r.lock.Release(1)
+	if s.clients--; s.clients == 0 {
+		s.depart()
+	}
+}
+
+func (r *run) arrive(ctx context.Context) (*stay, error) {
+	s := &stay{id: rand.Text()[:idLength]}
+	s.ctx, s.end = context.WithCancelCause(context.WithoutCancel(ctx))
+	s.tasks.Go(func() { r.bePresent(s) })
+	for {
+		first, err := r.enlist(ctx, s.id)
+		if err = errors.Join(err, context.Cause(s.ctx)); err != nil {
+			s.depart()
+			return nil, err
+		}
+		if first != nil {
+			s.listed.Store(true)
+			s.tasks.Go(func() { r.watch(s, first) })
+			return s, nil
+		}
+		time.Sleep(retryPause)
+	}
+}
+
+// bePresent gives up only before the run is joined. After that, clients depend on it.
+func (r *run) bePresent(s *stay) {
+	for again := true; again; again = wait.For(s.ctx, lookInterval) {
+		if _, err := r.presence.Arrive(s.ctx, s.id, client.WithParties(neverEnough)); !s.listed.Load() {
+			s.end(err)
+		}
+	}
+}
+
+// watch ends a stay once another run has begun. A key that is missing shows no such thing, since the
+// store of a job that writes nothing for a day expires.
+func (r *run) watch(s *stay, first []byte) {
+	for wait.For(s.ctx, lookInterval) {
+		if entries, err := r.store.Read(s.ctx, []string{r.firstKey}); err == nil && entries[0].Found && !bytes.Equal(entries[0].Value, first) {
+			s.end(errOvertaken)
+		}
+	}
+}
+
+// enlist joins the present run, or begins the next if none of its gateways is left, and returns who began
+// it. With nil it must be tried again: the arrival does not show yet, or another gateway has just begun the run.
+func (r *run) enlist(ctx context.Context, id string) (first []byte, err error) {
+	type op = client.StoreOperation
+	// Appending nothing makes the key exist.
+	results, err := r.store.Update(ctx, op{Action: client.OpAppend, Key: r.listKey}, op{Action: client.OpGet, Key: r.listKey})
+	if err != nil {
+		return nil, err
+	}
+	list := results[1].Value
+	info, err := r.presence.Info(ctx, maxGateways)
+	if errors.Is(err, client.ErrNotFound) || err == nil && !slices.Contains(info.Waiting, id) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	var ops []op
+	if !slices.ContainsFunc(info.Waiting, func(other string) bool { return bytes.Contains(list, []byte(other)) }) {
+		ops = []op{
+			{Action: client.OpExpect, Key: r.listKey, Expected: list},
+			{Action: client.OpDeletePrefix, Key: storeKey(r.prefix)},
+			{Action: client.OpDeletePrefix, Key: releasePrefix + storeKey(r.prefix)},
+			{Action: client.OpDelete, Key: r.listKey},
+			{Action: client.OpDelete, Key: r.firstKey},
+		}
+	}
+	ops = append(ops, op{Action: client.OpAppend, Key: r.listKey, Value: []byte(id + " ")}, op{Action: client.OpCompareAndSet, Key: r.firstKey, Value: []byte(id)})
+	if results, err = r.store.Update(ctx, ops...); errors.Is(err, client.ErrConflict) {
+		return nil, nil
+	} else if err != nil {
+		return nil, err
+	}
+	return results[len(ops)-1].Value, nil
+}

@@ -1,0 +1,133 @@
+package dial
+
+import (
+	"context"
+	"slices"
+	"sync"
+
+	"google.golang.org/grpc"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+)
+
+// Greeted is a stream whose first response has come.
+type Greeted struct {
+	wire.Stream
+	Leader *pb.Leader
+	// Close ends the stream.
+	Close context.CancelFunc
+}
+
+// Open opens a stream that lasts as long as life, and waits for its greeting as long as ctx lasts.
+func Open(ctx, life context.Context, conn *grpc.ClientConn) (Greeted, error) {
+	return greet(ctx, life, func(life context.Context) (wire.Stream, error) {
+		return pb.NewStreamServiceClient(conn).Stream(life, grpc.MaxCallRecvMsgSize(wire.MaxStreamResponseBytes))
+	})
+}
+
+func greet(ctx, life context.Context, open func(life context.Context) (wire.Stream, error)) (Greeted, error) {
+	life, end := context.WithCancel(life)
+	spare := context.AfterFunc(ctx, end)
+	var greeting *pb.StreamResponse
+	stream, err := open(life)
+	if err == nil {
+		greeting, err = stream.Recv()
+	}
+	if !spare() {
+		err = ctx.Err()
+	}
+	if err != nil {
+		end()
+		return Greeted{}, err
+	}
+	return Greeted{stream, greeting.GetLeader(), end}, nil
+}
+
+// Connect returns a stream to the leader that lasts as long as ctx, directly if the leader is one
+// of the endpoints. It keeps trying, and tells report why it has none yet.
+func (n *Nodes) Connect(ctx context.Context, report func(outage error)) (wire.Stream, error) {
+	var losers streams
+	open := Open
+	if n.fellSilent.Swap(false) {
+		open = OpenPieces
+	}
+	stream, node, err := First(ctx, n, func(attempt context.Context, conn *grpc.ClientConn) (*Greeted, error) {
+		greeted, err := open(attempt, ctx, conn)
+		if err != nil {
+			return nil, err
+		}
+		losers.add(&greeted)
+		return &greeted, nil
+	}, report)
+	losers.closeAllBut(stream)
+	if err != nil {
+		return nil, err
+	}
+	if leader := slices.Index(n.endpoints, stream.Leader.GetAddress()); leader >= 0 && leader != node {
+		brief, cancel := context.WithTimeout(ctx, 2*headStart)
+		defer cancel()
+		if direct, err := open(brief, ctx, n.conns[leader]); err == nil {
+			stream.Close()
+			stream, node = &direct, leader
+		}
+	}
+	return route{stream, n, node}, nil
+}
+
+// route is a stream through one of the nodes.
+type route struct {
+	*Greeted
+	nodes *Nodes
+	node  int
+}
+
+// FellSilent has the next stream carry its messages in pieces, since a slow link looks like a frozen node.
+// Whole messages cost less, so they come first.
+func (r route) FellSilent() { r.nodes.fellSilent.Store(true) }
+
+// Superseded asks the other nodes for their leader, and reports whether that is no longer this
+// stream's. While the old leader is frozen they hold the question until they have a new one.
+func (r route) Superseded(ctx context.Context) bool {
+	n := r.nodes
+	if len(n.conns) == 1 {
+		return false
+	}
+	n.first.Store(int64(r.node + 1))
+	leader, node, err := First(ctx, n, func(attempt context.Context, conn *grpc.ClientConn) (*pb.Leader, error) {
+		greeted, err := Open(attempt, attempt, conn)
+		return greeted.Leader, err
+	}, func(error) {})
+	if err != nil {
+		return false
+	}
+	n.first.Store(int64(node))
+	return leader.GetId() != r.Leader.GetId()
+}
+
+// streams ends the streams that lose a race, those that open after it included.
+type streams struct {
+	mu      sync.Mutex
+	open    []*Greeted
+	decided bool
+}
+
+func (s *streams) add(stream *Greeted) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.open = append(s.open, stream)
+	if s.decided {
+		stream.Close()
+	}
+}
+
+func (s *streams) closeAllBut(winner *Greeted) {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	s.decided = true
+	for _, stream := range s.open {
+		if stream != winner {
+			stream.Close()
+		}
+	}
+}
