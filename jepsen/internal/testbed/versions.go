@@ -51,3 +51,18 @@ func (b *Testbed) atHighestLevel(ctx context.Context) error {
 		return err
 	})
 }
+
+// AwaitLevel returns once the cluster works at a format level, for a workload whose promise begins there.
+func (b *Testbed) AwaitLevel(ctx context.Context, level uint32) error {
+	turn := 0
+	return Poll(ctx, func() error {
+		ctx, cancel := context.WithTimeout(ctx, askLimit)
+		defer cancel()
+		turn++
+		status, err := b.Nodes[turn%len(b.Nodes)].Admin.Status(ctx, &pb.StatusRequest{})
+		if err == nil && status.GetFormatLevel() < level {
+			err = fmt.Errorf("the cluster works at format level %d", status.GetFormatLevel())
+		}
+		return err
+	})
+}

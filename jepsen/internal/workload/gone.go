@@ -12,6 +12,9 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
+// signsLevel is the format level from which a wait needs a sign of life.
+const signsLevel = 2
+
 // source is an object that a call can wait to consume from.
 type source struct {
 	consume func(context.Context, *client.Client) error
@@ -69,6 +72,9 @@ func (s source) awaitLine(ctx context.Context, length int) (items int, err error
 
 // playGone kills or freezes a caller that waits, supplies what it waited for, and counts what is left once its wait has ended.
 func playGone(r *round) error {
+	if err := r.bed.AwaitLevel(r.ctx, signsLevel); err != nil {
+		return err
+	}
 	a, create := r.as(0), barrierSource
 	if a.oneIn(2) {
 		create = listSource
