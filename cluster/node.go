@@ -134,7 +134,7 @@ func (n *Node) open() (err error) {
 		ID:             n.id,
 		Host:           transportHost{n},
 		Listener:       n.guard.NodeListener(listener),
-		Dial:           n.guard.DialNode,
+		Secure:         n.guard.SecureNodeConn,
 		Patience:       max(3*n.cfg.ElectionTimeout, 2*time.Second),
 		RedialInterval: min(n.cfg.ElectionTimeout/10, 100*time.Millisecond),
 		Logger:         n.logger,

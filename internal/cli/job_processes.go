@@ -35,7 +35,7 @@ func jobProcesses(ctx context.Context, s *session, info client.JobInfo, tasks []
 	}
 	ctx, cancel := s.call(ctx)
 	defer cancel()
-	reports, err := activity.Read(ctx, s.Job(info.Name).Store(info.Generation))
+	reports, err := readReports(ctx, s.Job(info.Name).Store(info.Generation))
 	if errors.Is(err, client.ErrStaleGeneration) || errors.Is(err, client.ErrJobEnded) {
 		return nil, nil
 	} else if len(reports) == 0 {
@@ -74,4 +74,18 @@ func (a *app) printProcesses(processes []processJSON) {
 		table.cells(p.Rank, label(p.Task), label(cmp.Or(p.Host, "-")), gateway, cmp.Or(strings.Join(waits, ", "), "-"))
 	}
 	_ = table.flush() // the failure sticks, and Main reports it
+}
+
+// readReports returns what the gateways have published, by rank. A process that has not reached its own is absent.
+func readReports(ctx context.Context, store *client.Store) (map[int]activity.Report, error) {
+	byRank := map[int]activity.Report{}
+	for entry, err := range store.List(ctx, activity.KeyPrefix) {
+		if err != nil {
+			return nil, err
+		}
+		if err := activity.Decode(entry.Value, byRank); err != nil {
+			return nil, fmt.Errorf("the report of task %q is damaged: %w", strings.TrimPrefix(entry.Key, activity.KeyPrefix), err)
+		}
+	}
+	return byRank, nil
 }

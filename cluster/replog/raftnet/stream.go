@@ -13,6 +13,8 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // Raft's own RPCs name neither a cluster nor a recipient, so a connection opens
@@ -93,7 +95,10 @@ func (s *stream) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, err
 	}
 	ctx, cancel := context.WithTimeout(s.ctx, s.cfg.Patience)
 	defer cancel()
-	raw, err := s.cfg.Dial(ctx, address)
+	raw, err := faulthook.Dial(ctx, address)
+	if err == nil && s.cfg.Secure != nil {
+		raw, err = s.cfg.Secure(ctx, raw)
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errConnect, err)
 	}

@@ -15,7 +15,6 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/internal/logging"
-	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 const pooledConns = 3
@@ -45,13 +44,13 @@ type Host interface {
 	Saw(id raft.ServerID, term, index uint64)
 }
 
-// Config sets up a Transport. For TLS, wrap Listener and Dial.
+// Config sets up a Transport. For TLS, wrap Listener and set Secure.
 type Config struct {
 	ID       raft.ServerID
 	Host     Host
 	Listener net.Listener // the Transport closes it
-	// Dial defaults to plain TCP.
-	Dial func(ctx context.Context, address string) (net.Conn, error)
+	// Secure takes over each connection that the Transport opens.
+	Secure func(context.Context, net.Conn) (net.Conn, error)
 	// Patience is how long a connection may stall.
 	Patience time.Duration
 	// RedialInterval is the pause between attempts to reach a follower.
@@ -81,9 +80,6 @@ var _ interface {
 
 // New starts serving cfg.Listener.
 func New(cfg Config) *Transport {
-	if cfg.Dial == nil {
-		cfg.Dial = faulthook.Dial
-	}
 	t := &Transport{cfg: cfg, incoming: make(chan raft.RPC), outages: outages{logger: cfg.Logger}}
 	t.contact.hangUps, t.contact.refusals = make(chan struct{}, 1), make(chan struct{}, 1)
 	t.contact.open = map[digest]int{}

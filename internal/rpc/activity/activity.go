@@ -8,11 +8,8 @@ import (
 	"encoding/json"
 	"fmt"
 	"slices"
-	"strings"
 	"sync"
 	"time"
-
-	"github.com/dfnode/dfnode/client"
 )
 
 const (
@@ -104,9 +101,14 @@ func (p *Process) Report(age time.Duration) Report {
 	return Report{p.Rank, p.reached, lasting[:min(len(lasting), maxWaits)]}
 }
 
+// Store is a generation's store, as [Publish] uses it.
+type Store interface {
+	Set(ctx context.Context, key string, value []byte) error
+}
+
 // Publish keeps the reports of a task's processes in a store until ctx ends. It writes only after a
 // change, so processes that never reach the gateway, or whose waits are short, cost next to nothing.
-func Publish(ctx context.Context, store *client.Store, task string, processes ...*Process) {
+func Publish(ctx context.Context, store Store, task string, processes ...*Process) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for published := []byte("null"); ; {
@@ -126,20 +128,6 @@ func Publish(ctx context.Context, store *client.Store, task string, processes ..
 			published = encoded
 		}
 	}
-}
-
-// Read returns what was published in a store, by rank. A process that has not reached its gateway is absent.
-func Read(ctx context.Context, store *client.Store) (map[int]Report, error) {
-	byRank := map[int]Report{}
-	for entry, err := range store.List(ctx, KeyPrefix) {
-		if err != nil {
-			return nil, err
-		}
-		if err := Decode(entry.Value, byRank); err != nil {
-			return nil, fmt.Errorf("the report of task %q is damaged: %w", strings.TrimPrefix(entry.Key, KeyPrefix), err)
-		}
-	}
-	return byRank, nil
 }
 
 // Decode adds the reports that one task published.

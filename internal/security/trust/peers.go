@@ -10,8 +10,6 @@ import (
 
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/credentials"
-
-	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
 // serverConfig takes any certificate whose key the client holds, and leaves the rest to the caller. A
@@ -81,16 +79,15 @@ func (g *Guard) peerConfig(s *socket) *tls.Config {
 	return g.nodesOnly(clientConfig(m.roots, &m.pair), s, x509.ExtKeyUsageServerAuth)
 }
 
-// abruptConn closes without a farewell, which would wait five seconds for a frozen peer.
+// abruptConn closes without TLS's closing alert, which would wait five seconds for a frozen peer.
 type abruptConn struct{ *tls.Conn }
 
 func (c abruptConn) Close() error { return c.NetConn().Close() }
 
-// DialNode opens a connection to another node's Raft port.
-func (g *Guard) DialNode(ctx context.Context, address string) (net.Conn, error) {
-	raw, err := faulthook.Dial(ctx, address)
-	if g == nil || err != nil {
-		return raw, err
+// SecureNodeConn takes over a new connection to another node's Raft port.
+func (g *Guard) SecureNodeConn(ctx context.Context, raw net.Conn) (net.Conn, error) {
+	if g == nil {
+		return raw, nil
 	}
 	s := &socket{Conn: raw}
 	conn := tls.Client(s, g.peerConfig(s))

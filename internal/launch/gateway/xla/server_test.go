@@ -258,7 +258,12 @@ func testReports(start func(Config) gateway) {
 	p[0].key("GetKeyValue", "never")
 	p[1].barrier("alone", 0, 0)
 	testcluster.Until(g.t, "the waits are published", func() bool {
-		reports, _ := activity.Read(g.t.Context(), g.Client.Job(g.Job).Store(p[0].caller.GetService()))
+		reports := map[int]activity.Report{}
+		for entry, err := range g.Client.Job(g.Job).Store(p[0].caller.GetService()).List(g.t.Context(), activity.KeyPrefix) {
+			if err != nil || activity.Decode(entry.Value, reports) != nil {
+				return false
+			}
+		}
 		return fmt.Sprint(reports) == `map[0:{0 true [key "never"]} 1:{1 true [barrier "alone"]}]`
 	})
 }
