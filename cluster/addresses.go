@@ -2,6 +2,7 @@ package cluster
 
 import (
 	"maps"
+	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -17,6 +18,9 @@ const (
 	maxRaftIDLen = 300
 )
 
+// nodeName matches the names that a node may have.
+var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
+
 // addressBook knows where nodes were last seen. The Raft configuration holds
 // only IDs, so a node can move without a quorum's consent.
 type addressBook struct {
@@ -25,6 +29,7 @@ type addressBook struct {
 	hints []string // client addresses to try once
 }
 
+// newAddressBook starts from the addresses that a data directory has saved.
 func newAddressBook(saved map[string]storage.Addresses) *addressBook {
 	maps.DeleteFunc(saved, func(id string, a storage.Addresses) bool { return !validPeer(peerAt(id, a)) })
 	return &addressBook{known: saved}
@@ -54,6 +59,9 @@ func (b *addressBook) lookup(id raft.ServerID) storage.Addresses {
 	defer b.mu.Unlock()
 	return b.known[string(id)]
 }
+
+// RaftAddress is empty for a node that is not in the book.
+func (b *addressBook) RaftAddress(id raft.ServerID) string { return b.lookup(id).Raft }
 
 func (b *addressBook) all() map[string]storage.Addresses {
 	b.mu.Lock()

@@ -11,6 +11,7 @@ import (
 	"github.com/dfnode/dfnode/cluster/peerpb"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/state/statepb"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // auditor compares this replica with the others. The leader logs an audit; each replica freezes its state
 // at that entry, hashes it beside Apply, and then asks the others for their hashes.
 type auditor struct {
-	due wakeup
+	due wait.Wakeup
 	// silences belongs to the goroutine that compares.
 	silences silences
 
@@ -45,12 +46,27 @@ const (
 	outvoted
 )
 
+// newAuditor counts the time to the first audit from now.
+func newAuditor() *auditor { return &auditor{due: wait.NewWakeup(), began: time.Now()} }
+
+// Latest returns this replica's latest hash, and whether it was found to differ from another's.
+func (a *auditor) Latest() (digest *peerpb.Digest, diverged bool) {
+	digest, v := a.report()
+	return digest, v > agreed
+}
+
+// Agreed reports whether the latest verdict put this replica in the majority.
+func (a *auditor) Agreed() bool {
+	_, v := a.report()
+	return v == agreed
+}
+
 // begin runs within Apply. A replica that is catching up hashes only for the last audit that it passes.
 func (a *auditor) begin(view *fsm.View) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.waiting, a.began, a.index, a.hash = view, time.Now(), view.Index(), ""
-	a.due.signal()
+	a.due.Signal()
 }
 
 func (a *auditor) report() (*peerpb.Digest, verdict) {
@@ -84,50 +100,50 @@ func (a *auditor) hashLatest(ctx context.Context) *peerpb.Digest {
 	}
 }
 
-func (n *Node) beginAudit(g *reign) error {
-	interval := max(n.cfg.AuditInterval, time.Duration(n.state.Size()/auditBytesPerSecond)*time.Second)
-	n.audit.mu.Lock()
-	due := time.Since(n.audit.began) >= interval
-	n.audit.mu.Unlock()
+func (m *maintainer) beginAudit(term *Term) error {
+	interval := max(m.cfg.AuditInterval, time.Duration(m.log.state.Size()/auditBytesPerSecond)*time.Second)
+	m.audit.mu.Lock()
+	due := time.Since(m.audit.began) >= interval
+	m.audit.mu.Unlock()
 	if !due {
 		return nil
 	}
-	_, err := g.control(&statepb.Control{Command: &statepb.Control_Audit{Audit: true}})
+	_, err := control(term, &statepb.Control{Command: &statepb.Control_Audit{Audit: true}})
 	return err
 }
 
 // runAudits hashes and compares for each audit, until it has a verdict or the next one comes.
-func (n *Node) runAudits() {
+func (m *maintainer) runAudits() {
 	var own *peerpb.Digest
 	for {
 		var again <-chan time.Time
-		if own != nil && !n.compare(own) {
-			again = time.After(n.cfg.ElectionTimeout / 4)
+		if own != nil && !m.compare(own) {
+			again = time.After(m.cfg.ElectionTimeout / 4)
 		}
 		select {
-		case <-n.audit.due:
-			own = n.audit.hashLatest(n.ctx)
+		case <-m.audit.due:
+			own = m.audit.hashLatest(m.ctx)
 		case <-again:
-		case <-n.ctx.Done():
+		case <-m.ctx.Done():
 			return
 		}
 	}
 }
 
-func (n *Node) compare(own *peerpb.Digest) (decided bool) {
-	members, voters := append(n.describeOthers(n.ctx), n.description()), n.voters()
-	v := judge(own, members, voters, n.audit.silences.note(members, voters))
+func (m *maintainer) compare(own *peerpb.Digest) (decided bool) {
+	members, voters := append(m.peers.describeOthers(m.ctx), m.peers.description()), m.log.voters()
+	v := judge(own, members, voters, m.audit.silences.note(members, voters))
 	if v == undecided {
 		return false
 	}
-	n.audit.mu.Lock()
-	before := n.audit.verdict
-	n.audit.verdict = v
-	n.audit.mu.Unlock()
+	m.audit.mu.Lock()
+	before := m.audit.verdict
+	m.audit.verdict = v
+	m.audit.mu.Unlock()
 	if v != agreed {
-		n.logger.Error("this replica differs from another", "index", own.GetIndex(), "hash", own.GetHash(), "outvoted", v == outvoted)
+		m.logger.Error("this replica differs from another", "index", own.GetIndex(), "hash", own.GetHash(), "outvoted", v == outvoted)
 	} else if before > agreed {
-		n.logger.Info("this replica agrees with the others again", "index", own.GetIndex())
+		m.logger.Info("this replica agrees with the others again", "index", own.GetIndex())
 	}
 	return true
 }
@@ -136,10 +152,10 @@ func (n *Node) compare(own *peerpb.Digest) (decided bool) {
 type silences map[raft.ServerID]int
 
 // note takes in a round of answers, and reports whether a voter that gave none is still waited for.
-func (s *silences) note(members []*description, voters []raft.Server) (awaited bool) {
+func (s *silences) note(members []*peerpb.DescribeResponse, voters []raft.Server) (awaited bool) {
 	counts := silences{}
 	for _, voter := range voters {
-		if !slices.ContainsFunc(members, func(d *description) bool { return d.GetNode().GetId() == string(voter.ID) }) {
+		if !slices.ContainsFunc(members, func(d *peerpb.DescribeResponse) bool { return d.GetNode().GetId() == string(voter.ID) }) {
 			counts[voter.ID] = (*s)[voter.ID] + 1
 			awaited = awaited || counts[voter.ID] <= excusedSilences
 		}
@@ -150,7 +166,7 @@ func (s *silences) note(members []*description, voters []raft.Server) (awaited b
 
 // judge weighs a hash against those of the members that answered, its own node among them. A member
 // that has gone on to a later audit will have its say in that one.
-func judge(own *peerpb.Digest, members []*description, voters []raft.Server, awaited bool) verdict {
+func judge(own *peerpb.Digest, members []*peerpb.DescribeResponse, voters []raft.Server, awaited bool) verdict {
 	votes, differs, pending := map[string]int{}, false, awaited
 	for _, member := range members {
 		switch digest := member.GetDigest(); {
@@ -177,9 +193,9 @@ func judge(own *peerpb.Digest, members []*description, voters []raft.Server, awa
 }
 
 // leaveLeadIfOutvoted keeps a replica that is known to be wrong from answering clients.
-func (n *Node) leaveLeadIfOutvoted(g *reign) error {
-	if _, v := n.audit.report(); v != outvoted {
+func (m *maintainer) leaveLeadIfOutvoted(term *Term) error {
+	if _, v := m.audit.report(); v != outvoted {
 		return nil
 	}
-	return n.TransferLeadership(g.ctx, "")
+	return m.membership.TransferLeadership(term.context, "")
 }

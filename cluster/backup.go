@@ -18,21 +18,21 @@ var errRestoreInterrupted = fault.Unreachable.Errorf("the leader changed during 
 
 // SaveBackup writes a backup file. Unless stale, the node must lead, and the file holds every write
 // acknowledged before the call; [ErrNotLeader] comes before the first byte. The log goes on meanwhile.
-func (n *Node) SaveBackup(ctx context.Context, w io.Writer, stale bool) error {
-	if stale && n.ClusterID() == "" {
-		return fault.Precondition.Errorf("%s has no cluster yet, and so no state to save", n.cfg.Name)
+func (m *maintainer) SaveBackup(ctx context.Context, w io.Writer, stale bool) error {
+	if stale && m.log.ClusterID() == "" {
+		return fault.Precondition.Errorf("%s has no cluster yet, and so no state to save", m.cfg.Name)
 	} else if !stale {
-		if g, err := n.serving(); err != nil || g.service.barrier(ctx) != nil {
+		if term, err := m.log.serving(); err != nil || term.service.barrier(ctx) != nil {
 			return ErrNotLeader
 		}
 	}
-	view := n.machine.Freeze().ForBackup()
+	view := m.machine.Freeze().ForBackup()
 	summary := view.Summary()
 	if stale && summary.Index == 0 {
-		return fault.Precondition.Errorf("%s has applied nothing since it started, so its backup would be empty; see dfnode recover", n.cfg.Name)
+		return fault.Precondition.Errorf("%s has applied nothing since it started, so its backup would be empty; see dfnode recover", m.cfg.Name)
 	}
 	return backup.Write(w, backup.Info{
-		ClusterID: n.ClusterID(), Index: summary.Index, SavedAt: time.Now().UTC().Truncate(time.Second), Version: n.cfg.Version,
+		ClusterID: m.log.ClusterID(), Index: summary.Index, SavedAt: time.Now().UTC().Truncate(time.Second), Version: m.cfg.Version,
 		FormatLevel: summary.Level, StateBytes: summary.Bytes, Objects: summary.Objects,
 	}, view)
 }
@@ -42,12 +42,12 @@ func (n *Node) SaveBackup(ctx context.Context, w io.Writer, stale bool) error {
 //
 // The state goes through the log in pieces, while the cluster serves, and one last entry swaps it in on
 // every replica. Raft's own Restore commits nothing, so the replicas would split if its leader died.
-func (n *Node) RestoreBackup(ctx context.Context, force bool, open func() (io.Reader, error)) error {
-	g, err := n.serving()
-	if err != nil || g.service.barrier(ctx) != nil {
+func (m *maintainer) RestoreBackup(ctx context.Context, force bool, open func() (io.Reader, error)) error {
+	term, err := m.log.serving()
+	if err != nil || term.service.barrier(ctx) != nil {
 		return ErrNotLeader
 	}
-	if err := n.machine.CheckRestore(0, 0, force); err != nil {
+	if err := m.machine.CheckRestore(0, 0, force); err != nil {
 		return err
 	}
 	file, err := open()
@@ -58,7 +58,7 @@ func (n *Node) RestoreBackup(ctx context.Context, force bool, open func() (io.Re
 	if err != nil {
 		return err
 	}
-	r := restoration{Node: n, reign: g, info: state.Info, force: force, id: rand.Uint64()}
+	r := restoration{maintainer: m, term: term, info: state.Info, force: force, id: rand.Uint64()}
 	if err := r.upload(state); err != nil {
 		r.abandon()
 		return err
@@ -67,8 +67,8 @@ func (n *Node) RestoreBackup(ctx context.Context, force bool, open func() (io.Re
 }
 
 type restoration struct {
-	*Node
-	reign *reign
+	*maintainer
+	term  *Term
 	info  backup.Info
 	force bool
 	id    uint64
@@ -89,11 +89,11 @@ func (r restoration) upload(state io.Reader) error {
 		if err := r.check(max(r.info.StateBytes, total/2)); err != nil {
 			return err
 		}
-		if !r.reign.serves() {
+		if !r.term.serves() {
 			return errRestoreInterrupted
 		}
 		piece := &statepb.RestorePiece{Upload: r.id, Number: number, Data: buffer.Bytes()}
-		refusal, err := r.reign.control(&statepb.Control{Command: &statepb.Control_RestorePiece{RestorePiece: piece}})
+		refusal, err := control(r.term, &statepb.Control{Command: &statepb.Control_RestorePiece{RestorePiece: piece}})
 		if err != nil {
 			return errRestoreInterrupted
 		}
@@ -104,7 +104,7 @@ func (r restoration) upload(state io.Reader) error {
 }
 
 func (r restoration) check(stateBytes int64) error {
-	if room := fsm.WithReserve(r.Budget().State); stateBytes > room {
+	if room := fsm.WithReserve(r.cfg.MaxStateBytes); stateBytes > room {
 		return fault.Limit.Errorf("the backup holds at least %d bytes, over the %d that the leader's memory allows for the state", stateBytes, room)
 	}
 	return r.machine.CheckRestore(r.info.FormatLevel, stateBytes, r.force)
@@ -112,29 +112,29 @@ func (r restoration) check(stateBytes int64) error {
 
 // abandon frees the pieces. If it cannot, the next term does.
 func (r restoration) abandon() {
-	if r.reign.serves() {
-		_, _ = r.reign.control(&statepb.Control{Command: &statepb.Control_AbandonUpload{AbandonUpload: r.id}})
+	if r.term.serves() {
+		_, _ = control(r.term, &statepb.Control{Command: &statepb.Control_AbandonUpload{AbandonUpload: r.id}})
 	}
 }
 
 // swap ends the term's service around the entry that restores. All that a leader keeps beside the state,
 // its sessions, waiting reads, watch over tasks and clock, thus starts afresh from the restored one.
 func (r restoration) swap(ctx context.Context) error {
-	g, unlock, err := r.lockSeats(ctx)
+	term, unlock, err := r.log.lockChanges(ctx)
 	if err != nil {
 		r.abandon()
 		return errRestoreInterrupted
 	}
 	defer unlock()
-	if g != r.reign || !g.serves() {
+	if term != r.term || !term.serves() {
 		return errRestoreInterrupted
 	}
-	g.retire()
-	<-g.served
+	term.StopService()
+	<-term.served
 	restore := &statepb.Restore{Upload: r.id, Force: r.force, Clock: wallClock(), Seed: rand.Uint64()}
-	refusal, err := g.commitControl(g.ctx, &statepb.Control{Command: &statepb.Control_Restore{Restore: restore}})
-	if termLed(g.raft) == g.term {
-		_ = r.transport.Nominate(r.Node.id) // fails only if the node is stopping
+	refusal, err := commitControl(term.context, term.proposer, &statepb.Control{Command: &statepb.Control_Restore{Restore: restore}})
+	if term.Leads() {
+		_ = r.log.transport.Nominate(r.log.id) // fails only if the node is stopping
 	}
 	if err != nil {
 		return fault.OutcomeUnknown.Errorf("outcome unknown: the leader changed, and the backup is restored on every node or on none: %v", err)

@@ -6,18 +6,17 @@ import (
 	"math/rand/v2"
 	"slices"
 	"sync"
-	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
 	"golang.org/x/sync/semaphore"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/cluster/memory"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/ordered"
 	"github.com/dfnode/dfnode/internal/state/statepb"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -41,14 +40,11 @@ type committer struct {
 	machine *fsm.Machine
 	term    uint64
 	ctx     context.Context // ends with the term
-	budget  memory.Budget
-	wake    wakeup
+	wake    wait.Wakeup
 	routes  *routes
 	tasks   *liveness
 	callers *presence
-	metrics *metrics
-	// holdback says which members keep the format level from rising.
-	holdback *atomic.Pointer[string]
+	service *leaderService
 
 	bulkRoom, smallRoom *semaphore.Weighted
 
@@ -68,12 +64,13 @@ type queued struct {
 	size    int64
 }
 
-func newCommitter(ctx context.Context, log *proposer, machine *fsm.Machine, pool taskPool, budget memory.Budget, m *metrics) *committer {
+func newCommitter(ctx context.Context, service *leaderService, log *proposer, pool taskPool) *committer {
+	machine := service.Machine
 	lastStamp, _ := machine.Time()
 	callers := newPresence(lastStamp)
 	c := &committer{
-		log: log, machine: machine, term: log.term, ctx: ctx, metrics: m,
-		budget: budget, wake: newWakeup(), routes: newRoutes(machine, callers, budget.Queued),
+		log: log, machine: machine, term: log.number, ctx: ctx, service: service,
+		wake: wait.NewWakeup(), routes: newRoutes(machine, callers, service.Budget.Queued),
 		bulkRoom: semaphore.NewWeighted(maxQueuedBytes), smallRoom: semaphore.NewWeighted(maxQueuedSmallBytes),
 		callers: callers, clock: newLogClock(lastStamp),
 	}
@@ -95,7 +92,7 @@ func (c *committer) enqueue(q queued) {
 	wake := c.crowd.arrived(len(q.request.Writes), c.queuedBytes)
 	c.mu.Unlock()
 	if wake {
-		c.wake.signal()
+		c.wake.Signal()
 	}
 }
 
@@ -197,7 +194,7 @@ func (c *committer) propose(entry *statepb.Entry, batch []queued) (proposal, err
 		}
 	}
 	// Even without writes, an entry can make the state grow: a lease that runs out hands a node to the next in line.
-	entry.MaxStateBytes = c.budget.State
+	entry.MaxStateBytes = c.service.Budget.State
 	data, err := fsm.Encode(level, entry)
 	if err == nil {
 		p.future = c.log.apply(data)
@@ -225,7 +222,7 @@ func (c *committer) land(p proposal) (*fsm.Result, error) {
 	for _, sign := range c.routes.ask(result.Asks) {
 		c.enqueue(sign)
 	}
-	c.metrics.landed(p.started, result)
+	c.service.observe(p.started, result)
 	return result, nil
 }
 

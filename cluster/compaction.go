@@ -14,60 +14,57 @@ const (
 	longTailFactor   = 4 // at most, for a follower that is catching up
 )
 
-// A snapshot is taken early, after a part of SnapshotBytes, if the last one is restInterval old. So
+// A snapshot is taken early, after a part of SnapshotBytes, if the last one is Config.SnapshotRest old. So
 // only bulk traffic makes the log, which bolt maps into memory, grow to the full size.
-const (
-	earlyDivisor = 16
-	restInterval = 2 * time.Second
-)
+const earlyDivisor = 16
 
 // compact takes a snapshot only when the log since the last one outweighs the
 // state, so that snapshots at most double the bytes written.
-func (n *Node) compact(r *raft.Raft, applied wakeup) {
+func (l *raftLog) compact(r *raft.Raft, applied wait.Wakeup) {
 	for last := time.Now(); ; {
 		select {
 		case <-applied:
-		case <-n.ctx.Done():
+		case <-l.ctx.Done():
 			return
 		}
-		n.dir.Log.Uncache(n.leastMatch(r, n.state.Index()))
-		due := n.cfg.SnapshotBytes
-		if time.Since(last) > n.cfg.snapshotRest {
+		l.dir.Log.Uncache(l.leastMatch(r, l.state.Index()))
+		due := l.cfg.SnapshotBytes
+		if time.Since(last) > l.cfg.SnapshotRest {
 			due /= earlyDivisor
 		}
-		if n.dir.Log.BytesSinceSnapshot(n.state.Index()) <= max(due, n.state.Size()) {
+		if l.dir.Log.BytesSinceSnapshot(l.state.Index()) <= max(due, l.state.Size()) {
 			continue
 		}
 		start := time.Now()
-		if err := awaitFuture(n.ctx, func() raft.Future { return r.Snapshot() }); err != nil {
+		if err := awaitFuture(l.ctx, func() raft.Future { return r.Snapshot() }); err != nil {
 			// A failing disk stops the node. The rest passes, such as a change of members under way.
-			n.logger.Debug("compaction postponed", "error", err)
-			wait.For(n.ctx, n.cfg.ElectionTimeout/10)
-			applied.signal()
+			l.logger.Debug("compaction postponed", "error", err)
+			wait.For(l.ctx, l.cfg.ElectionTimeout/10)
+			applied.Signal()
 			continue
 		}
-		if n.dir.Log.Compact(n.firstNeeded(r, due)) != nil {
+		if l.dir.Log.Compact(l.firstNeeded(r, due)) != nil {
 			return
 		}
 		last = time.Now()
-		n.logger.Info("took a snapshot", "index", n.dir.Log.SnapshotIndex(), "state_bytes", n.state.Size(),
+		l.logger.Info("took a snapshot", "index", l.dir.Log.SnapshotIndex(), "state_bytes", l.state.Size(),
 			"duration", time.Since(start).Round(time.Millisecond))
 	}
 }
 
 // firstNeeded returns the first entry worth keeping. A follower that receives a
 // snapshot needs all that is written meanwhile, or it would need another.
-func (n *Node) firstNeeded(r *raft.Raft, due int64) uint64 {
-	first := n.dir.Log.TailStart(due / usualTailDivisor)
-	limit := n.dir.Log.TailStart(max(n.cfg.SnapshotBytes, n.state.Size()) * longTailFactor)
-	return min(first, max(n.leastMatch(r, first), limit))
+func (l *raftLog) firstNeeded(r *raft.Raft, due int64) uint64 {
+	first := l.dir.Log.TailStart(due / usualTailDivisor)
+	limit := l.dir.Log.TailStart(max(l.cfg.SnapshotBytes, l.state.Size()) * longTailFactor)
+	return min(first, max(l.leastMatch(r, first), limit))
 }
 
 // leastMatch returns how far the log reaches on the slowest follower that answers, or else atMost.
-func (n *Node) leastMatch(r *raft.Raft, atMost uint64) uint64 {
+func (l *raftLog) leastMatch(r *raft.Raft, atMost uint64) uint64 {
 	term := termLed(r)
-	for _, server := range n.servers() {
-		if p := n.transport.Progress(server.ID, term); p.Reachable || p.Installing {
+	for _, server := range l.servers() {
+		if p := l.transport.Progress(server.ID, term); p.Reachable || p.Installing {
 			atMost = min(atMost, p.Match)
 		}
 	}

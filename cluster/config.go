@@ -6,9 +6,7 @@ import (
 	"fmt"
 	"log/slog"
 	"net"
-	"regexp"
 	"slices"
-	"strconv"
 	"time"
 
 	"google.golang.org/grpc"
@@ -22,13 +20,11 @@ const (
 	DefaultSnapshotBytes   = 64 << 20
 	DefaultAuditInterval   = time.Minute
 
+	restInterval       = 2 * time.Second
 	minElectionTimeout = 10 * time.Millisecond
 	minAuditInterval   = 100 * time.Millisecond
 	maxExpect          = 15
-	maxAddressBytes    = 260
 )
-
-var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
 
 // Config describes a node. The same Config serves its first start and every restart.
 // Addresses are HOST:PORT.
@@ -38,7 +34,7 @@ type Config struct {
 	DataDir string
 
 	// Listen is the client address. The caller binds it, and serves
-	// [Node.RegisterPeerService] there.
+	// the peer service of [Node.Membership] there.
 	Listen string
 	// Advertise is where others reach Listen. It may leave out the port.
 	Advertise string
@@ -78,9 +74,6 @@ type Config struct {
 
 	snapshotRest time.Duration // restInterval, unless a test needs another
 }
-
-// ElectionTimeout returns that of the node's Config, or the default.
-func (n *Node) ElectionTimeout() time.Duration { return n.cfg.ElectionTimeout }
 
 // complete checks c and fills in its defaults.
 func (c *Config) complete() error {
@@ -130,7 +123,7 @@ func (c *Config) completeAddresses() error {
 	}
 	c.Advertise = cmp.Or(c.Advertise, c.Listen)
 	if _, _, err := net.SplitHostPort(c.Advertise); err != nil {
-		c.Advertise = hostPort{c.Advertise, listen.port}.String()
+		c.Advertise = hostPort{host: c.Advertise, port: listen.port}.String()
 	}
 	advertise, err := parseReachable(c.Advertise)
 	if err != nil {
@@ -163,31 +156,3 @@ func completePair(listen, advertise *string, usualListen, usualAdvertise hostPor
 	_, err = parseReachable(*advertise)
 	return err
 }
-
-type hostPort struct {
-	host string
-	port int
-}
-
-var hostText = regexp.MustCompile(`^[A-Za-z0-9._:%-]*$`)
-
-func parseHostPort(address string) (hostPort, error) {
-	host, portText, err := net.SplitHostPort(address)
-	port, portErr := strconv.ParseUint(portText, 10, 16)
-	if err != nil || portErr != nil || port == 0 || len(address) > maxAddressBytes || !hostText.MatchString(host) {
-		return hostPort{}, fmt.Errorf("%.300q is not HOST:PORT with a port from 1 to 65535", address)
-	}
-	return hostPort{host, int(port)}, nil
-}
-
-func parseReachable(address string) (hostPort, error) {
-	parsed, err := parseHostPort(address)
-	if err == nil && parsed.isWildcard() {
-		err = fmt.Errorf("other nodes cannot dial %q; advertise this host's own name or address", address)
-	}
-	return parsed, err
-}
-
-func (a hostPort) String() string      { return net.JoinHostPort(a.host, strconv.Itoa(a.port)) }
-func (a hostPort) plus(n int) hostPort { return hostPort{a.host, a.port + n} }
-func (a hostPort) isWildcard() bool    { return a.host == "" || net.ParseIP(a.host).IsUnspecified() }

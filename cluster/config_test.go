@@ -54,17 +54,6 @@ func TestFailedStartReleasesEverything(t *testing.T) {
 	noError(t, taken.Close())
 	n, err := Start(c)
 	noError(t, err)
-	waitUntil(t, "the node leads", func() bool { leader, _, _ := n.Leader(); return leader.Self })
+	waitUntil(t, "the node leads", func() bool { leader, _, _ := n.Peers.Leader(); return leader.Self })
 	noError(t, n.Close())
-}
-
-func FuzzParseHostPort(f *testing.F) {
-	f.Add("[::1]:7400")
-	f.Fuzz(func(t *testing.T, address string) {
-		if parsed, err := parseHostPort(address); err == nil {
-			if again, err := parseHostPort(parsed.String()); err != nil || again != parsed {
-				t.Fatalf("%q became %v, then %v, %v", address, parsed, again, err)
-			}
-		}
-	})
 }

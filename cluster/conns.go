@@ -16,9 +16,9 @@ import (
 // which ask for the connection to every member.
 const forgetConnAfter = time.Minute
 
-// PeerConn returns the shared connection to a node's client address. The Node
-// closes it, when it stops or when no member has been there for a while.
-func (n *Node) PeerConn(address string) (*grpc.ClientConn, error) { return n.conns.get(address) }
+// Conn returns the shared connection to a node's client address. It is
+// closed when the node stops, or when no member has been there for a while.
+func (p *peers) Conn(address string) (*grpc.ClientConn, error) { return p.conns.get(address) }
 
 type peerConns struct {
 	options []grpc.DialOption

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"log/slog"
 	"maps"
 	"slices"
 	"strings"
@@ -30,7 +31,12 @@ const (
 // discovery is the loop that asks other nodes who they are, and acts on it. It
 // alone changes the node's identity.
 type discovery struct {
-	*Node
+	cfg    membersConfig
+	logger *slog.Logger
+	ctx    context.Context
+	log    *raftLog
+	peers  *peers
+
 	serve   termFunc
 	merges  chan string // gossip addresses to join
 	saved   map[string]storage.Addresses
@@ -40,13 +46,20 @@ type discovery struct {
 	waitingSince time.Time
 }
 
+// newDiscovery returns one that starts the log with serve, once the node has a cluster.
+func newDiscovery(p *peers, serve termFunc) *discovery {
+	return &discovery{
+		cfg: p.cfg, logger: p.logger, ctx: p.ctx, log: p.log, peers: p,
+		serve: serve, merges: make(chan string, maxHints), saved: p.log.dir.Addresses(),
+	}
+}
+
 // resume starts Raft at once if that needs no other node's answer.
 func (d *discovery) resume() error {
-	d.merges, d.saved = make(chan string, maxHints), d.dir.Addresses()
-	identity := d.dir.Identity()
+	identity := d.log.dir.Identity()
 	switch {
 	case identity.ClusterID != "":
-		return d.startRaft(d.serve)
+		return d.startRaft()
 	case d.cfg.Expect == 1 && len(d.cfg.Join) == 0:
 		founders := []string{identity.ID}
 		return d.enter(clusterIDOf(founders), founders)
@@ -54,45 +67,55 @@ func (d *discovery) resume() error {
 	return nil
 }
 
-func (d *discovery) run() {
-	for {
+func (d *discovery) startRaft() error {
+	err := d.log.Start(d.serve, func() {
+		d.peers.refreshLeader()
+		d.cfg.Discover.Signal()
+	})
+	if err != nil {
+		return err
+	}
+	return d.log.CampaignEarly(1)
+}
+
+// run returns when the node stops, or with the reason why it must.
+func (d *discovery) run() error {
+	for d.ctx.Err() == nil {
 		if err := d.round(); err != nil {
-			d.stop(err)
+			return err
 		}
 		interval := eagerRound
-		if _, known, _ := d.Leader(); known && d.isVoter(d.id) && d.dir.Identity().WasVoter && d.rollback.isSettled() {
+		if _, known, _ := d.peers.Leader(); known && d.log.isVoter(d.log.id) && d.log.dir.Identity().WasVoter && d.log.rollback.isSettled() {
 			interval, d.waitingFor = relaxedRound, ""
 		}
 		select {
 		case <-time.After(interval):
-		case <-d.wakeDiscovery:
+		case <-d.cfg.Discover:
 			wait.For(d.ctx, eagerRound/10) // lets a burst of news pass
 		case <-d.ctx.Done():
 		}
-		if d.ctx.Err() != nil {
-			return
-		}
 	}
+	return nil
 }
 
 func (d *discovery) round() error {
 	start := time.Now()
-	addresses := append(d.book.leads(), d.cfg.Join...)
-	gossiping := d.gossip.Members(gossip.RoleNode)
+	addresses := append(d.peers.book.leads(), d.cfg.Join...)
+	gossiping := d.peers.gossip.Members(gossip.RoleNode)
 	for _, member := range gossiping[:min(len(gossiping), maxHints)] {
 		addresses = append(addresses, member.Label)
 	}
-	s := newSurvey(d.cfg.Join, d.describeAll(d.ctx, addresses, d.takeNote))
+	s := newSurvey(d.cfg.Join, d.peers.describeAll(d.ctx, addresses, d.peers.takeNote))
 	if d.ctx.Err() != nil {
 		return nil
 	}
-	d.conns.prune(start)
+	d.peers.conns.prune(start)
 	d.queueMerges(s, gossiping)
-	if d.dir.Identity().ClusterID == "" {
-		if err := d.seekCluster(s); err != nil || d.running.Load() == nil {
+	if d.log.ClusterID() == "" {
+		if err := d.seekCluster(s); err != nil || d.log.Raft() == nil {
 			return err
 		}
-	} else if err := d.rollback.review(d.electorate(s), d.transport.RaiseTerm); err != nil {
+	} else if err := d.log.rollback.review(d.electorate(s), d.log.transport.RaiseTerm); err != nil {
 		return err
 	}
 	if err := d.checkNotForeign(s); err != nil {
@@ -108,7 +131,7 @@ func (d *discovery) round() error {
 func (d *discovery) electorate(s survey) []*description {
 	return slices.DeleteFunc(slices.Clone(s.nodes), func(node *description) bool {
 		id := node.GetNode().GetId()
-		return node.GetClusterId() != d.ClusterID() || !d.isVoter(raft.ServerID(id)) && node.GetLeaderId() != id
+		return node.GetClusterId() != d.log.ClusterID() || !d.log.isVoter(raft.ServerID(id)) && node.GetLeaderId() != id
 	})
 }
 
@@ -117,7 +140,7 @@ func (d *discovery) queueMerges(s survey, gossiping []gossip.Member) {
 	for _, node := range s.nodes {
 		address := node.GetGossipAddress()
 		inPool := slices.ContainsFunc(gossiping, func(m gossip.Member) bool { return m.Address == address })
-		if !inPool && node.GetNode().GetId() != string(d.id) && d.mayBePeer(node) && len(d.merges) < len(s.nodes) {
+		if !inPool && node.GetNode().GetId() != string(d.log.id) && d.peers.mayBePeer(node) && len(d.merges) < len(s.nodes) {
 			select {
 			case d.merges <- address:
 			default:
@@ -131,7 +154,7 @@ func (d *discovery) mergeGossip() {
 	for {
 		select {
 		case address := <-d.merges:
-			if err := d.gossip.Join(d.ctx, address); err != nil {
+			if err := d.peers.gossip.Join(d.ctx, address); err != nil {
 				d.logger.Debug("cannot gossip", "address", address, "error", err)
 			}
 		case <-d.ctx.Done():
@@ -141,15 +164,15 @@ func (d *discovery) mergeGossip() {
 }
 
 func (d *discovery) seekCluster(s survey) error {
-	identity := d.dir.Identity()
+	identity := d.log.dir.Identity()
 	step := nextFoundingStep(identity, d.cfg.Expect, s)
 	switch {
 	case step.clusterID != "":
 		return d.enter(step.clusterID, step.founders)
 	case step.founders != nil:
 		identity.Founders = step.founders
-		d.wakeDiscovery.signal()
-		return d.dir.SetIdentity(identity)
+		d.cfg.Discover.Signal()
+		return d.log.dir.SetIdentity(identity)
 	}
 	d.waitFor(step.waitingFor)
 	return nil
@@ -157,10 +180,10 @@ func (d *discovery) seekCluster(s survey) error {
 
 // enter binds the node to a cluster for good.
 func (d *discovery) enter(clusterID string, founders []string) error {
-	identity := d.dir.Identity()
+	identity := d.log.dir.Identity()
 	identity.ClusterID, identity.Founders = clusterID, founders
 	identity.WasVoter = slices.Contains(founders, identity.ID)
-	if err := d.dir.SetIdentity(identity); err != nil {
+	if err := d.log.dir.SetIdentity(identity); err != nil {
 		return err
 	}
 	if identity.WasVoter {
@@ -168,7 +191,7 @@ func (d *discovery) enter(clusterID string, founders []string) error {
 	} else {
 		d.logger.Info("joining the cluster", "cluster", clusterID)
 	}
-	return d.startRaft(d.serve)
+	return d.startRaft()
 }
 
 // waitFor logs, once, the cause of a wait that lasts.
@@ -182,17 +205,17 @@ func (d *discovery) waitFor(cause string) {
 }
 
 func (d *discovery) checkNotForeign(s survey) error {
-	own := d.dir.Identity().ClusterID
+	own := d.log.ClusterID()
 	other := s.clusterOfMostSeeds()
 	hasPeer := slices.ContainsFunc(s.nodes, func(node *description) bool {
-		return node.GetClusterId() == own && node.GetNode().GetId() != string(d.id)
+		return node.GetClusterId() == own && node.GetNode().GetId() != string(d.log.id)
 	})
 	if other == "" || other == own || hasPeer {
 		d.foreign = 0
 		return nil
 	}
 	if d.foreign++; d.foreign < foreignRounds {
-		d.wakeDiscovery.signal()
+		d.cfg.Discover.Signal()
 		wait.For(d.ctx, eagerRound)
 		return nil
 	}
@@ -202,11 +225,11 @@ func (d *discovery) checkNotForeign(s survey) error {
 
 // saveAddresses also forgets the nodes that are neither members nor answering.
 func (d *discovery) saveAddresses(s survey) error {
-	servers := d.servers()
+	servers := d.log.servers()
 	if len(servers) == 0 {
 		return nil
 	}
-	wanted := map[string]bool{string(d.id): true, string(d.leaderID()): true}
+	wanted := map[string]bool{string(d.log.id): true, string(d.peers.leaderID()): true}
 	for _, server := range servers {
 		wanted[string(server.ID)] = true
 	}
@@ -216,10 +239,10 @@ func (d *discovery) saveAddresses(s survey) error {
 			wanted[member.GetId()] = true
 		}
 	}
-	d.book.retain(func(id string) bool { return wanted[id] })
-	if current := d.book.all(); !maps.Equal(current, d.saved) {
+	d.peers.book.retain(func(id string) bool { return wanted[id] })
+	if current := d.peers.book.all(); !maps.Equal(current, d.saved) {
 		d.saved = current
-		return d.dir.SetAddresses(current)
+		return d.log.dir.SetAddresses(current)
 	}
 	return nil
 }
@@ -227,33 +250,33 @@ func (d *discovery) saveAddresses(s survey) error {
 // seekVote asks the leader to make this node a voter. A voter without a leader
 // asks too, since that is how it looks to have been removed.
 func (d *discovery) seekVote(s survey) error {
-	identity := d.dir.Identity()
-	if d.isVoter(d.id) && !identity.WasVoter {
+	identity := d.log.dir.Identity()
+	if d.log.isVoter(d.log.id) && !identity.WasVoter {
 		identity.WasVoter = true
 		d.logger.Info("became a voter")
-		return d.dir.SetIdentity(identity)
+		return d.log.dir.SetIdentity(identity)
 	}
-	if d.isVoter(d.id) && d.leaderID() != "" {
+	if d.log.isVoter(d.log.id) && d.peers.leaderID() != "" {
 		return nil
 	}
 	leader := s.leaderOf(identity.ClusterID)
-	if leader == nil || raft.ServerID(leader.GetId()) == d.id {
+	if leader == nil || raft.ServerID(leader.GetId()) == d.log.id {
 		cause := "a leader, which needs a majority of the voters"
-		if d.rollback.rolledBack() {
+		if d.log.rollback.rolledBack() {
 			cause += " without this node, since its data directory is an old copy"
 		}
 		d.waitFor(cause)
-		return d.campaignEarly(s)
+		return d.log.CampaignEarly(countByCluster(s.nodes)[identity.ClusterID])
 	}
-	d.waitFor("the leader to reach this node at " + d.cfg.RaftAdvertise + " and bring it up to date")
-	conn, err := d.PeerConn(leader.GetClientAddress())
+	d.waitFor("the leader to reach this node at " + d.cfg.Self.GetRaftAddress() + " and bring it up to date")
+	conn, err := d.peers.Conn(leader.GetClientAddress())
 	if err != nil {
 		return err
 	}
 	ctx, cancel := context.WithTimeout(d.ctx, describeTimeout+3*d.cfg.ElectionTimeout)
 	defer cancel()
-	req := &peerpb.JoinRequest{ClusterId: identity.ClusterID, Node: d.self(), WasVoter: identity.WasVoter}
-	_, req.MaxFormatLevel = d.state.Levels()
+	req := &peerpb.JoinRequest{ClusterId: identity.ClusterID, Node: d.cfg.Self, WasVoter: identity.WasVoter}
+	_, req.MaxFormatLevel = d.log.state.Levels()
 	resp, err := peerpb.NewPeerServiceClient(conn).Join(ctx, req)
 	if err != nil {
 		d.logger.Debug("cannot join yet", "error", err)

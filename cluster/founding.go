@@ -34,6 +34,7 @@ func awaiting(format string, args ...any) foundingStep {
 	return foundingStep{waitingFor: fmt.Sprintf(format, args...)}
 }
 
+// clusterIDOf returns the ID that every founder arrives at by itself.
 func clusterIDOf(founders []string) string {
 	sum := sha256.Sum256([]byte(strings.Join(founders, "\n")))
 	return hex.EncodeToString(sum[:8])

@@ -20,6 +20,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/testing/testbuffer"
 	"github.com/dfnode/dfnode/internal/testing/testport"
 )
@@ -134,9 +135,9 @@ func newRigNode(t testing.TB, name string, join ...string) *rigNode {
 func (n *rigNode) up() {
 	n.t.Helper()
 	n.tally = &tally{restoring: n.restoring}
-	node, err := newNode(n.conf, n.tally)
+	node, err := newNode(n.conf, fsm.New())
 	if err == nil {
-		err = node.start(n.serve)
+		err = node.start(n.tally, n.serve)
 	}
 	if err != nil {
 		n.t.Fatal(err)
@@ -152,7 +153,7 @@ func (n *rigNode) attach(node *Node) {
 	if err != nil {
 		n.t.Fatal(err)
 	}
-	node.RegisterPeerService(n.grpc)
+	node.Membership.RegisterPeerService(n.grpc)
 	server := n.grpc
 	go func() { _ = server.Serve(listener) }()
 	n.listener = listener
@@ -231,9 +232,9 @@ func (r rig) leading() (leader *rigNode) {
 			if n.Node == nil {
 				continue
 			}
-			member, _, _ := n.Leader()
+			member, _, _ := n.Peers.Leader()
 			believed[member.ID] = true
-			if g := n.reign.Load(); member.Self && g != nil && g.term == termLed(g.raft) {
+			if term := n.Log.LatestTerm(); member.Self && term != nil && term.Leads() {
 				leader = n
 			}
 		}
@@ -247,8 +248,8 @@ func (r rig) awaitVoters() {
 	r[0].t.Helper()
 	waitUntil(r[0].t, "every node is a voter", func() bool {
 		for _, n := range r {
-			if len(n.servers()) != len(r) || !n.dir.Identity().WasVoter ||
-				slices.ContainsFunc(r, func(other *rigNode) bool { return !n.isVoter(other.id) }) {
+			if len(n.Log.servers()) != len(r) || !n.dir.Identity().WasVoter ||
+				slices.ContainsFunc(r, func(other *rigNode) bool { return !n.Log.isVoter(other.Log.id) }) {
 				return false
 			}
 		}
@@ -262,7 +263,7 @@ func (r rig) write(count, size int) {
 	r[0].t.Helper()
 	for i := range count {
 		data := bytes.Repeat([]byte{byte(i), byte(size), 7}, size/3+1)[:size]
-		waitUntil(r[0].t, "a write commits", func() bool { return r.leading().running.Load().Apply(data, 0).Error() == nil })
+		waitUntil(r[0].t, "a write commits", func() bool { return r.leading().Log.Raft().Apply(data, 0).Error() == nil })
 	}
 }
 
@@ -273,4 +274,11 @@ func (r rig) awaitEqual(count uint64) {
 		want := r.leading().tally.read()
 		return want.Count >= count && !slices.ContainsFunc(r, func(n *rigNode) bool { return n.Node != nil && n.tally.read() != want })
 	})
+}
+
+func noError(t testing.TB, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

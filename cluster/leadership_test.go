@@ -7,8 +7,6 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
-
-	"github.com/hashicorp/raft"
 )
 
 // flood is a termFunc that writes as fast as it can.
@@ -16,7 +14,7 @@ func flood(size int) termFunc {
 	data := make([]byte, size)
 	return func(ctx context.Context, log *proposer) error {
 		for ctx.Err() == nil {
-			if err := awaitFuture(ctx, func() raft.Future { return log.apply(data) }); err != nil {
+			if _, err := log.Commit(ctx, data); err != nil {
 				return err
 			}
 		}
@@ -29,7 +27,7 @@ func TestEachTermIsServedOnceAndAlone(t *testing.T) {
 	n := newRigNode(t, "solo")
 	var serving, latest atomic.Uint64
 	n.serve = func(ctx context.Context, log *proposer) error {
-		term := log.term
+		term := log.number
 		if serving.Add(1) != 1 || latest.Swap(term) >= term {
 			t.Errorf("term %d overlaps or repeats another", term)
 		}
@@ -40,15 +38,15 @@ func TestEachTermIsServedOnceAndAlone(t *testing.T) {
 	}
 	n.up()
 	for round := range 20 {
-		before := rig{n}.leading().running.Load().CurrentTerm()
+		before := rig{n}.leading().Log.Raft().CurrentTerm()
 		for range 1 + round%3 { // the lead is lost and regained in an instant
-			noError(t, n.transport.Nominate(n.id))
+			noError(t, n.Log.transport.Nominate(n.Log.id))
 		}
-		waitUntil(t, "the new term is served", func() bool { return latest.Load() > before && latest.Load() == termLed(n.running.Load()) })
+		waitUntil(t, "the new term is served", func() bool { return latest.Load() > before && latest.Load() == n.Log.LedTerm() })
 	}
 	node := n.Node
 	n.down()
-	if _, known, _ := node.Leader(); serving.Load() != 0 || node.Err() != nil || known {
+	if _, known, _ := node.Peers.Leader(); serving.Load() != 0 || node.Err() != nil || known {
 		t.Fatalf("after Close: %d serving, error %v, leader known %t", serving.Load(), node.Err(), known)
 	}
 }
@@ -60,7 +58,7 @@ func TestLeaderChangeIsSignalled(t *testing.T) {
 	follower := nodes.without(old)[0]
 	old.down()
 	for {
-		leader, known, changed := follower.Leader()
+		leader, known, changed := follower.Peers.Leader()
 		if known && leader.Name != old.conf.Name {
 			if leader.Self != (leader.Name == follower.conf.Name) || leader.Self != (leader.Address == follower.conf.Listen) {
 				t.Fatalf("the leader is %+v", leader)
@@ -88,10 +86,10 @@ func TestTransferLeadershipUnderLoad(t *testing.T) {
 	for round := range 6 {
 		leader := nodes.leading()
 		successor := nodes.without(leader)[0]
-		if err := successor.TransferLeadership(t.Context(), ""); !errors.Is(err, ErrNotLeader) {
+		if err := successor.Membership.TransferLeadership(t.Context(), ""); !errors.Is(err, ErrNotLeader) {
 			t.Fatalf("on a follower: %v", err)
 		}
-		noError(t, leader.TransferLeadership(t.Context(), []string{"", successor.conf.Name}[round%2]))
+		noError(t, leader.Membership.TransferLeadership(t.Context(), []string{"", successor.conf.Name}[round%2]))
 		if got := nodes.leading(); got != successor {
 			t.Fatalf("%s leads, not %s", got.conf.Name, successor.conf.Name)
 		}
@@ -119,7 +117,7 @@ func TestFailedTransfersLeaveAServingLeader(t *testing.T) {
 	for range 3 { // interrupted just after the leader stops serving
 		ctx, cancel := context.WithCancel(t.Context())
 		interrupt.Store(&cancel)
-		if err := nodes.leading().TransferLeadership(ctx, ""); err == nil {
+		if err := nodes.leading().Membership.TransferLeadership(ctx, ""); err == nil {
 			t.Error("an interrupted transfer succeeded")
 		}
 		waitUntil(t, "a leader serves again", func() bool { return serving.Load() == 1 })
@@ -129,7 +127,7 @@ func TestFailedTransfersLeaveAServingLeader(t *testing.T) {
 	absent.down()
 	for name, cause := range map[string]string{"n9": "no voter is called", absent.conf.Name: "reachable and up to date"} {
 		waitUntil(t, "the leader says "+cause, func() bool {
-			err := nodes.leading().TransferLeadership(t.Context(), name)
+			err := nodes.leading().Membership.TransferLeadership(t.Context(), name)
 			return err != nil && strings.Contains(err.Error(), cause)
 		})
 	}

@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -14,14 +15,14 @@ import (
 
 // raiseLevel moves the cluster to the highest format level that every member says it knows. One that is
 // silent may come back as it was, so it holds the level down until it is removed.
-func (n *Node) raiseLevel(g *reign) error {
-	current, common := n.state.Levels()
+func (m *maintainer) raiseLevel(term *Term) error {
+	current, common := m.log.state.Levels()
 	if common <= current {
 		return nil
 	}
-	members := n.servers()
-	known := map[raft.ServerID]uint32{n.id: common}
-	for _, other := range n.describeOthers(g.ctx) {
+	members := m.log.servers()
+	known := map[raft.ServerID]uint32{m.log.id: common}
+	for _, other := range m.peers.describeOthers(term.context) {
 		known[raft.ServerID(other.GetNode().GetId())] = other.GetMaxFormatLevel()
 	}
 	var behind []string
@@ -37,39 +38,34 @@ func (n *Node) raiseLevel(g *reign) error {
 		}
 	}
 	if common <= current {
-		n.holdback.Store(new(strings.Join(behind, "; ")))
+		m.holdback.Store(new(strings.Join(behind, "; ")))
 		return nil
 	}
-	n.holdback.Store(nil)
-	seat, unlock, err := n.lockSeats(g.ctx)
+	m.holdback.Store(nil)
+	locked, unlock, err := m.log.lockChanges(term.context)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if seat != g || !slices.Equal(members, n.servers()) {
+	if locked != term || !slices.Equal(members, m.log.servers()) {
 		return nil
 	}
-	if _, err := g.control(&statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: common}}); err != nil {
+	if _, err := control(term, &statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: common}}); err != nil {
 		return err
 	}
-	n.logger.Info("raised the format level", "level", common)
+	m.logger.Info("raised the format level", "level", common)
 	return nil
 }
 
 // raiseFirstLevel lets a new cluster serve its first call at the level that its founders know. Later terms
-// leave that to keepUp, since a silent member would hold up their start.
-func (n *Node) raiseFirstLevel() {
-	if n.state.Index() == 0 {
-		if err := n.raiseLevel(n.reign.Load()); err != nil {
-			n.logger.Debug("the format level stays for now", "error", err)
+// leave that to Run, since a silent member would hold up their start.
+func (m *maintainer) raiseFirstLevel() {
+	if m.log.state.Index() == 0 {
+		if err := m.raiseLevel(m.log.LatestTerm()); err != nil {
+			m.logger.Debug("the format level stays for now", "error", err)
 		}
 	}
 }
 
-// objectionToLevel says why a node that knows the levels up to one cannot be a member, if it cannot.
-func (n *Node) objectionToLevel(known uint32) string {
-	if current, _ := n.state.Levels(); known < current {
-		return fmt.Sprintf("this dfnode is too old: the cluster works at format level %d, and it knows only up to %d; upgrade it", current, known)
-	}
-	return ""
-}
+// Holdback says which members keep the format level from rising, or is empty.
+func (m *maintainer) Holdback() string { return *cmp.Or(m.holdback.Load(), new("")) }

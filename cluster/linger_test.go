@@ -6,6 +6,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 func TestACommitWaitsForACrowdWhileItKeepsComing(t *testing.T) {
@@ -26,7 +27,7 @@ func TestACommitWaitsForACrowdWhileItKeepsComing(t *testing.T) {
 		"half an entry":            {answered: 100, returning: 100, size: entryBytes / 8, want: 3 * gap},
 	} {
 		synctest.Test(t, func(t *testing.T) {
-			committer, write := &committer{wake: newWakeup()}, queued{request: &pb.StreamRequest{Writes: make([]*pb.Call, 1)}, size: c.size}
+			committer, write := &committer{wake: wait.NewWakeup()}, queued{request: &pb.StreamRequest{Writes: make([]*pb.Call, 1)}, size: c.size}
 			if c.read {
 				write.request.Writes = nil
 			}

@@ -8,13 +8,20 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/ordered"
 	"github.com/dfnode/dfnode/internal/state/statepb"
 	"github.com/dfnode/dfnode/internal/testing/faulthook"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
-// maxRulings bounds those of one entry; the rest follow in the next.
-const maxRulings = 4096
+const (
+	// maxRulings bounds those of one entry; the rest follow in the next.
+	maxRulings = 4096
+	// maxHeartbeatBytes bounds the heartbeats that are not yet reviewed, each with heartbeatOverhead added.
+	maxHeartbeatBytes = 3 * wire.MaxStreamRequestBytes
+	heartbeatOverhead = 128
+)
 
 // liveness decides, for one term, which tasks are dead. It runs on the committer's goroutine and on
 // its clock, so time passes for a task only while the leader serves.
@@ -24,7 +31,7 @@ const maxRulings = 4096
 type liveness struct {
 	ctx   context.Context // ends with the term
 	pool  taskPool
-	wake  wakeup
+	wake  wait.Wakeup
 	room  *semaphore.Weighted // for heartbeats that are not yet reviewed
 	joins *semaphore.Weighted
 
@@ -32,14 +39,14 @@ type liveness struct {
 	inbox []func() // news from other goroutines
 
 	now      time.Duration
-	wards    map[fsm.TaskKey]*ward
-	byNumber map[uint64]*ward
-	byGossip map[string][]*ward
+	tasks    map[fsm.TaskKey]*tracked
+	byNumber map[uint64]*tracked
+	byGossip map[string][]*tracked
 	numbered uint64
 	timers   ordered.Timers[uint64]
 	rulings  []*statepb.Ruling
 
-	held map[*Session]map[uint64]*heartbeat
+	held map[*beatStream]map[uint64]*heartbeat
 	// unsure heartbeats name unknown tasks. Only an entry proves that no later leader knows them.
 	unsure []*heartbeat
 
@@ -48,12 +55,13 @@ type liveness struct {
 	nextSweep    time.Duration
 }
 
-func newLiveness(ctx context.Context, pool taskPool, wake wakeup) *liveness {
+// newLiveness returns one that lasts as long as ctx, and signals wake when it has news to review.
+func newLiveness(ctx context.Context, pool taskPool, wake wait.Wakeup) *liveness {
 	return &liveness{
 		ctx: ctx, pool: pool, wake: wake,
-		room: semaphore.NewWeighted(maxQueuedBytes), joins: semaphore.NewWeighted(maxPoolJoins),
-		wards: map[fsm.TaskKey]*ward{}, byNumber: map[uint64]*ward{}, byGossip: map[string][]*ward{},
-		held: map[*Session]map[uint64]*heartbeat{},
+		room: semaphore.NewWeighted(maxHeartbeatBytes), joins: semaphore.NewWeighted(maxPoolJoins),
+		tasks: map[fsm.TaskKey]*tracked{}, byNumber: map[uint64]*tracked{}, byGossip: map[string][]*tracked{},
+		held: map[*beatStream]map[uint64]*heartbeat{},
 	}
 }
 
@@ -61,12 +69,12 @@ func newLiveness(ctx context.Context, pool taskPool, wake wakeup) *liveness {
 func (l *liveness) inherit(now time.Duration, tasks []fsm.LiveTask) {
 	l.now = now
 	for _, task := range tasks {
-		w := l.add(task)
+		t := l.add(task)
 		if faulthook.Planted(faulthook.ElectionEvicts) {
-			w.heard -= w.Timeout
+			t.heard -= t.Timeout
 		}
-		l.suspect(w)
-		l.schedule(w)
+		l.suspect(t)
+		l.schedule(t)
 	}
 }
 
@@ -76,7 +84,7 @@ func (l *liveness) post(news func()) {
 	defer l.mu.Unlock()
 	if l.ctx.Err() == nil {
 		l.inbox = append(l.inbox, news)
-		l.wake.signal()
+		l.wake.Signal()
 	}
 }
 
@@ -96,10 +104,10 @@ func (l *liveness) review(now time.Duration) time.Duration {
 	}
 	l.sweep()
 	for number := range l.timers.Due(now) {
-		w := l.byNumber[number]
-		w.due = ordered.Never
-		l.attend(w)
-		l.schedule(w)
+		t := l.byNumber[number]
+		t.due = ordered.Never
+		l.runDue(t)
+		l.schedule(t)
 	}
 	if len(l.rulings)+len(l.unsure) > 0 {
 		return now
@@ -107,6 +115,7 @@ func (l *liveness) review(now time.Duration) time.Duration {
 	return l.timers.Next()
 }
 
+// takeRulings returns those for the next entry.
 func (l *liveness) takeRulings() []*statepb.Ruling {
 	count := min(len(l.rulings), maxRulings)
 	taken := l.rulings[:count]
@@ -119,11 +128,11 @@ func (l *liveness) takeRulings() []*statepb.Ruling {
 // committed learns of the tasks that came and went with an entry, which was proposed after the last review.
 func (l *liveness) committed(changes []fsm.TaskChange) {
 	for _, change := range changes {
-		switch w := l.wards[change.TaskKey]; {
-		case change.Live && w == nil:
+		switch t := l.tasks[change.TaskKey]; {
+		case change.Live && t == nil:
 			l.schedule(l.add(change.LiveTask))
-		case !change.Live && w != nil:
-			l.remove(w)
+		case !change.Live && t != nil:
+			l.remove(t)
 		}
 	}
 	for _, h := range l.unsure {
@@ -132,21 +141,21 @@ func (l *liveness) committed(changes []fsm.TaskChange) {
 	l.unsure = nil
 }
 
-func (l *liveness) add(task fsm.LiveTask) *ward {
+func (l *liveness) add(task fsm.LiveTask) *tracked {
 	l.numbered++
-	w := &ward{LiveTask: task, number: l.numbered, heard: l.now, due: ordered.Never, nextCheck: ordered.Never}
-	l.wards[task.TaskKey], l.byNumber[w.number] = w, w
+	t := &tracked{LiveTask: task, number: l.numbered, heard: l.now, due: ordered.Never, nextCheck: ordered.Never}
+	l.tasks[task.TaskKey], l.byNumber[t.number] = t, t
 	if task.GossipAddress != "" {
-		w.nextCheck = l.now
-		l.byGossip[task.GossipName] = append(l.byGossip[task.GossipName], w)
+		t.nextCheck = l.now
+		l.byGossip[task.GossipName] = append(l.byGossip[task.GossipName], t)
 	}
-	return w
+	return t
 }
 
-func (l *liveness) remove(w *ward) {
-	delete(l.wards, w.TaskKey)
-	l.summon(w)
-	delete(l.byNumber, w.number)
-	l.forgetGossip(w)
-	l.timers.Move(w.number, w.due, ordered.Never)
+func (l *liveness) remove(t *tracked) {
+	delete(l.tasks, t.TaskKey)
+	l.requestHeartbeat(t)
+	delete(l.byNumber, t.number)
+	l.forgetGossip(t)
+	l.timers.Move(t.number, t.due, ordered.Never)
 }

@@ -45,95 +45,95 @@ const (
 )
 
 // gossipWatches reports whether gossip would notice that a task has fallen silent before its eviction is due.
-func (l *liveness) gossipWatches(w *ward) bool {
-	return w.port == portOpen && w.inPool && l.verdictDelay <= w.span(evictAfter)
+func (l *liveness) gossipWatches(t *tracked) bool {
+	return t.port == portOpen && t.inPool && l.verdictDelay <= t.span(evictAfter)
 }
 
-// vouchedHold is the time between the heartbeats of a task that gossip watches. A verdict does not
+// holdOnGossip is the time between the heartbeats of a task that gossip watches. A verdict does not
 // shorten the time that a task has to answer, so it replaces heartbeats only if it comes early enough.
-func (l *liveness) vouchedHold(w *ward) time.Duration {
-	if l.verdictDelay <= w.span(askWithin) {
-		return w.span(gossipHold)
+func (l *liveness) holdOnGossip(t *tracked) time.Duration {
+	if l.verdictDelay <= t.span(askWithin) {
+		return t.span(gossipHold)
 	}
-	return w.span(askWithin)
+	return t.span(askWithin)
 }
 
 // checkDue is when to check a task directly. There is no need while all is well with it.
-func (w *ward) checkDue() time.Duration {
-	if w.checking || w.evicted || w.port == portOpen && w.inPool && w.hold != nil {
+func (t *tracked) checkDue() time.Duration {
+	if t.checking || t.evicted || t.port == portOpen && t.inPool && t.hold != nil {
 		return ordered.Never
 	}
-	return w.nextCheck
+	return t.nextCheck
 }
 
-func (w *ward) hastenCheck(now time.Duration) {
-	if w.port == portOpen || w.port == portFailing {
-		w.nextCheck = now
+func (t *tracked) hastenCheck(now time.Duration) {
+	if t.port == portOpen || t.port == portFailing {
+		t.nextCheck = now
 	}
 }
 
 // postponeCheck leaves time for the heartbeat that was just asked for.
-func (w *ward) postponeCheck(now time.Duration) {
-	if w.port == portOpen && w.inPool {
-		w.nextCheck = now + w.span(checkInterval)
+func (t *tracked) postponeCheck(now time.Duration) {
+	if t.port == portOpen && t.inPool {
+		t.nextCheck = now + t.span(checkInterval)
 	}
 }
 
 // beatDespitePort notes that a port which fails is no sign of this task's death.
-func (w *ward) beatDespitePort(now time.Duration) {
-	if w.port == portFailing {
-		w.port, w.nextCheck = portBlocked, now
+func (t *tracked) beatDespitePort(now time.Duration) {
+	if t.port == portFailing {
+		t.port, t.nextCheck = portBlocked, now
 	}
 }
 
 // startCheck also brings a task that passes into the pool. So the pool never hears of an address
 // that the leader cannot reach, and a task needs no address of the nodes' gossip.
-func (l *liveness) startCheck(w *ward) {
-	w.checking, w.nextCheck = true, l.now+w.span(checkInterval)
+func (l *liveness) startCheck(t *tracked) {
+	t.checking, t.nextCheck = true, l.now+t.span(checkInterval)
 	go func() {
-		ctx, cancel := context.WithTimeout(l.ctx, max(w.span(checkTimeout), time.Second))
+		ctx, cancel := context.WithTimeout(l.ctx, max(t.span(checkTimeout), time.Second))
 		defer cancel()
-		err := l.pool.Check(ctx, w.GossipAddress, w.GossipName)
-		l.postAbout(w, func() { l.checked(w, err) })
-		if err == nil && !l.pool.Has(w.GossipName) && l.joins.Acquire(ctx, 1) == nil {
-			_ = l.pool.Join(ctx, w.GossipAddress) // tried again with the next check
+		err := l.pool.Check(ctx, t.GossipAddress, t.GossipName)
+		l.postAbout(t, func() { l.checked(t, err) })
+		if err == nil && !l.pool.Has(t.GossipName) && l.joins.Acquire(ctx, 1) == nil {
+			_ = l.pool.Join(ctx, t.GossipAddress) // tried again with the next check
 			l.joins.Release(1)
 		}
-		l.postAbout(w, func() { w.checking, w.inPool = false, l.pool.Has(w.GossipName) })
+		l.postAbout(t, func() { t.checking, t.inPool = false, l.pool.Has(t.GossipName) })
 	}()
 }
 
-func (l *liveness) postAbout(w *ward, news func()) {
+func (l *liveness) postAbout(t *tracked, news func()) {
 	l.post(func() {
-		if l.byNumber[w.number] != nil {
+		if l.byNumber[t.number] != nil {
 			news()
-			l.vouch(w)
-			l.schedule(w)
+			l.relyOnGossip(t)
+			l.schedule(t)
 		}
 	})
 }
 
-func (l *liveness) checked(w *ward, err error) {
+func (l *liveness) checked(t *tracked, err error) {
 	refused := errors.Is(err, gossip.ErrRefused)
 	switch {
 	case err == nil:
-		w.port, w.problem = portOpen, ""
-		l.acquit(w)
-	case w.port == portBlocked:
-		if w.problem = err.Error(); !w.suspected {
-			w.nextCheck = l.now + w.span(blockedInterval)
+		t.port, t.problem = portOpen, ""
+		l.markAlive(t)
+	case t.port == portBlocked:
+		if t.problem = err.Error(); !t.suspected {
+			t.nextCheck = l.now + t.span(blockedInterval)
 		}
-	case w.port == portUnchecked:
-		w.port = portBlocked
+	case t.port == portUnchecked:
+		t.port = portBlocked
 		if refused {
-			l.accuse(w, w.span(handOver), cause.ByCheck, refusalCause(w.GossipAddress, err))
+			l.addEvidence(t, t.span(handOver), cause.ByCheck, refusalCause(t.GossipAddress, err))
 		}
 	case refused:
-		w.port = portFailing
-		l.accuse(w, w.span(refusalGrace), cause.ByCheck, refusalCause(w.GossipAddress, err))
+		t.port = portFailing
+		l.addEvidence(t, t.span(refusalGrace), cause.ByCheck, refusalCause(t.GossipAddress, err))
 	default:
-		w.port = portFailing
-		l.summon(w)
+		t.port = portFailing
+		l.requestHeartbeat(t)
 	}
 }
 
@@ -150,42 +150,42 @@ func refusalCause(address string, err error) cause.Cause {
 // gossipChanged hears that the pool has found or lost a member. It never blocks.
 func (l *liveness) gossipChanged(name string, alive bool) {
 	l.post(func() {
-		for _, w := range l.byGossip[name] {
-			if !alive && (w.port == portOpen || w.port == portFailing) {
+		for _, t := range l.byGossip[name] {
+			if !alive && (t.port == portOpen || t.port == portFailing) {
 				l.sweepWanted = true
-				l.accuse(w, w.span(evictAfter), cause.ByGossip, cause.GossipVerdict.With())
+				l.addEvidence(t, t.span(evictAfter), cause.ByGossip, cause.GossipVerdict.With())
 			}
-			if w.inPool = alive; !alive {
-				w.hastenCheck(l.now)
-				l.summon(w)
+			if t.inPool = alive; !alive {
+				t.hastenCheck(l.now)
+				l.requestHeartbeat(t)
 			}
-			l.vouch(w)
-			l.schedule(w)
+			l.relyOnGossip(t)
+			l.schedule(t)
 		}
 	})
 }
 
-// sweep follows a verdict, and asks every task that gossip vouches for to show itself. When many die
+// sweep follows a verdict, and asks every task that gossip watches to show itself. When many die
 // together, few are left to probe, and gossip would take far longer to find them all.
 func (l *liveness) sweep() {
 	if !l.sweepWanted || l.now < l.nextSweep {
 		return
 	}
 	l.sweepWanted, l.nextSweep = false, l.now+sweepInterval
-	var vouched []*ward
+	var watched []*tracked
 	for _, named := range l.byGossip {
-		vouched = append(vouched, slices.DeleteFunc(slices.Clone(named), func(w *ward) bool { return !w.vouched })...)
+		watched = append(watched, slices.DeleteFunc(slices.Clone(named), func(t *tracked) bool { return !t.onGossip })...)
 	}
-	for _, w := range vouched {
-		l.accuse(w, w.span(evictAfter), cause.ByGossip, cause.GossipSweep.With())
-		l.schedule(w)
+	for _, t := range watched {
+		l.addEvidence(t, t.span(evictAfter), cause.ByGossip, cause.GossipSweep.With())
+		l.schedule(t)
 	}
 }
 
-func (l *liveness) forgetGossip(w *ward) {
-	if others := slices.DeleteFunc(l.byGossip[w.GossipName], func(other *ward) bool { return other == w }); len(others) > 0 {
-		l.byGossip[w.GossipName] = others
+func (l *liveness) forgetGossip(t *tracked) {
+	if others := slices.DeleteFunc(l.byGossip[t.GossipName], func(other *tracked) bool { return other == t }); len(others) > 0 {
+		l.byGossip[t.GossipName] = others
 	} else {
-		delete(l.byGossip, w.GossipName)
+		delete(l.byGossip, t.GossipName)
 	}
 }

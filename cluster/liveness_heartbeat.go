@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"slices"
+	"sync/atomic"
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
@@ -15,30 +16,45 @@ import (
 // heartbeat is a call that is not yet answered. Holding it back paces the tasks, lets the leader ask
 // them for a sign of life at any moment, and makes the end of their stream a hint of their death.
 type heartbeat struct {
-	session *Session
-	number  uint64
-	tasks   []fsm.TaskKey
+	stream *beatStream
+	number uint64
+	tasks  []fsm.TaskKey
 }
 
 func isHeartbeat(call *pb.Call) bool {
 	return call.GetMethod() == pb.LivenessService_Heartbeat_FullMethodName && !call.GetWithdraw()
 }
 
-// takeHeartbeats takes them out of a request, so that they never queue behind writes.
-func (l *liveness) takeHeartbeats(s *Session, request *pb.StreamRequest) error {
+// beatStream is the heartbeats' share of a client's stream.
+type beatStream struct {
+	tracker *liveness
+	ctx     context.Context
+	reply   func(number uint64, reply fsm.Reply)
+	// beats is set once it has carried a heartbeat.
+	beats atomic.Bool
+}
+
+// Open returns a stream that lasts as long as ctx. Reply must not block.
+func (l *liveness) Open(ctx context.Context, reply func(number uint64, reply fsm.Reply)) *beatStream {
+	return &beatStream{tracker: l, ctx: ctx, reply: reply}
+}
+
+// Take takes the heartbeats out of a request, so that they never queue behind writes.
+func (s *beatStream) Take(request *pb.StreamRequest) error {
+	l := s.tracker
 	for _, call := range request.Reads {
 		withdrawal := call.GetWithdraw() && s.beats.Load()
 		if !withdrawal && !isHeartbeat(call) {
 			continue
 		}
 		s.beats.Store(true)
-		h := &heartbeat{session: s, number: call.GetNumber()}
+		h := &heartbeat{stream: s, number: call.GetNumber()}
 		tasks, hold, err := fsm.DecodeHeartbeat(call.GetRequest())
 		if err != nil {
 			h.reply(fsm.Failure(err))
 			continue
 		}
-		size := int64(len(call.GetRequest()) + requestOverhead)
+		size := int64(len(call.GetRequest()) + heartbeatOverhead)
 		if l.room.Acquire(s.ctx, size) != nil {
 			return context.Cause(s.ctx)
 		}
@@ -55,8 +71,9 @@ func (l *liveness) takeHeartbeats(s *Session, request *pb.StreamRequest) error {
 	return nil
 }
 
-func (l *liveness) sessionEnded(s *Session) {
-	if s.beats.Load() {
+// Close drops the heartbeats that are held, once the stream has ended.
+func (s *beatStream) Close() {
+	if l := s.tracker; s.beats.Load() {
 		l.post(func() {
 			for _, h := range l.held[s] {
 				l.drop(h)
@@ -66,27 +83,28 @@ func (l *liveness) sessionEnded(s *Session) {
 }
 
 func (h *heartbeat) reply(reply fsm.Reply) {
-	h.session.post(outgoing{number: h.number, read: true, reply: reply})
+	h.stream.reply(h.number, reply)
 }
 
 func (l *liveness) beat(h *heartbeat, hold bool) {
-	unknown := slices.ContainsFunc(h.tasks, func(key fsm.TaskKey) bool { return l.wards[key] == nil })
-	hold = hold && !unknown && len(h.tasks) > 0 && h.session.ctx.Err() == nil
+	unknown := slices.ContainsFunc(h.tasks, func(key fsm.TaskKey) bool { return l.tasks[key] == nil })
+	hold = hold && !unknown && len(h.tasks) > 0 && h.stream.ctx.Err() == nil
 	for _, key := range h.tasks {
-		if w := l.wards[key]; w != nil {
-			l.acquit(w)
-			w.beatDespitePort(l.now)
+		if t := l.tasks[key]; t != nil {
+			l.markAlive(t)
+			t.beatDespitePort(l.now)
 			if hold {
-				l.holdFor(w, h)
+				l.holdFor(t, h)
 			}
-			l.schedule(w)
+			l.schedule(t)
 		}
 	}
 	switch {
 	case hold:
-		calls := l.held[h.session]
-		put(&calls, h.number, h)
-		l.held[h.session] = calls
+		if l.held[h.stream] == nil {
+			l.held[h.stream] = map[uint64]*heartbeat{}
+		}
+		l.held[h.stream][h.number] = h
 	case unknown:
 		l.unsure = append(l.unsure, h)
 	default:
@@ -94,44 +112,44 @@ func (l *liveness) beat(h *heartbeat, hold bool) {
 	}
 }
 
-func (l *liveness) holdFor(w *ward, h *heartbeat) {
-	if earlier := w.hold; earlier != nil && earlier != h {
+func (l *liveness) holdFor(t *tracked, h *heartbeat) {
+	if earlier := t.hold; earlier != nil && earlier != h {
 		l.release(earlier)
-		earlier.reply(fsm.Failure(fault.Precondition.Errorf("a later heartbeat is held for task %q", w.Name)))
+		earlier.reply(fsm.Failure(fault.Precondition.Errorf("a later heartbeat is held for task %q", t.Name)))
 	}
-	w.hold, w.holdUntil, w.vouched = h, l.now+w.span(beatInterval), false
-	l.vouch(w)
+	t.hold, t.holdUntil, t.onGossip = h, l.now+t.span(beatInterval), false
+	l.relyOnGossip(t)
 }
 
-// vouch prolongs the hold of a heartbeat as soon as gossip watches the task. One that was warned
+// relyOnGossip prolongs the hold of a heartbeat as soon as gossip watches the task. One that was warned
 // about its port first gets an answer, to hear that all is well again.
-func (l *liveness) vouch(w *ward) {
-	if w.hold != nil && !w.vouched && !w.warned && l.gossipWatches(w) {
-		w.holdUntil, w.vouched = w.heard+l.vouchedHold(w), true
+func (l *liveness) relyOnGossip(t *tracked) {
+	if t.hold != nil && !t.onGossip && !t.warned && l.gossipWatches(t) {
+		t.holdUntil, t.onGossip = t.heard+l.holdOnGossip(t), true
 	}
 }
 
-// release stops holding a heartbeat. A task that gossip vouched for has as long to answer as one
+// release stops holding a heartbeat. A task that gossip watches has as long to answer as one
 // that sent a heartbeat an interval ago.
 func (l *liveness) release(h *heartbeat) {
-	if delete(l.held[h.session], h.number); len(l.held[h.session]) == 0 {
-		delete(l.held, h.session)
+	if delete(l.held[h.stream], h.number); len(l.held[h.stream]) == 0 {
+		delete(l.held, h.stream)
 	}
 	for _, key := range h.tasks {
-		if w := l.wards[key]; w != nil && w.hold == h {
-			if w.vouched {
-				w.heard = max(w.heard, l.now-w.span(beatInterval))
+		if t := l.tasks[key]; t != nil && t.hold == h {
+			if t.onGossip {
+				t.heard = max(t.heard, l.now-t.span(beatInterval))
 			}
-			w.hold, w.vouched = nil, false
-			w.postponeCheck(l.now)
-			l.schedule(w)
+			t.hold, t.onGossip = nil, false
+			t.postponeCheck(l.now)
+			l.schedule(t)
 		}
 	}
 }
 
-// summon asks a task for a heartbeat, by answering the one that is held.
-func (l *liveness) summon(w *ward) {
-	if h := w.hold; h != nil {
+// requestHeartbeat asks a task for a heartbeat, by answering the one that is held.
+func (l *liveness) requestHeartbeat(t *tracked) {
+	if h := t.hold; h != nil {
 		l.release(h)
 		l.answer(h)
 	}
@@ -144,9 +162,9 @@ func (l *liveness) drop(h *heartbeat) {
 	}
 	l.release(h)
 	for _, key := range h.tasks {
-		if w := l.wards[key]; w != nil {
-			w.hastenCheck(l.now)
-			l.schedule(w)
+		if t := l.tasks[key]; t != nil {
+			t.hastenCheck(l.now)
+			l.schedule(t)
 		}
 	}
 }
@@ -155,14 +173,14 @@ func (l *liveness) answer(h *heartbeat) {
 	response := &pb.HeartbeatResponse{Gossiping: true}
 	var interval time.Duration
 	for _, key := range h.tasks {
-		w := l.wards[key]
-		if w == nil {
+		t := l.tasks[key]
+		if t == nil {
 			response.Gone = append(response.Gone, key.Proto())
 			continue
 		}
-		interval = min(cmp.Or(interval, w.Timeout), w.span(beatInterval))
-		response.Gossiping = response.Gossiping && l.gossipWatches(w)
-		response.GossipProblem, w.warned = cmp.Or(response.GossipProblem, w.problem), w.problem != ""
+		interval = min(cmp.Or(interval, t.Timeout), t.span(beatInterval))
+		response.Gossiping = response.Gossiping && l.gossipWatches(t)
+		response.GossipProblem, t.warned = cmp.Or(response.GossipProblem, t.problem), t.problem != ""
 	}
 	response.Interval = wire.OptionalDuration(interval)
 	h.reply(fsm.Success(response))

@@ -36,10 +36,9 @@ func TestALeaderStuckInACommitEvictsNoLiveTask(t *testing.T) {
 	ctx, cancel := context.WithTimeout(t.Context(), rigPatience)
 	defer cancel()
 	machine, stall := fsm.New(), &sync.Mutex{}
-	n, err := newNode(newRigNode(t, "n1").conf, stallingState{machineState{machine}, stall})
+	n, err := newNode(newRigNode(t, "n1").conf, machine)
 	if err == nil {
-		n.machine = machine
-		err = n.start(n.serveTerm)
+		err = n.start(stallingState{machineState{machine, n.audit}, stall}, n.serveTerm)
 	}
 	if err != nil {
 		t.Fatal(err)
@@ -47,7 +46,7 @@ func TestALeaderStuckInACommitEvictsNoLiveTask(t *testing.T) {
 	defer n.Close()
 	c := caller.New(func(ctx context.Context, _ func(error)) (wire.Stream, error) {
 		for wait.For(ctx, progressPoll) {
-			if session, serving := n.OpenSession(ctx, ""); serving {
+			if session, serving := n.Service.OpenSession(ctx, ""); serving {
 				return session, nil
 			}
 		}

@@ -17,6 +17,7 @@ import (
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/state/cause"
 	"github.com/dfnode/dfnode/internal/state/statepb"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -31,9 +32,10 @@ var errNoAnswer = errors.New("no answer")
 // simTask is a task as the leader meets it. It is its own gossip name and address.
 type simTask struct {
 	fsm.LiveTask
-	session  *Session
-	waiting  bool // for the answer to a heartbeat
-	silent   bool // it sends no more
+	stream   *beatStream
+	replies  []fsm.Reply // that it has yet to read
+	waiting  bool        // for the answer to a heartbeat
+	silent   bool        // it sends no more
 	port     error
 	inPool   bool
 	answer   *pb.HeartbeatResponse
@@ -78,18 +80,19 @@ func (s *simulation) Has(name string) bool {
 }
 
 func (s *simulation) elect() {
+	s.l = newLiveness(s.t.Context(), s, wait.NewWakeup())
 	var live []fsm.LiveTask
 	for _, task := range s.tasks {
 		if s.connect(task); task.evicted == nil {
 			live = append(live, task.LiveTask)
 		}
 	}
-	s.l = newLiveness(s.t.Context(), s, newWakeup())
 	s.l.inherit(s.now, live)
 }
 
 func (s *simulation) connect(task *simTask) {
-	task.session, task.waiting = &Session{ctx: s.t.Context(), ready: newWakeup()}, false
+	task.replies, task.waiting = nil, false
+	task.stream = s.l.Open(s.t.Context(), func(_ uint64, reply fsm.Reply) { task.replies = append(task.replies, reply) })
 }
 
 func (s *simulation) join(name string, gossips bool, timeout time.Duration) *simTask {
@@ -105,7 +108,7 @@ func (s *simulation) join(name string, gossips bool, timeout time.Duration) *sim
 
 func (s *simulation) hangUp(task *simTask) {
 	task.silent = true
-	s.l.sessionEnded(task.session)
+	task.stream.Close()
 }
 
 func (s *simulation) declareDead(task *simTask) {
@@ -127,10 +130,11 @@ func (s *simulation) run(d time.Duration) {
 }
 
 func (s *simulation) converse(task *simTask) {
-	if items, _, _, _ := task.session.nextItems(); len(items) > 0 {
+	if replies := task.replies; len(replies) > 0 {
+		task.replies = nil
 		task.waiting, task.answer = false, &pb.HeartbeatResponse{}
 		task.answers++
-		if err := proto.Unmarshal(items[0].reply.Encode(0).Response, task.answer); err != nil {
+		if err := proto.Unmarshal(replies[0].Encode(0).Response, task.answer); err != nil {
 			s.t.Fatal(err)
 		}
 	}
@@ -138,7 +142,7 @@ func (s *simulation) converse(task *simTask) {
 		task.waiting = true
 		request, _ := proto.Marshal(&pb.HeartbeatRequest{Tasks: []*pb.TaskID{task.Proto()}, Hold: true})
 		call := &pb.Call{Number: 1, Method: pb.LivenessService_Heartbeat_FullMethodName, Request: request}
-		if err := s.l.takeHeartbeats(task.session, &pb.StreamRequest{Reads: []*pb.Call{call}}); err != nil {
+		if err := task.stream.Take(&pb.StreamRequest{Reads: []*pb.Call{call}}); err != nil {
 			s.t.Fatal(err)
 		}
 	}

@@ -3,6 +3,7 @@ package cluster
 import (
 	"context"
 	"fmt"
+	"log/slog"
 
 	"github.com/hashicorp/raft"
 
@@ -10,66 +11,77 @@ import (
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
+// membership changes who votes and who leads, one change at a time. Only the leader's can.
+type membership struct {
+	cfg    membersConfig
+	logger *slog.Logger
+	log    *raftLog
+	peers  *peers
+}
+
+// newMembership keeps no state: each change starts from Raft's configuration.
+func newMembership(p *peers) *membership { return &membership{p.cfg, p.logger, p.log, p} }
+
 // admit takes a node as far towards being a voter as it can go now: in as a
 // non-voter, and once it has caught up, out with its namesake and up to voter.
 // Each call starts from the configuration, so a new leader carries on from any step.
-func (n *Node) admit(ctx context.Context, req *peerpb.JoinRequest) (refusal string, err error) {
-	g, unlock, err := n.lockSeats(ctx)
+func (m *membership) admit(ctx context.Context, req *peerpb.JoinRequest) (refusal string, err error) {
+	term, unlock, err := m.log.lockChanges(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
 	id := raft.ServerID(req.GetNode().GetId())
-	if n.isVoter(id) {
+	if m.log.isVoter(id) {
 		return "", nil
 	}
-	_, isMember := n.server(id)
-	if refusal = n.objectionTo(ctx, req, isMember); refusal != "" {
+	_, isMember := m.log.server(id)
+	if refusal = m.reasonToReject(ctx, req, isMember); refusal != "" {
 		if isMember {
-			return refusal, n.removeMember(g, id)
+			return refusal, m.removeMember(term, id)
 		}
-		return refusal, g.barrier(ctx) // a deposed leader may not know the latest members
+		return refusal, term.barrier(ctx) // a deposed leader may not know the latest members
 	}
-	n.learn(req.GetNode())
+	m.peers.learn(req.GetNode())
 	if !isMember {
-		if err := n.addNonvoter(g, id); err != nil {
+		if err := m.addNonvoter(term, id); err != nil {
 			return "", err
 		}
 	}
-	if n.awaitCaughtUp(ctx, g, id) == "" {
+	if m.log.awaitCaughtUp(ctx, term, id) == "" {
 		return "", nil
 	}
-	for _, old := range n.namesakes(id) {
-		if n.transport.Progress(old.ID, g.term).Reachable {
+	for _, old := range m.namesakes(id) {
+		if m.log.transport.Progress(old.ID, term.number).Reachable {
 			return "", nil
 		}
-		if err := n.removeMember(g, old.ID); err != nil {
+		if err := m.removeMember(term, old.ID); err != nil {
 			return "", err
 		}
 	}
-	return "", n.changeMembers(g, "promoted a member to voter", id, func() raft.Future {
-		return g.raft.AddVoter(id, raft.ServerAddress(id), 0, 0)
+	return "", m.changeMembers(term, "promoted a member to voter", id, func(r *raft.Raft) raft.Future {
+		return r.AddVoter(id, raft.ServerAddress(id), 0, 0)
 	})
 }
 
-func (n *Node) objectionTo(ctx context.Context, req *peerpb.JoinRequest, isMember bool) string {
-	if refusal := n.objectionToLevel(req.GetMaxFormatLevel()); refusal != "" {
+func (m *membership) reasonToReject(ctx context.Context, req *peerpb.JoinRequest, isMember bool) string {
+	if refusal := m.reasonToRejectLevel(req.GetMaxFormatLevel()); refusal != "" {
 		return refusal
 	}
 	if req.GetWasVoter() && !isMember {
 		return "this node was removed from the cluster, or replaced by another of its name; to add it again, empty its data directory"
 	}
-	for _, old := range n.namesakes(raft.ServerID(req.GetNode().GetId())) {
-		holder := n.member(old.ID)
-		if answer, err := n.describe(ctx, holder.Address); err == nil && answer.GetNode().GetId() == holder.ID {
+	for _, old := range m.namesakes(raft.ServerID(req.GetNode().GetId())) {
+		holder := m.peers.member(old.ID)
+		if answer, err := m.peers.describe(ctx, holder.Address); err == nil && answer.GetNode().GetId() == holder.ID {
 			return fmt.Sprintf("the name %q is taken by the running member at %s", holder.Name, holder.Address)
 		}
 	}
 	return ""
 }
 
-func (n *Node) namesakes(id raft.ServerID) (others []raft.Server) {
-	for _, server := range n.servers() {
+func (m *membership) namesakes(id raft.ServerID) (others []raft.Server) {
+	for _, server := range m.log.servers() {
 		if server.ID != id && storage.NameOf(string(server.ID)) == storage.NameOf(string(id)) {
 			others = append(others, server)
 		}
@@ -77,30 +89,38 @@ func (n *Node) namesakes(id raft.ServerID) (others []raft.Server) {
 	return others
 }
 
-func (n *Node) addNonvoter(g *reign, id raft.ServerID) error {
+func (m *membership) addNonvoter(term *Term, id raft.ServerID) error {
 	// A node wiped again and again must not leave a trail of non-voters.
-	for _, old := range n.namesakes(id) {
+	for _, old := range m.namesakes(id) {
 		if old.Suffrage != raft.Voter {
-			if err := n.removeMember(g, old.ID); err != nil {
+			if err := m.removeMember(term, old.ID); err != nil {
 				return err
 			}
 		}
 	}
-	return n.changeMembers(g, "added a non-voter", id, func() raft.Future {
-		return g.raft.AddNonvoter(id, raft.ServerAddress(id), 0, 0)
+	return m.changeMembers(term, "added a non-voter", id, func(r *raft.Raft) raft.Future {
+		return r.AddNonvoter(id, raft.ServerAddress(id), 0, 0)
 	})
 }
 
-func (n *Node) removeMember(g *reign, id raft.ServerID) error {
-	return n.changeMembers(g, "removed a member", id, func() raft.Future { return g.raft.RemoveServer(id, 0, 0) })
+func (m *membership) removeMember(term *Term, id raft.ServerID) error {
+	return m.changeMembers(term, "removed a member", id, func(r *raft.Raft) raft.Future { return r.RemoveServer(id, 0, 0) })
 }
 
 // changeMembers waits for the outcome even if the caller has gone, so that the next change sees it.
-func (n *Node) changeMembers(g *reign, event string, id raft.ServerID, change func() raft.Future) error {
-	if err := awaitFuture(g.ctx, func() raft.Future { return g.propose(change) }); err != nil {
+func (m *membership) changeMembers(term *Term, event string, id raft.ServerID, change func(*raft.Raft) raft.Future) error {
+	if err := term.ChangeMembers(change); err != nil {
 		return err
 	}
-	n.logger.Info(event, "peer", id)
-	n.wakeDiscovery.signal()
+	m.logger.Info(event, "peer", id)
+	m.cfg.Discover.Signal()
 	return nil
+}
+
+// reasonToRejectLevel says why a node that knows the levels up to one cannot be a member, if it cannot.
+func (m *membership) reasonToRejectLevel(known uint32) string {
+	if current, _ := m.log.state.Levels(); known < current {
+		return fmt.Sprintf("this dfnode is too old: the cluster works at format level %d, and it knows only up to %d; upgrade it", current, known)
+	}
+	return ""
 }

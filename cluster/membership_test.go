@@ -12,13 +12,13 @@ func TestWipedNodeReplacesItsNamesake(t *testing.T) {
 	nodes := startRig(t, 3, smallSnapshots)
 	nodes.write(40, 10<<10)
 	victim := nodes.leading()
-	old, clusterID := victim.id, victim.dir.Identity().ClusterID
+	old, clusterID := victim.Log.id, victim.dir.Identity().ClusterID
 	victim.wipe()
 	victim.up()
 	nodes.awaitVoters()
 	nodes.awaitEqual(40)
-	if victim.id == old || victim.dir.Identity().ClusterID != clusterID || victim.logged("installed a snapshot") == 0 {
-		t.Fatalf("%s came back as %s of cluster %s, or without a snapshot", old, victim.id, victim.dir.Identity().ClusterID)
+	if victim.Log.id == old || victim.dir.Identity().ClusterID != clusterID || victim.logged("installed a snapshot") == 0 {
+		t.Fatalf("%s came back as %s of cluster %s, or without a snapshot", old, victim.Log.id, victim.dir.Identity().ClusterID)
 	}
 	nodes.without(victim)[0].down() // now its vote is needed
 	nodes.write(1, 50)
@@ -33,7 +33,7 @@ func TestWipedMajorityNeitherVotesNorFounds(t *testing.T) {
 	nodes.up()
 	nodes[0].awaitLog("to have a leader")
 	for _, n := range nodes {
-		if status := n.Status(t.Context()); status.Leader != "" || (status.ClusterID != "") != (n == nodes[2]) {
+		if status := n.Peers.Status(t.Context()); status.Leader != "" || (status.ClusterID != "") != (n == nodes[2]) {
 			t.Errorf("status of %s is %+v", n.conf.Name, status)
 		}
 	}
@@ -90,7 +90,7 @@ func TestEveryNodeMoves(t *testing.T) {
 	nodes.awaitEqual(10)
 	for _, n := range nodes {
 		waitUntil(t, "the leader's new address is known", func() bool {
-			leader, _, _ := n.Leader()
+			leader, _, _ := n.Peers.Leader()
 			return leader.Address == nodes.leading().conf.Listen
 		})
 	}
@@ -102,13 +102,13 @@ func TestStatusWithoutQuorum(t *testing.T) {
 	nodes.write(1, 50)
 	nodes.awaitEqual(1)
 	waitUntil(t, "every member reports its progress", func() bool {
-		status := nodes[1].Status(t.Context())
+		status := nodes[1].Peers.Status(t.Context())
 		return status.Leader == nodes.leading().conf.Name && len(status.Members) == 3 &&
 			!slices.ContainsFunc(status.Members, func(m Member) bool { return !m.Reachable || m.AppliedIndex == 0 || m.Term == 0 })
 	})
 	nodes.down()
 	nodes[1].up()
-	status := nodes[1].Status(t.Context())
+	status := nodes[1].Peers.Status(t.Context())
 	if status.Leader != "" || status.ClusterID == "" || len(status.Members) != 3 {
 		t.Fatalf("status is %+v", status)
 	}

@@ -3,14 +3,11 @@ package cluster
 import (
 	"log/slog"
 	"runtime"
-	"sync/atomic"
 	"time"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/collectors"
 	"github.com/prometheus/client_golang/prometheus/promauto"
-
-	"github.com/dfnode/dfnode/fsm"
 )
 
 // metrics holds the series that are updated as things happen. Whatever can be read from the node's
@@ -21,8 +18,6 @@ type metrics struct {
 	leaderChanges, failedProposals prometheus.Counter
 	sync, commit, release          prometheus.Histogram
 	snapshotSave, snapshotLoad     prometheus.Histogram
-	// refusals are those at a limit that the state machine does not see.
-	refusals atomic.Uint64
 }
 
 func newMetrics(version string) *metrics {
@@ -50,18 +45,8 @@ func newMetrics(version string) *metrics {
 	return m
 }
 
-// landed notes an entry whose replies are on their way.
-func (m *metrics) landed(proposed time.Time, result *fsm.Result) {
-	seconds := time.Since(proposed).Seconds()
-	if m.commit.Observe(seconds); result.Released {
-		m.release.Observe(seconds)
-	}
-}
-
-func observeSince(h prometheus.Histogram, start time.Time) { h.Observe(time.Since(start).Seconds()) }
-
 // Metrics returns the node's own registry.
 func (n *Node) Metrics() *prometheus.Registry { return n.metrics.registry }
 
 // Logger returns the node's logger, which is never nil.
-func (n *Node) Logger() *slog.Logger { return n.logger }
+func (n *Node) Logger() *slog.Logger { return n.cfg.Logger }

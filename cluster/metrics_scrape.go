@@ -57,27 +57,23 @@ func oneIf(holds bool) float64 {
 
 func (s scrape) collectRaft(out samples) {
 	var term, committed, pending uint64
-	if r := s.running.Load(); r != nil {
+	if r := s.Log.Raft(); r != nil {
 		term, committed = r.CurrentTerm(), r.CommitIndex()
 		pending = max(r.LastIndex(), committed) - committed
 	}
-	var queued int64
-	if c := s.committer.Load(); c != nil && c.ctx.Err() == nil {
-		queued = c.backlog()
-	}
-	leader, known, _ := s.Leader()
+	leader, known, _ := s.Peers.Leader()
 	out.gauge("dfnode_has_leader", "1 if this node knows of a leader.", oneIf(known))
 	out.gauge("dfnode_is_leader", "1 if this node leads.", oneIf(leader.Self))
-	out.gauge("dfnode_is_voter", "1 if this node votes.", oneIf(s.isVoter(s.id)))
+	out.gauge("dfnode_is_voter", "1 if this node votes.", oneIf(s.Log.isVoter(s.Log.id)))
 	out.gauge("dfnode_raft_term", "The Raft term.", float64(term))
 	out.gauge("dfnode_proposals_pending", "Entries in this node's log that it does not know to be committed.", float64(pending))
 	out.gauge("dfnode_proposals_committed", "The index of the last entry known to be committed.", float64(committed))
-	out.gauge("dfnode_proposals_applied", "The index of the last entry applied to the state.", float64(s.state.Index()))
-	out.gauge("dfnode_queued_bytes", "Requests at the leader that wait for a place in an entry.", float64(queued))
+	out.gauge("dfnode_proposals_applied", "The index of the last entry applied to the state.", float64(s.Log.state.Index()))
+	out.gauge("dfnode_queued_bytes", "Requests at the leader that wait for a place in an entry.", float64(s.Service.Backlog()))
 	const alarm = "1 while this node has the alarm."
-	_, verdict := s.audit.report()
-	out.gauge("dfnode_alarm", alarm, oneIf(verdict > agreed), "alarm", "diverged")
-	out.gauge("dfnode_alarm", alarm, oneIf(s.disk.stalled.Load()), "alarm", "disk_stalled")
+	_, diverged := s.audit.Latest()
+	out.gauge("dfnode_alarm", alarm, oneIf(diverged), "alarm", "diverged")
+	out.gauge("dfnode_alarm", alarm, oneIf(s.Log.Stalled()), "alarm", "disk_stalled")
 	if guard := s.Guard(); guard != nil {
 		out.gauge("dfnode_certificate_expiry_timestamp_seconds", "When this node's certificate ends.", float64(guard.Expires().Unix()))
 	}
@@ -99,19 +95,16 @@ func sizeOfFiles(dir string) (size int64) {
 }
 
 func (s scrape) collectPeers(out samples) {
-	servers, voters := s.servers(), 0
+	servers, voters := s.Log.servers(), 0
 	// While a node replaces its namesake, the one that answers stands for the name.
 	byName := map[string]raft.ServerID{}
-	r, term := s.running.Load(), uint64(0)
-	if r != nil {
-		term = termLed(r)
-	}
+	r, term := s.Log.Raft(), s.Log.LedTerm()
 	for _, server := range servers {
 		if server.Suffrage == raft.Voter {
 			voters++
 		}
 		name := storage.NameOf(string(server.ID))
-		if term != 0 && server.ID != s.id && (byName[name] == "" || s.transport.Progress(server.ID, term).Reachable) {
+		if term != 0 && server.ID != s.Log.id && (byName[name] == "" || s.Log.transport.Progress(server.ID, term).Reachable) {
 			byName[name] = server.ID
 		}
 	}
@@ -119,7 +112,7 @@ func (s scrape) collectPeers(out samples) {
 	out.gauge("dfnode_members", members, float64(voters), "role", "voter")
 	out.gauge("dfnode_members", members, float64(len(servers)-voters), "role", "nonvoter")
 	for name, id := range byName {
-		progress := s.transport.Progress(id, term)
+		progress := s.Log.transport.Progress(id, term)
 		lag := max(r.LastIndex(), progress.Match) - progress.Match
 		out.gauge("dfnode_peer_up", "At the leader: 1 if the peer answered the latest request.", oneIf(progress.Reachable), "peer", name)
 		out.gauge("dfnode_peer_lag_entries", "At the leader: the entries that the peer is not known to hold.", float64(lag), "peer", name)
@@ -143,7 +136,7 @@ func (s scrape) collectState(out samples) {
 	}
 	out.gauge("dfnode_tasks", "Live tasks of all jobs.", float64(stats.Tasks))
 	out.counter("dfnode_evictions_total", "Tasks evicted while this node led.", stats.Evictions)
-	out.counter("dfnode_overload_refusals_total", RefusalsHelp, stats.Refused+s.metrics.refusals.Load(), "stage", "leader")
+	out.counter("dfnode_overload_refusals_total", RefusalsHelp, stats.Refused+s.Service.Refusals.Load(), "stage", "leader")
 	for path, outcomes := range stats.Calls {
 		method := strings.TrimPrefix(path, "/dfnode.v1.")
 		for number, count := range outcomes {

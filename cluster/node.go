@@ -1,5 +1,11 @@
-// Package cluster runs one node of a dfnode cluster: it finds the other nodes,
-// founds or joins the cluster, and replicates the state machine with Raft.
+// Package cluster runs one node of a dfnode cluster. It only puts the parts together, each of which
+// imports only those before it:
+//
+//   - replog is the replicated log: Raft, its store and its transport.
+//   - liveness decides which tasks are dead.
+//   - leader serves clients for a term: group commit, sessions and reads.
+//   - members finds the other nodes, founds the cluster, and changes who votes and who leads.
+//   - maintain raises the format level, audits the replicas, and saves and restores backups.
 //
 // This package is a part of the server. Programs use package client.
 package cluster
@@ -7,55 +13,35 @@ package cluster
 import (
 	"context"
 	"errors"
-	"fmt"
-	"log/slog"
-	"net"
+	"io"
 	"sync"
-	"sync/atomic"
 	"time"
 
-	"github.com/hashicorp/raft"
-
-	"github.com/dfnode/dfnode/cluster/replog/raftnet"
+	"github.com/dfnode/dfnode/cluster/memory"
+	"github.com/dfnode/dfnode/cluster/peerpb"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/security/trust"
+	"github.com/dfnode/dfnode/internal/wait"
 )
-
-// errNodeClosed is the cause of a stop that was asked for.
-var errNodeClosed = errors.New("the node is closed")
 
 // Node is a running member of a cluster, or one that is waiting to become one.
 type Node struct {
+	Log        *raftLog
+	Peers      *peers
+	Membership *membership
+	Service    *leaderService
+	Maintainer *maintainer
+
 	cfg     Config
-	logger  *slog.Logger
 	metrics *metrics
-	id      raft.ServerID
 	machine *fsm.Machine
-	state   stateMachine // the machine, as replication sees it
-
-	guard     *trust.Guard // nil without security
-	dir       *storage.Dir
-	transport *raftnet.Transport
-	gossip    *gossip.Pool
-	book      *addressBook
-	witness   *witness
-	rollback  *rollbackCheck
-	conns     *peerConns
-	running   atomic.Pointer[raft.Raft] // nil until the node has a cluster
-
-	leader        leaderView
-	reign         atomic.Pointer[reign]     // the latest term this node served as leader
-	committer     atomic.Pointer[committer] // of that term
-	changingSeats chan struct{}             // held while changing the members or the leader
-	wakeDiscovery wakeup
-
-	audit    auditor
-	holdback atomic.Pointer[string] // which members keep the format level from rising
-	disk     diskWatch
-	caughtUp atomic.Bool // at some time since it started
+	audit   *auditor
+	guard   *trust.Guard // nil without security
+	dir     *storage.Dir
+	gossip  *gossip.Pool
 
 	ctx      context.Context // ends when the node starts to stop
 	stop     context.CancelCauseFunc
@@ -64,7 +50,22 @@ type Node struct {
 	closeErr error
 }
 
-func newNode(cfg Config, state stateMachine) (*Node, error) {
+// Start opens the data directory and the Raft and gossip listeners. It does not
+// wait for a cluster to form or for a leader.
+func Start(cfg Config) (*Node, error) { return startWith(cfg, fsm.New()) }
+
+func startWith(cfg Config, machine *fsm.Machine) (*Node, error) {
+	n, err := newNode(cfg, machine)
+	if err != nil {
+		return nil, err
+	}
+	if err := n.start(machineState{machine, n.audit}, n.serveTerm); err != nil {
+		return nil, err
+	}
+	return n, nil
+}
+
+func newNode(cfg Config, machine *fsm.Machine) (*Node, error) {
 	if err := cfg.complete(); err != nil {
 		return nil, fault.Invalid.Errorf("%v", err)
 	}
@@ -72,105 +73,105 @@ func newNode(cfg Config, state stateMachine) (*Node, error) {
 	if err != nil {
 		return nil, err
 	}
-	n := &Node{
-		guard:         guard,
-		cfg:           cfg,
-		logger:        cfg.Logger,
-		metrics:       newMetrics(cfg.Version),
-		state:         state,
-		conns:         newPeerConns(append(guard.DialOptions(), cfg.DialOptions...)),
-		leader:        leaderView{changed: make(chan struct{})},
-		changingSeats: make(chan struct{}, 1),
-		wakeDiscovery: newWakeup(),
-		audit:         auditor{due: newWakeup(), began: time.Now()},
-		done:          make(chan struct{}),
+	m := newMetrics(cfg.Version)
+	n := &Node{cfg: cfg, metrics: m, machine: machine, audit: newAuditor(), guard: guard, done: make(chan struct{})}
+	n.Service = &leaderService{
+		Machine: machine, Budget: n.Budget(), Holdback: func() string { return n.Maintainer.Holdback() },
+		Commits: m.commit, Releases: m.release, FailedProposals: m.failedProposals,
 	}
-	n.metrics.registry.MustRegister(scrape{n})
+	m.registry.MustRegister(scrape{n})
 	n.ctx, n.stop = context.WithCancelCause(context.Background())
 	return n, nil
 }
 
-func (n *Node) start(serve termFunc) error {
-	d := &discovery{Node: n, serve: serve}
-	err := n.open()
+func (n *Node) start(state stateMachine, serve termFunc) error {
+	var search *discovery
+	err := n.open(state)
 	if err == nil {
-		err = d.resume()
+		search = newDiscovery(n.Peers, serve)
+		err = search.resume()
 	}
 	if err != nil {
 		n.stop(err)
 		n.shutDown()
 		return context.Cause(n.ctx)
 	}
-	n.tasks.Go(d.run)
-	n.tasks.Go(d.mergeGossip)
-	n.tasks.Go(n.watchDisk)
-	n.tasks.Go(func() { n.stop(n.witness.keepSaving(n.ctx, n.servers)) })
-	n.tasks.Go(n.keepUp)
-	n.tasks.Go(n.runAudits)
+	n.tasks.Go(func() { n.stop(search.run()) })
+	n.tasks.Go(search.mergeGossip)
+	n.tasks.Go(n.Peers.WatchLeader)
+	n.tasks.Go(n.Peers.WatchDisk)
+	n.tasks.Go(n.Maintainer.run)
+	n.tasks.Go(n.Maintainer.runAudits)
 	n.tasks.Go(func() { n.guard.Run(n.ctx) })
 	context.AfterFunc(n.ctx, n.shutDown)
 	return nil
 }
 
-func (n *Node) open() (err error) {
-	if n.dir, err = storage.Open(n.cfg.DataDir, n.cfg.Name, n.logger, n.stop); err != nil {
+// open builds the parts, each on those before it.
+func (n *Node) open(state stateMachine) (err error) {
+	cfg, discover := n.cfg, wait.NewWakeup()
+	if n.dir, err = storage.Open(cfg.DataDir, cfg.Name, cfg.Logger, n.stop); err != nil {
 		return err
 	}
 	n.dir.Log.OnAppend = func(took time.Duration) { n.metrics.sync.Observe(took.Seconds()) }
-	n.id = raft.ServerID(n.dir.Identity().ID)
-	n.book = newAddressBook(n.dir.Addresses())
-	n.book.confirm(n.self())
-	if n.witness, err = newWitness(n.dir); err != nil {
-		return err
-	}
-	if n.rollback, err = newRollbackCheck(n.dir, n.cfg.ElectionTimeout, n.logger); err != nil {
-		return err
-	}
-	listener, err := net.Listen("tcp", n.cfg.RaftListen)
-	if err != nil {
-		return fmt.Errorf("listening for Raft: %w", err)
-	}
-	n.transport = raftnet.New(raftnet.Config{
-		ID:             n.id,
-		Host:           transportHost{n},
-		Listener:       n.guard.NodeListener(listener),
-		Secure:         n.guard.SecureNodeConn,
-		Patience:       max(3*n.cfg.ElectionTimeout, 2*time.Second),
-		RedialInterval: min(n.cfg.ElectionTimeout/10, 100*time.Millisecond),
-		Logger:         n.logger,
+	book := newAddressBook(n.dir.Addresses())
+	n.Log, err = openLog(n.ctx, n.dir, state, logConfig{
+		DataDir: cfg.DataDir, Listen: cfg.RaftListen, ElectionTimeout: cfg.ElectionTimeout,
+		SnapshotBytes: cfg.SnapshotBytes, SnapshotRest: cfg.snapshotRest,
+		Guard: n.guard, AddressOf: book.RaftAddress, Stop: n.stop,
+		SnapshotSaves: n.metrics.snapshotSave, SnapshotLoads: n.metrics.snapshotLoad, Logger: cfg.Logger,
 	})
+	if err != nil {
+		return err
+	}
 	n.gossip, err = gossip.Start(gossip.Config{
-		Listen:    n.cfg.GossipListen,
-		Advertise: n.cfg.GossipAdvertise,
-		Role:      gossip.RoleNode,
-		Label:     n.cfg.Advertise,
-		Keys:      n.guard.GossipKeys,
+		Listen: cfg.GossipListen, Advertise: cfg.GossipAdvertise, Role: gossip.RoleNode, Label: cfg.Advertise,
+		Keys: n.guard.GossipKeys, Logger: cfg.Logger,
 		OnChange: func(member gossip.Member, alive bool) {
 			if member.Role == gossip.RoleNode {
-				n.wakeDiscovery.signal()
-			} else if c := n.committer.Load(); c != nil {
-				c.tasks.gossipChanged(member.Name, alive)
+				discover.Signal()
+			} else {
+				n.Service.GossipChanged(member.Name, alive)
 			}
 		},
-		Logger: n.logger,
 	})
-	return err
+	if err != nil {
+		return err
+	}
+	n.Peers = newPeers(n.ctx, n.Log, n.gossip, book, membersConfig{
+		Name: cfg.Name, DataDir: cfg.DataDir, Version: cfg.Version,
+		Self: &peerpb.Peer{Id: string(n.Log.id), ClientAddress: cfg.Advertise, RaftAddress: cfg.RaftAdvertise},
+		Join: cfg.Join, Expect: cfg.Expect, ElectionTimeout: cfg.ElectionTimeout,
+		DialOptions: append(n.guard.DialOptions(), cfg.DialOptions...), LatestAudit: n.audit.Latest, Discover: discover,
+		LeaderChanges: n.metrics.leaderChanges, Logger: cfg.Logger,
+	})
+	n.Membership = newMembership(n.Peers)
+	n.Maintainer = newMaintainer(n.ctx, n.Log, n.machine, n.Peers, n.audit, maintainConfig{
+		Name: cfg.Name, Version: cfg.Version, ElectionTimeout: cfg.ElectionTimeout, AuditInterval: cfg.AuditInterval,
+		MaxStateBytes: n.Budget().State, Logger: cfg.Logger,
+	})
+	return nil
+}
+
+func (n *Node) serveTerm(ctx context.Context, log *proposer) error {
+	n.Maintainer.raiseFirstLevel()
+	return n.Service.Serve(ctx, log, n.gossip, n.Peers.AnnounceService)
 }
 
 // shutDown releases whatever the node has opened, once n.ctx has ended.
 func (n *Node) shutDown() {
 	var errs []error
-	if n.transport != nil {
-		errs = append(errs, n.transport.Close())
+	if n.Log != nil {
+		errs = append(errs, n.Log.Interrupt())
+		n.tasks.Wait()
+		n.Log.Wait()
 	}
-	n.stopRaft()
-	n.tasks.Wait()
-	n.stopRaft() // discovery may have started it meanwhile
-	n.leader.set(Member{})
+	if n.Peers != nil {
+		n.Peers.Close()
+	}
 	if n.gossip != nil {
 		errs = append(errs, n.gossip.Close())
 	}
-	n.conns.close()
 	if n.dir != nil {
 		errs = append(errs, n.dir.Close())
 	}
@@ -179,7 +180,7 @@ func (n *Node) shutDown() {
 }
 
 // Close stops the node and waits until it has released its files and ports.
-// It does not hand over leadership; see [Node.TransferLeadership].
+// It does not hand over leadership; see [Node.Membership].
 func (n *Node) Close() error {
 	n.stop(errNodeClosed)
 	<-n.done
@@ -200,14 +201,31 @@ func (n *Node) Err() error {
 	return nil
 }
 
-// wakeup tells a loop to look again. Signals merge, and none is lost.
-type wakeup chan struct{}
-
-func newWakeup() wakeup { return make(wakeup, 1) }
-
-func (w wakeup) signal() {
-	select {
-	case w <- struct{}{}:
-	default:
-	}
+// Budget returns what the node may hold.
+func (n *Node) Budget() memory.Budget {
+	budget := memory.Divide(n.cfg.MaxMemory)
+	budget.Streams = n.cfg.MaxStreams
+	return budget
 }
+
+// ElectionTimeout returns that of the node's Config, or the default.
+func (n *Node) ElectionTimeout() time.Duration { return n.cfg.ElectionTimeout }
+
+// Machine returns this node's replica, which may be behind the leader's.
+func (n *Node) Machine() *fsm.Machine { return n.machine }
+
+// machineState is an fsm.Machine as the log sees it. The response to an entry is a *fsm.Result.
+type machineState struct {
+	*fsm.Machine
+	audit *auditor
+}
+
+func (m machineState) Apply(index, term uint64, data []byte) (any, error) {
+	result, err := m.Machine.Apply(index, term, data)
+	if err == nil && result.Audited != nil {
+		m.audit.begin(result.Audited)
+	}
+	return result, err
+}
+
+func (m machineState) Freeze() io.WriterTo { return m.Machine.Freeze() }

@@ -3,16 +3,19 @@ package cluster
 import (
 	"context"
 	"errors"
+	"log/slog"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/hashicorp/raft"
+	"github.com/prometheus/client_golang/prometheus"
 	"google.golang.org/grpc"
-	"google.golang.org/grpc/codes"
-	"google.golang.org/grpc/status"
 
 	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/internal/gossip"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const describeTimeout = time.Second
@@ -20,95 +23,78 @@ const describeTimeout = time.Second
 // description is a node's account of itself.
 type description = peerpb.DescribeResponse
 
-// RegisterPeerService adds the service that other nodes call. It must be served
-// on Config.Listen for the node to found or join a cluster with others.
-func (n *Node) RegisterPeerService(server grpc.ServiceRegistrar) {
-	peerpb.RegisterPeerServiceServer(server, peerService{node: n})
+// membersConfig describes this node to the others, and says where to look for them.
+type membersConfig struct {
+	Name, DataDir, Version string
+	Self                   *peerpb.Peer
+	// Join lists client addresses of nodes to look for, and Expect is how many found the cluster.
+	Join            []string
+	Expect          int
+	ElectionTimeout time.Duration
+	DialOptions     []grpc.DialOption
+	// LatestAudit returns this replica's latest hash, and whether it differs from another's.
+	LatestAudit func() (digest *peerpb.Digest, diverged bool)
+	// Discover is signalled when there may be news of a node.
+	Discover wait.Wakeup
+
+	LeaderChanges prometheus.Counter
+	Logger        *slog.Logger
 }
 
-type peerService struct {
-	peerpb.UnimplementedPeerServiceServer
-	node *Node
+// peers is what a node knows of the others: where they are, what they say of themselves, and which leads.
+type peers struct {
+	cfg    membersConfig
+	logger *slog.Logger
+	ctx    context.Context // ends when the node starts to stop
+	log    *raftLog
+	gossip *gossip.Pool
+	book   *addressBook
+	conns  *peerConns
+
+	leader   leaderView
+	caughtUp atomic.Bool // this node, at some time since it started
 }
 
-func (s peerService) Describe(_ context.Context, req *peerpb.DescribeRequest) (*description, error) {
-	if s.node.ctx.Err() != nil {
-		return nil, status.Error(codes.Unavailable, errNodeClosed.Error())
+// newPeers asks nobody yet; see [Discovery].
+func newPeers(ctx context.Context, log *raftLog, pool *gossip.Pool, book *addressBook, cfg membersConfig) *peers {
+	book.confirm(cfg.Self)
+	return &peers{
+		cfg: cfg, logger: cfg.Logger, ctx: ctx, log: log, gossip: pool, book: book,
+		conns: newPeerConns(cfg.DialOptions), leader: leaderView{changed: make(chan struct{})},
 	}
-	if validPeer(req.GetCaller()) {
-		s.node.book.hint(req.GetCaller())
-		// A member that has moved is cut off until it is called back.
-		id := raft.ServerID(req.GetCaller().GetId())
-		if _, isMember := s.node.server(id); isMember && s.node.book.lookup(id) != addressesOf(req.GetCaller()) {
-			s.node.wakeDiscovery.signal()
-		}
-	}
-	d := s.node.description()
-	if validPeer(req.GetCaller()) && req.GetClusterId() != "" && req.GetClusterId() == d.GetClusterId() {
-		if err := s.compareSightings(req, d); err != nil {
-			return nil, status.Error(codes.Unavailable, err.Error())
-		}
-	}
-	return d, nil
 }
 
-// compareSightings checks this node against what the caller has seen of it, and tells the caller the same of itself.
-func (s peerService) compareSightings(req *peerpb.DescribeRequest, d *description) error {
-	n, caller := s.node, req.GetCaller().GetId()
-	if err := n.rollback.hear(raft.ServerID(caller), req.GetSightings()[string(n.id)]); err != nil {
-		return err
-	}
-	starts := n.dir.Log.Starts()
-	d.Start, d.RolledBack, d.Sighting = startToPeer(starts.Latest()), starts.RolledBack, n.witness.sightings()[caller]
-	if n.witness.sighting(caller).Start != startFromPeer(req.GetStart()) {
-		n.wakeDiscovery.signal()
-	}
-	return nil
+// Close forgets the leader, and ends the connections.
+func (p *peers) Close() {
+	p.leader.set(Member{})
+	p.conns.close()
 }
 
-func (s peerService) Join(ctx context.Context, req *peerpb.JoinRequest) (*peerpb.JoinResponse, error) {
-	if !validPeer(req.GetNode()) {
-		return nil, status.Error(codes.InvalidArgument, "the joining node's ID or addresses are malformed")
-	}
-	if req.GetClusterId() != s.node.dir.Identity().ClusterID {
-		return nil, status.Error(codes.FailedPrecondition, "this node belongs to another cluster")
-	}
-	refusal, err := s.node.admit(ctx, req)
-	if err != nil {
-		return nil, status.Error(codes.Unavailable, err.Error())
-	}
-	return &peerpb.JoinResponse{Refusal: refusal}, nil
-}
-
-func (n *Node) self() *peerpb.Peer {
-	return &peerpb.Peer{Id: string(n.id), ClientAddress: n.cfg.Advertise, RaftAddress: n.cfg.RaftAdvertise}
-}
-
-func (n *Node) description() *description {
-	identity := n.dir.Identity()
+// description is what this node answers when it is asked.
+func (p *peers) description() *description {
+	identity := p.log.dir.Identity()
 	d := &description{
-		Node:          n.self(),
-		GossipAddress: n.gossip.Address(),
+		Node:          p.cfg.Self,
+		GossipAddress: p.gossip.Address(),
 		ClusterId:     identity.ClusterID,
 		Founders:      identity.Founders,
-		Expect:        uint32(n.cfg.Expect),
-		LeaderId:      string(n.leaderID()),
-		AppliedIndex:  n.state.Index(),
-		Version:       n.cfg.Version,
-		Voter:         n.isVoter(n.id),
-		RolledBack:    n.rollback.rolledBack(),
-		DiskStalled:   n.disk.stalled.Load(),
+		Expect:        uint32(p.cfg.Expect),
+		LeaderId:      string(p.leaderID()),
+		AppliedIndex:  p.log.state.Index(),
+		Version:       p.cfg.Version,
+		Voter:         p.log.isVoter(p.log.id),
+		RolledBack:    p.log.rollback.rolledBack(),
+		DiskStalled:   p.log.Stalled(),
 	}
-	digest, verdict := n.audit.report()
-	d.Digest, d.Diverged = digest, verdict > agreed
-	_, d.MaxFormatLevel = n.state.Levels()
-	if r := n.running.Load(); r != nil {
-		d.Leaderless = n.leaderless(r) // first, since only then is the index final
-		last := n.dir.Log.Last()
+	d.Digest, d.Diverged = p.cfg.LatestAudit()
+	_, d.MaxFormatLevel = p.log.state.Levels()
+	if r := p.log.Raft(); r != nil {
+		d.Leaderless = p.log.Leaderless() // first, since only then is the index final
+		last := p.log.dir.Log.Last()
 		d.Term, d.LastTerm, d.LastIndex = r.CurrentTerm(), last.Term, last.Index
 	}
-	for _, server := range n.servers() {
-		if a := n.book.lookup(server.ID); a.Client != "" && server.ID != n.id {
+	for _, server := range p.log.servers() {
+		if a := p.book.lookup(server.ID); a.Client != "" && server.ID != p.log.id {
 			d.Members = append(d.Members, peerAt(string(server.ID), a))
 		}
 	}
@@ -116,18 +102,18 @@ func (n *Node) description() *description {
 }
 
 // describe asks whichever node is at a client address.
-func (n *Node) describe(ctx context.Context, address string) (*description, error) {
-	if address == n.cfg.Advertise {
-		return n.description(), nil
+func (p *peers) describe(ctx context.Context, address string) (*description, error) {
+	if address == p.cfg.Self.GetClientAddress() {
+		return p.description(), nil
 	}
-	conn, err := n.PeerConn(address)
+	conn, err := p.Conn(address)
 	if err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	req := &peerpb.DescribeRequest{
-		Caller: n.self(), ClusterId: n.ClusterID(), Start: startToPeer(n.dir.Log.Starts().Latest()), Sightings: n.witness.sightings(),
+		Caller: p.cfg.Self, ClusterId: p.log.ClusterID(), Start: startToPeer(p.log.dir.Log.Starts().Latest()), Sightings: p.log.witness.sightings(),
 	}
 	d, err := peerpb.NewPeerServiceClient(conn).Describe(ctx, req)
 	switch {
@@ -138,9 +124,9 @@ func (n *Node) describe(ctx context.Context, address string) (*description, erro
 	case req.GetClusterId() == "" || req.GetClusterId() != d.GetClusterId():
 		return d, nil
 	case d.GetStart() != nil:
-		n.witness.sawStart(d.GetNode().GetId(), startFromPeer(d.GetStart()))
+		p.log.witness.sawStart(d.GetNode().GetId(), startFromPeer(d.GetStart()))
 	}
-	return d, n.rollback.hear(raft.ServerID(d.GetNode().GetId()), d.GetSighting())
+	return d, p.log.rollback.hear(raft.ServerID(d.GetNode().GetId()), d.GetSighting())
 }
 
 func validDescription(d *description) bool {
@@ -148,12 +134,12 @@ func validDescription(d *description) bool {
 	return gossipErr == nil && validPeer(d.GetNode()) &&
 		(d.GetClusterId() == "" || nodeName.MatchString(d.GetClusterId())) &&
 		!slices.ContainsFunc(d.GetFounders(), func(id string) bool { return !validRaftID(id) }) &&
-		!slices.ContainsFunc(d.GetMembers(), func(p *peerpb.Peer) bool { return !validPeer(p) })
+		!slices.ContainsFunc(d.GetMembers(), func(m *peerpb.Peer) bool { return !validPeer(m) })
 }
 
 // describeAll asks in parallel, and returns the answers by address. Each also
 // goes to heard as it arrives, so a silent node delays no news of the others.
-func (n *Node) describeAll(ctx context.Context, addresses []string, heard func(*description)) map[string]*description {
+func (p *peers) describeAll(ctx context.Context, addresses []string, heard func(*description)) map[string]*description {
 	var (
 		calls   sync.WaitGroup
 		mu      sync.Mutex
@@ -161,9 +147,9 @@ func (n *Node) describeAll(ctx context.Context, addresses []string, heard func(*
 	)
 	for _, address := range slices.Compact(slices.Sorted(slices.Values(addresses))) {
 		calls.Go(func() {
-			d, err := n.describe(ctx, address)
+			d, err := p.describe(ctx, address)
 			if err != nil {
-				n.logger.Debug("no description", "address", address, "error", err)
+				p.logger.Debug("no description", "address", address, "error", err)
 				return
 			}
 			heard(d)
@@ -177,26 +163,44 @@ func (n *Node) describeAll(ctx context.Context, addresses []string, heard func(*
 }
 
 // mayBePeer reports whether a node is in this one's cluster, or either has none yet.
-func (n *Node) mayBePeer(d *description) bool {
-	own := n.dir.Identity().ClusterID
+func (p *peers) mayBePeer(d *description) bool {
+	own := p.log.ClusterID()
 	return own == "" || d.GetClusterId() == "" || d.GetClusterId() == own
 }
 
 // takeNote updates the address book from a node's answer.
-func (n *Node) takeNote(d *description) {
-	if !n.mayBePeer(d) {
+func (p *peers) takeNote(d *description) {
+	if !p.mayBePeer(d) {
 		return
 	}
 	for _, member := range d.GetMembers() {
-		n.book.overhear(member)
+		p.book.overhear(member)
 	}
-	n.learn(d.GetNode())
+	p.learn(d.GetNode())
 }
 
 // learn records a node's own word on where it is.
-func (n *Node) learn(peer *peerpb.Peer) {
-	if peer.GetId() != string(n.id) {
-		n.book.confirm(peer)
-		n.refreshLeader()
+func (p *peers) learn(peer *peerpb.Peer) {
+	if peer.GetId() != string(p.log.id) {
+		p.book.confirm(peer)
+		p.refreshLeader()
 	}
+}
+
+// describeOthers returns the answers of the other members.
+func (p *peers) describeOthers(ctx context.Context) (others []*description) {
+	var addresses []string
+	for _, server := range p.log.servers() {
+		if server.ID != p.log.id {
+			addresses = append(addresses, p.book.lookup(server.ID).Client)
+		}
+	}
+	seen := map[raft.ServerID]bool{p.log.id: true}
+	for _, d := range p.describeAll(ctx, addresses, func(*description) {}) {
+		id := raft.ServerID(d.GetNode().GetId())
+		if _, isMember := p.log.server(id); isMember && !seen[id] {
+			others, seen[id] = append(others, d), true
+		}
+	}
+	return others
 }

@@ -2,21 +2,17 @@ package cluster
 
 import (
 	"context"
-	"fmt"
 	"sync"
 
 	"github.com/hashicorp/raft"
-
-	"github.com/dfnode/dfnode/fsm"
-	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
 // proposer is the only way into the log for the goroutines of a term. Raft would take their entries
 // whenever this node leads, also in a later term.
 type proposer struct {
-	raft *raft.Raft
-	term uint64
-	ctx  context.Context // nothing is proposed once it has ended
+	raft    *raft.Raft
+	number  uint64
+	context context.Context // nothing is proposed once it has ended
 
 	handing sync.RWMutex // held for reading while an entry is handed to Raft
 }
@@ -25,7 +21,7 @@ type proposer struct {
 func (p *proposer) propose(begin func() raft.Future) raft.Future {
 	p.handing.RLock()
 	defer p.handing.RUnlock()
-	if p.ctx.Err() != nil || termLed(p.raft) != p.term {
+	if p.context.Err() != nil || !p.Leads() {
 		return notProposed{}
 	}
 	return begin()
@@ -38,6 +34,10 @@ func (p *proposer) drain() {
 	defer p.handing.Unlock()
 }
 
+// Leads reports whether this node still leads the term.
+func (p *proposer) Leads() bool { return termLed(p.raft) == p.number }
+
+// apply proposes a command, and does not wait.
 func (p *proposer) apply(data []byte) raft.ApplyFuture {
 	return p.propose(func() raft.Future { return p.raft.Apply(data, 0) }).(raft.ApplyFuture)
 }
@@ -48,28 +48,24 @@ func (p *proposer) barrier(ctx context.Context) error {
 	if err := awaitFuture(ctx, func() raft.Future { return p.propose(begin) }); err != nil {
 		return err
 	}
-	if termLed(p.raft) != p.term {
+	if !p.Leads() {
 		return ErrNotLeader
 	}
 	return nil
 }
 
-// commitControl commits a command about the state as a whole. Refusal is the state machine's answer;
-// after err, the command may still be committed.
-func (p *proposer) commitControl(ctx context.Context, command *statepb.Control) (refusal, err error) {
-	data, err := fsm.Encode(1, &statepb.Entry{Control: command})
-	if err != nil {
-		return nil, err
-	}
+// Commit proposes a command and returns the state machine's result. After an error, it may still be committed.
+func (p *proposer) Commit(ctx context.Context, data []byte) (any, error) {
 	var future raft.ApplyFuture
 	if err := awaitFuture(ctx, func() raft.Future { future = p.apply(data); return future }); err != nil {
 		return nil, err
 	}
-	result, applied := future.Response().(*fsm.Result)
-	if !applied {
-		return nil, fmt.Errorf("the entry was not applied: %v", future.Response())
-	}
-	return result.Refusal, nil
+	return future.Response(), nil
+}
+
+// ChangeMembers commits a change of the configuration. It waits for as long as the term lasts.
+func (p *proposer) ChangeMembers(change func(*raft.Raft) raft.Future) error {
+	return awaitFuture(p.context, func() raft.Future { return p.propose(func() raft.Future { return change(p.raft) }) })
 }
 
 type notProposed struct{}
@@ -77,3 +73,24 @@ type notProposed struct{}
 func (notProposed) Error() error  { return ErrNotLeader }
 func (notProposed) Index() uint64 { return 0 }
 func (notProposed) Response() any { return nil }
+
+// termLed returns the term that r leads, or zero. Raft leaves the leader state
+// before it changes the term, so the state read between two equal terms is that term's.
+func termLed(r *raft.Raft) uint64 {
+	if term := r.CurrentTerm(); r.State() == raft.Leader && r.CurrentTerm() == term {
+		return term
+	}
+	return 0
+}
+
+// awaitFuture gives up when ctx ends, since Raft can leave a future unanswered at shutdown.
+func awaitFuture(ctx context.Context, begin func() raft.Future) error {
+	done := make(chan error, 1)
+	go func() { done <- begin().Error() }()
+	select {
+	case err := <-done:
+		return err
+	case <-ctx.Done():
+		return ctx.Err()
+	}
+}

@@ -10,27 +10,27 @@ import (
 
 // CheckVoting says why the cluster cannot count on this node, or nil if it can: it is a voter, its disk
 // works, and since it started it has caught up once. A rolling restart must wait for that.
-func (n *Node) CheckVoting(ctx context.Context) error {
+func (p *peers) CheckVoting(ctx context.Context) error {
 	switch {
-	case n.disk.stalled.Load():
+	case p.log.Stalled():
 		return errors.New("a write to its log has hung")
-	case !n.isVoter(n.id):
+	case !p.log.isVoter(p.log.id):
 		return errors.New("it is not a voter yet")
-	case n.rollback.rolledBack():
+	case p.log.rollback.rolledBack():
 		return errors.New("its data directory is an old copy, and it has yet to catch up")
-	case n.caughtUp.Load():
+	case p.caughtUp.Load():
 		return nil
 	}
-	leader, _, _ := n.Leader()
-	answer, err := n.describe(ctx, leader.Address)
+	leader, _, _ := p.Leader()
+	answer, err := p.describe(ctx, leader.Address)
 	if err != nil {
 		return errors.New("the leader has not said how far the log reaches")
 	}
-	for n.state.Index() < answer.GetAppliedIndex() {
+	for p.log.state.Index() < answer.GetAppliedIndex() {
 		if !wait.For(ctx, progressPoll) {
-			return fmt.Errorf("it is catching up, at index %d of %d", n.state.Index(), answer.GetAppliedIndex())
+			return fmt.Errorf("it is catching up, at index %d of %d", p.log.state.Index(), answer.GetAppliedIndex())
 		}
 	}
-	n.caughtUp.Store(true)
+	p.caughtUp.Store(true)
 	return nil
 }

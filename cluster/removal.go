@@ -14,42 +14,42 @@ import (
 
 // RemoveMember takes the member with a name or Raft ID out of the cluster. A leader that is to go hands
 // over first, and then fails with [ErrNotLeader]: the rest is up to its successor.
-func (n *Node) RemoveMember(ctx context.Context, name string) error {
-	self, err := n.removeUnlessSelf(ctx, name)
+func (m *membership) RemoveMember(ctx context.Context, name string) error {
+	self, err := m.removeUnlessSelf(ctx, name)
 	if !self {
 		return err
 	}
-	if err := n.TransferLeadership(ctx, ""); err != nil {
-		return fault.Precondition.Errorf("%s leads, and cannot hand over: %v", n.cfg.Name, err)
+	if err := m.TransferLeadership(ctx, ""); err != nil {
+		return fault.Precondition.Errorf("%s leads, and cannot hand over: %v", m.cfg.Name, err)
 	}
 	return ErrNotLeader
 }
 
-func (n *Node) removeUnlessSelf(ctx context.Context, name string) (self bool, err error) {
-	g, unlock, err := n.lockSeats(ctx)
+func (m *membership) removeUnlessSelf(ctx context.Context, name string) (self bool, err error) {
+	term, unlock, err := m.log.lockChanges(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer unlock()
 	// The barrier shows that these are the latest members, and makes one that just died show as behind.
-	if g.barrier(ctx) != nil {
+	if term.barrier(ctx) != nil {
 		return false, ErrNotLeader
 	}
-	leaving, err := n.memberCalled(name)
+	leaving, err := m.memberCalled(name)
 	if err == nil {
-		err = n.checkRemoval(ctx, g, leaving)
+		err = m.checkRemoval(ctx, term, leaving)
 	}
-	if err != nil || leaving.ID == n.id {
+	if err != nil || leaving.ID == m.log.id {
 		return err == nil, err
 	}
-	if err := n.removeMember(g, leaving.ID); err != nil {
+	if err := m.removeMember(term, leaving.ID); err != nil {
 		return false, fault.OutcomeUnknown.Errorf("outcome unknown: the member may have been removed: %v", err)
 	}
 	return false, nil
 }
 
-func (n *Node) memberCalled(name string) (raft.Server, error) {
-	found := slices.DeleteFunc(slices.Clone(n.servers()), func(s raft.Server) bool {
+func (m *membership) memberCalled(name string) (raft.Server, error) {
+	found := slices.DeleteFunc(slices.Clone(m.log.servers()), func(s raft.Server) bool {
 		return string(s.ID) != name && storage.NameOf(string(s.ID)) != name
 	})
 	switch len(found) {
@@ -62,22 +62,22 @@ func (n *Node) memberCalled(name string) (raft.Server, error) {
 }
 
 // checkRemoval refuses a change that the cluster could not commit, or that the member would undo.
-func (n *Node) checkRemoval(ctx context.Context, g *reign, leaving raft.Server) error {
-	member := n.member(leaving.ID)
+func (m *membership) checkRemoval(ctx context.Context, term *Term, leaving raft.Server) error {
+	member := m.peers.member(leaving.ID)
 	if leaving.Suffrage != raft.Voter {
-		if answer, err := n.describe(ctx, member.Address); err == nil && answer.GetNode().GetId() == member.ID {
+		if answer, err := m.peers.describe(ctx, member.Address); err == nil && answer.GetNode().GetId() == member.ID {
 			return fault.Precondition.Errorf("%s is still joining, and would join again; stop it first", member.Name)
 		}
 		return nil
 	}
-	staying := slices.DeleteFunc(n.voters(), func(s raft.Server) bool { return s.ID == leaving.ID })
+	staying := slices.DeleteFunc(m.log.voters(), func(s raft.Server) bool { return s.ID == leaving.ID })
 	if len(staying) == 0 {
 		return fault.Precondition.Errorf("%s is the last voter", member.Name)
 	}
-	waiting, cancel := context.WithTimeout(ctx, n.cfg.ElectionTimeout)
+	waiting, cancel := context.WithTimeout(ctx, m.cfg.ElectionTimeout)
 	defer cancel()
-	for last := g.raft.LastIndex(); ; {
-		behind := n.behind(g, staying, last)
+	for last := m.log.Raft().LastIndex(); ; {
+		behind := m.behind(term, staying, last)
 		if 2*len(behind) < len(staying) {
 			return nil
 		}
@@ -89,15 +89,11 @@ func (n *Node) checkRemoval(ctx context.Context, g *reign, leaving raft.Server) 
 }
 
 // behind names the voters that do not hold the log up to an index.
-func (n *Node) behind(g *reign, voters []raft.Server, index uint64) (names []string) {
+func (m *membership) behind(term *Term, voters []raft.Server, index uint64) (names []string) {
 	for _, voter := range voters {
-		if p := n.transport.Progress(voter.ID, g.term); voter.ID != n.id && (!p.Reachable || p.Match < index) {
+		if p := m.log.transport.Progress(voter.ID, term.number); voter.ID != m.log.id && (!p.Reachable || p.Match < index) {
 			names = append(names, storage.NameOf(string(voter.ID)))
 		}
 	}
 	return names
-}
-
-func hasServer(servers []raft.Server, id raft.ServerID) bool {
-	return slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == id })
 }

@@ -6,9 +6,10 @@ import (
 	"time"
 
 	"github.com/hashicorp/raft"
+	"github.com/prometheus/client_golang/prometheus"
 
 	"github.com/dfnode/dfnode/cluster/replog/storage"
-	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 // stateMachine is what replication needs of the state. Its methods are those of fsm.Machine.
@@ -23,8 +24,8 @@ type stateMachine interface {
 
 // replica is the raft.FSM. Raft calls it from one goroutine at a time.
 type replica struct {
-	node    *Node
-	applied wakeup
+	log     *raftLog
+	applied wait.Wakeup
 	// broken is set once the state has missed an entry; it must not move on or be saved.
 	broken error
 }
@@ -34,15 +35,12 @@ func (r *replica) Apply(entry *raft.Log) any {
 	if r.broken != nil {
 		return r.broken
 	}
-	r.node.witness.sawCommitted(storage.Position{Term: entry.Term, Index: entry.Index})
-	result, err := r.node.state.Apply(entry.Index, entry.Term, entry.Data)
+	r.log.witness.sawCommitted(storage.Position{Term: entry.Term, Index: entry.Index})
+	result, err := r.log.state.Apply(entry.Index, entry.Term, entry.Data)
 	if err != nil {
 		return r.fail(fmt.Errorf("applying log entry %d: %w", entry.Index, err))
 	}
-	if applied, ok := result.(*fsm.Result); ok && applied.Audited != nil {
-		r.node.audit.begin(applied.Audited)
-	}
-	r.applied.signal()
+	r.applied.Signal()
 	return result
 }
 
@@ -50,41 +48,43 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if r.broken != nil {
 		return nil, r.broken
 	}
-	return frozenState{r.node.state.Freeze(), r.node.metrics}, nil
+	return frozenState{r.log.state.Freeze(), r.log.cfg.SnapshotSaves}, nil
 }
 
 func (r *replica) Restore(snapshot io.ReadCloser) error {
 	if r.broken != nil {
 		return r.broken
 	}
-	defer observeSince(r.node.metrics.snapshotLoad, time.Now())
-	if err := r.node.state.Restore(snapshot); err != nil {
-		return r.fail(fmt.Errorf("restoring the snapshot in %s: %w", r.node.cfg.DataDir, err))
+	defer observeSince(r.log.cfg.SnapshotLoads, time.Now())
+	if err := r.log.state.Restore(snapshot); err != nil {
+		return r.fail(fmt.Errorf("restoring the snapshot in %s: %w", r.log.cfg.DataDir, err))
 	}
 	event := "installed a snapshot from the leader"
-	if r.node.running.Load() == nil {
+	if r.log.running.Load() == nil {
 		event = "loaded the saved state"
 	}
-	r.node.logger.Info(event, "index", r.node.state.Index(), "state_bytes", r.node.state.Size())
+	r.log.logger.Info(event, "index", r.log.state.Index(), "state_bytes", r.log.state.Size())
 	return nil
 }
 
 func (r *replica) fail(err error) error {
 	r.broken = err
-	r.node.stop(err)
+	r.log.cfg.Stop(err)
 	return err
 }
 
 type frozenState struct {
-	view    io.WriterTo
-	metrics *metrics
+	view  io.WriterTo
+	saves prometheus.Observer
 }
 
 // Persist leaves it to Raft to close or cancel the sink.
 func (s frozenState) Persist(sink raft.SnapshotSink) error {
-	defer observeSince(s.metrics.snapshotSave, time.Now())
+	defer observeSince(s.saves, time.Now())
 	_, err := s.view.WriteTo(sink)
 	return err
 }
 
 func (frozenState) Release() {}
+
+func observeSince(h prometheus.Observer, start time.Time) { h.Observe(time.Since(start).Seconds()) }

@@ -19,7 +19,7 @@ func TestUnknownEntryStopsTheNode(t *testing.T) {
 	n := newRigNode(t, "solo")
 	n.up()
 	rig{n}.write(1, 50)
-	r := n.running.Load()
+	r := n.Log.Raft()
 	r.Apply([]byte(poisonEntry), 0)
 	r.Apply([]byte("after it"), 0)
 	for range 2 { // and again on every restart
@@ -35,12 +35,12 @@ func TestUnknownEntryStopsTheNode(t *testing.T) {
 func TestFailingDiskStopsTheNode(t *testing.T) {
 	t.Parallel()
 	for cause, provoke := range map[string]func(*rigNode){
-		"appending to raft.db": func(n *rigNode) { _ = n.dir.Close(); n.running.Load().Apply(nil, 0) },
-		"writing to raft.db":   func(n *rigNode) { _ = n.dir.Close(); _ = n.transport.Nominate(n.id) }, // Raft would panic
+		"appending to raft.db": func(n *rigNode) { _ = n.dir.Close(); n.Log.Raft().Apply(nil, 0) },
+		"writing to raft.db":   func(n *rigNode) { _ = n.dir.Close(); _ = n.Log.transport.Nominate(n.Log.id) }, // Raft would panic
 		"writing a snapshot": func(n *rigNode) {
 			path := filepath.Join(n.conf.DataDir, "snapshots")
 			_, _ = os.Remove(path), os.WriteFile(path, nil, 0o600)
-			n.running.Load().Apply(make([]byte, 1<<20), 0)
+			n.Log.Raft().Apply(make([]byte, 1<<20), 0)
 		},
 	} {
 		n := newRigNode(t, "solo")
@@ -139,7 +139,7 @@ func TestDivergentFollowerAcceptsASnapshot(t *testing.T) {
 			rest.awaitEqual(11)
 			var snapshotIndex uint64
 			for _, n := range rest {
-				noError(t, n.running.Load().Snapshot().Error())
+				noError(t, n.Log.Raft().Snapshot().Error())
 				snapshotIndex = n.dir.Log.SnapshotIndex()
 				noError(t, n.dir.Log.Compact(snapshotIndex))
 			}
@@ -172,13 +172,13 @@ func appendUncommitted(t *testing.T, conf Config, upTo uint64) {
 func TestLargestEntriesCauseNoElection(t *testing.T) {
 	nodes := startRig(t, 3, func(c *Config) { c.ElectionTimeout, c.SnapshotBytes = 3*time.Second, 1<<30 })
 	leader := nodes.leading()
-	term, follower := termLed(leader.running.Load()), nodes.without(leader)[0]
+	term, follower := leader.Log.LedTerm(), nodes.without(leader)[0]
 	follower.down()
 	nodes.write(4, 17<<20+100) // more than the cache holds
 	follower.up()
 	nodes.without(follower).write(1, 17<<20)
 	nodes.awaitEqual(5)
-	if now := termLed(leader.running.Load()); now != term {
+	if now := leader.Log.LedTerm(); now != term {
 		t.Fatalf("the leader of term %d now leads term %d", term, now)
 	}
 }
@@ -188,7 +188,7 @@ func BenchmarkReplication(b *testing.B) {
 	for _, size := range []int{100, 100 << 10, 2 << 20, 16 << 20} {
 		b.Run(fmt.Sprint("bytes=", size), func(b *testing.B) {
 			nodes := startRig(b, 3, func(c *Config) { c.ElectionTimeout = 0 })
-			r, data := nodes.leading().running.Load(), make([]byte, size)
+			r, data := nodes.leading().Log.Raft(), make([]byte, size)
 			term := r.CurrentTerm()
 			b.SetBytes(int64(size))
 			b.ReportAllocs()

@@ -94,7 +94,7 @@ func (c *rollbackCheck) hear(peer raft.ServerID, seen *peerpb.Sighting) error {
 
 // review takes in the answers of the voters and the leader, this node's among them. A term that the node may
 // have forgotten goes to raiseTerm, so that it helps no leader that it had already seen deposed.
-func (c *rollbackCheck) review(answers []*description, raiseTerm func(uint64)) error {
+func (c *rollbackCheck) review(answers []*peerpb.DescribeResponse, raiseTerm func(uint64)) error {
 	if c.isSettled() {
 		return nil
 	}
@@ -109,7 +109,7 @@ func (c *rollbackCheck) review(answers []*description, raiseTerm func(uint64)) e
 	return c.settle()
 }
 
-func (c *rollbackCheck) weigh(answers []*description) (leastTerm uint64, caughtUp bool) {
+func (c *rollbackCheck) weigh(answers []*peerpb.DescribeResponse) (leastTerm uint64, caughtUp bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var latestTerm uint64

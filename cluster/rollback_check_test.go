@@ -14,19 +14,19 @@ import (
 // restartedCheck is that of a node that has restarted in term 3, with a log that ends at entry 2 of that term.
 func restartedCheck(t *testing.T) *rollbackCheck {
 	dir, err := storage.Open(t.TempDir(), "n1", slog.New(slog.DiscardHandler), func(error) {})
-	noError(t, err)
-	t.Cleanup(func() { noError(t, dir.Close()) })
-	noError(t, dir.Log.SetUint64([]byte("CurrentTerm"), 3))
-	noError(t, dir.Log.StoreLogs([]*raft.Log{{Index: 1, Term: 1}, {Index: 2, Term: 3}}))
+	check(t, err)
+	t.Cleanup(func() { check(t, dir.Close()) })
+	check(t, dir.Log.SetUint64([]byte("CurrentTerm"), 3))
+	check(t, dir.Log.StoreLogs([]*raft.Log{{Index: 1, Term: 1}, {Index: 2, Term: 3}}))
 	dir.Created = false
 	c, err := newRollbackCheck(dir, time.Hour, slog.New(slog.DiscardHandler))
-	noError(t, err)
+	check(t, err)
 	return c
 }
 
-func (c *rollbackCheck) reviewSteadily(t *testing.T, answers ...*description) {
+func (c *rollbackCheck) reviewSteadily(t *testing.T, answers ...*peerpb.DescribeResponse) {
 	t.Helper()
-	noError(t, c.review(answers, func(term uint64) { t.Errorf("the term was raised to %d", term) }))
+	check(t, c.review(answers, func(term uint64) { t.Errorf("the term was raised to %d", term) }))
 }
 
 // They give no sighting, no last term and no word on whether they vote.
@@ -37,12 +37,12 @@ func TestARestartedNodeVotesBesideNodesOfTheFirstRelease(t *testing.T) {
 	if c.mayElect("n2", "n2", c.log.Last()) {
 		t.Error("it votes for a peer that it has not heard")
 	}
-	noError(t, c.hear("n2", nil))
-	c.reviewSteadily(t, &description{Node: peer, Term: 3, LastIndex: 2})
+	check(t, c.hear("n2", nil))
+	c.reviewSteadily(t, &peerpb.DescribeResponse{Node: peer, Term: 3, LastIndex: 2})
 	if !c.mayElect("n2", "n2", c.log.Last()) || !c.mayStand() || c.isSettled() {
 		t.Error("with no leader, it should vote, stand and go on checking")
 	}
-	c.reviewSteadily(t, &description{Node: peer, LeaderId: "n2", Term: 3, LastIndex: 2})
+	c.reviewSteadily(t, &peerpb.DescribeResponse{Node: peer, LeaderId: "n2", Term: 3, LastIndex: 2})
 	if !c.isSettled() {
 		t.Error("it has the leader's whole log, and has not caught up")
 	}
@@ -51,8 +51,8 @@ func TestARestartedNodeVotesBesideNodesOfTheFirstRelease(t *testing.T) {
 func TestARestartedNodeDoesNotWaitForTheLogOfADeposedLeader(t *testing.T) {
 	t.Parallel()
 	c := restartedCheck(t)
-	c.reviewSteadily(t, &description{Node: &peerpb.Peer{Id: "n2"}, LeaderId: "n2", Term: 3, LastTerm: 2, LastIndex: 9})
-	c.reviewSteadily(t, &description{Node: &peerpb.Peer{Id: "n3"}, LeaderId: "n3", Term: 3, LastTerm: 3, LastIndex: 2})
+	c.reviewSteadily(t, &peerpb.DescribeResponse{Node: &peerpb.Peer{Id: "n2"}, LeaderId: "n2", Term: 3, LastTerm: 2, LastIndex: 9})
+	c.reviewSteadily(t, &peerpb.DescribeResponse{Node: &peerpb.Peer{Id: "n3"}, LeaderId: "n3", Term: 3, LastTerm: 3, LastIndex: 2})
 	if !c.isSettled() {
 		t.Error("it has the leader's whole log, and has not caught up")
 	}
@@ -60,10 +60,21 @@ func TestARestartedNodeDoesNotWaitForTheLogOfADeposedLeader(t *testing.T) {
 
 func TestARestartedNodeStopsYieldingToAVoterThatIsNeverElected(t *testing.T) {
 	t.Parallel()
-	c, better := restartedCheck(t), &description{Node: &peerpb.Peer{Id: "n2"}, Voter: true, Term: 3, LastTerm: 3, LastIndex: 9}
+	c, better := restartedCheck(t), &peerpb.DescribeResponse{Node: &peerpb.Peer{Id: "n2"}, Voter: true, Term: 3, LastTerm: 3, LastIndex: 9}
 	if c.reviewSteadily(t, better); c.mayStand() {
 		t.Fatal("it stands against a better log")
 	}
 	c.patience = 20 * time.Millisecond
-	waitUntil(t, "it stands", func() bool { c.reviewSteadily(t, better); return c.mayStand() })
+	for deadline := time.Now().Add(time.Minute); !c.mayStand(); c.reviewSteadily(t, better) {
+		if time.Now().After(deadline) {
+			t.Fatal("it never stands")
+		}
+	}
+}
+
+func check(t *testing.T, err error) {
+	t.Helper()
+	if err != nil {
+		t.Fatal(err)
+	}
 }

@@ -33,9 +33,9 @@ func (n *rigNode) backUp() (rollBack func()) {
 func (r rig) awaitAcquainted() {
 	r[0].t.Helper()
 	for _, n := range r {
-		waitUntil(n.t, n.conf.Name+" has caught up", n.rollback.isSettled)
+		waitUntil(n.t, n.conf.Name+" has caught up", n.Log.rollback.isSettled)
 		for _, peer := range r.without(n) {
-			waitUntil(n.t, "a start is seen", func() bool { return peer.witness.sighting(string(n.id)).Start == n.dir.Log.Starts().Latest() })
+			waitUntil(n.t, "a start is seen", func() bool { return peer.Log.witness.sighting(string(n.Log.id)).Start == n.dir.Log.Starts().Latest() })
 		}
 	}
 }
@@ -54,24 +54,24 @@ func startTrio(t *testing.T, tweaks ...func(*Config)) (nodes rig, leader, copied
 func wantNoVotes(t *testing.T, copied, other *rigNode) {
 	t.Helper()
 	last := other.dir.Log.Last()
-	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(other.id), Addr: []byte(other.id)}
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(other.Log.id), Addr: []byte(other.Log.id)}
 	request := &raft.RequestVoteRequest{RPCHeader: header, Term: last.Term + 1, LastLogTerm: last.Term, LastLogIndex: last.Index, LeadershipTransfer: true}
 	var response raft.RequestVoteResponse
-	<-other.rollback.surveyed
-	<-copied.rollback.surveyed
-	noError(t, other.transport.Nominate(other.id))
-	noError(t, other.transport.RequestVote(copied.id, raft.ServerAddress(copied.id), request, &response))
+	<-other.Log.rollback.surveyed
+	<-copied.Log.rollback.surveyed
+	noError(t, other.Log.transport.Nominate(other.Log.id))
+	noError(t, other.Log.transport.RequestVote(copied.Log.id, raft.ServerAddress(copied.Log.id), request, &response))
 	if response.Granted {
 		t.Fatal("the old copy voted")
 	}
-	if err := other.transport.Nominate(copied.id); err == nil || !strings.Contains(err.Error(), errAbstains.Error()) {
+	if err := other.Log.transport.Nominate(copied.Log.id); err == nil || !strings.Contains(err.Error(), errAbstains.Error()) {
 		t.Fatalf("told to stand, the old copy said %v", err)
 	}
-	if err := copied.CheckVoting(t.Context()); err == nil || !strings.Contains(err.Error(), "old copy") {
+	if err := copied.Peers.CheckVoting(t.Context()); err == nil || !strings.Contains(err.Error(), "old copy") {
 		t.Fatalf("its readiness is %v", err)
 	}
 	copied.awaitLog("without this node")
-	if termLed(copied.running.Load()) > 0 || termLed(other.running.Load()) > 0 {
+	if copied.Log.LedTerm() > 0 || other.Log.LedTerm() > 0 {
 		t.Fatal("a leader was elected")
 	}
 }
@@ -140,7 +140,7 @@ func TestACopyOfTheSameRunIsNoticed(t *testing.T) {
 			copied.awaitLog(noticed)
 			witness.down() // the only node that knew
 			lagging.up()
-			waitUntil(t, "they have met", func() bool { return len(lagging.describeOthers(t.Context())) == 1 })
+			waitUntil(t, "they have met", func() bool { return len(lagging.Peers.describeOthers(t.Context())) == 1 })
 			wantNoVotes(t, copied, lagging)
 			witness.up()
 			nodes.awaitEqual(21)
@@ -156,11 +156,11 @@ func TestALeaderTakesBackTheMatchOfAnOldCopy(t *testing.T) {
 	nodes.write(40, 8<<10)
 	nodes.awaitEqual(41)
 	waitUntil(t, "only a snapshot can help", func() bool { first, _ := leader.dir.Log.FirstIndex(); return first > copiedAt+1 })
-	id := copied.id
+	id := copied.Log.id
 	rollBack()
 	var matched []uint64
-	term := termLed(leader.running.Load())
-	copied.restoring = func() { matched = append(matched, leader.transport.Progress(id, term).Match) }
+	term := leader.Log.LedTerm()
+	copied.restoring = func() { matched = append(matched, leader.Log.transport.Progress(id, term).Match) }
 	copied.up()
 	copied.awaitLog(recovered)
 	nodes.awaitEqual(41)
@@ -181,13 +181,13 @@ func TestARestartedNodeYieldsToABetterLogInReach(t *testing.T) {
 	noError(t, os.Remove(filepath.Join(leader.conf.DataDir, "witness.json")))
 	leader.conf.ElectionTimeout = rigPatience // so that the others stand first
 	rig{leader, copied, lagging}.up()
-	<-lagging.rollback.surveyed
-	<-copied.rollback.surveyed
-	if lagging.rollback.mayStand() || copied.rollback.mayElect(lagging.id, lagging.id, lagging.dir.Log.Last()) {
+	<-lagging.Log.rollback.surveyed
+	<-copied.Log.rollback.surveyed
+	if lagging.Log.rollback.mayStand() || copied.Log.rollback.mayElect(lagging.Log.id, lagging.Log.id, lagging.dir.Log.Last()) {
 		t.Error("a shorter log may be elected")
 	}
-	<-leader.rollback.surveyed
-	noError(t, leader.transport.Nominate(leader.id))
+	<-leader.Log.rollback.surveyed
+	noError(t, leader.Log.transport.Nominate(leader.Log.id))
 	nodes.awaitEqual(21)
 }
 
@@ -246,7 +246,7 @@ func TestCommittedEntriesAreNeverTruncated(t *testing.T) {
 			rollBack := copied.backUp()
 			nodes.write(20, 50)
 			if c.snapshot {
-				noError(t, leader.running.Load().Snapshot().Error())
+				noError(t, leader.Log.Raft().Snapshot().Error())
 			}
 			log := leader.dir.Log
 			nodes.down()

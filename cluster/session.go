@@ -14,6 +14,7 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/admission"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -32,16 +33,15 @@ type Session struct {
 	principal string
 	ctx       context.Context
 	end       context.CancelCauseFunc
-	ready     wakeup
+	ready     wait.Wakeup
 	levels    levelCheck
 	// caller is the ID that the log has accepted from this session, if any.
 	caller atomic.Uint64
 	// watches are its waiting reads by number, under the lock of routes.
 	watches map[uint64]*watch
 	// deferred are those of them that wait for the client to read, oldest first, under the same lock.
-	deferred []*watch
-	// beats is set once it has carried a heartbeat.
-	beats atomic.Bool
+	deferred   []*watch
+	heartbeats *beatStream
 	// signs is set once its client has said that it answers asks.
 	signs atomic.Bool
 
@@ -61,15 +61,16 @@ type outgoing struct {
 }
 
 func (c *committer) open(ctx context.Context, principal string) *Session {
-	s := &Session{committer: c, principal: principal, ready: newWakeup()}
-	s.levels.machine, s.levels.holdback = c.machine, c.holdback
+	s := &Session{committer: c, principal: principal, ready: wait.NewWakeup()}
+	s.levels.machine, s.levels.holdback = c.machine, c.service.Holdback
 	s.ctx, s.end = context.WithCancelCause(ctx)
+	s.heartbeats = c.tasks.Open(s.ctx, func(number uint64, reply fsm.Reply) { s.post(outgoing{number: number, read: true, reply: reply}) })
 	stop := context.AfterFunc(c.ctx, func() { s.end(fault.NoQuorum.Errorf("the node is no longer the leader")) })
 	context.AfterFunc(s.ctx, func() {
 		stop()
-		s.ready.signal()
+		s.ready.Signal()
 		c.routes.forget(s)
-		c.tasks.sessionEnded(s)
+		s.heartbeats.Close()
 	})
 	return s
 }
@@ -80,7 +81,7 @@ func (s *Session) Send(request *pb.StreamRequest) error {
 		s.signs.Store(true)
 	}
 	s.noteAlive(request.Ping, request.Sign)
-	if err := s.committer.tasks.takeHeartbeats(s, request); err != nil {
+	if err := s.heartbeats.Take(request); err != nil {
 		return err
 	}
 	if !changesState(request) && len(request.Reads) == 0 {
@@ -131,7 +132,7 @@ func (s *Session) postAsk(number uint64) {
 	s.mu.Lock()
 	s.pong, s.ask = true, max(s.ask, number)
 	s.mu.Unlock()
-	s.ready.signal()
+	s.ready.Signal()
 }
 
 func (s *Session) takeAsk() (number uint64) {
@@ -148,7 +149,7 @@ func (s *Session) post(o outgoing) {
 	defer s.mu.Unlock()
 	if len(s.outbox) >= maxUnreadReplies {
 		if s.ctx.Err() == nil {
-			s.committer.metrics.refusals.Add(1)
+			s.committer.service.Refusals.Add(1)
 		}
 		s.end(fault.Limit.Errorf("the client has reached the limit of %d unread replies", maxUnreadReplies))
 		return
@@ -157,7 +158,7 @@ func (s *Session) post(o outgoing) {
 		s.readBytes += o.reply.Size()
 	}
 	s.outbox = append(s.outbox, o)
-	s.ready.signal()
+	s.ready.Signal()
 }
 
 func (s *Session) backlogged() bool {

@@ -4,7 +4,6 @@ import (
 	"errors"
 	"fmt"
 	"sync"
-	"sync/atomic"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
@@ -17,7 +16,7 @@ import (
 type levelCheck struct {
 	machine *fsm.Machine
 	// holdback says which members keep the level from rising.
-	holdback *atomic.Pointer[string]
+	holdback func() string
 
 	mu      sync.Mutex
 	refused map[uint64]error // by number
@@ -56,8 +55,8 @@ func (c *levelCheck) explain(o outgoing) fsm.Reply {
 	if !uncovered {
 		return o.reply
 	}
-	if holdback := c.holdback.Load(); holdback != nil && refusal.Needs != wire.UnknownLevel {
-		err = fmt.Errorf("%w: %s", err, *holdback)
+	if holdback := c.holdback(); holdback != "" && refusal.Needs != wire.UnknownLevel {
+		err = fmt.Errorf("%w: %s", err, holdback)
 	}
 	return fsm.Failure(err)
 }

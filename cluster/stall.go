@@ -1,10 +1,7 @@
 package cluster
 
 import (
-	"sync/atomic"
 	"time"
-
-	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/internal/wait"
 )
@@ -20,20 +17,16 @@ const (
 	slowestByte = time.Second / (2 << 20)
 )
 
-// diskWatch notices a write that does not end. Raft sends heartbeats beside its writes, so a leader
+// WatchDisk notices a write that does not end. Raft sends heartbeats beside its writes, so a leader
 // with a hung disk would otherwise keep its place for ever, and commit nothing.
-type diskWatch struct {
-	stalled atomic.Bool
-	// hearsay is whom the others follow. A stalled node's Raft learns nothing, but it can still forward.
-	hearsay atomic.Pointer[raft.ServerID]
-}
-
-func (n *Node) watchDisk() {
-	limit := max(stallTimeouts*n.cfg.ElectionTimeout, shortestStall)
-	for wait.For(n.ctx, limit/stallSteps) {
+//
+// While the node stands aside, aside is called again and again. When the write ends, resumed is.
+func (l *raftLog) WatchDisk(aside, resumed func()) {
+	limit := max(stallTimeouts*l.cfg.ElectionTimeout, shortestStall)
+	for wait.For(l.ctx, limit/stallSteps) {
 		written := make(chan struct{})
 		go func() {
-			n.dir.Log.AwaitWrites()
+			l.dir.Log.AwaitWrites()
 			close(written)
 		}()
 		for looks, waiting := 1, true; waiting; looks++ {
@@ -41,15 +34,16 @@ func (n *Node) watchDisk() {
 			case <-written:
 				waiting = false
 			case <-time.After(limit / stallSteps):
-				if waited := time.Duration(looks) * (limit / stallSteps); waited >= allowedWrite(limit, n.dir.Log.AppendingBytes()) {
-					n.endureStall(waited)
+				if waited := time.Duration(looks) * (limit / stallSteps); waited >= allowedWrite(limit, l.dir.Log.AppendingBytes()) {
+					l.noteStall(waited, aside)
 				}
-			case <-n.ctx.Done():
+			case <-l.ctx.Done():
 				return
 			}
 		}
-		if n.disk.stalled.Swap(false) {
-			n.resumeAfterStall()
+		if l.stalled.Swap(false) {
+			l.logger.Info("the hung write has ended")
+			resumed()
 		}
 	}
 }
@@ -59,31 +53,20 @@ func allowedWrite(limit time.Duration, bytes int64) time.Duration {
 }
 
 // standsAside reports whether the node must send no heartbeats. A lone voter has nobody to make way for.
-func (n *Node) standsAside() bool { return n.disk.stalled.Load() && len(n.voters()) > 1 }
+func (l *raftLog) standsAside() bool { return l.stalled.Load() && len(l.voters()) > 1 }
 
-func (n *Node) endureStall(waited time.Duration) {
-	if !n.disk.stalled.Swap(true) {
-		n.logger.Error("a write to the log has hung; this node will not lead until it ends", "for", waited, "directory", n.cfg.DataDir)
+// Stalled reports whether a write to the log has hung.
+func (l *raftLog) Stalled() bool { return l.stalled.Load() }
+
+func (l *raftLog) noteStall(waited time.Duration, aside func()) {
+	if !l.stalled.Swap(true) {
+		l.logger.Error("a write to the log has hung; this node will not lead until it ends", "for", waited, "directory", l.cfg.DataDir)
 	}
-	if !n.standsAside() {
+	if !l.standsAside() {
 		return
 	}
-	if g := n.reign.Load(); g != nil {
-		g.retire()
+	if term := l.term.Load(); term != nil {
+		term.StopService()
 	}
-	n.disk.hearsay.CompareAndSwap(nil, new(raft.ServerID))
-	n.refreshLeader()
-	others := survey{nodes: n.describeOthers(n.ctx)}
-	n.disk.hearsay.Store(new(raft.ServerID(others.leaderOf(n.ClusterID()).GetId())))
-	n.refreshLeader()
-}
-
-func (n *Node) resumeAfterStall() {
-	n.logger.Info("the hung write has ended")
-	successor := n.disk.hearsay.Swap(nil)
-	n.refreshLeader()
-	if g := n.reign.Load(); g != nil && successor != nil && *successor == "" && termLed(g.raft) == g.term {
-		// Nobody took over, and the term is no longer served, so start another.
-		_ = n.transport.Nominate(n.id) // fails only if the node is stopping
-	}
+	aside()
 }

@@ -17,7 +17,7 @@ type Member struct {
 	Address string // the last known client address
 	Self    bool   // it is the node that was asked
 
-	// Only [Node.Status] fills in the rest.
+	// Only [Peers.Status] fills in the rest.
 	Voter     bool
 	Reachable bool
 	// The rest is zero unless it is reachable.
@@ -39,28 +39,28 @@ type Status struct {
 	Members []Member
 }
 
-func (n *Node) member(id raft.ServerID) Member {
-	return Member{Name: storage.NameOf(string(id)), ID: string(id), Address: n.book.lookup(id).Client, Self: id == n.id}
+func (p *peers) member(id raft.ServerID) Member {
+	return Member{Name: storage.NameOf(string(id)), ID: string(id), Address: p.book.lookup(id).Client, Self: id == p.log.id}
 }
 
 // Status asks every member how it is, and waits up to a second for them. It needs no quorum.
-func (n *Node) Status(ctx context.Context) Status {
+func (p *peers) Status(ctx context.Context) Status {
 	var members []Member
-	for _, server := range n.servers() {
-		member := n.member(server.ID)
+	for _, server := range p.log.servers() {
+		member := p.member(server.ID)
 		member.Voter = server.Suffrage == raft.Voter
 		members = append(members, member)
 	}
 	if len(members) == 0 {
-		for id := range n.book.all() {
-			members = append(members, n.member(raft.ServerID(id)))
+		for id := range p.book.all() {
+			members = append(members, p.member(raft.ServerID(id)))
 		}
 	}
 	var addresses []string
 	for _, member := range members {
 		addresses = append(addresses, member.Address)
 	}
-	answers := n.describeAll(ctx, addresses, func(*description) {})
+	answers := p.describeAll(ctx, addresses, func(*description) {})
 	var highest uint64
 	for i := range members {
 		m := &members[i]
@@ -75,7 +75,7 @@ func (n *Node) Status(ctx context.Context) Status {
 			members[i].Lag = highest - m.AppliedIndex
 		}
 	}
-	level, _ := n.state.Levels()
+	level, _ := p.log.state.Levels()
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
-	return Status{ClusterID: n.dir.Identity().ClusterID, Leader: storage.NameOf(string(n.leaderID())), FormatLevel: level, Members: members}
+	return Status{ClusterID: p.log.ClusterID(), Leader: storage.NameOf(string(p.leaderID())), FormatLevel: level, Members: members}
 }

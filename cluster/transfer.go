@@ -17,18 +17,18 @@ import (
 //
 // Raft's own transfer, if interrupted, can leave a later leader refusing every
 // write (https://github.com/hashicorp/raft/issues/696). This one keeps no state in Raft.
-func (n *Node) TransferLeadership(ctx context.Context, name string) error {
-	g, unlock, err := n.lockSeats(ctx)
+func (m *membership) TransferLeadership(ctx context.Context, name string) error {
+	term, unlock, err := m.log.lockChanges(ctx)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if name == n.cfg.Name {
+	if name == m.cfg.Name {
 		return nil
 	}
 	var candidates []raft.ServerID
-	for _, server := range n.servers() {
-		if server.Suffrage == raft.Voter && server.ID != n.id && (name == "" || name == storage.NameOf(string(server.ID))) {
+	for _, server := range m.log.servers() {
+		if server.Suffrage == raft.Voter && server.ID != m.log.id && (name == "" || name == storage.NameOf(string(server.ID))) {
 			candidates = append(candidates, server.ID)
 		}
 	}
@@ -39,47 +39,47 @@ func (n *Node) TransferLeadership(ctx context.Context, name string) error {
 		return errors.New("there is no other voter")
 	}
 	// The barrier makes a follower that just died show as behind.
-	if err := g.barrier(ctx); err != nil {
+	if err := term.barrier(ctx); err != nil {
 		return fmt.Errorf("%w: %w", ErrNotLeader, err)
 	}
-	if n.awaitCaughtUp(ctx, g, candidates...) == "" {
+	if m.log.awaitCaughtUp(ctx, term, candidates...) == "" {
 		return errNoSuccessor
 	}
-	err = n.handOver(ctx, g, candidates)
-	if termLed(g.raft) == g.term {
+	err = m.handOver(ctx, term, candidates)
+	if term.Leads() {
 		// The term is no longer served, so start another.
-		err = errors.Join(err, n.transport.Nominate(n.id))
+		err = errors.Join(err, m.log.transport.Nominate(m.log.id))
 	}
 	return err
 }
 
 var errNoSuccessor = errors.New("no voter that could take over is reachable and up to date")
 
-func (n *Node) handOver(ctx context.Context, g *reign, candidates []raft.ServerID) error {
-	ctx, cancel := context.WithTimeout(ctx, 3*n.cfg.ElectionTimeout)
+func (m *membership) handOver(ctx context.Context, term *Term, candidates []raft.ServerID) error {
+	ctx, cancel := context.WithTimeout(ctx, 3*m.cfg.ElectionTimeout)
 	defer cancel()
 	// A candidate wins only with the whole log, so the log must stop growing.
-	g.retire()
+	term.StopService()
 	select {
-	case <-g.served:
+	case <-term.served:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if err := g.barrier(ctx); err != nil {
+	if err := term.barrier(ctx); err != nil {
 		return err
 	}
-	successor := n.awaitCaughtUp(ctx, g, candidates...)
+	successor := m.log.awaitCaughtUp(ctx, term, candidates...)
 	if successor == "" {
 		return errNoSuccessor
 	}
 	nominated := make(chan error, 1)
-	go func() { nominated <- n.transport.Nominate(successor) }()
+	go func() { nominated <- m.log.transport.Nominate(successor) }()
 	for {
-		leader, known, changed := n.Leader()
+		leader, known, changed := m.peers.Leader()
 		if leader.ID == string(successor) {
-			n.logger.Info("handed over the lead", "leader", leader.Name)
+			m.logger.Info("handed over the lead", "leader", leader.Name)
 			return nil
-		} else if known && g.ctx.Err() != nil && !leader.Self {
+		} else if known && term.context.Err() != nil && !leader.Self {
 			return fmt.Errorf("%s was elected instead", leader.Name)
 		}
 		select {

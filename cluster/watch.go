@@ -78,7 +78,7 @@ func (ws *watches) keep(s *Session, call *pb.Call, topic fsm.Topic) *watch {
 		err = fault.Limit.Errorf("the leader is overloaded: it has reached its limit of %d bytes of waiting reads", ws.maxBytes)
 	}
 	if err != nil {
-		s.committer.metrics.refusals.Add(1)
+		s.committer.service.Refusals.Add(1)
 		s.post(outgoing{number: call.Number, read: true, reply: fsm.Failure(err)})
 		return nil
 	}

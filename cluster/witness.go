@@ -10,6 +10,7 @@ import (
 
 	"github.com/dfnode/dfnode/cluster/peerpb"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
+	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
@@ -23,7 +24,7 @@ const (
 // That is the evidence against a node that returns from an old copy of its data directory.
 type witness struct {
 	dir    *storage.Dir
-	urgent wakeup
+	urgent wait.Wakeup
 
 	mu      sync.Mutex
 	seen    storage.Witnessed
@@ -35,7 +36,7 @@ func newWitness(dir *storage.Dir) (*witness, error) {
 	if seen.Nodes == nil {
 		seen.Nodes = map[string]storage.Sighting{}
 	}
-	return &witness{dir: dir, urgent: newWakeup(), seen: seen}, err
+	return &witness{dir: dir, urgent: wait.NewWakeup(), seen: seen}, err
 }
 
 func (w *witness) sighting(id string) storage.Sighting {
@@ -68,7 +69,7 @@ func (w *witness) sawStart(id string, start storage.Start) {
 	if s := w.seen.Nodes[id]; s.Start != start {
 		s.Start = start
 		w.seen.Nodes[id], w.unsaved = s, true
-		w.urgent.signal()
+		w.urgent.Signal()
 	}
 }
 

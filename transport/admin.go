@@ -20,12 +20,12 @@ const adminRouteWait = 2 * time.Second
 // forward. It tries again for a while as long as that fails for want of a leader, and so without effect.
 func (r router) atLeader(ctx context.Context, here func() error, forward func(context.Context, *grpc.ClientConn) error) error {
 	from := metadata.ValueFromIncomingContext(ctx, forwardedHeader)
-	if len(from) > 0 && !slices.Contains(from, r.node.ClusterID()) {
+	if len(from) > 0 && !slices.Contains(from, r.node.Log.ClusterID()) {
 		return fault.NoQuorum.Errorf("the leader's address is now that of another cluster's node")
 	}
 	for start := time.Now(); ; {
 		err := cluster.ErrNotLeader
-		leader, known, changed := r.node.Leader()
+		leader, known, changed := r.node.Peers.Leader()
 		if leader.Self {
 			err = here()
 		} else if known && len(from) == 0 {
@@ -47,9 +47,9 @@ func (r router) atLeader(ctx context.Context, here func() error, forward func(co
 }
 
 func (r router) forwardCall(ctx context.Context, leader cluster.Member, forward func(context.Context, *grpc.ClientConn) error) error {
-	conn, err := r.node.PeerConn(leader.Address)
+	conn, err := r.node.Peers.Conn(leader.Address)
 	if err != nil {
 		return err
 	}
-	return forward(metadata.AppendToOutgoingContext(ctx, forwardedHeader, r.node.ClusterID()), conn)
+	return forward(metadata.AppendToOutgoingContext(ctx, forwardedHeader, r.node.Log.ClusterID()), conn)
 }

@@ -18,7 +18,7 @@ type clusterService struct {
 }
 
 func (s clusterService) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.StatusResponse, error) {
-	status := s.node.Status(ctx)
+	status := s.node.Peers.Status(ctx)
 	response := &pb.StatusResponse{ClusterId: status.ClusterID, Leader: status.Leader, FormatLevel: status.FormatLevel}
 	for _, m := range status.Members {
 		response.Nodes = append(response.Nodes, &pb.Node{
@@ -50,11 +50,11 @@ func (s clusterService) HashState(ctx context.Context, request *pb.HashStateRequ
 
 func (s clusterService) TransferLeader(ctx context.Context, request *pb.TransferLeaderRequest) (response *pb.TransferLeaderResponse, err error) {
 	err = s.router.atLeader(ctx, func() error {
-		err := s.node.TransferLeadership(ctx, request.GetId())
+		err := s.node.Membership.TransferLeadership(ctx, request.GetId())
 		if err != nil && !errors.Is(err, cluster.ErrNotLeader) && !fault.NotFound.Has(err) {
 			return fault.Precondition.Errorf("cannot transfer leadership: %v", err)
 		}
-		leader, _, _ := s.node.Leader()
+		leader, _, _ := s.node.Peers.Leader()
 		response = &pb.TransferLeaderResponse{Leader: leader.Name}
 		return err
 	}, func(ctx context.Context, conn *grpc.ClientConn) (err error) {
@@ -66,7 +66,7 @@ func (s clusterService) TransferLeader(ctx context.Context, request *pb.Transfer
 
 func (s clusterService) RemoveMember(ctx context.Context, request *pb.RemoveMemberRequest) (*pb.RemoveMemberResponse, error) {
 	return &pb.RemoveMemberResponse{}, s.router.atLeader(ctx,
-		func() error { return s.node.RemoveMember(ctx, request.GetId()) },
+		func() error { return s.node.Membership.RemoveMember(ctx, request.GetId()) },
 		func(ctx context.Context, conn *grpc.ClientConn) error {
 			_, err := pb.NewClusterServiceClient(conn).RemoveMember(ctx, request)
 			return err

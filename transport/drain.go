@@ -24,9 +24,9 @@ func handOverLimit(electionTimeout time.Duration) time.Duration {
 // clients an election. Then gRPC tells them to take new calls elsewhere, and the streams end, since their
 // callers carry on through another node.
 func (s *Server) drain() {
-	if leader, _, _ := s.node.Leader(); leader.Self {
+	if leader, _, _ := s.node.Peers.Leader(); leader.Self {
 		ctx, cancel := context.WithTimeout(s.ctx, handOverLimit(s.node.ElectionTimeout()))
-		_ = s.node.TransferLeadership(ctx, "") // without a successor there is nothing better to do than stop
+		_ = s.node.Membership.TransferLeadership(ctx, "") // without a successor there is nothing better to do than stop
 		cancel()
 	}
 	s.beginDraining()

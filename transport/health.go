@@ -24,7 +24,7 @@ func (s *Server) registerHealth() {
 	healthpb.RegisterHealthServer(gatedRegistrar{s.grpc, s.gate.AdmitHealth}, service)
 	update := func() (changed <-chan struct{}) {
 		status := healthpb.HealthCheckResponse_NOT_SERVING
-		_, known, changed := s.node.Leader()
+		_, known, changed := s.node.Peers.Leader()
 		if known {
 			status = healthpb.HealthCheckResponse_SERVING
 		}
@@ -59,7 +59,7 @@ func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) {
 		http.Error(w, "quorum check failed: "+err.Error(), http.StatusServiceUnavailable)
 		return
 	}
-	if err := s.node.CheckVoting(ctx); err != nil {
+	if err := s.node.Peers.CheckVoting(ctx); err != nil {
 		http.Error(w, "voter check failed: "+err.Error(), http.StatusServiceUnavailable)
 		return
 	}

@@ -50,15 +50,15 @@ func (r router) open(ctx context.Context) (wire.Stream, *pb.Leader, error) {
 }
 
 func (r router) route(ctx context.Context, owner string, from []string) (wire.Stream, *pb.Leader, error) {
-	if len(from) > 0 && !slices.Contains(from, r.node.ClusterID()) {
+	if len(from) > 0 && !slices.Contains(from, r.node.Log.ClusterID()) {
 		return nil, nil, fault.NoQuorum.Errorf("the leader's address is now that of another cluster's node")
 	}
 	giveUp := time.After(routeWait)
 	for {
-		leader, known, changed := r.node.Leader()
+		leader, known, changed := r.node.Peers.Leader()
 		problem := "it knows of no leader"
 		if leader.Self {
-			if session, serving := r.node.OpenSession(ctx, owner); serving {
+			if session, serving := r.node.Service.OpenSession(ctx, owner); serving {
 				return session, &pb.Leader{Id: leader.Name, Address: leader.Address}, nil
 			}
 		} else if known && len(from) == 0 {
@@ -81,11 +81,11 @@ func (r router) route(ctx context.Context, owner string, from []string) (wire.St
 
 // forward opens a stream to a leader, which ends as soon as this node stops believing in it.
 func (r router) forward(ctx context.Context, leader cluster.Member, changed <-chan struct{}) (dial.Greeted, error) {
-	conn, err := r.node.PeerConn(leader.Address)
+	conn, err := r.node.Peers.Conn(leader.Address)
 	if err != nil {
 		return dial.Greeted{}, err
 	}
-	life, end := context.WithCancel(metadata.AppendToOutgoingContext(ctx, forwardedHeader, r.node.ClusterID()))
+	life, end := context.WithCancel(metadata.AppendToOutgoingContext(ctx, forwardedHeader, r.node.Log.ClusterID()))
 	go func() {
 		defer end()
 		select {

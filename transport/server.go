@@ -74,7 +74,7 @@ func Start(cfg cluster.Config) (*Server, error) {
 	s.http = s.newHTTPServer(cfg)
 	s.http.Handler = node.Guard().HTTPHandler(s.http.Handler)
 
-	node.RegisterPeerService(s.grpc)
+	node.Membership.RegisterPeerService(s.grpc)
 	pb.RegisterStreamServiceServer(s.grpc, streamService{draining: s.draining, router: s.router, gate: gate})
 	pb.RegisterClusterServiceServer(gatedRegistrar{s.grpc, gate.AdmitOperator}, clusterService{node: node, router: s.router})
 	pb.RegisterSnapshotServiceServer(s.grpc, snapshotService{router: s.router, gate: gate})

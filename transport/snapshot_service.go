@@ -21,7 +21,7 @@ type snapshotService struct {
 
 func (s snapshotService) SaveSnapshot(request *pb.SaveSnapshotRequest, client pb.SnapshotService_SaveSnapshotServer) error {
 	send := backup.Sender(func(piece []byte) error { return client.Send(&pb.SaveSnapshotResponse{Data: piece}) })
-	here := func() error { return s.router.node.SaveBackup(client.Context(), send, request.GetStale()) }
+	here := func() error { return s.router.node.Maintainer.SaveBackup(client.Context(), send, request.GetStale()) }
 	if request.GetStale() {
 		return here()
 	}
@@ -62,7 +62,7 @@ func (s snapshotService) RestoreSnapshot(client pb.SnapshotService_RestoreSnapsh
 		}), client.Send(&pb.RestoreSnapshotResponse{})
 	}
 	err = s.router.atLeader(client.Context(),
-		func() error { return s.router.node.RestoreBackup(client.Context(), first.GetForce(), open) },
+		func() error { return s.router.node.Maintainer.RestoreBackup(client.Context(), first.GetForce(), open) },
 		func(ctx context.Context, conn *grpc.ClientConn) error {
 			return backup.Upload(ctx, conn, first.GetForce(), open)
 		})

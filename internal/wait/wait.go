@@ -1,4 +1,4 @@
-// Package wait pauses for a time, or until a context ends.
+// Package wait pauses for a time, for a signal, or until a context ends.
 package wait
 
 import (

@@ -3,7 +3,7 @@ package cluster
 import (
 	"cmp"
 	"context"
-	"slices"
+	"log/slog"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -13,33 +13,49 @@ import (
 )
 
 const (
-	// vigilSteps is how often in an election timeout a follower checks that it is itself running.
-	vigilSteps = 10
+	// watchSteps is how often in an election timeout a follower checks that it is itself running.
+	watchSteps = 10
 	// firstPoll is the pause before asking the other voters again. It doubles, up to a step.
 	firstPoll = time.Millisecond
 )
 
-// keepVigil replaces a lost leader sooner than Raft would. Raft's followers look every one to two
+// election replaces a lost leader sooner than Raft would. Raft's followers look every one to two
 // timeouts and refuse votes until they have, so the slower survivor sets the pace.
 //
 // Here a follower calls itself leaderless when the leader's port refuses, or after exactly one
 // timeout of silence. Once a majority says so, the most up to date stands, one time. A node
 // that alone is cut off thus disturbs nobody, and votes do not split. Raft's own timers remain for
 // whatever this misses, and its rules alone decide the election.
-func (n *Node) keepVigil(r *raft.Raft) {
-	step := n.cfg.ElectionTimeout / vigilSteps
+type election struct {
+	cfg    membersConfig
+	logger *slog.Logger
+	log    *raftLog
+	peers  *peers
+}
+
+// WatchLeader holds an election whenever the leader is lost, until the node stops.
+func (p *peers) WatchLeader() {
+	select {
+	case <-p.log.Started():
+		(&election{p.cfg, p.logger, p.log, p}).watch(p.log.Raft())
+	case <-p.ctx.Done():
+	}
+}
+
+func (e *election) watch(r *raft.Raft) {
+	step := e.cfg.ElectionTimeout / watchSteps
 	excused, poll, stood := time.Now(), firstPoll, false
 	var lostAt time.Time
 	for {
 		if r.State() == raft.Leader {
 			excused = time.Now()
 		}
-		contact := n.transport.LeaderContact()
-		wait := min(step, n.patienceLeft(r, contact, excused))
+		contact := e.log.transport.LeaderContact()
+		wait := min(step, e.log.TimeoutLeft(contact, excused))
 		leaderless := wait <= 0
 		if leaderless {
 			lostAt = cmp.Or(lostAt, time.Now())
-			stood = stood || n.standIfHeir(r, contact, lostAt, step)
+			stood = stood || e.standIfBest(r, contact, lostAt, step)
 			wait, poll = poll, min(2*poll, step)
 		} else {
 			poll, stood, lostAt = firstPoll, false, time.Time{}
@@ -47,46 +63,33 @@ func (n *Node) keepVigil(r *raft.Raft) {
 		due := time.Now().Add(wait)
 		select {
 		case <-time.After(wait):
-		case <-n.transport.Refusals():
-		case <-n.ctx.Done():
+		case <-e.log.transport.Refusals():
+		case <-e.peers.ctx.Done():
 			return
 		}
-		if !leaderless && time.Since(due) > step && contact.Refused.Equal(n.transport.LeaderContact().Refused) {
+		if !leaderless && time.Since(due) > step && contact.Refused.Equal(e.log.transport.LeaderContact().Refused) {
 			// This process was stalled, so the leader's messages may just be waiting to be read.
 			excused = time.Now()
 		}
 	}
 }
 
-// patienceLeft returns how much longer the leader may stay silent. Silence before excused does not count.
-func (n *Node) patienceLeft(r *raft.Raft, contact raftnet.Contact, excused time.Time) time.Duration {
-	heard := slices.MaxFunc([]time.Time{contact.Heard, r.LastContact(), excused}, time.Time.Compare)
-	if contact.Refused.After(heard) {
-		return 0
-	}
-	return n.cfg.ElectionTimeout - time.Since(heard)
-}
-
-func (n *Node) leaderless(r *raft.Raft) bool {
-	return r.State() != raft.Leader && n.patienceLeft(r, n.transport.LeaderContact(), time.Time{}) <= 0
-}
-
-// standIfHeir starts an election if a majority is leaderless and no voter in reach is better placed.
+// standIfBest starts an election if a majority is leaderless and no voter in reach is better placed.
 // For a step from when this node lost the leader, it also waits for the voters that have yet to.
-func (n *Node) standIfHeir(r *raft.Raft, lost raftnet.Contact, since time.Time, step time.Duration) bool {
-	voters := n.voters()
+func (e *election) standIfBest(r *raft.Raft, lost raftnet.Contact, since time.Time, step time.Duration) bool {
+	voters := e.log.voters()
 	var addresses []string
 	for _, voter := range voters {
-		if address := n.book.lookup(voter.ID).Client; voter.ID != lost.Leader && voter.ID != n.id && address != "" {
+		if address := e.peers.book.lookup(voter.ID).Client; voter.ID != lost.Leader && voter.ID != e.log.id && address != "" {
 			addresses = append(addresses, address)
 		}
 	}
-	ctx, cancel := context.WithTimeout(n.ctx, step)
+	ctx, cancel := context.WithTimeout(e.peers.ctx, step)
 	defer cancel()
 	var others []*description
 	asked := time.Now()
-	for _, d := range n.describeAll(ctx, addresses, func(*description) {}) {
-		if id := raft.ServerID(d.GetNode().GetId()); id != n.id && hasServer(voters, id) && !d.GetRolledBack() {
+	for _, d := range e.peers.describeAll(ctx, addresses, func(*description) {}) {
+		if id := raft.ServerID(d.GetNode().GetId()); id != e.log.id && hasServer(voters, id) && !d.GetRolledBack() {
 			others = append(others, d)
 		}
 	}
@@ -94,18 +97,18 @@ func (n *Node) standIfHeir(r *raft.Raft, lost raftnet.Contact, since time.Time, 
 	if patient && time.Since(asked) >= describeTimeout { // one of them is slow, not gone
 		return false
 	}
-	heir := isHeir(n.id, n.dir.Log.Last(), others, len(voters), patient)
-	heardSince := n.transport.LeaderContact().Heard.After(lost.Heard)
-	if !heir || !n.isVoter(n.id) || !n.rollback.mayStand() || heardSince || r.State() != raft.Follower {
+	best := isBestCandidate(e.log.id, e.log.dir.Log.Last(), others, len(voters), patient)
+	heardSince := e.log.transport.LeaderContact().Heard.After(lost.Heard)
+	if !best || !e.log.isVoter(e.log.id) || !e.log.rollback.mayStand() || heardSince || r.State() != raft.Follower {
 		return false
 	}
-	n.logger.Info("standing for election, since most voters have lost the leader")
-	return n.transport.Nominate(n.id) == nil
+	e.logger.Info("standing for election, since most voters have lost the leader")
+	return e.log.transport.Nominate(e.log.id) == nil
 }
 
-// isHeir ranks a leaderless voter among the others that answered. One of those that is not leaderless
+// isBestCandidate ranks a leaderless voter among the others that answered. One of those that is not leaderless
 // may still be storing the leader's last entries, and would then stand as well.
-func isHeir(id raft.ServerID, last storage.Position, others []*description, voters int, patient bool) bool {
+func isBestCandidate(id raft.ServerID, last storage.Position, others []*description, voters int, patient bool) bool {
 	agreed := 1
 	for _, d := range others {
 		better := cmp.Or(compareLogs(d, last), cmp.Compare(string(id), d.GetNode().GetId())) > 0

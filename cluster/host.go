@@ -1,6 +1,7 @@
 package cluster
 
 import (
+	"context"
 	"errors"
 	"fmt"
 
@@ -9,21 +10,39 @@ import (
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
-// Raft takes every node to remember what it has promised. The methods here check its requests and its
-// writes, for when one does not.
+// transportHost is the log as its transport sees it. Raft takes every node to remember what it has promised,
+// so the host also checks Raft's requests, for when one does not.
+type transportHost struct{ l *raftLog }
+
+func (h transportHost) ClusterID() string                 { return h.l.ClusterID() }
+func (h transportHost) AddressOf(id raft.ServerID) string { return h.l.cfg.AddressOf(id) }
+func (h transportHost) SnapshotIndex() uint64             { return h.l.dir.Log.SnapshotIndex() }
+
+func (h transportHost) AwaitStored(ctx context.Context, index uint64) error {
+	return h.l.dir.Log.AwaitStored(ctx, index)
+}
+
+func (h transportHost) Leads(term uint64) bool {
+	return term != 0 && h.l.LedTerm() == term && !h.l.standsAside()
+}
+
+func (h transportHost) HasMember(id raft.ServerID) bool {
+	_, ok := h.l.server(id)
+	return ok
+}
 
 var errAbstains = errors.New("the node has restarted, and has yet to catch up")
 
 // CheckRequest implements raftnet.Host.
 func (h transportHost) CheckRequest(request any) error {
 	select {
-	case <-h.n.rollback.surveyed:
-	case <-h.n.ctx.Done():
+	case <-h.l.rollback.surveyed:
+	case <-h.l.ctx.Done():
 		return errNodeClosed
 	}
 	switch req := request.(type) {
 	case *raft.TimeoutNowRequest:
-		if !h.n.rollback.mayStand() {
+		if !h.l.rollback.mayStand() {
 			return errAbstains
 		}
 	case *raft.RequestPreVoteRequest:
@@ -47,7 +66,7 @@ func (h transportHost) CheckRequest(request any) error {
 }
 
 func (h transportHost) checkCandidate(id raft.ServerID, last storage.Position) error {
-	if !h.n.rollback.mayElect(id, id, last) {
+	if !h.l.rollback.mayElect(id, id, last) {
 		return errAbstains
 	}
 	return nil
@@ -56,8 +75,8 @@ func (h transportHost) checkCandidate(id raft.ServerID, last storage.Position) e
 // checkLeader stops the node rather than follow a leader whose log lacks a committed entry. Going back
 // through its log in search of a match, a leader shows that before anything is truncated.
 func (h transportHost) checkLeader(id []byte, term uint64, previous storage.Position, entries []*raft.Log) error {
-	committed := h.n.witness.committed().Later(h.n.dir.Log.Snapshot())
-	if term < max(committed.Term, h.n.dir.Log.Progress().Term) {
+	committed := h.l.witness.committed().Later(h.l.dir.Log.Snapshot())
+	if term < max(committed.Term, h.l.dir.Log.Progress().Term) {
 		return nil // Raft tells it that it is deposed
 	}
 	forked := contradicts(previous, committed)
@@ -67,8 +86,8 @@ func (h transportHost) checkLeader(id []byte, term uint64, previous storage.Posi
 	if !forked {
 		return nil
 	}
-	err := lostCommit(fmt.Sprintf("the leader %q", storage.NameOf(string(id))), committed.Index, h.n.cfg.DataDir)
-	h.n.stop(err)
+	err := lostCommit(fmt.Sprintf("the leader %q", storage.NameOf(string(id))), committed.Index, h.l.cfg.DataDir)
+	h.l.cfg.Stop(err)
 	return err
 }
 
@@ -84,29 +103,10 @@ func lostCommit(leader string, index uint64, dir string) error {
 
 // MayCanvass implements raftnet.Host.
 func (h transportHost) MayCanvass(voter raft.ServerID) bool {
-	return h.n.rollback.mayElect(voter, h.n.id, h.n.dir.Log.Last())
+	return h.l.rollback.mayElect(voter, h.l.id, h.l.dir.Log.Last())
 }
 
 // Saw implements raftnet.Host.
 func (h transportHost) Saw(id raft.ServerID, term, index uint64) {
-	h.n.witness.sawProgress(id, storage.Position{Term: term, Index: index})
-}
-
-// Set refuses a vote for this node that the rollback check forbids. A lone voter asks no peer for one.
-func (h haltingLog) Set(key, value []byte) error {
-	if string(key) == storage.CandidateKey && raft.ServerID(value) == h.node.id && !h.node.rollback.mayStand() {
-		return errAbstains
-	}
-	return h.Log.Set(key, value)
-}
-
-// DeleteRange covers the entries that are committed and not yet applied, which checkLeader does not know
-// of. Raft deletes only to truncate.
-func (h haltingLog) DeleteRange(from, to uint64) error {
-	if r := h.node.running.Load(); r != nil && from > h.SnapshotIndex() && from <= r.CommitIndex() {
-		err := lostCommit("the leader", r.CommitIndex(), h.node.cfg.DataDir)
-		h.node.stop(err)
-		return err
-	}
-	return h.Log.DeleteRange(from, to)
+	h.l.witness.sawProgress(id, storage.Position{Term: term, Index: index})
 }

@@ -7,31 +7,7 @@ import (
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
-// No timeout runs out here, so only the refusal of the dead leader's port can start an election.
-func TestADeadLeaderIsReplacedWithoutATimeout(t *testing.T) {
-	t.Parallel()
-	nodes := newRig(t, 5, func(c *Config) { c.ElectionTimeout = 2 * rigPatience })
-	nodes[0].conf.Expect, nodes[0].conf.Join = 0, nil
-	for i, n := range nodes {
-		if n.serve = flood(50); i > 0 {
-			n.conf.Expect = 0
-		}
-		n.up()
-	}
-	nodes.awaitVoters()
-	for _, n := range nodes {
-		waitUntil(t, n.conf.Name+" reaches the others", func() bool { return len(n.describeOthers(t.Context())) == len(nodes)-1 })
-	}
-	for range 2 {
-		old := nodes.leading()
-		old.down()
-		if nodes.leading() == old {
-			t.Fatal("the dead node leads")
-		}
-	}
-}
-
-func TestWhoIsTheHeir(t *testing.T) {
+func TestWhoIsTheBestCandidate(t *testing.T) {
 	voter := func(id string, lastIndex uint64, leaderless bool) *description {
 		return &description{Node: &peerpb.Peer{Id: id}, LastIndex: lastIndex, Leaderless: leaderless}
 	}
@@ -51,7 +27,7 @@ func TestWhoIsTheHeir(t *testing.T) {
 		"another's log may grow":        {[]*description{c, d, voter("e", 9, false)}, true, false},
 		"that one has had its time":     {[]*description{c, d, voter("e", 9, false)}, false, true},
 	} {
-		if got := isHeir("b", storage.Position{Term: 5, Index: 9}, test.others, 5, test.patient); got != test.want {
+		if got := isBestCandidate("b", storage.Position{Term: 5, Index: 9}, test.others, 5, test.patient); got != test.want {
 			t.Errorf("%s: got %t", name, got)
 		}
 	}

@@ -1,0 +1,16 @@
+package cluster
+
+import (
+	"testing"
+)
+
+func FuzzParseHostPort(f *testing.F) {
+	f.Add("[::1]:7400")
+	f.Fuzz(func(t *testing.T, address string) {
+		if parsed, err := parseHostPort(address); err == nil {
+			if again, err := parseHostPort(parsed.String()); err != nil || again != parsed {
+				t.Fatalf("%q became %v, then %v, %v", address, parsed, again, err)
+			}
+		}
+	})
+}
