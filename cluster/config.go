@@ -11,6 +11,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/dfnode/dfnode/cluster/members"
 	"github.com/dfnode/dfnode/cluster/memory"
 )
 
@@ -93,7 +94,7 @@ func (c *Config) complete() error {
 		c.Expect = 1
 	}
 	switch {
-	case !nodeName.MatchString(c.Name):
+	case !members.NodeName.MatchString(c.Name):
 		return fmt.Errorf("node name %q must be 1 to 253 letters, digits, '.', '_' or '-', and start with a letter or digit", c.Name)
 	case c.DataDir == "":
 		return errors.New("a data directory is required")
@@ -109,7 +110,7 @@ func (c *Config) complete() error {
 		return fmt.Errorf("the bytes between snapshots must be positive, not %d", c.SnapshotBytes)
 	}
 	for _, address := range c.Join {
-		if _, err := parseHostPort(address); err != nil {
+		if _, err := members.ParseHostPort(address); err != nil {
 			return fmt.Errorf("join address: %w", err)
 		}
 	}
@@ -117,42 +118,42 @@ func (c *Config) complete() error {
 }
 
 func (c *Config) completeAddresses() error {
-	listen, err := parseHostPort(c.Listen)
+	listen, err := members.ParseHostPort(c.Listen)
 	if err != nil {
 		return fmt.Errorf("listen address: %w", err)
 	}
 	c.Advertise = cmp.Or(c.Advertise, c.Listen)
 	if _, _, err := net.SplitHostPort(c.Advertise); err != nil {
-		c.Advertise = hostPort{host: c.Advertise, port: listen.port}.String()
+		c.Advertise = members.HostPort{Host: c.Advertise, Port: listen.Port}.String()
 	}
-	advertise, err := parseReachable(c.Advertise)
+	advertise, err := members.ParseReachable(c.Advertise)
 	if err != nil {
 		return fmt.Errorf("advertised address: %w", err)
 	}
-	if err := completePair(&c.RaftListen, &c.RaftAdvertise, listen.plus(1), advertise.plus(1)); err != nil {
+	if err := completePair(&c.RaftListen, &c.RaftAdvertise, listen.Plus(1), advertise.Plus(1)); err != nil {
 		return fmt.Errorf("address for Raft: %w", err)
 	}
-	if err := completePair(&c.GossipListen, &c.GossipAdvertise, listen.plus(2), advertise.plus(2)); err != nil {
+	if err := completePair(&c.GossipListen, &c.GossipAdvertise, listen.Plus(2), advertise.Plus(2)); err != nil {
 		return fmt.Errorf("address for gossip: %w", err)
 	}
 	return nil
 }
 
 // completePair advertises a listener that was given by hand where it listens.
-func completePair(listen, advertise *string, usualListen, usualAdvertise hostPort) error {
+func completePair(listen, advertise *string, usualListen, usualAdvertise members.HostPort) error {
 	given := *listen != ""
 	*listen = cmp.Or(*listen, usualListen.String())
-	bound, err := parseHostPort(*listen)
+	bound, err := members.ParseHostPort(*listen)
 	if err != nil {
 		return err
 	}
 	if given {
-		usualAdvertise.port = bound.port
-		if !bound.isWildcard() {
-			usualAdvertise.host = bound.host
+		usualAdvertise.Port = bound.Port
+		if !bound.IsWildcard() {
+			usualAdvertise.Host = bound.Host
 		}
 	}
 	*advertise = cmp.Or(*advertise, usualAdvertise.String())
-	_, err = parseReachable(*advertise)
+	_, err = members.ParseReachable(*advertise)
 	return err
 }

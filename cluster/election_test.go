@@ -17,7 +17,7 @@ func TestADeadLeaderIsReplacedWithoutATimeout(t *testing.T) {
 	}
 	nodes.awaitVoters()
 	for _, n := range nodes {
-		waitUntil(t, n.conf.Name+" reaches the others", func() bool { return len(n.Peers.describeOthers(t.Context())) == len(nodes)-1 })
+		waitUntil(t, n.conf.Name+" reaches the others", func() bool { return len(n.Peers.DescribeOthers(t.Context())) == len(nodes)-1 })
 	}
 	for range 2 {
 		old := nodes.leading()

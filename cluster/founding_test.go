@@ -6,6 +6,7 @@ import (
 	"slices"
 	"testing"
 
+	"github.com/dfnode/dfnode/cluster/members"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
@@ -98,7 +99,7 @@ func TestFoundingResumes(t *testing.T) {
 					noError(t, dir.Log.SetUint64([]byte("CurrentTerm"), 1))
 					fallthrough
 				case "entered":
-					identity.ClusterID = clusterIDOf(founders)
+					identity.ClusterID = members.ClusterIDOf(founders)
 					fallthrough
 				case "recorded":
 					identity.Founders = founders

@@ -20,6 +20,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/testing/testbuffer"
 	"github.com/dfnode/dfnode/internal/testing/testport"
@@ -85,7 +86,7 @@ type rigNode struct {
 	grpc     *grpc.Server
 	listener net.Listener
 
-	serve     termFunc
+	serve     replog.TermFunc
 	restoring func()
 }
 
@@ -118,7 +119,7 @@ func startRig(t testing.TB, size int, tweaks ...func(*Config)) rig {
 func freeListen(t testing.TB) string { return fmt.Sprint("127.0.0.1:", testport.Block(t, 3)) }
 
 func newRigNode(t testing.TB, name string, join ...string) *rigNode {
-	n := &rigNode{t: t, serve: func(ctx context.Context, _ *proposer) error { <-ctx.Done(); return nil }}
+	n := &rigNode{t: t, serve: func(ctx context.Context, _ *replog.Proposer) error { <-ctx.Done(); return nil }}
 	n.conf = Config{
 		Name: name, DataDir: filepath.Join(t.TempDir(), name), Listen: freeListen(t), Join: join, ElectionTimeout: rigElection,
 		Logger: slog.New(slog.NewTextHandler(&n.logs, nil)),
@@ -248,8 +249,8 @@ func (r rig) awaitVoters() {
 	r[0].t.Helper()
 	waitUntil(r[0].t, "every node is a voter", func() bool {
 		for _, n := range r {
-			if len(n.Log.servers()) != len(r) || !n.dir.Identity().WasVoter ||
-				slices.ContainsFunc(r, func(other *rigNode) bool { return !n.Log.isVoter(other.Log.id) }) {
+			if len(n.Log.Servers()) != len(r) || !n.dir.Identity().WasVoter ||
+				slices.ContainsFunc(r, func(other *rigNode) bool { return !n.Log.IsVoter(other.Log.ID) }) {
 				return false
 			}
 		}

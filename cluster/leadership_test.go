@@ -7,12 +7,14 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"github.com/dfnode/dfnode/cluster/replog"
 )
 
 // flood is a termFunc that writes as fast as it can.
-func flood(size int) termFunc {
+func flood(size int) replog.TermFunc {
 	data := make([]byte, size)
-	return func(ctx context.Context, log *proposer) error {
+	return func(ctx context.Context, log *replog.Proposer) error {
 		for ctx.Err() == nil {
 			if _, err := log.Commit(ctx, data); err != nil {
 				return err
@@ -26,8 +28,8 @@ func TestEachTermIsServedOnceAndAlone(t *testing.T) {
 	t.Parallel()
 	n := newRigNode(t, "solo")
 	var serving, latest atomic.Uint64
-	n.serve = func(ctx context.Context, log *proposer) error {
-		term := log.number
+	n.serve = func(ctx context.Context, log *replog.Proposer) error {
+		term := log.Number
 		if serving.Add(1) != 1 || latest.Swap(term) >= term {
 			t.Errorf("term %d overlaps or repeats another", term)
 		}
@@ -40,7 +42,7 @@ func TestEachTermIsServedOnceAndAlone(t *testing.T) {
 	for round := range 20 {
 		before := rig{n}.leading().Log.Raft().CurrentTerm()
 		for range 1 + round%3 { // the lead is lost and regained in an instant
-			noError(t, n.Log.transport.Nominate(n.Log.id))
+			noError(t, n.Log.Transport.Nominate(n.Log.ID))
 		}
 		waitUntil(t, "the new term is served", func() bool { return latest.Load() > before && latest.Load() == n.Log.LedTerm() })
 	}
@@ -86,7 +88,7 @@ func TestTransferLeadershipUnderLoad(t *testing.T) {
 	for round := range 6 {
 		leader := nodes.leading()
 		successor := nodes.without(leader)[0]
-		if err := successor.Membership.TransferLeadership(t.Context(), ""); !errors.Is(err, ErrNotLeader) {
+		if err := successor.Membership.TransferLeadership(t.Context(), ""); !errors.Is(err, replog.ErrNotLeader) {
 			t.Fatalf("on a follower: %v", err)
 		}
 		noError(t, leader.Membership.TransferLeadership(t.Context(), []string{"", successor.conf.Name}[round%2]))
@@ -102,7 +104,7 @@ func TestFailedTransfersLeaveAServingLeader(t *testing.T) {
 	var interrupt atomic.Pointer[context.CancelFunc]
 	var serving atomic.Int64
 	for _, n := range nodes {
-		n.serve = func(ctx context.Context, _ *proposer) error {
+		n.serve = func(ctx context.Context, _ *replog.Proposer) error {
 			serving.Add(1)
 			defer serving.Add(-1)
 			<-ctx.Done()

@@ -11,6 +11,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/caller"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
@@ -45,7 +46,7 @@ func TestALeaderStuckInACommitEvictsNoLiveTask(t *testing.T) {
 	}
 	defer n.Close()
 	c := caller.New(func(ctx context.Context, _ func(error)) (wire.Stream, error) {
-		for wait.For(ctx, progressPoll) {
+		for wait.For(ctx, replog.ProgressPoll) {
 			if session, serving := n.Service.OpenSession(ctx, ""); serving {
 				return session, nil
 			}

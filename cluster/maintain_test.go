@@ -36,11 +36,11 @@ func TestTheLevelRisesOnlyOnceEveryMemberKnowsIt(t *testing.T) {
 	staysAtOne := func() {
 		t.Helper()
 		waitUntil(t, "a newer node has tried to raise the level", func() bool {
-			term, err := nodes[0].Log.serving()
+			term, err := nodes[0].Log.Serving()
 			if err != nil {
 				_ = nodes.leading().Membership.TransferLeadership(t.Context(), "n1")
 			}
-			return err == nil && nodes[0].Maintainer.raiseLevel(term) == nil
+			return err == nil && nodes[0].Maintainer.RaiseLevel(term) == nil
 		})
 		if level, _ := nodes[0].machine.Levels(); level != 1 {
 			t.Fatalf("the level is %d", level)
@@ -57,7 +57,7 @@ func TestTheLevelRisesOnlyOnceEveryMemberKnowsIt(t *testing.T) {
 	newcomer := newRigNode(t, "n4", nodes[0].conf.Listen)
 	newcomer.restartKnowing(1)
 	newcomer.awaitFailure("refuses this node: this dfnode is too old")
-	if members := nodes[0].Log.servers(); len(members) != 3 {
+	if members := nodes[0].Log.Servers(); len(members) != 3 {
 		t.Errorf("the members are %v", members)
 	}
 }

@@ -3,6 +3,8 @@ package cluster
 import (
 	"slices"
 	"testing"
+
+	"github.com/dfnode/dfnode/cluster/members"
 )
 
 func smallSnapshots(c *Config) { c.SnapshotBytes = 64 << 10 }
@@ -12,13 +14,13 @@ func TestWipedNodeReplacesItsNamesake(t *testing.T) {
 	nodes := startRig(t, 3, smallSnapshots)
 	nodes.write(40, 10<<10)
 	victim := nodes.leading()
-	old, clusterID := victim.Log.id, victim.dir.Identity().ClusterID
+	old, clusterID := victim.Log.ID, victim.dir.Identity().ClusterID
 	victim.wipe()
 	victim.up()
 	nodes.awaitVoters()
 	nodes.awaitEqual(40)
-	if victim.Log.id == old || victim.dir.Identity().ClusterID != clusterID || victim.logged("installed a snapshot") == 0 {
-		t.Fatalf("%s came back as %s of cluster %s, or without a snapshot", old, victim.Log.id, victim.dir.Identity().ClusterID)
+	if victim.Log.ID == old || victim.dir.Identity().ClusterID != clusterID || victim.logged("installed a snapshot") == 0 {
+		t.Fatalf("%s came back as %s of cluster %s, or without a snapshot", old, victim.Log.ID, victim.dir.Identity().ClusterID)
 	}
 	nodes.without(victim)[0].down() // now its vote is needed
 	nodes.write(1, 50)
@@ -104,7 +106,7 @@ func TestStatusWithoutQuorum(t *testing.T) {
 	waitUntil(t, "every member reports its progress", func() bool {
 		status := nodes[1].Peers.Status(t.Context())
 		return status.Leader == nodes.leading().conf.Name && len(status.Members) == 3 &&
-			!slices.ContainsFunc(status.Members, func(m Member) bool { return !m.Reachable || m.AppliedIndex == 0 || m.Term == 0 })
+			!slices.ContainsFunc(status.Members, func(m members.Member) bool { return !m.Reachable || m.AppliedIndex == 0 || m.Term == 0 })
 	})
 	nodes.down()
 	nodes[1].up()

@@ -64,11 +64,11 @@ func (s scrape) collectRaft(out samples) {
 	leader, known, _ := s.Peers.Leader()
 	out.gauge("dfnode_has_leader", "1 if this node knows of a leader.", oneIf(known))
 	out.gauge("dfnode_is_leader", "1 if this node leads.", oneIf(leader.Self))
-	out.gauge("dfnode_is_voter", "1 if this node votes.", oneIf(s.Log.isVoter(s.Log.id)))
+	out.gauge("dfnode_is_voter", "1 if this node votes.", oneIf(s.Log.IsVoter(s.Log.ID)))
 	out.gauge("dfnode_raft_term", "The Raft term.", float64(term))
 	out.gauge("dfnode_proposals_pending", "Entries in this node's log that it does not know to be committed.", float64(pending))
 	out.gauge("dfnode_proposals_committed", "The index of the last entry known to be committed.", float64(committed))
-	out.gauge("dfnode_proposals_applied", "The index of the last entry applied to the state.", float64(s.Log.state.Index()))
+	out.gauge("dfnode_proposals_applied", "The index of the last entry applied to the state.", float64(s.Log.State.Index()))
 	out.gauge("dfnode_queued_bytes", "Requests at the leader that wait for a place in an entry.", float64(s.Service.Backlog()))
 	const alarm = "1 while this node has the alarm."
 	_, diverged := s.audit.Latest()
@@ -95,7 +95,7 @@ func sizeOfFiles(dir string) (size int64) {
 }
 
 func (s scrape) collectPeers(out samples) {
-	servers, voters := s.Log.servers(), 0
+	servers, voters := s.Log.Servers(), 0
 	// While a node replaces its namesake, the one that answers stands for the name.
 	byName := map[string]raft.ServerID{}
 	r, term := s.Log.Raft(), s.Log.LedTerm()
@@ -104,7 +104,7 @@ func (s scrape) collectPeers(out samples) {
 			voters++
 		}
 		name := storage.NameOf(string(server.ID))
-		if term != 0 && server.ID != s.Log.id && (byName[name] == "" || s.Log.transport.Progress(server.ID, term).Reachable) {
+		if term != 0 && server.ID != s.Log.ID && (byName[name] == "" || s.Log.Transport.Progress(server.ID, term).Reachable) {
 			byName[name] = server.ID
 		}
 	}
@@ -112,7 +112,7 @@ func (s scrape) collectPeers(out samples) {
 	out.gauge("dfnode_members", members, float64(voters), "role", "voter")
 	out.gauge("dfnode_members", members, float64(len(servers)-voters), "role", "nonvoter")
 	for name, id := range byName {
-		progress := s.Log.transport.Progress(id, term)
+		progress := s.Log.Transport.Progress(id, term)
 		lag := max(r.LastIndex(), progress.Match) - progress.Match
 		out.gauge("dfnode_peer_up", "At the leader: 1 if the peer answered the latest request.", oneIf(progress.Reachable), "peer", name)
 		out.gauge("dfnode_peer_lag_entries", "At the leader: the entries that the peer is not known to hold.", float64(lag), "peer", name)

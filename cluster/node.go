@@ -17,8 +17,12 @@ import (
 	"sync"
 	"time"
 
+	"github.com/dfnode/dfnode/cluster/leader"
+	"github.com/dfnode/dfnode/cluster/maintain"
+	"github.com/dfnode/dfnode/cluster/members"
 	"github.com/dfnode/dfnode/cluster/memory"
 	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/gossip"
@@ -29,16 +33,16 @@ import (
 
 // Node is a running member of a cluster, or one that is waiting to become one.
 type Node struct {
-	Log        *raftLog
-	Peers      *peers
-	Membership *membership
-	Service    *leaderService
-	Maintainer *maintainer
+	Log        *replog.Log
+	Peers      *members.Peers
+	Membership *members.Membership
+	Service    *leader.Service
+	Maintainer *maintain.Maintainer
 
 	cfg     Config
 	metrics *metrics
 	machine *fsm.Machine
-	audit   *auditor
+	audit   *maintain.Auditor
 	guard   *trust.Guard // nil without security
 	dir     *storage.Dir
 	gossip  *gossip.Pool
@@ -74,8 +78,8 @@ func newNode(cfg Config, machine *fsm.Machine) (*Node, error) {
 		return nil, err
 	}
 	m := newMetrics(cfg.Version)
-	n := &Node{cfg: cfg, metrics: m, machine: machine, audit: newAuditor(), guard: guard, done: make(chan struct{})}
-	n.Service = &leaderService{
+	n := &Node{cfg: cfg, metrics: m, machine: machine, audit: maintain.NewAuditor(), guard: guard, done: make(chan struct{})}
+	n.Service = &leader.Service{
 		Machine: machine, Budget: n.Budget(), Holdback: func() string { return n.Maintainer.Holdback() },
 		Commits: m.commit, Releases: m.release, FailedProposals: m.failedProposals,
 	}
@@ -84,38 +88,38 @@ func newNode(cfg Config, machine *fsm.Machine) (*Node, error) {
 	return n, nil
 }
 
-func (n *Node) start(state stateMachine, serve termFunc) error {
-	var search *discovery
+func (n *Node) start(state replog.StateMachine, serve replog.TermFunc) error {
+	var search *members.Discovery
 	err := n.open(state)
 	if err == nil {
-		search = newDiscovery(n.Peers, serve)
-		err = search.resume()
+		search = members.NewDiscovery(n.Peers, serve)
+		err = search.Resume()
 	}
 	if err != nil {
 		n.stop(err)
 		n.shutDown()
 		return context.Cause(n.ctx)
 	}
-	n.tasks.Go(func() { n.stop(search.run()) })
-	n.tasks.Go(search.mergeGossip)
+	n.tasks.Go(func() { n.stop(search.Run()) })
+	n.tasks.Go(search.MergeGossip)
 	n.tasks.Go(n.Peers.WatchLeader)
 	n.tasks.Go(n.Peers.WatchDisk)
-	n.tasks.Go(n.Maintainer.run)
-	n.tasks.Go(n.Maintainer.runAudits)
+	n.tasks.Go(n.Maintainer.Run)
+	n.tasks.Go(n.Maintainer.RunAudits)
 	n.tasks.Go(func() { n.guard.Run(n.ctx) })
 	context.AfterFunc(n.ctx, n.shutDown)
 	return nil
 }
 
 // open builds the parts, each on those before it.
-func (n *Node) open(state stateMachine) (err error) {
+func (n *Node) open(state replog.StateMachine) (err error) {
 	cfg, discover := n.cfg, wait.NewWakeup()
 	if n.dir, err = storage.Open(cfg.DataDir, cfg.Name, cfg.Logger, n.stop); err != nil {
 		return err
 	}
 	n.dir.Log.OnAppend = func(took time.Duration) { n.metrics.sync.Observe(took.Seconds()) }
-	book := newAddressBook(n.dir.Addresses())
-	n.Log, err = openLog(n.ctx, n.dir, state, logConfig{
+	book := members.NewAddressBook(n.dir.Addresses())
+	n.Log, err = replog.Open(n.ctx, n.dir, state, replog.Config{
 		DataDir: cfg.DataDir, Listen: cfg.RaftListen, ElectionTimeout: cfg.ElectionTimeout,
 		SnapshotBytes: cfg.SnapshotBytes, SnapshotRest: cfg.snapshotRest,
 		Guard: n.guard, AddressOf: book.RaftAddress, Stop: n.stop,
@@ -138,23 +142,23 @@ func (n *Node) open(state stateMachine) (err error) {
 	if err != nil {
 		return err
 	}
-	n.Peers = newPeers(n.ctx, n.Log, n.gossip, book, membersConfig{
+	n.Peers = members.NewPeers(n.ctx, n.Log, n.gossip, book, members.Config{
 		Name: cfg.Name, DataDir: cfg.DataDir, Version: cfg.Version,
-		Self: &peerpb.Peer{Id: string(n.Log.id), ClientAddress: cfg.Advertise, RaftAddress: cfg.RaftAdvertise},
+		Self: &peerpb.Peer{Id: string(n.Log.ID), ClientAddress: cfg.Advertise, RaftAddress: cfg.RaftAdvertise},
 		Join: cfg.Join, Expect: cfg.Expect, ElectionTimeout: cfg.ElectionTimeout,
 		DialOptions: append(n.guard.DialOptions(), cfg.DialOptions...), LatestAudit: n.audit.Latest, Discover: discover,
 		LeaderChanges: n.metrics.leaderChanges, Logger: cfg.Logger,
 	})
-	n.Membership = newMembership(n.Peers)
-	n.Maintainer = newMaintainer(n.ctx, n.Log, n.machine, n.Peers, n.audit, maintainConfig{
+	n.Membership = members.NewMembership(n.Peers)
+	n.Maintainer = maintain.New(n.ctx, n.Log, n.machine, n.Peers, n.audit, maintain.Config{
 		Name: cfg.Name, Version: cfg.Version, ElectionTimeout: cfg.ElectionTimeout, AuditInterval: cfg.AuditInterval,
 		MaxStateBytes: n.Budget().State, Logger: cfg.Logger,
 	})
 	return nil
 }
 
-func (n *Node) serveTerm(ctx context.Context, log *proposer) error {
-	n.Maintainer.raiseFirstLevel()
+func (n *Node) serveTerm(ctx context.Context, log *replog.Proposer) error {
+	n.Maintainer.RaiseFirstLevel()
 	return n.Service.Serve(ctx, log, n.gossip, n.Peers.AnnounceService)
 }
 
@@ -182,7 +186,7 @@ func (n *Node) shutDown() {
 // Close stops the node and waits until it has released its files and ports.
 // It does not hand over leadership; see [Node.Membership].
 func (n *Node) Close() error {
-	n.stop(errNodeClosed)
+	n.stop(replog.ErrClosed)
 	<-n.done
 	return n.closeErr
 }
@@ -195,7 +199,7 @@ func (n *Node) Done() <-chan struct{} { return n.done }
 
 // Err returns why the node stopped by itself, or nil if it has not.
 func (n *Node) Err() error {
-	if err := context.Cause(n.ctx); !errors.Is(err, errNodeClosed) {
+	if err := context.Cause(n.ctx); !errors.Is(err, replog.ErrClosed) {
 		return err
 	}
 	return nil
@@ -217,13 +221,13 @@ func (n *Node) Machine() *fsm.Machine { return n.machine }
 // machineState is an fsm.Machine as the log sees it. The response to an entry is a *fsm.Result.
 type machineState struct {
 	*fsm.Machine
-	audit *auditor
+	audit *maintain.Auditor
 }
 
 func (m machineState) Apply(index, term uint64, data []byte) (any, error) {
 	result, err := m.Machine.Apply(index, term, data)
 	if err == nil && result.Audited != nil {
-		m.audit.begin(result.Audited)
+		m.audit.Begin(result.Audited)
 	}
 	return result, err
 }

@@ -36,7 +36,7 @@ func TestFailingDiskStopsTheNode(t *testing.T) {
 	t.Parallel()
 	for cause, provoke := range map[string]func(*rigNode){
 		"appending to raft.db": func(n *rigNode) { _ = n.dir.Close(); n.Log.Raft().Apply(nil, 0) },
-		"writing to raft.db":   func(n *rigNode) { _ = n.dir.Close(); _ = n.Log.transport.Nominate(n.Log.id) }, // Raft would panic
+		"writing to raft.db":   func(n *rigNode) { _ = n.dir.Close(); _ = n.Log.Transport.Nominate(n.Log.ID) }, // Raft would panic
 		"writing a snapshot": func(n *rigNode) {
 			path := filepath.Join(n.conf.DataDir, "snapshots")
 			_, _ = os.Remove(path), os.WriteFile(path, nil, 0o600)

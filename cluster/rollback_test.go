@@ -9,6 +9,8 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/maintain"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
@@ -33,9 +35,9 @@ func (n *rigNode) backUp() (rollBack func()) {
 func (r rig) awaitAcquainted() {
 	r[0].t.Helper()
 	for _, n := range r {
-		waitUntil(n.t, n.conf.Name+" has caught up", n.Log.rollback.isSettled)
+		waitUntil(n.t, n.conf.Name+" has caught up", n.Log.Rollback.IsSettled)
 		for _, peer := range r.without(n) {
-			waitUntil(n.t, "a start is seen", func() bool { return peer.Log.witness.sighting(string(n.Log.id)).Start == n.dir.Log.Starts().Latest() })
+			waitUntil(n.t, "a start is seen", func() bool { return peer.Log.Witness.Sighting(string(n.Log.ID)).Start == n.dir.Log.Starts().Latest() })
 		}
 	}
 }
@@ -54,17 +56,17 @@ func startTrio(t *testing.T, tweaks ...func(*Config)) (nodes rig, leader, copied
 func wantNoVotes(t *testing.T, copied, other *rigNode) {
 	t.Helper()
 	last := other.dir.Log.Last()
-	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(other.Log.id), Addr: []byte(other.Log.id)}
+	header := raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(other.Log.ID), Addr: []byte(other.Log.ID)}
 	request := &raft.RequestVoteRequest{RPCHeader: header, Term: last.Term + 1, LastLogTerm: last.Term, LastLogIndex: last.Index, LeadershipTransfer: true}
 	var response raft.RequestVoteResponse
-	<-other.Log.rollback.surveyed
-	<-copied.Log.rollback.surveyed
-	noError(t, other.Log.transport.Nominate(other.Log.id))
-	noError(t, other.Log.transport.RequestVote(copied.Log.id, raft.ServerAddress(copied.Log.id), request, &response))
+	<-other.Log.Rollback.Surveyed
+	<-copied.Log.Rollback.Surveyed
+	noError(t, other.Log.Transport.Nominate(other.Log.ID))
+	noError(t, other.Log.Transport.RequestVote(copied.Log.ID, raft.ServerAddress(copied.Log.ID), request, &response))
 	if response.Granted {
 		t.Fatal("the old copy voted")
 	}
-	if err := other.Log.transport.Nominate(copied.Log.id); err == nil || !strings.Contains(err.Error(), errAbstains.Error()) {
+	if err := other.Log.Transport.Nominate(copied.Log.ID); err == nil || !strings.Contains(err.Error(), replog.ErrAbstains.Error()) {
 		t.Fatalf("told to stand, the old copy said %v", err)
 	}
 	if err := copied.Peers.CheckVoting(t.Context()); err == nil || !strings.Contains(err.Error(), "old copy") {
@@ -140,7 +142,7 @@ func TestACopyOfTheSameRunIsNoticed(t *testing.T) {
 			copied.awaitLog(noticed)
 			witness.down() // the only node that knew
 			lagging.up()
-			waitUntil(t, "they have met", func() bool { return len(lagging.Peers.describeOthers(t.Context())) == 1 })
+			waitUntil(t, "they have met", func() bool { return len(lagging.Peers.DescribeOthers(t.Context())) == 1 })
 			wantNoVotes(t, copied, lagging)
 			witness.up()
 			nodes.awaitEqual(21)
@@ -156,11 +158,11 @@ func TestALeaderTakesBackTheMatchOfAnOldCopy(t *testing.T) {
 	nodes.write(40, 8<<10)
 	nodes.awaitEqual(41)
 	waitUntil(t, "only a snapshot can help", func() bool { first, _ := leader.dir.Log.FirstIndex(); return first > copiedAt+1 })
-	id := copied.Log.id
+	id := copied.Log.ID
 	rollBack()
 	var matched []uint64
 	term := leader.Log.LedTerm()
-	copied.restoring = func() { matched = append(matched, leader.Log.transport.Progress(id, term).Match) }
+	copied.restoring = func() { matched = append(matched, leader.Log.Transport.Progress(id, term).Match) }
 	copied.up()
 	copied.awaitLog(recovered)
 	nodes.awaitEqual(41)
@@ -181,13 +183,13 @@ func TestARestartedNodeYieldsToABetterLogInReach(t *testing.T) {
 	noError(t, os.Remove(filepath.Join(leader.conf.DataDir, "witness.json")))
 	leader.conf.ElectionTimeout = rigPatience // so that the others stand first
 	rig{leader, copied, lagging}.up()
-	<-lagging.Log.rollback.surveyed
-	<-copied.Log.rollback.surveyed
-	if lagging.Log.rollback.mayStand() || copied.Log.rollback.mayElect(lagging.Log.id, lagging.Log.id, lagging.dir.Log.Last()) {
+	<-lagging.Log.Rollback.Surveyed
+	<-copied.Log.Rollback.Surveyed
+	if lagging.Log.Rollback.MayStand() || copied.Log.Rollback.MayElect(lagging.Log.ID, lagging.Log.ID, lagging.dir.Log.Last()) {
 		t.Error("a shorter log may be elected")
 	}
-	<-leader.Log.rollback.surveyed
-	noError(t, leader.Log.transport.Nominate(leader.Log.id))
+	<-leader.Log.Rollback.Surveyed
+	noError(t, leader.Log.Transport.Nominate(leader.Log.ID))
 	nodes.awaitEqual(21)
 }
 
@@ -224,7 +226,7 @@ func TestACopyFromBeforeTheClusterGrewDoesNotLeadAlone(t *testing.T) {
 	first.conf.Join = join
 	rig{nodes[1], first}.up()
 	first.awaitLog(noticed)
-	first.awaitLog(errAbstains.Error()) // its own vote would have been enough
+	first.awaitLog(replog.ErrAbstains.Error()) // its own vote would have been enough
 	nodes[2].up()
 	nodes.awaitEqual(6)
 	first.awaitLog(recovered)
@@ -281,7 +283,7 @@ func TestAnOldCopyCanBeRecovered(t *testing.T) {
 	copied.up()
 	copied.awaitLog(noticed)
 	nodes.down()
-	_, err := Recover(copied.conf.DataDir, true)
+	_, err := maintain.Recover(copied.conf.DataDir, true)
 	noError(t, err)
 	node, err := Start(copied.conf)
 	noError(t, err)

@@ -9,7 +9,8 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/grpc/metadata"
 
-	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/cluster/members"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
@@ -24,14 +25,14 @@ func (r router) atLeader(ctx context.Context, here func() error, forward func(co
 		return fault.NoQuorum.Errorf("the leader's address is now that of another cluster's node")
 	}
 	for start := time.Now(); ; {
-		err := cluster.ErrNotLeader
+		err := replog.ErrNotLeader
 		leader, known, changed := r.node.Peers.Leader()
 		if leader.Self {
 			err = here()
 		} else if known && len(from) == 0 {
 			err = r.forwardCall(ctx, leader, forward)
 		}
-		if errors.Is(err, cluster.ErrNotLeader) {
+		if errors.Is(err, replog.ErrNotLeader) {
 			err = fault.NoQuorum.Errorf("no quorum: the node knows of no leader that serves")
 		}
 		if !fault.NoQuorum.Has(err) || len(from) > 0 || time.Since(start) > adminRouteWait {
@@ -46,7 +47,7 @@ func (r router) atLeader(ctx context.Context, here func() error, forward func(co
 	}
 }
 
-func (r router) forwardCall(ctx context.Context, leader cluster.Member, forward func(context.Context, *grpc.ClientConn) error) error {
+func (r router) forwardCall(ctx context.Context, leader members.Member, forward func(context.Context, *grpc.ClientConn) error) error {
 	conn, err := r.node.Peers.Conn(leader.Address)
 	if err != nil {
 		return err

@@ -8,6 +8,8 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/cluster/members"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
@@ -30,7 +32,7 @@ func (s clusterService) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.St
 	return response, nil
 }
 
-func alarmsOf(m cluster.Member) (alarms []pb.Alarm) {
+func alarmsOf(m members.Member) (alarms []pb.Alarm) {
 	if m.Diverged {
 		alarms = append(alarms, pb.Alarm_ALARM_DIVERGED)
 	}
@@ -51,7 +53,7 @@ func (s clusterService) HashState(ctx context.Context, request *pb.HashStateRequ
 func (s clusterService) TransferLeader(ctx context.Context, request *pb.TransferLeaderRequest) (response *pb.TransferLeaderResponse, err error) {
 	err = s.router.atLeader(ctx, func() error {
 		err := s.node.Membership.TransferLeadership(ctx, request.GetId())
-		if err != nil && !errors.Is(err, cluster.ErrNotLeader) && !fault.NotFound.Has(err) {
+		if err != nil && !errors.Is(err, replog.ErrNotLeader) && !fault.NotFound.Has(err) {
 			return fault.Precondition.Errorf("cannot transfer leadership: %v", err)
 		}
 		leader, _, _ := s.node.Peers.Leader()

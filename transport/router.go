@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/cluster/members"
 	"github.com/dfnode/dfnode/internal/rpc/dial"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
@@ -80,7 +81,7 @@ func (r router) route(ctx context.Context, owner string, from []string) (wire.St
 }
 
 // forward opens a stream to a leader, which ends as soon as this node stops believing in it.
-func (r router) forward(ctx context.Context, leader cluster.Member, changed <-chan struct{}) (dial.Greeted, error) {
+func (r router) forward(ctx context.Context, leader members.Member, changed <-chan struct{}) (dial.Greeted, error) {
 	conn, err := r.node.Peers.Conn(leader.Address)
 	if err != nil {
 		return dial.Greeted{}, err

@@ -1,4 +1,4 @@
-package cluster
+package leader
 
 import (
 	"context"
@@ -12,6 +12,8 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/cluster/liveness"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/ordered"
@@ -36,15 +38,15 @@ const (
 // into the next. It stops at its first failure, which ends every session, so
 // what takes effect of a session's requests is always the first so many.
 type committer struct {
-	log     *proposer
+	log     *replog.Proposer
 	machine *fsm.Machine
 	term    uint64
 	ctx     context.Context // ends with the term
 	wake    wait.Wakeup
 	routes  *routes
-	tasks   *liveness
+	tasks   *liveness.Tracker
 	callers *presence
-	service *leaderService
+	service *Service
 
 	bulkRoom, smallRoom *semaphore.Weighted
 
@@ -64,18 +66,18 @@ type queued struct {
 	size    int64
 }
 
-func newCommitter(ctx context.Context, service *leaderService, log *proposer, pool taskPool) *committer {
+func newCommitter(ctx context.Context, service *Service, log *replog.Proposer, pool liveness.Pool) *committer {
 	machine := service.Machine
 	lastStamp, _ := machine.Time()
 	callers := newPresence(lastStamp)
 	c := &committer{
-		log: log, machine: machine, term: log.number, ctx: ctx, service: service,
+		log: log, machine: machine, term: log.Number, ctx: ctx, service: service,
 		wake: wait.NewWakeup(), routes: newRoutes(machine, callers, service.Budget.Queued),
 		bulkRoom: semaphore.NewWeighted(maxQueuedBytes), smallRoom: semaphore.NewWeighted(maxQueuedSmallBytes),
 		callers: callers, clock: newLogClock(lastStamp),
 	}
-	c.tasks = newLiveness(ctx, pool, c.wake)
-	c.tasks.inherit(lastStamp, machine.LiveTasks())
+	c.tasks = liveness.NewTracker(ctx, pool, c.wake)
+	c.tasks.Inherit(lastStamp, machine.LiveTasks())
 	return c
 }
 
@@ -102,7 +104,7 @@ func (c *committer) run() error {
 	for c.ctx.Err() == nil {
 		c.linger()
 		now := c.clock.read()
-		wait := min(clockReading, c.tasks.review(now)-now)
+		wait := min(clockReading, c.tasks.Review(now)-now)
 		if lastStamp, timer := c.machine.Time(); timer != ordered.Never {
 			wait = min(wait, c.clock.tickDue(lastStamp, timer)-now)
 		}
@@ -153,7 +155,7 @@ type proposal struct {
 // commit logs a batch. While bulky requests keep coming it proposes more entries behind it, so that
 // the leader's disk, the followers' and the state machine all work at once.
 func (c *committer) commit(now time.Duration, silent []uint64, batch []queued) error {
-	entry := &statepb.Entry{Term: c.term, Time: int64(now), Present: c.callers.present(now), Silent: silent, Rulings: c.tasks.takeRulings()}
+	entry := &statepb.Entry{Term: c.term, Time: int64(now), Present: c.callers.present(now), Silent: silent, Rulings: c.tasks.TakeRulings()}
 	if !c.seeded {
 		entry.Seed, c.seeded = rand.Uint64(), true
 	}
@@ -176,7 +178,7 @@ func (c *committer) commit(now time.Duration, silent []uint64, batch []queued) e
 		}
 		taskChanges = append(taskChanges, result.Tasks...)
 	}
-	c.tasks.committed(taskChanges)
+	c.tasks.Committed(taskChanges)
 	return nil
 }
 
@@ -197,7 +199,7 @@ func (c *committer) propose(entry *statepb.Entry, batch []queued) (proposal, err
 	entry.MaxStateBytes = c.service.Budget.State
 	data, err := fsm.Encode(level, entry)
 	if err == nil {
-		p.future = c.log.apply(data)
+		p.future = c.log.Apply(data)
 	}
 	return p, err
 }

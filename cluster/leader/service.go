@@ -1,4 +1,4 @@
-package cluster
+package leader
 
 import (
 	"context"
@@ -8,12 +8,14 @@ import (
 
 	"github.com/prometheus/client_golang/prometheus"
 
+	"github.com/dfnode/dfnode/cluster/liveness"
 	"github.com/dfnode/dfnode/cluster/memory"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/fsm"
 )
 
-// leaderService serves clients in each term that the node leads.
-type leaderService struct {
+// Service serves clients in each term that the node leads.
+type Service struct {
 	Machine *fsm.Machine
 	Budget  memory.Budget
 	// Holdback says which members keep the format level from rising.
@@ -30,7 +32,7 @@ type leaderService struct {
 
 // Serve serves one term, and calls ready once sessions can be opened. It does not wait for a commit that is
 // stuck, so sessions end with the term. A committer that outlasts it can propose nothing more.
-func (s *leaderService) Serve(ctx context.Context, log *proposer, pool taskPool, ready func()) error {
+func (s *Service) Serve(ctx context.Context, log *replog.Proposer, pool liveness.Pool, ready func()) error {
 	ctx, end := context.WithCancel(ctx)
 	defer end()
 	c := newCommitter(ctx, s, log, pool)
@@ -41,7 +43,7 @@ func (s *leaderService) Serve(ctx context.Context, log *proposer, pool taskPool,
 	stopped := make(chan error, 1)
 	go func() {
 		err := c.run()
-		if err != nil && !errors.Is(err, ErrNotLeader) { // else it was never proposed
+		if err != nil && !errors.Is(err, replog.ErrNotLeader) { // else it was never proposed
 			s.FailedProposals.Inc()
 		}
 		stopped <- err
@@ -55,7 +57,7 @@ func (s *leaderService) Serve(ctx context.Context, log *proposer, pool taskPool,
 }
 
 // serving returns nil between terms.
-func (s *leaderService) serving() *committer {
+func (s *Service) serving() *committer {
 	if c := s.committer.Load(); c != nil && c.ctx.Err() == nil {
 		return c
 	}
@@ -63,7 +65,7 @@ func (s *leaderService) serving() *committer {
 }
 
 // OpenSession returns a session that lasts until ctx or the term ends, if this node serves as leader.
-func (s *leaderService) OpenSession(ctx context.Context, principal string) (*Session, bool) {
+func (s *Service) OpenSession(ctx context.Context, principal string) (*Session, bool) {
 	if c := s.serving(); c != nil {
 		return c.open(ctx, principal), true
 	}
@@ -71,14 +73,14 @@ func (s *leaderService) OpenSession(ctx context.Context, principal string) (*Ses
 }
 
 // GossipChanged hears that the pool has found or lost a task. It never blocks.
-func (s *leaderService) GossipChanged(name string, alive bool) {
+func (s *Service) GossipChanged(name string, alive bool) {
 	if c := s.serving(); c != nil {
-		c.tasks.gossipChanged(name, alive)
+		c.tasks.GossipChanged(name, alive)
 	}
 }
 
 // Backlog is the size of the requests that wait for a place in an entry.
-func (s *leaderService) Backlog() int64 {
+func (s *Service) Backlog() int64 {
 	if c := s.serving(); c != nil {
 		return c.backlog()
 	}
@@ -86,7 +88,7 @@ func (s *leaderService) Backlog() int64 {
 }
 
 // observe notes an entry whose replies are on their way.
-func (s *leaderService) observe(proposed time.Time, result *fsm.Result) {
+func (s *Service) observe(proposed time.Time, result *fsm.Result) {
 	seconds := time.Since(proposed).Seconds()
 	if s.Commits.Observe(seconds); result.Released {
 		s.Releases.Observe(seconds)

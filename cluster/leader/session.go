@@ -1,4 +1,4 @@
-package cluster
+package leader
 
 import (
 	"context"
@@ -10,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/cluster/liveness"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/admission"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
@@ -41,7 +42,7 @@ type Session struct {
 	watches map[uint64]*watch
 	// deferred are those of them that wait for the client to read, oldest first, under the same lock.
 	deferred   []*watch
-	heartbeats *beatStream
+	heartbeats *liveness.Stream
 	// signs is set once its client has said that it answers asks.
 	signs atomic.Bool
 

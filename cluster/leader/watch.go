@@ -1,4 +1,4 @@
-package cluster
+package leader
 
 import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"

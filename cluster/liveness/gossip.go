@@ -1,4 +1,4 @@
-package cluster
+package liveness
 
 import (
 	"context"
@@ -26,8 +26,8 @@ const (
 	maxPoolJoins  = 8
 )
 
-// taskPool is the gossip pool, as liveness uses it.
-type taskPool interface {
+// Pool is the gossip pool, as liveness uses it.
+type Pool interface {
 	Check(ctx context.Context, address, name string) error
 	Join(ctx context.Context, address string) error
 	Has(name string) bool
@@ -45,13 +45,13 @@ const (
 )
 
 // gossipWatches reports whether gossip would notice that a task has fallen silent before its eviction is due.
-func (l *liveness) gossipWatches(t *tracked) bool {
+func (l *Tracker) gossipWatches(t *tracked) bool {
 	return t.port == portOpen && t.inPool && l.verdictDelay <= t.span(evictAfter)
 }
 
 // holdOnGossip is the time between the heartbeats of a task that gossip watches. A verdict does not
 // shorten the time that a task has to answer, so it replaces heartbeats only if it comes early enough.
-func (l *liveness) holdOnGossip(t *tracked) time.Duration {
+func (l *Tracker) holdOnGossip(t *tracked) time.Duration {
 	if l.verdictDelay <= t.span(askWithin) {
 		return t.span(gossipHold)
 	}
@@ -88,7 +88,7 @@ func (t *tracked) beatDespitePort(now time.Duration) {
 
 // startCheck also brings a task that passes into the pool. So the pool never hears of an address
 // that the leader cannot reach, and a task needs no address of the nodes' gossip.
-func (l *liveness) startCheck(t *tracked) {
+func (l *Tracker) startCheck(t *tracked) {
 	t.checking, t.nextCheck = true, l.now+t.span(checkInterval)
 	go func() {
 		ctx, cancel := context.WithTimeout(l.ctx, max(t.span(checkTimeout), time.Second))
@@ -103,7 +103,7 @@ func (l *liveness) startCheck(t *tracked) {
 	}()
 }
 
-func (l *liveness) postAbout(t *tracked, news func()) {
+func (l *Tracker) postAbout(t *tracked, news func()) {
 	l.post(func() {
 		if l.byNumber[t.number] != nil {
 			news()
@@ -113,7 +113,7 @@ func (l *liveness) postAbout(t *tracked, news func()) {
 	})
 }
 
-func (l *liveness) checked(t *tracked, err error) {
+func (l *Tracker) checked(t *tracked, err error) {
 	refused := errors.Is(err, gossip.ErrRefused)
 	switch {
 	case err == nil:
@@ -147,8 +147,8 @@ func refusalCause(address string, err error) cause.Cause {
 	return cause.PortGone.With(how.With(address))
 }
 
-// gossipChanged hears that the pool has found or lost a member. It never blocks.
-func (l *liveness) gossipChanged(name string, alive bool) {
+// GossipChanged hears that the pool has found or lost a member. It never blocks.
+func (l *Tracker) GossipChanged(name string, alive bool) {
 	l.post(func() {
 		for _, t := range l.byGossip[name] {
 			if !alive && (t.port == portOpen || t.port == portFailing) {
@@ -167,7 +167,7 @@ func (l *liveness) gossipChanged(name string, alive bool) {
 
 // sweep follows a verdict, and asks every task that gossip watches to show itself. When many die
 // together, few are left to probe, and gossip would take far longer to find them all.
-func (l *liveness) sweep() {
+func (l *Tracker) sweep() {
 	if !l.sweepWanted || l.now < l.nextSweep {
 		return
 	}
@@ -182,7 +182,7 @@ func (l *liveness) sweep() {
 	}
 }
 
-func (l *liveness) forgetGossip(t *tracked) {
+func (l *Tracker) forgetGossip(t *tracked) {
 	if others := slices.DeleteFunc(l.byGossip[t.GossipName], func(other *tracked) bool { return other == t }); len(others) > 0 {
 		l.byGossip[t.GossipName] = others
 	} else {

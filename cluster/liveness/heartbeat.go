@@ -1,4 +1,4 @@
-package cluster
+package liveness
 
 import (
 	"cmp"
@@ -16,7 +16,7 @@ import (
 // heartbeat is a call that is not yet answered. Holding it back paces the tasks, lets the leader ask
 // them for a sign of life at any moment, and makes the end of their stream a hint of their death.
 type heartbeat struct {
-	stream *beatStream
+	stream *Stream
 	number uint64
 	tasks  []fsm.TaskKey
 }
@@ -25,9 +25,9 @@ func isHeartbeat(call *pb.Call) bool {
 	return call.GetMethod() == pb.LivenessService_Heartbeat_FullMethodName && !call.GetWithdraw()
 }
 
-// beatStream is the heartbeats' share of a client's stream.
-type beatStream struct {
-	tracker *liveness
+// Stream is the heartbeats' share of a client's stream.
+type Stream struct {
+	tracker *Tracker
 	ctx     context.Context
 	reply   func(number uint64, reply fsm.Reply)
 	// beats is set once it has carried a heartbeat.
@@ -35,12 +35,12 @@ type beatStream struct {
 }
 
 // Open returns a stream that lasts as long as ctx. Reply must not block.
-func (l *liveness) Open(ctx context.Context, reply func(number uint64, reply fsm.Reply)) *beatStream {
-	return &beatStream{tracker: l, ctx: ctx, reply: reply}
+func (l *Tracker) Open(ctx context.Context, reply func(number uint64, reply fsm.Reply)) *Stream {
+	return &Stream{tracker: l, ctx: ctx, reply: reply}
 }
 
 // Take takes the heartbeats out of a request, so that they never queue behind writes.
-func (s *beatStream) Take(request *pb.StreamRequest) error {
+func (s *Stream) Take(request *pb.StreamRequest) error {
 	l := s.tracker
 	for _, call := range request.Reads {
 		withdrawal := call.GetWithdraw() && s.beats.Load()
@@ -72,7 +72,7 @@ func (s *beatStream) Take(request *pb.StreamRequest) error {
 }
 
 // Close drops the heartbeats that are held, once the stream has ended.
-func (s *beatStream) Close() {
+func (s *Stream) Close() {
 	if l := s.tracker; s.beats.Load() {
 		l.post(func() {
 			for _, h := range l.held[s] {
@@ -86,7 +86,7 @@ func (h *heartbeat) reply(reply fsm.Reply) {
 	h.stream.reply(h.number, reply)
 }
 
-func (l *liveness) beat(h *heartbeat, hold bool) {
+func (l *Tracker) beat(h *heartbeat, hold bool) {
 	unknown := slices.ContainsFunc(h.tasks, func(key fsm.TaskKey) bool { return l.tasks[key] == nil })
 	hold = hold && !unknown && len(h.tasks) > 0 && h.stream.ctx.Err() == nil
 	for _, key := range h.tasks {
@@ -112,7 +112,7 @@ func (l *liveness) beat(h *heartbeat, hold bool) {
 	}
 }
 
-func (l *liveness) holdFor(t *tracked, h *heartbeat) {
+func (l *Tracker) holdFor(t *tracked, h *heartbeat) {
 	if earlier := t.hold; earlier != nil && earlier != h {
 		l.release(earlier)
 		earlier.reply(fsm.Failure(fault.Precondition.Errorf("a later heartbeat is held for task %q", t.Name)))
@@ -123,7 +123,7 @@ func (l *liveness) holdFor(t *tracked, h *heartbeat) {
 
 // relyOnGossip prolongs the hold of a heartbeat as soon as gossip watches the task. One that was warned
 // about its port first gets an answer, to hear that all is well again.
-func (l *liveness) relyOnGossip(t *tracked) {
+func (l *Tracker) relyOnGossip(t *tracked) {
 	if t.hold != nil && !t.onGossip && !t.warned && l.gossipWatches(t) {
 		t.holdUntil, t.onGossip = t.heard+l.holdOnGossip(t), true
 	}
@@ -131,7 +131,7 @@ func (l *liveness) relyOnGossip(t *tracked) {
 
 // release stops holding a heartbeat. A task that gossip watches has as long to answer as one
 // that sent a heartbeat an interval ago.
-func (l *liveness) release(h *heartbeat) {
+func (l *Tracker) release(h *heartbeat) {
 	if delete(l.held[h.stream], h.number); len(l.held[h.stream]) == 0 {
 		delete(l.held, h.stream)
 	}
@@ -148,7 +148,7 @@ func (l *liveness) release(h *heartbeat) {
 }
 
 // requestHeartbeat asks a task for a heartbeat, by answering the one that is held.
-func (l *liveness) requestHeartbeat(t *tracked) {
+func (l *Tracker) requestHeartbeat(t *tracked) {
 	if h := t.hold; h != nil {
 		l.release(h)
 		l.answer(h)
@@ -156,7 +156,7 @@ func (l *liveness) requestHeartbeat(t *tracked) {
 }
 
 // drop forgets a held heartbeat that nobody awaits, as happens when a process dies.
-func (l *liveness) drop(h *heartbeat) {
+func (l *Tracker) drop(h *heartbeat) {
 	if h == nil {
 		return
 	}
@@ -169,7 +169,7 @@ func (l *liveness) drop(h *heartbeat) {
 	}
 }
 
-func (l *liveness) answer(h *heartbeat) {
+func (l *Tracker) answer(h *heartbeat) {
 	response := &pb.HeartbeatResponse{Gossiping: true}
 	var interval time.Duration
 	for _, key := range h.tasks {

@@ -1,4 +1,4 @@
-package cluster
+package liveness
 
 import (
 	"time"
@@ -93,14 +93,14 @@ func (t *tracked) releaseDue() time.Duration {
 	return t.holdUntil
 }
 
-func (l *liveness) schedule(t *tracked) {
+func (l *Tracker) schedule(t *tracked) {
 	due := min(t.rulingDue(), t.releaseDue(), t.checkDue())
 	l.timers.Move(t.number, t.due, due)
 	t.due = due
 }
 
 // runDue does what is due.
-func (l *liveness) runDue(t *tracked) {
+func (l *Tracker) runDue(t *tracked) {
 	if t.releaseDue() <= l.now {
 		l.requestHeartbeat(t)
 	}
@@ -118,7 +118,7 @@ func (l *liveness) runDue(t *tracked) {
 }
 
 // rule returns the ruling, for its deadline to be set.
-func (l *liveness) rule(t *tracked, kind statepb.Ruling_Kind) *statepb.Ruling {
+func (l *Tracker) rule(t *tracked, kind statepb.Ruling_Kind) *statepb.Ruling {
 	ruling := &statepb.Ruling{Kind: kind, Task: t.Proto()}
 	if kind != statepb.Ruling_KIND_CLEAR {
 		accuser, reason := cause.ByHeartbeat, cause.Silent.With(t.Timeout)
@@ -132,7 +132,7 @@ func (l *liveness) rule(t *tracked, kind statepb.Ruling_Kind) *statepb.Ruling {
 	return ruling
 }
 
-func (l *liveness) suspect(t *tracked) {
+func (l *Tracker) suspect(t *tracked) {
 	t.suspected, t.suspectedAt = true, l.now
 	if t.GossipAddress != "" {
 		t.nextCheck = l.now
@@ -141,7 +141,7 @@ func (l *liveness) suspect(t *tracked) {
 }
 
 // addEvidence gives a task some time to show a sign of life, and asks for one. The evidence that ends first stands.
-func (l *liveness) addEvidence(t *tracked, grace time.Duration, accuser cause.Code, reason cause.Cause) {
+func (l *Tracker) addEvidence(t *tracked, grace time.Duration, accuser cause.Code, reason cause.Cause) {
 	l.requestHeartbeat(t)
 	if t.evidence == nil || l.now+grace < t.evidence.deadline {
 		t.evidence = &evidence{accuser: accuser, reason: reason, since: l.now, deadline: l.now + grace}
@@ -149,7 +149,7 @@ func (l *liveness) addEvidence(t *tracked, grace time.Duration, accuser cause.Co
 }
 
 // markAlive notes a sign of life.
-func (l *liveness) markAlive(t *tracked) {
+func (l *Tracker) markAlive(t *tracked) {
 	t.heard, t.evidence = l.now, nil
 	if t.suspected {
 		t.suspected = false

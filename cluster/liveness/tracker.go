@@ -1,4 +1,4 @@
-package cluster
+package liveness
 
 import (
 	"context"
@@ -23,14 +23,14 @@ const (
 	heartbeatOverhead = 128
 )
 
-// liveness decides, for one term, which tasks are dead. It runs on the committer's goroutine and on
+// Tracker decides, for one term, which tasks are dead. It runs on the committer's goroutine and on
 // its clock, so time passes for a task only while the leader serves.
 //
 // Nothing here is replicated but the rulings. A task that has been silent for a while is suspected in
 // the log, with a deadline that later leaders inherit; a sign of life clears it.
-type liveness struct {
+type Tracker struct {
 	ctx   context.Context // ends with the term
-	pool  taskPool
+	pool  Pool
 	wake  wait.Wakeup
 	room  *semaphore.Weighted // for heartbeats that are not yet reviewed
 	joins *semaphore.Weighted
@@ -46,7 +46,7 @@ type liveness struct {
 	timers   ordered.Timers[uint64]
 	rulings  []*statepb.Ruling
 
-	held map[*beatStream]map[uint64]*heartbeat
+	held map[*Stream]map[uint64]*heartbeat
 	// unsure heartbeats name unknown tasks. Only an entry proves that no later leader knows them.
 	unsure []*heartbeat
 
@@ -55,18 +55,18 @@ type liveness struct {
 	nextSweep    time.Duration
 }
 
-// newLiveness returns one that lasts as long as ctx, and signals wake when it has news to review.
-func newLiveness(ctx context.Context, pool taskPool, wake wait.Wakeup) *liveness {
-	return &liveness{
+// NewTracker returns one that lasts as long as ctx, and signals wake when it has news to review.
+func NewTracker(ctx context.Context, pool Pool, wake wait.Wakeup) *Tracker {
+	return &Tracker{
 		ctx: ctx, pool: pool, wake: wake,
 		room: semaphore.NewWeighted(maxHeartbeatBytes), joins: semaphore.NewWeighted(maxPoolJoins),
 		tasks: map[fsm.TaskKey]*tracked{}, byNumber: map[uint64]*tracked{}, byGossip: map[string][]*tracked{},
-		held: map[*beatStream]map[uint64]*heartbeat{},
+		held: map[*Stream]map[uint64]*heartbeat{},
 	}
 }
 
-// inherit suspects every task at once. Any wait would let a series of short terms keep a dead one for ever.
-func (l *liveness) inherit(now time.Duration, tasks []fsm.LiveTask) {
+// Inherit suspects every task at once. Any wait would let a series of short terms keep a dead one for ever.
+func (l *Tracker) Inherit(now time.Duration, tasks []fsm.LiveTask) {
 	l.now = now
 	for _, task := range tasks {
 		t := l.add(task)
@@ -79,7 +79,7 @@ func (l *liveness) inherit(now time.Duration, tasks []fsm.LiveTask) {
 }
 
 // post runs news at the next review. It never blocks.
-func (l *liveness) post(news func()) {
+func (l *Tracker) post(news func()) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	if l.ctx.Err() == nil {
@@ -88,9 +88,9 @@ func (l *liveness) post(news func()) {
 	}
 }
 
-// review takes in the news and then acts on what is due. It returns now if there is something to log,
+// Review takes in the news and then acts on what is due. It returns now if there is something to log,
 // and otherwise when to review again.
-func (l *liveness) review(now time.Duration) time.Duration {
+func (l *Tracker) Review(now time.Duration) time.Duration {
 	l.mu.Lock()
 	inbox := l.inbox
 	l.inbox = nil
@@ -115,8 +115,8 @@ func (l *liveness) review(now time.Duration) time.Duration {
 	return l.timers.Next()
 }
 
-// takeRulings returns those for the next entry.
-func (l *liveness) takeRulings() []*statepb.Ruling {
+// TakeRulings returns those for the next entry.
+func (l *Tracker) TakeRulings() []*statepb.Ruling {
 	count := min(len(l.rulings), maxRulings)
 	taken := l.rulings[:count]
 	if l.rulings = l.rulings[count:]; len(l.rulings) == 0 {
@@ -125,8 +125,8 @@ func (l *liveness) takeRulings() []*statepb.Ruling {
 	return taken
 }
 
-// committed learns of the tasks that came and went with an entry, which was proposed after the last review.
-func (l *liveness) committed(changes []fsm.TaskChange) {
+// Committed learns of the tasks that came and went with an entry, which was proposed after the last review.
+func (l *Tracker) Committed(changes []fsm.TaskChange) {
 	for _, change := range changes {
 		switch t := l.tasks[change.TaskKey]; {
 		case change.Live && t == nil:
@@ -141,7 +141,7 @@ func (l *liveness) committed(changes []fsm.TaskChange) {
 	l.unsure = nil
 }
 
-func (l *liveness) add(task fsm.LiveTask) *tracked {
+func (l *Tracker) add(task fsm.LiveTask) *tracked {
 	l.numbered++
 	t := &tracked{LiveTask: task, number: l.numbered, heard: l.now, due: ordered.Never, nextCheck: ordered.Never}
 	l.tasks[task.TaskKey], l.byNumber[t.number] = t, t
@@ -152,7 +152,7 @@ func (l *liveness) add(task fsm.LiveTask) *tracked {
 	return t
 }
 
-func (l *liveness) remove(t *tracked) {
+func (l *Tracker) remove(t *tracked) {
 	delete(l.tasks, t.TaskKey)
 	l.requestHeartbeat(t)
 	delete(l.byNumber, t.number)

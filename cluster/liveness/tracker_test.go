@@ -1,4 +1,4 @@
-package cluster
+package liveness
 
 import (
 	"context"
@@ -32,7 +32,7 @@ var errNoAnswer = errors.New("no answer")
 // simTask is a task as the leader meets it. It is its own gossip name and address.
 type simTask struct {
 	fsm.LiveTask
-	stream   *beatStream
+	stream   *Stream
 	replies  []fsm.Reply // that it has yet to read
 	waiting  bool        // for the answer to a heartbeat
 	silent   bool        // it sends no more
@@ -48,7 +48,7 @@ type simTask struct {
 // simulation plays the tasks, the pool and the log around one leader after another, on a clock of its own.
 type simulation struct {
 	t       *testing.T
-	l       *liveness
+	l       *Tracker
 	now     time.Duration
 	mu      sync.Mutex
 	tasks   map[string]*simTask
@@ -80,14 +80,14 @@ func (s *simulation) Has(name string) bool {
 }
 
 func (s *simulation) elect() {
-	s.l = newLiveness(s.t.Context(), s, wait.NewWakeup())
+	s.l = NewTracker(s.t.Context(), s, wait.NewWakeup())
 	var live []fsm.LiveTask
 	for _, task := range s.tasks {
 		if s.connect(task); task.evicted == nil {
 			live = append(live, task.LiveTask)
 		}
 	}
-	s.l.inherit(s.now, live)
+	s.l.Inherit(s.now, live)
 }
 
 func (s *simulation) connect(task *simTask) {
@@ -102,7 +102,7 @@ func (s *simulation) join(name string, gossips bool, timeout time.Duration) *sim
 	}
 	s.tasks[name] = task
 	s.connect(task)
-	s.l.committed([]fsm.TaskChange{{LiveTask: task.LiveTask, Live: true}})
+	s.l.Committed([]fsm.TaskChange{{LiveTask: task.LiveTask, Live: true}})
 	return task
 }
 
@@ -113,7 +113,7 @@ func (s *simulation) hangUp(task *simTask) {
 
 func (s *simulation) declareDead(task *simTask) {
 	task.inPool = false
-	s.l.gossipChanged(task.Name, false)
+	s.l.GossipChanged(task.Name, false)
 }
 
 func (s *simulation) run(d time.Duration) {
@@ -122,8 +122,8 @@ func (s *simulation) run(d time.Duration) {
 			s.converse(task)
 		}
 		s.now += simStep
-		if s.l.review(s.now) <= s.now {
-			s.l.committed(s.apply(s.l.takeRulings()))
+		if s.l.Review(s.now) <= s.now {
+			s.l.Committed(s.apply(s.l.TakeRulings()))
 		}
 		synctest.Wait()
 	}
@@ -388,7 +388,7 @@ func TestRulingsOnManyTasksAreSpreadOverEntries(t *testing.T) {
 			s.join(fmt.Sprint(i), false, simTimeout)
 		}
 		s.elect()
-		if first, second := len(s.l.takeRulings()), len(s.l.takeRulings()); first != maxRulings || second != 1 {
+		if first, second := len(s.l.TakeRulings()), len(s.l.TakeRulings()); first != maxRulings || second != 1 {
 			t.Fatalf("the entries hold %d and %d rulings", first, second)
 		}
 	})

@@ -1,4 +1,4 @@
-package cluster
+package maintain
 
 import (
 	"context"
@@ -9,6 +9,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/state/statepb"
 	"github.com/dfnode/dfnode/internal/wait"
@@ -21,9 +22,9 @@ const (
 	excusedSilences = 8
 )
 
-// auditor compares this replica with the others. The leader logs an audit; each replica freezes its state
+// Auditor compares this replica with the others. The leader logs an audit; each replica freezes its state
 // at that entry, hashes it beside Apply, and then asks the others for their hashes.
-type auditor struct {
+type Auditor struct {
 	due wait.Wakeup
 	// silences belongs to the goroutine that compares.
 	silences silences
@@ -46,37 +47,37 @@ const (
 	outvoted
 )
 
-// newAuditor counts the time to the first audit from now.
-func newAuditor() *auditor { return &auditor{due: wait.NewWakeup(), began: time.Now()} }
+// NewAuditor counts the time to the first audit from now.
+func NewAuditor() *Auditor { return &Auditor{due: wait.NewWakeup(), began: time.Now()} }
 
 // Latest returns this replica's latest hash, and whether it was found to differ from another's.
-func (a *auditor) Latest() (digest *peerpb.Digest, diverged bool) {
+func (a *Auditor) Latest() (digest *peerpb.Digest, diverged bool) {
 	digest, v := a.report()
 	return digest, v > agreed
 }
 
 // Agreed reports whether the latest verdict put this replica in the majority.
-func (a *auditor) Agreed() bool {
+func (a *Auditor) Agreed() bool {
 	_, v := a.report()
 	return v == agreed
 }
 
-// begin runs within Apply. A replica that is catching up hashes only for the last audit that it passes.
-func (a *auditor) begin(view *fsm.View) {
+// Begin runs within Apply. A replica that is catching up hashes only for the last audit that it passes.
+func (a *Auditor) Begin(view *fsm.View) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	a.waiting, a.began, a.index, a.hash = view, time.Now(), view.Index(), ""
 	a.due.Signal()
 }
 
-func (a *auditor) report() (*peerpb.Digest, verdict) {
+func (a *Auditor) report() (*peerpb.Digest, verdict) {
 	a.mu.Lock()
 	defer a.mu.Unlock()
 	return &peerpb.Digest{Index: a.index, Hash: a.hash}, a.verdict
 }
 
 // hashLatest returns nil if the audit is overtaken, or ctx ends.
-func (a *auditor) hashLatest(ctx context.Context) *peerpb.Digest {
+func (a *Auditor) hashLatest(ctx context.Context) *peerpb.Digest {
 	a.mu.Lock()
 	view := a.waiting
 	a.waiting = nil
@@ -100,8 +101,8 @@ func (a *auditor) hashLatest(ctx context.Context) *peerpb.Digest {
 	}
 }
 
-func (m *maintainer) beginAudit(term *Term) error {
-	interval := max(m.cfg.AuditInterval, time.Duration(m.log.state.Size()/auditBytesPerSecond)*time.Second)
+func (m *Maintainer) beginAudit(term *replog.Term) error {
+	interval := max(m.cfg.AuditInterval, time.Duration(m.log.State.Size()/auditBytesPerSecond)*time.Second)
 	m.audit.mu.Lock()
 	due := time.Since(m.audit.began) >= interval
 	m.audit.mu.Unlock()
@@ -112,8 +113,8 @@ func (m *maintainer) beginAudit(term *Term) error {
 	return err
 }
 
-// runAudits hashes and compares for each audit, until it has a verdict or the next one comes.
-func (m *maintainer) runAudits() {
+// RunAudits hashes and compares for each audit, until it has a verdict or the next one comes.
+func (m *Maintainer) RunAudits() {
 	var own *peerpb.Digest
 	for {
 		var again <-chan time.Time
@@ -130,8 +131,8 @@ func (m *maintainer) runAudits() {
 	}
 }
 
-func (m *maintainer) compare(own *peerpb.Digest) (decided bool) {
-	members, voters := append(m.peers.describeOthers(m.ctx), m.peers.description()), m.log.voters()
+func (m *Maintainer) compare(own *peerpb.Digest) (decided bool) {
+	members, voters := append(m.peers.DescribeOthers(m.ctx), m.peers.DescribeSelf()), m.log.Voters()
 	v := judge(own, members, voters, m.audit.silences.note(members, voters))
 	if v == undecided {
 		return false
@@ -172,7 +173,7 @@ func judge(own *peerpb.Digest, members []*peerpb.DescribeResponse, voters []raft
 		switch digest := member.GetDigest(); {
 		case digest.GetIndex() == own.GetIndex() && digest.GetHash() != "":
 			differs = differs || digest.GetHash() != own.GetHash()
-			if hasServer(voters, raft.ServerID(member.GetNode().GetId())) {
+			if replog.HasServer(voters, raft.ServerID(member.GetNode().GetId())) {
 				votes[digest.GetHash()]++
 			}
 		case digest.GetIndex() >= own.GetIndex(), member.GetAppliedIndex() <= own.GetIndex():
@@ -193,9 +194,9 @@ func judge(own *peerpb.Digest, members []*peerpb.DescribeResponse, voters []raft
 }
 
 // leaveLeadIfOutvoted keeps a replica that is known to be wrong from answering clients.
-func (m *maintainer) leaveLeadIfOutvoted(term *Term) error {
+func (m *Maintainer) leaveLeadIfOutvoted(term *replog.Term) error {
 	if _, v := m.audit.report(); v != outvoted {
 		return nil
 	}
-	return m.membership.TransferLeadership(term.context, "")
+	return m.membership.TransferLeadership(term.Context, "")
 }

@@ -1,4 +1,4 @@
-package cluster
+package maintain
 
 import (
 	"bytes"
@@ -8,6 +8,7 @@ import (
 	"math/rand/v2"
 	"time"
 
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/backup"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
@@ -18,12 +19,12 @@ var errRestoreInterrupted = fault.Unreachable.Errorf("the leader changed during 
 
 // SaveBackup writes a backup file. Unless stale, the node must lead, and the file holds every write
 // acknowledged before the call; [ErrNotLeader] comes before the first byte. The log goes on meanwhile.
-func (m *maintainer) SaveBackup(ctx context.Context, w io.Writer, stale bool) error {
+func (m *Maintainer) SaveBackup(ctx context.Context, w io.Writer, stale bool) error {
 	if stale && m.log.ClusterID() == "" {
 		return fault.Precondition.Errorf("%s has no cluster yet, and so no state to save", m.cfg.Name)
 	} else if !stale {
-		if term, err := m.log.serving(); err != nil || term.service.barrier(ctx) != nil {
-			return ErrNotLeader
+		if term, err := m.log.Serving(); err != nil || term.Service.Barrier(ctx) != nil {
+			return replog.ErrNotLeader
 		}
 	}
 	view := m.machine.Freeze().ForBackup()
@@ -42,10 +43,10 @@ func (m *maintainer) SaveBackup(ctx context.Context, w io.Writer, stale bool) er
 //
 // The state goes through the log in pieces, while the cluster serves, and one last entry swaps it in on
 // every replica. Raft's own Restore commits nothing, so the replicas would split if its leader died.
-func (m *maintainer) RestoreBackup(ctx context.Context, force bool, open func() (io.Reader, error)) error {
-	term, err := m.log.serving()
-	if err != nil || term.service.barrier(ctx) != nil {
-		return ErrNotLeader
+func (m *Maintainer) RestoreBackup(ctx context.Context, force bool, open func() (io.Reader, error)) error {
+	term, err := m.log.Serving()
+	if err != nil || term.Service.Barrier(ctx) != nil {
+		return replog.ErrNotLeader
 	}
 	if err := m.machine.CheckRestore(0, 0, force); err != nil {
 		return err
@@ -58,7 +59,7 @@ func (m *maintainer) RestoreBackup(ctx context.Context, force bool, open func() 
 	if err != nil {
 		return err
 	}
-	r := restoration{maintainer: m, term: term, info: state.Info, force: force, id: rand.Uint64()}
+	r := restoration{Maintainer: m, term: term, info: state.Info, force: force, id: rand.Uint64()}
 	if err := r.upload(state); err != nil {
 		r.abandon()
 		return err
@@ -67,8 +68,8 @@ func (m *maintainer) RestoreBackup(ctx context.Context, force bool, open func() 
 }
 
 type restoration struct {
-	*maintainer
-	term  *Term
+	*Maintainer
+	term  *replog.Term
 	info  backup.Info
 	force bool
 	id    uint64
@@ -89,7 +90,7 @@ func (r restoration) upload(state io.Reader) error {
 		if err := r.check(max(r.info.StateBytes, total/2)); err != nil {
 			return err
 		}
-		if !r.term.serves() {
+		if !r.term.Serves() {
 			return errRestoreInterrupted
 		}
 		piece := &statepb.RestorePiece{Upload: r.id, Number: number, Data: buffer.Bytes()}
@@ -112,7 +113,7 @@ func (r restoration) check(stateBytes int64) error {
 
 // abandon frees the pieces. If it cannot, the next term does.
 func (r restoration) abandon() {
-	if r.term.serves() {
+	if r.term.Serves() {
 		_, _ = control(r.term, &statepb.Control{Command: &statepb.Control_AbandonUpload{AbandonUpload: r.id}})
 	}
 }
@@ -120,21 +121,21 @@ func (r restoration) abandon() {
 // swap ends the term's service around the entry that restores. All that a leader keeps beside the state,
 // its sessions, waiting reads, watch over tasks and clock, thus starts afresh from the restored one.
 func (r restoration) swap(ctx context.Context) error {
-	term, unlock, err := r.log.lockChanges(ctx)
+	term, unlock, err := r.log.LockChanges(ctx)
 	if err != nil {
 		r.abandon()
 		return errRestoreInterrupted
 	}
 	defer unlock()
-	if term != r.term || !term.serves() {
+	if term != r.term || !term.Serves() {
 		return errRestoreInterrupted
 	}
 	term.StopService()
-	<-term.served
+	<-term.Served
 	restore := &statepb.Restore{Upload: r.id, Force: r.force, Clock: wallClock(), Seed: rand.Uint64()}
-	refusal, err := commitControl(term.context, term.proposer, &statepb.Control{Command: &statepb.Control_Restore{Restore: restore}})
+	refusal, err := commitControl(term.Context, term.Proposer, &statepb.Control{Command: &statepb.Control_Restore{Restore: restore}})
 	if term.Leads() {
-		_ = r.log.transport.Nominate(r.log.id) // fails only if the node is stopping
+		_ = r.log.Transport.Nominate(r.log.ID) // fails only if the node is stopping
 	}
 	if err != nil {
 		return fault.OutcomeUnknown.Errorf("outcome unknown: the leader changed, and the backup is restored on every node or on none: %v", err)

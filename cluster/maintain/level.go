@@ -1,4 +1,4 @@
-package cluster
+package maintain
 
 import (
 	"cmp"
@@ -8,21 +8,22 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/internal/state/statepb"
 	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
-// raiseLevel moves the cluster to the highest format level that every member says it knows. One that is
+// RaiseLevel moves the cluster to the highest format level that every member says it knows. One that is
 // silent may come back as it was, so it holds the level down until it is removed.
-func (m *maintainer) raiseLevel(term *Term) error {
-	current, common := m.log.state.Levels()
+func (m *Maintainer) RaiseLevel(term *replog.Term) error {
+	current, common := m.log.State.Levels()
 	if common <= current {
 		return nil
 	}
-	members := m.log.servers()
-	known := map[raft.ServerID]uint32{m.log.id: common}
-	for _, other := range m.peers.describeOthers(term.context) {
+	members := m.log.Servers()
+	known := map[raft.ServerID]uint32{m.log.ID: common}
+	for _, other := range m.peers.DescribeOthers(term.Context) {
 		known[raft.ServerID(other.GetNode().GetId())] = other.GetMaxFormatLevel()
 	}
 	var behind []string
@@ -42,12 +43,12 @@ func (m *maintainer) raiseLevel(term *Term) error {
 		return nil
 	}
 	m.holdback.Store(nil)
-	locked, unlock, err := m.log.lockChanges(term.context)
+	locked, unlock, err := m.log.LockChanges(term.Context)
 	if err != nil {
 		return err
 	}
 	defer unlock()
-	if locked != term || !slices.Equal(members, m.log.servers()) {
+	if locked != term || !slices.Equal(members, m.log.Servers()) {
 		return nil
 	}
 	if _, err := control(term, &statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: common}}); err != nil {
@@ -57,15 +58,15 @@ func (m *maintainer) raiseLevel(term *Term) error {
 	return nil
 }
 
-// raiseFirstLevel lets a new cluster serve its first call at the level that its founders know. Later terms
+// RaiseFirstLevel lets a new cluster serve its first call at the level that its founders know. Later terms
 // leave that to Run, since a silent member would hold up their start.
-func (m *maintainer) raiseFirstLevel() {
-	if m.log.state.Index() == 0 {
-		if err := m.raiseLevel(m.log.LatestTerm()); err != nil {
+func (m *Maintainer) RaiseFirstLevel() {
+	if m.log.State.Index() == 0 {
+		if err := m.RaiseLevel(m.log.LatestTerm()); err != nil {
 			m.logger.Debug("the format level stays for now", "error", err)
 		}
 	}
 }
 
 // Holdback says which members keep the format level from rising, or is empty.
-func (m *maintainer) Holdback() string { return *cmp.Or(m.holdback.Load(), new("")) }
+func (m *Maintainer) Holdback() string { return *cmp.Or(m.holdback.Load(), new("")) }

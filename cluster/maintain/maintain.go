@@ -1,4 +1,4 @@
-package cluster
+package maintain
 
 import (
 	"context"
@@ -7,13 +7,15 @@ import (
 	"sync/atomic"
 	"time"
 
+	"github.com/dfnode/dfnode/cluster/members"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/state/statepb"
 	"github.com/dfnode/dfnode/internal/wait"
 )
 
-// maintainConfig sets up a [Maintainer].
-type maintainConfig struct {
+// Config sets up a [Maintainer].
+type Config struct {
 	Name, Version                  string
 	ElectionTimeout, AuditInterval time.Duration
 	// MaxStateBytes is what the node's memory allows for the state.
@@ -21,36 +23,36 @@ type maintainConfig struct {
 	Logger        *slog.Logger
 }
 
-// maintainer does what concerns the state as a whole: it raises the format level, audits the replicas,
+// Maintainer does what concerns the state as a whole: it raises the format level, audits the replicas,
 // and saves and restores backups.
-type maintainer struct {
-	cfg        maintainConfig
+type Maintainer struct {
+	cfg        Config
 	logger     *slog.Logger
 	ctx        context.Context // ends when the node starts to stop
-	log        *raftLog
+	log        *replog.Log
 	machine    *fsm.Machine
-	peers      *peers
-	membership *membership
-	audit      *auditor
+	peers      *members.Peers
+	membership *members.Membership
+	audit      *Auditor
 
 	holdback atomic.Pointer[string] // which members keep the format level from rising
 }
 
-// newMaintainer starts nothing; see [Maintainer.Run] and [Maintainer.RunAudits].
-func newMaintainer(ctx context.Context, log *raftLog, machine *fsm.Machine, peers *peers, audit *auditor, cfg maintainConfig) *maintainer {
-	return &maintainer{
-		cfg: cfg, logger: cfg.Logger, ctx: ctx, log: log, machine: machine, peers: peers, membership: newMembership(peers), audit: audit,
+// New starts nothing; see [Maintainer.Run] and [Maintainer.RunAudits].
+func New(ctx context.Context, log *replog.Log, machine *fsm.Machine, peers *members.Peers, audit *Auditor, cfg Config) *Maintainer {
+	return &Maintainer{
+		cfg: cfg, logger: cfg.Logger, ctx: ctx, log: log, machine: machine, peers: peers, membership: members.NewMembership(peers), audit: audit,
 	}
 }
 
-// run does a leader's periodic work. What fails is tried again, by this leader or the next.
-func (m *maintainer) run() {
+// Run does a leader's periodic work. What fails is tried again, by this leader or the next.
+func (m *Maintainer) Run() {
 	for wait.For(m.ctx, min(m.cfg.ElectionTimeout, m.cfg.AuditInterval)) {
-		term, err := m.log.serving()
+		term, err := m.log.Serving()
 		if err != nil {
 			continue
 		}
-		for _, step := range []func(*Term) error{m.raiseLevel, m.beginAudit, m.leaveLeadIfOutvoted} {
+		for _, step := range []func(*replog.Term) error{m.RaiseLevel, m.beginAudit, m.leaveLeadIfOutvoted} {
 			if err := step(term); err != nil {
 				m.logger.Debug("maintenance is postponed", "error", err)
 			}
@@ -59,13 +61,13 @@ func (m *maintainer) run() {
 }
 
 // control is commitControl for a term that is still served.
-func control(term *Term, command *statepb.Control) (refusal, err error) {
-	return commitControl(term.context, term.service, command)
+func control(term *replog.Term, command *statepb.Control) (refusal, err error) {
+	return commitControl(term.Context, term.Service, command)
 }
 
 // commitControl commits a command about the state as a whole. Refusal is the state machine's answer;
 // after err, the command may still be committed.
-func commitControl(ctx context.Context, log *proposer, command *statepb.Control) (refusal, err error) {
+func commitControl(ctx context.Context, log *replog.Proposer, command *statepb.Control) (refusal, err error) {
 	data, err := fsm.Encode(1, &statepb.Entry{Control: command})
 	if err != nil {
 		return nil, err

@@ -1,4 +1,4 @@
-package cluster
+package maintain
 
 import (
 	"crypto/rand"
@@ -10,6 +10,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/members"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/fsm"
 )
@@ -108,7 +109,7 @@ func (s *salvage) loadSnapshot() error {
 // between the two, can ever mix the two histories. After such a crash, it can be run again.
 func (s *salvage) standAlone() error {
 	identity := s.dir.Identity()
-	identity.ClusterID, identity.Founders, identity.WasVoter = clusterIDOf([]string{rand.Text()}), []string{identity.ID}, true
+	identity.ClusterID, identity.Founders, identity.WasVoter = members.ClusterIDOf([]string{rand.Text()}), []string{identity.ID}, true
 	if err := errors.Join(s.dir.SetAddresses(nil), s.dir.SetIdentity(identity)); err != nil {
 		return err
 	}

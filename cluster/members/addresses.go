@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"maps"
@@ -18,21 +18,21 @@ const (
 	maxRaftIDLen = 300
 )
 
-// nodeName matches the names that a node may have.
-var nodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
+// NodeName matches the names that a node may have.
+var NodeName = regexp.MustCompile(`^[A-Za-z0-9][A-Za-z0-9._-]{0,252}$`)
 
-// addressBook knows where nodes were last seen. The Raft configuration holds
+// AddressBook knows where nodes were last seen. The Raft configuration holds
 // only IDs, so a node can move without a quorum's consent.
-type addressBook struct {
+type AddressBook struct {
 	mu    sync.Mutex
 	known map[string]storage.Addresses
 	hints []string // client addresses to try once
 }
 
-// newAddressBook starts from the addresses that a data directory has saved.
-func newAddressBook(saved map[string]storage.Addresses) *addressBook {
+// NewAddressBook starts from the addresses that a data directory has saved.
+func NewAddressBook(saved map[string]storage.Addresses) *AddressBook {
 	maps.DeleteFunc(saved, func(id string, a storage.Addresses) bool { return !validPeer(peerAt(id, a)) })
-	return &addressBook{known: saved}
+	return &AddressBook{known: saved}
 }
 
 func peerAt(id string, a storage.Addresses) *peerpb.Peer {
@@ -45,32 +45,32 @@ func addressesOf(peer *peerpb.Peer) storage.Addresses {
 
 func validRaftID(id string) bool {
 	name, random, _ := strings.Cut(id, "@")
-	return len(id) <= maxRaftIDLen && nodeName.MatchString(name) && nodeName.MatchString(random)
+	return len(id) <= maxRaftIDLen && NodeName.MatchString(name) && NodeName.MatchString(random)
 }
 
 func validPeer(peer *peerpb.Peer) bool {
-	_, clientErr := parseReachable(peer.GetClientAddress())
-	_, raftErr := parseReachable(peer.GetRaftAddress())
+	_, clientErr := ParseReachable(peer.GetClientAddress())
+	_, raftErr := ParseReachable(peer.GetRaftAddress())
 	return validRaftID(peer.GetId()) && clientErr == nil && raftErr == nil
 }
 
-func (b *addressBook) lookup(id raft.ServerID) storage.Addresses {
+func (b *AddressBook) lookup(id raft.ServerID) storage.Addresses {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return b.known[string(id)]
 }
 
 // RaftAddress is empty for a node that is not in the book.
-func (b *addressBook) RaftAddress(id raft.ServerID) string { return b.lookup(id).Raft }
+func (b *AddressBook) RaftAddress(id raft.ServerID) string { return b.lookup(id).Raft }
 
-func (b *addressBook) all() map[string]storage.Addresses {
+func (b *AddressBook) all() map[string]storage.Addresses {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	return maps.Clone(b.known)
 }
 
 // confirm records a node's own word on where it is.
-func (b *addressBook) confirm(peer *peerpb.Peer) {
+func (b *AddressBook) confirm(peer *peerpb.Peer) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.known[peer.GetId()] = addressesOf(peer)
@@ -78,7 +78,7 @@ func (b *addressBook) confirm(peer *peerpb.Peer) {
 
 // overhear records another's word on a node that is not in the book yet, and
 // otherwise keeps a differing address as a hint.
-func (b *addressBook) overhear(peer *peerpb.Peer) {
+func (b *AddressBook) overhear(peer *peerpb.Peer) {
 	b.mu.Lock()
 	_, known := b.known[peer.GetId()]
 	if !known {
@@ -89,7 +89,7 @@ func (b *addressBook) overhear(peer *peerpb.Peer) {
 }
 
 // hint notes where a node may be, if that is news.
-func (b *addressBook) hint(peer *peerpb.Peer) {
+func (b *AddressBook) hint(peer *peerpb.Peer) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	if b.known[peer.GetId()] != addressesOf(peer) && len(b.hints) < maxHints && !slices.Contains(b.hints, peer.GetClientAddress()) {
@@ -98,7 +98,7 @@ func (b *addressBook) hint(peer *peerpb.Peer) {
 }
 
 // leads returns the client addresses worth asking, and forgets the hints.
-func (b *addressBook) leads() []string {
+func (b *AddressBook) leads() []string {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	addresses := b.hints
@@ -109,7 +109,7 @@ func (b *addressBook) leads() []string {
 	return addresses
 }
 
-func (b *addressBook) retain(keep func(id string) bool) {
+func (b *AddressBook) retain(keep func(id string) bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	maps.DeleteFunc(b.known, func(id string, _ storage.Addresses) bool { return !keep(id) })

@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"fmt"
@@ -8,6 +8,7 @@ import (
 
 	"google.golang.org/grpc"
 
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/internal/rpc/dial"
 	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
@@ -18,7 +19,7 @@ const forgetConnAfter = time.Minute
 
 // Conn returns the shared connection to a node's client address. It is
 // closed when the node stops, or when no member has been there for a while.
-func (p *peers) Conn(address string) (*grpc.ClientConn, error) { return p.conns.get(address) }
+func (p *Peers) Conn(address string) (*grpc.ClientConn, error) { return p.conns.get(address) }
 
 type peerConns struct {
 	options []grpc.DialOption
@@ -40,11 +41,11 @@ func (p *peerConns) get(address string) (*grpc.ClientConn, error) {
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.conns == nil {
-		return nil, errNodeClosed
+		return nil, replog.ErrClosed
 	}
 	conn := p.conns[address]
 	if conn == nil {
-		if _, err := parseHostPort(address); err != nil {
+		if _, err := ParseHostPort(address); err != nil {
 			return nil, err
 		}
 		// Passthrough looks a name up at each dial; gRPC's resolver would keep a stale answer for 30 s.

@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/wait"
@@ -28,16 +29,16 @@ const (
 	quietWait = 2 * time.Second
 )
 
-// discovery is the loop that asks other nodes who they are, and acts on it. It
+// Discovery is the loop that asks other nodes who they are, and acts on it. It
 // alone changes the node's identity.
-type discovery struct {
-	cfg    membersConfig
+type Discovery struct {
+	cfg    Config
 	logger *slog.Logger
 	ctx    context.Context
-	log    *raftLog
-	peers  *peers
+	log    *replog.Log
+	peers  *Peers
 
-	serve   termFunc
+	serve   replog.TermFunc
 	merges  chan string // gossip addresses to join
 	saved   map[string]storage.Addresses
 	foreign int
@@ -46,28 +47,28 @@ type discovery struct {
 	waitingSince time.Time
 }
 
-// newDiscovery returns one that starts the log with serve, once the node has a cluster.
-func newDiscovery(p *peers, serve termFunc) *discovery {
-	return &discovery{
+// NewDiscovery returns one that starts the log with serve, once the node has a cluster.
+func NewDiscovery(p *Peers, serve replog.TermFunc) *Discovery {
+	return &Discovery{
 		cfg: p.cfg, logger: p.logger, ctx: p.ctx, log: p.log, peers: p,
-		serve: serve, merges: make(chan string, maxHints), saved: p.log.dir.Addresses(),
+		serve: serve, merges: make(chan string, maxHints), saved: p.log.Dir.Addresses(),
 	}
 }
 
-// resume starts Raft at once if that needs no other node's answer.
-func (d *discovery) resume() error {
-	identity := d.log.dir.Identity()
+// Resume starts Raft at once if that needs no other node's answer.
+func (d *Discovery) Resume() error {
+	identity := d.log.Dir.Identity()
 	switch {
 	case identity.ClusterID != "":
 		return d.startRaft()
 	case d.cfg.Expect == 1 && len(d.cfg.Join) == 0:
 		founders := []string{identity.ID}
-		return d.enter(clusterIDOf(founders), founders)
+		return d.enter(ClusterIDOf(founders), founders)
 	}
 	return nil
 }
 
-func (d *discovery) startRaft() error {
+func (d *Discovery) startRaft() error {
 	err := d.log.Start(d.serve, func() {
 		d.peers.refreshLeader()
 		d.cfg.Discover.Signal()
@@ -78,14 +79,14 @@ func (d *discovery) startRaft() error {
 	return d.log.CampaignEarly(1)
 }
 
-// run returns when the node stops, or with the reason why it must.
-func (d *discovery) run() error {
+// Run returns when the node stops, or with the reason why it must.
+func (d *Discovery) Run() error {
 	for d.ctx.Err() == nil {
 		if err := d.round(); err != nil {
 			return err
 		}
 		interval := eagerRound
-		if _, known, _ := d.peers.Leader(); known && d.log.isVoter(d.log.id) && d.log.dir.Identity().WasVoter && d.log.rollback.isSettled() {
+		if _, known, _ := d.peers.Leader(); known && d.log.IsVoter(d.log.ID) && d.log.Dir.Identity().WasVoter && d.log.Rollback.IsSettled() {
 			interval, d.waitingFor = relaxedRound, ""
 		}
 		select {
@@ -98,7 +99,7 @@ func (d *discovery) run() error {
 	return nil
 }
 
-func (d *discovery) round() error {
+func (d *Discovery) round() error {
 	start := time.Now()
 	addresses := append(d.peers.book.leads(), d.cfg.Join...)
 	gossiping := d.peers.gossip.Members(gossip.RoleNode)
@@ -115,7 +116,7 @@ func (d *discovery) round() error {
 		if err := d.seekCluster(s); err != nil || d.log.Raft() == nil {
 			return err
 		}
-	} else if err := d.log.rollback.review(d.electorate(s), d.log.transport.RaiseTerm); err != nil {
+	} else if err := d.log.Rollback.Review(d.electorate(s), d.log.Transport.RaiseTerm); err != nil {
 		return err
 	}
 	if err := d.checkNotForeign(s); err != nil {
@@ -128,19 +129,19 @@ func (d *discovery) round() error {
 }
 
 // electorate returns the answers of the voters, and of a leader that this node's configuration may lack.
-func (d *discovery) electorate(s survey) []*description {
+func (d *Discovery) electorate(s survey) []*description {
 	return slices.DeleteFunc(slices.Clone(s.nodes), func(node *description) bool {
 		id := node.GetNode().GetId()
-		return node.GetClusterId() != d.log.ClusterID() || !d.log.isVoter(raft.ServerID(id)) && node.GetLeaderId() != id
+		return node.GetClusterId() != d.log.ClusterID() || !d.log.IsVoter(raft.ServerID(id)) && node.GetLeaderId() != id
 	})
 }
 
 // queueMerges finds nodes that answer but are missing from the gossip pool.
-func (d *discovery) queueMerges(s survey, gossiping []gossip.Member) {
+func (d *Discovery) queueMerges(s survey, gossiping []gossip.Member) {
 	for _, node := range s.nodes {
 		address := node.GetGossipAddress()
 		inPool := slices.ContainsFunc(gossiping, func(m gossip.Member) bool { return m.Address == address })
-		if !inPool && node.GetNode().GetId() != string(d.log.id) && d.peers.mayBePeer(node) && len(d.merges) < len(s.nodes) {
+		if !inPool && node.GetNode().GetId() != string(d.log.ID) && d.peers.mayBePeer(node) && len(d.merges) < len(s.nodes) {
 			select {
 			case d.merges <- address:
 			default:
@@ -149,8 +150,8 @@ func (d *discovery) queueMerges(s survey, gossiping []gossip.Member) {
 	}
 }
 
-// mergeGossip runs beside the rounds, so that a blocked gossip port delays nothing else.
-func (d *discovery) mergeGossip() {
+// MergeGossip runs beside the rounds, so that a blocked gossip port delays nothing else.
+func (d *Discovery) MergeGossip() {
 	for {
 		select {
 		case address := <-d.merges:
@@ -163,8 +164,8 @@ func (d *discovery) mergeGossip() {
 	}
 }
 
-func (d *discovery) seekCluster(s survey) error {
-	identity := d.log.dir.Identity()
+func (d *Discovery) seekCluster(s survey) error {
+	identity := d.log.Dir.Identity()
 	step := nextFoundingStep(identity, d.cfg.Expect, s)
 	switch {
 	case step.clusterID != "":
@@ -172,18 +173,18 @@ func (d *discovery) seekCluster(s survey) error {
 	case step.founders != nil:
 		identity.Founders = step.founders
 		d.cfg.Discover.Signal()
-		return d.log.dir.SetIdentity(identity)
+		return d.log.Dir.SetIdentity(identity)
 	}
 	d.waitFor(step.waitingFor)
 	return nil
 }
 
 // enter binds the node to a cluster for good.
-func (d *discovery) enter(clusterID string, founders []string) error {
-	identity := d.log.dir.Identity()
+func (d *Discovery) enter(clusterID string, founders []string) error {
+	identity := d.log.Dir.Identity()
 	identity.ClusterID, identity.Founders = clusterID, founders
 	identity.WasVoter = slices.Contains(founders, identity.ID)
-	if err := d.log.dir.SetIdentity(identity); err != nil {
+	if err := d.log.Dir.SetIdentity(identity); err != nil {
 		return err
 	}
 	if identity.WasVoter {
@@ -195,7 +196,7 @@ func (d *discovery) enter(clusterID string, founders []string) error {
 }
 
 // waitFor logs, once, the cause of a wait that lasts.
-func (d *discovery) waitFor(cause string) {
+func (d *Discovery) waitFor(cause string) {
 	if cause != d.waitingFor {
 		d.waitingFor, d.waitingSince = cause, time.Now()
 	} else if !d.waitingSince.IsZero() && time.Since(d.waitingSince) > quietWait {
@@ -204,11 +205,11 @@ func (d *discovery) waitFor(cause string) {
 	}
 }
 
-func (d *discovery) checkNotForeign(s survey) error {
+func (d *Discovery) checkNotForeign(s survey) error {
 	own := d.log.ClusterID()
 	other := s.clusterOfMostSeeds()
 	hasPeer := slices.ContainsFunc(s.nodes, func(node *description) bool {
-		return node.GetClusterId() == own && node.GetNode().GetId() != string(d.log.id)
+		return node.GetClusterId() == own && node.GetNode().GetId() != string(d.log.ID)
 	})
 	if other == "" || other == own || hasPeer {
 		d.foreign = 0
@@ -224,12 +225,12 @@ func (d *discovery) checkNotForeign(s survey) error {
 }
 
 // saveAddresses also forgets the nodes that are neither members nor answering.
-func (d *discovery) saveAddresses(s survey) error {
-	servers := d.log.servers()
+func (d *Discovery) saveAddresses(s survey) error {
+	servers := d.log.Servers()
 	if len(servers) == 0 {
 		return nil
 	}
-	wanted := map[string]bool{string(d.log.id): true, string(d.peers.leaderID()): true}
+	wanted := map[string]bool{string(d.log.ID): true, string(d.peers.leaderID()): true}
 	for _, server := range servers {
 		wanted[string(server.ID)] = true
 	}
@@ -242,27 +243,27 @@ func (d *discovery) saveAddresses(s survey) error {
 	d.peers.book.retain(func(id string) bool { return wanted[id] })
 	if current := d.peers.book.all(); !maps.Equal(current, d.saved) {
 		d.saved = current
-		return d.log.dir.SetAddresses(current)
+		return d.log.Dir.SetAddresses(current)
 	}
 	return nil
 }
 
 // seekVote asks the leader to make this node a voter. A voter without a leader
 // asks too, since that is how it looks to have been removed.
-func (d *discovery) seekVote(s survey) error {
-	identity := d.log.dir.Identity()
-	if d.log.isVoter(d.log.id) && !identity.WasVoter {
+func (d *Discovery) seekVote(s survey) error {
+	identity := d.log.Dir.Identity()
+	if d.log.IsVoter(d.log.ID) && !identity.WasVoter {
 		identity.WasVoter = true
 		d.logger.Info("became a voter")
-		return d.log.dir.SetIdentity(identity)
+		return d.log.Dir.SetIdentity(identity)
 	}
-	if d.log.isVoter(d.log.id) && d.peers.leaderID() != "" {
+	if d.log.IsVoter(d.log.ID) && d.peers.leaderID() != "" {
 		return nil
 	}
 	leader := s.leaderOf(identity.ClusterID)
-	if leader == nil || raft.ServerID(leader.GetId()) == d.log.id {
+	if leader == nil || raft.ServerID(leader.GetId()) == d.log.ID {
 		cause := "a leader, which needs a majority of the voters"
-		if d.log.rollback.rolledBack() {
+		if d.log.Rollback.RolledBack() {
 			cause += " without this node, since its data directory is an old copy"
 		}
 		d.waitFor(cause)
@@ -276,7 +277,7 @@ func (d *discovery) seekVote(s survey) error {
 	ctx, cancel := context.WithTimeout(d.ctx, describeTimeout+3*d.cfg.ElectionTimeout)
 	defer cancel()
 	req := &peerpb.JoinRequest{ClusterId: identity.ClusterID, Node: d.cfg.Self, WasVoter: identity.WasVoter}
-	_, req.MaxFormatLevel = d.log.state.Levels()
+	_, req.MaxFormatLevel = d.log.State.Levels()
 	resp, err := peerpb.NewPeerServiceClient(conn).Join(ctx, req)
 	if err != nil {
 		d.logger.Debug("cannot join yet", "error", err)

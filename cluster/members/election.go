@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/cluster/replog/raftnet"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
@@ -27,14 +28,14 @@ const (
 // that alone is cut off thus disturbs nobody, and votes do not split. Raft's own timers remain for
 // whatever this misses, and its rules alone decide the election.
 type election struct {
-	cfg    membersConfig
+	cfg    Config
 	logger *slog.Logger
-	log    *raftLog
-	peers  *peers
+	log    *replog.Log
+	peers  *Peers
 }
 
 // WatchLeader holds an election whenever the leader is lost, until the node stops.
-func (p *peers) WatchLeader() {
+func (p *Peers) WatchLeader() {
 	select {
 	case <-p.log.Started():
 		(&election{p.cfg, p.logger, p.log, p}).watch(p.log.Raft())
@@ -50,7 +51,7 @@ func (e *election) watch(r *raft.Raft) {
 		if r.State() == raft.Leader {
 			excused = time.Now()
 		}
-		contact := e.log.transport.LeaderContact()
+		contact := e.log.Transport.LeaderContact()
 		wait := min(step, e.log.TimeoutLeft(contact, excused))
 		leaderless := wait <= 0
 		if leaderless {
@@ -63,11 +64,11 @@ func (e *election) watch(r *raft.Raft) {
 		due := time.Now().Add(wait)
 		select {
 		case <-time.After(wait):
-		case <-e.log.transport.Refusals():
+		case <-e.log.Transport.Refusals():
 		case <-e.peers.ctx.Done():
 			return
 		}
-		if !leaderless && time.Since(due) > step && contact.Refused.Equal(e.log.transport.LeaderContact().Refused) {
+		if !leaderless && time.Since(due) > step && contact.Refused.Equal(e.log.Transport.LeaderContact().Refused) {
 			// This process was stalled, so the leader's messages may just be waiting to be read.
 			excused = time.Now()
 		}
@@ -77,10 +78,10 @@ func (e *election) watch(r *raft.Raft) {
 // standIfBest starts an election if a majority is leaderless and no voter in reach is better placed.
 // For a step from when this node lost the leader, it also waits for the voters that have yet to.
 func (e *election) standIfBest(r *raft.Raft, lost raftnet.Contact, since time.Time, step time.Duration) bool {
-	voters := e.log.voters()
+	voters := e.log.Voters()
 	var addresses []string
 	for _, voter := range voters {
-		if address := e.peers.book.lookup(voter.ID).Client; voter.ID != lost.Leader && voter.ID != e.log.id && address != "" {
+		if address := e.peers.book.lookup(voter.ID).Client; voter.ID != lost.Leader && voter.ID != e.log.ID && address != "" {
 			addresses = append(addresses, address)
 		}
 	}
@@ -89,7 +90,7 @@ func (e *election) standIfBest(r *raft.Raft, lost raftnet.Contact, since time.Ti
 	var others []*description
 	asked := time.Now()
 	for _, d := range e.peers.describeAll(ctx, addresses, func(*description) {}) {
-		if id := raft.ServerID(d.GetNode().GetId()); id != e.log.id && hasServer(voters, id) && !d.GetRolledBack() {
+		if id := raft.ServerID(d.GetNode().GetId()); id != e.log.ID && replog.HasServer(voters, id) && !d.GetRolledBack() {
 			others = append(others, d)
 		}
 	}
@@ -97,13 +98,13 @@ func (e *election) standIfBest(r *raft.Raft, lost raftnet.Contact, since time.Ti
 	if patient && time.Since(asked) >= describeTimeout { // one of them is slow, not gone
 		return false
 	}
-	best := isBestCandidate(e.log.id, e.log.dir.Log.Last(), others, len(voters), patient)
-	heardSince := e.log.transport.LeaderContact().Heard.After(lost.Heard)
-	if !best || !e.log.isVoter(e.log.id) || !e.log.rollback.mayStand() || heardSince || r.State() != raft.Follower {
+	best := isBestCandidate(e.log.ID, e.log.Dir.Log.Last(), others, len(voters), patient)
+	heardSince := e.log.Transport.LeaderContact().Heard.After(lost.Heard)
+	if !best || !e.log.IsVoter(e.log.ID) || !e.log.Rollback.MayStand() || heardSince || r.State() != raft.Follower {
 		return false
 	}
 	e.logger.Info("standing for election, since most voters have lost the leader")
-	return e.log.transport.Nominate(e.log.id) == nil
+	return e.log.Transport.Nominate(e.log.ID) == nil
 }
 
 // isBestCandidate ranks a leaderless voter among the others that answered. One of those that is not leaderless

@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"crypto/sha256"
@@ -34,8 +34,8 @@ func awaiting(format string, args ...any) foundingStep {
 	return foundingStep{waitingFor: fmt.Sprintf(format, args...)}
 }
 
-// clusterIDOf returns the ID that every founder arrives at by itself.
-func clusterIDOf(founders []string) string {
+// ClusterIDOf returns the ID that every founder arrives at by itself.
+func ClusterIDOf(founders []string) string {
 	sum := sha256.Sum256([]byte(strings.Join(founders, "\n")))
 	return hex.EncodeToString(sum[:8])
 }
@@ -94,7 +94,7 @@ func nextFoundingStep(self storage.Identity, expect int, s survey) foundingStep 
 	if !slices.Contains(list, self.ID) || hasLowerRival(list, fresh) {
 		return awaiting("other nodes to found the cluster")
 	}
-	return foundingStep{clusterID: clusterIDOf(list), founders: list}
+	return foundingStep{clusterID: ClusterIDOf(list), founders: list}
 }
 
 // hasLowerRival reports whether a node holds a lower list that could complete beside this one.

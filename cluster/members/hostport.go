@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"fmt"
@@ -9,37 +9,37 @@ import (
 
 const maxAddressBytes = 260
 
-// hostPort is an address.
-type hostPort struct {
-	host string
-	port int
+// HostPort is an address.
+type HostPort struct {
+	Host string
+	Port int
 }
 
 var hostText = regexp.MustCompile(`^[A-Za-z0-9._:%-]*$`)
 
-// parseHostPort refuses port 0.
-func parseHostPort(address string) (hostPort, error) {
+// ParseHostPort refuses port 0.
+func ParseHostPort(address string) (HostPort, error) {
 	host, portText, err := net.SplitHostPort(address)
 	port, portErr := strconv.ParseUint(portText, 10, 16)
 	if err != nil || portErr != nil || port == 0 || len(address) > maxAddressBytes || !hostText.MatchString(host) {
-		return hostPort{}, fmt.Errorf("%.300q is not HOST:PORT with a port from 1 to 65535", address)
+		return HostPort{}, fmt.Errorf("%.300q is not HOST:PORT with a port from 1 to 65535", address)
 	}
-	return hostPort{host, int(port)}, nil
+	return HostPort{host, int(port)}, nil
 }
 
-// parseReachable also refuses a wildcard, which others cannot dial.
-func parseReachable(address string) (hostPort, error) {
-	parsed, err := parseHostPort(address)
-	if err == nil && parsed.isWildcard() {
+// ParseReachable also refuses a wildcard, which others cannot dial.
+func ParseReachable(address string) (HostPort, error) {
+	parsed, err := ParseHostPort(address)
+	if err == nil && parsed.IsWildcard() {
 		err = fmt.Errorf("other nodes cannot dial %q; advertise this host's own name or address", address)
 	}
 	return parsed, err
 }
 
-func (a hostPort) String() string { return net.JoinHostPort(a.host, strconv.Itoa(a.port)) }
+func (a HostPort) String() string { return net.JoinHostPort(a.Host, strconv.Itoa(a.Port)) }
 
-// plus returns a later port on the same host.
-func (a hostPort) plus(n int) hostPort { return hostPort{a.host, a.port + n} }
+// Plus returns a later port on the same host.
+func (a HostPort) Plus(n int) HostPort { return HostPort{a.Host, a.Port + n} }
 
-// isWildcard reports whether the address stands for all of a host's.
-func (a hostPort) isWildcard() bool { return a.host == "" || net.ParseIP(a.host).IsUnspecified() }
+// IsWildcard reports whether the address stands for all of a host's.
+func (a HostPort) IsWildcard() bool { return a.Host == "" || net.ParseIP(a.Host).IsUnspecified() }

@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"testing"
@@ -7,8 +7,8 @@ import (
 func FuzzParseHostPort(f *testing.F) {
 	f.Add("[::1]:7400")
 	f.Fuzz(func(t *testing.T, address string) {
-		if parsed, err := parseHostPort(address); err == nil {
-			if again, err := parseHostPort(parsed.String()); err != nil || again != parsed {
+		if parsed, err := ParseHostPort(address); err == nil {
+			if again, err := ParseHostPort(parsed.String()); err != nil || again != parsed {
 				t.Fatalf("%q became %v, then %v, %v", address, parsed, again, err)
 			}
 		}

@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"sync"
@@ -10,7 +10,7 @@ import (
 // Leader returns the leader that this node believes in, if it knows one and its
 // address, and a channel that is closed when any of that changes or this node starts to serve. It fills in
 // the member's Name, ID, Address and Self.
-func (p *peers) Leader() (leader Member, known bool, changed <-chan struct{}) {
+func (p *Peers) Leader() (leader Member, known bool, changed <-chan struct{}) {
 	p.leader.mu.Lock()
 	defer p.leader.mu.Unlock()
 	return p.leader.member, p.leader.member.ID != "", p.leader.changed
@@ -39,7 +39,7 @@ func (v *leaderView) set(member Member) (changed bool) {
 }
 
 // AnnounceService wakes those who wait for this node to start serving.
-func (p *peers) AnnounceService() {
+func (p *Peers) AnnounceService() {
 	v := &p.leader
 	v.mu.Lock()
 	defer v.mu.Unlock()
@@ -47,7 +47,7 @@ func (p *peers) AnnounceService() {
 	v.changed = make(chan struct{})
 }
 
-func (p *peers) leaderID() raft.ServerID {
+func (p *Peers) leaderID() raft.ServerID {
 	if id := p.leader.hearsay.Load(); id != nil {
 		return *id
 	}
@@ -58,7 +58,7 @@ func (p *peers) leaderID() raft.ServerID {
 	return ""
 }
 
-func (p *peers) refreshLeader() {
+func (p *Peers) refreshLeader() {
 	p.leader.refreshing.Lock()
 	defer p.leader.refreshing.Unlock()
 	leader := p.member(p.leaderID())
@@ -77,21 +77,21 @@ func (p *peers) refreshLeader() {
 }
 
 // WatchDisk follows the others' leader while a write to this node's log hangs.
-func (p *peers) WatchDisk() { p.log.WatchDisk(p.followOthers, p.followRaft) }
+func (p *Peers) WatchDisk() { p.log.WatchDisk(p.followOthers, p.followRaft) }
 
-func (p *peers) followOthers() {
+func (p *Peers) followOthers() {
 	p.leader.hearsay.CompareAndSwap(nil, new(raft.ServerID))
 	p.refreshLeader()
-	others := survey{nodes: p.describeOthers(p.ctx)}
+	others := survey{nodes: p.DescribeOthers(p.ctx)}
 	p.leader.hearsay.Store(new(raft.ServerID(others.leaderOf(p.log.ClusterID()).GetId())))
 	p.refreshLeader()
 }
 
-func (p *peers) followRaft() {
+func (p *Peers) followRaft() {
 	successor := p.leader.hearsay.Swap(nil)
 	p.refreshLeader()
 	if term := p.log.LatestTerm(); term != nil && successor != nil && *successor == "" && term.Leads() {
 		// Nobody took over, and the term is no longer served, so start another.
-		_ = p.log.transport.Nominate(p.log.id) // fails only if the node is stopping
+		_ = p.log.Transport.Nominate(p.log.ID) // fails only if the node is stopping
 	}
 }

@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"context"
@@ -8,39 +8,40 @@ import (
 	"github.com/hashicorp/raft"
 
 	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 )
 
-// membership changes who votes and who leads, one change at a time. Only the leader's can.
-type membership struct {
-	cfg    membersConfig
+// Membership changes who votes and who leads, one change at a time. Only the leader's can.
+type Membership struct {
+	cfg    Config
 	logger *slog.Logger
-	log    *raftLog
-	peers  *peers
+	log    *replog.Log
+	peers  *Peers
 }
 
-// newMembership keeps no state: each change starts from Raft's configuration.
-func newMembership(p *peers) *membership { return &membership{p.cfg, p.logger, p.log, p} }
+// NewMembership keeps no state: each change starts from Raft's configuration.
+func NewMembership(p *Peers) *Membership { return &Membership{p.cfg, p.logger, p.log, p} }
 
 // admit takes a node as far towards being a voter as it can go now: in as a
 // non-voter, and once it has caught up, out with its namesake and up to voter.
 // Each call starts from the configuration, so a new leader carries on from any step.
-func (m *membership) admit(ctx context.Context, req *peerpb.JoinRequest) (refusal string, err error) {
-	term, unlock, err := m.log.lockChanges(ctx)
+func (m *Membership) admit(ctx context.Context, req *peerpb.JoinRequest) (refusal string, err error) {
+	term, unlock, err := m.log.LockChanges(ctx)
 	if err != nil {
 		return "", err
 	}
 	defer unlock()
 	id := raft.ServerID(req.GetNode().GetId())
-	if m.log.isVoter(id) {
+	if m.log.IsVoter(id) {
 		return "", nil
 	}
-	_, isMember := m.log.server(id)
+	_, isMember := m.log.Server(id)
 	if refusal = m.reasonToReject(ctx, req, isMember); refusal != "" {
 		if isMember {
 			return refusal, m.removeMember(term, id)
 		}
-		return refusal, term.barrier(ctx) // a deposed leader may not know the latest members
+		return refusal, term.Barrier(ctx) // a deposed leader may not know the latest members
 	}
 	m.peers.learn(req.GetNode())
 	if !isMember {
@@ -48,11 +49,11 @@ func (m *membership) admit(ctx context.Context, req *peerpb.JoinRequest) (refusa
 			return "", err
 		}
 	}
-	if m.log.awaitCaughtUp(ctx, term, id) == "" {
+	if m.log.AwaitCaughtUp(ctx, term, id) == "" {
 		return "", nil
 	}
 	for _, old := range m.namesakes(id) {
-		if m.log.transport.Progress(old.ID, term.number).Reachable {
+		if m.log.Transport.Progress(old.ID, term.Number).Reachable {
 			return "", nil
 		}
 		if err := m.removeMember(term, old.ID); err != nil {
@@ -64,7 +65,7 @@ func (m *membership) admit(ctx context.Context, req *peerpb.JoinRequest) (refusa
 	})
 }
 
-func (m *membership) reasonToReject(ctx context.Context, req *peerpb.JoinRequest, isMember bool) string {
+func (m *Membership) reasonToReject(ctx context.Context, req *peerpb.JoinRequest, isMember bool) string {
 	if refusal := m.reasonToRejectLevel(req.GetMaxFormatLevel()); refusal != "" {
 		return refusal
 	}
@@ -80,8 +81,8 @@ func (m *membership) reasonToReject(ctx context.Context, req *peerpb.JoinRequest
 	return ""
 }
 
-func (m *membership) namesakes(id raft.ServerID) (others []raft.Server) {
-	for _, server := range m.log.servers() {
+func (m *Membership) namesakes(id raft.ServerID) (others []raft.Server) {
+	for _, server := range m.log.Servers() {
 		if server.ID != id && storage.NameOf(string(server.ID)) == storage.NameOf(string(id)) {
 			others = append(others, server)
 		}
@@ -89,7 +90,7 @@ func (m *membership) namesakes(id raft.ServerID) (others []raft.Server) {
 	return others
 }
 
-func (m *membership) addNonvoter(term *Term, id raft.ServerID) error {
+func (m *Membership) addNonvoter(term *replog.Term, id raft.ServerID) error {
 	// A node wiped again and again must not leave a trail of non-voters.
 	for _, old := range m.namesakes(id) {
 		if old.Suffrage != raft.Voter {
@@ -103,12 +104,12 @@ func (m *membership) addNonvoter(term *Term, id raft.ServerID) error {
 	})
 }
 
-func (m *membership) removeMember(term *Term, id raft.ServerID) error {
+func (m *Membership) removeMember(term *replog.Term, id raft.ServerID) error {
 	return m.changeMembers(term, "removed a member", id, func(r *raft.Raft) raft.Future { return r.RemoveServer(id, 0, 0) })
 }
 
 // changeMembers waits for the outcome even if the caller has gone, so that the next change sees it.
-func (m *membership) changeMembers(term *Term, event string, id raft.ServerID, change func(*raft.Raft) raft.Future) error {
+func (m *Membership) changeMembers(term *replog.Term, event string, id raft.ServerID, change func(*raft.Raft) raft.Future) error {
 	if err := term.ChangeMembers(change); err != nil {
 		return err
 	}
@@ -118,8 +119,8 @@ func (m *membership) changeMembers(term *Term, event string, id raft.ServerID, c
 }
 
 // reasonToRejectLevel says why a node that knows the levels up to one cannot be a member, if it cannot.
-func (m *membership) reasonToRejectLevel(known uint32) string {
-	if current, _ := m.log.state.Levels(); known < current {
+func (m *Membership) reasonToRejectLevel(known uint32) string {
+	if current, _ := m.log.State.Levels(); known < current {
 		return fmt.Sprintf("this dfnode is too old: the cluster works at format level %d, and it knows only up to %d; upgrade it", current, known)
 	}
 	return ""

@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"context"
@@ -9,34 +9,35 @@ import (
 	"google.golang.org/grpc/status"
 
 	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog"
 )
 
 // RegisterPeerService adds the service that other nodes call. It must be served
 // at the client address for the node to found or join a cluster with others.
-func (m *membership) RegisterPeerService(server grpc.ServiceRegistrar) {
+func (m *Membership) RegisterPeerService(server grpc.ServiceRegistrar) {
 	peerpb.RegisterPeerServiceServer(server, peerService{peers: m.peers, log: m.log, membership: m})
 }
 
 type peerService struct {
 	peerpb.UnimplementedPeerServiceServer
-	peers      *peers
-	log        *raftLog
-	membership *membership
+	peers      *Peers
+	log        *replog.Log
+	membership *Membership
 }
 
 func (s peerService) Describe(_ context.Context, req *peerpb.DescribeRequest) (*description, error) {
 	if s.peers.ctx.Err() != nil {
-		return nil, status.Error(codes.Unavailable, errNodeClosed.Error())
+		return nil, status.Error(codes.Unavailable, replog.ErrClosed.Error())
 	}
 	if validPeer(req.GetCaller()) {
 		s.peers.book.hint(req.GetCaller())
 		// A member that has moved is cut off until it is called back.
 		id := raft.ServerID(req.GetCaller().GetId())
-		if _, isMember := s.log.server(id); isMember && s.peers.book.lookup(id) != addressesOf(req.GetCaller()) {
+		if _, isMember := s.log.Server(id); isMember && s.peers.book.lookup(id) != addressesOf(req.GetCaller()) {
 			s.peers.cfg.Discover.Signal()
 		}
 	}
-	d := s.peers.description()
+	d := s.peers.DescribeSelf()
 	if validPeer(req.GetCaller()) && req.GetClusterId() != "" && req.GetClusterId() == d.GetClusterId() {
 		if err := s.compareSightings(req, d); err != nil {
 			return nil, status.Error(codes.Unavailable, err.Error())
@@ -48,12 +49,12 @@ func (s peerService) Describe(_ context.Context, req *peerpb.DescribeRequest) (*
 // compareSightings checks this node against what the caller has seen of it, and tells the caller the same of itself.
 func (s peerService) compareSightings(req *peerpb.DescribeRequest, d *description) error {
 	caller := req.GetCaller().GetId()
-	if err := s.log.rollback.hear(raft.ServerID(caller), req.GetSightings()[string(s.log.id)]); err != nil {
+	if err := s.log.Rollback.Hear(raft.ServerID(caller), req.GetSightings()[string(s.log.ID)]); err != nil {
 		return err
 	}
-	starts := s.log.dir.Log.Starts()
-	d.Start, d.RolledBack, d.Sighting = startToPeer(starts.Latest()), starts.RolledBack, s.log.witness.sightings()[caller]
-	if s.log.witness.sighting(caller).Start != startFromPeer(req.GetStart()) {
+	starts := s.log.Dir.Log.Starts()
+	d.Start, d.RolledBack, d.Sighting = replog.StartToPeer(starts.Latest()), starts.RolledBack, s.log.Witness.Sightings()[caller]
+	if s.log.Witness.Sighting(caller).Start != replog.StartFromPeer(req.GetStart()) {
 		s.peers.cfg.Discover.Signal()
 	}
 	return nil

@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"context"
@@ -14,6 +14,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/dfnode/dfnode/cluster/peerpb"
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/wait"
 )
@@ -23,8 +24,8 @@ const describeTimeout = time.Second
 // description is a node's account of itself.
 type description = peerpb.DescribeResponse
 
-// membersConfig describes this node to the others, and says where to look for them.
-type membersConfig struct {
+// Config describes this node to the others, and says where to look for them.
+type Config struct {
 	Name, DataDir, Version string
 	Self                   *peerpb.Peer
 	// Join lists client addresses of nodes to look for, and Expect is how many found the cluster.
@@ -41,38 +42,38 @@ type membersConfig struct {
 	Logger        *slog.Logger
 }
 
-// peers is what a node knows of the others: where they are, what they say of themselves, and which leads.
-type peers struct {
-	cfg    membersConfig
+// Peers is what a node knows of the others: where they are, what they say of themselves, and which leads.
+type Peers struct {
+	cfg    Config
 	logger *slog.Logger
 	ctx    context.Context // ends when the node starts to stop
-	log    *raftLog
+	log    *replog.Log
 	gossip *gossip.Pool
-	book   *addressBook
+	book   *AddressBook
 	conns  *peerConns
 
 	leader   leaderView
 	caughtUp atomic.Bool // this node, at some time since it started
 }
 
-// newPeers asks nobody yet; see [Discovery].
-func newPeers(ctx context.Context, log *raftLog, pool *gossip.Pool, book *addressBook, cfg membersConfig) *peers {
+// NewPeers asks nobody yet; see [Discovery].
+func NewPeers(ctx context.Context, log *replog.Log, pool *gossip.Pool, book *AddressBook, cfg Config) *Peers {
 	book.confirm(cfg.Self)
-	return &peers{
+	return &Peers{
 		cfg: cfg, logger: cfg.Logger, ctx: ctx, log: log, gossip: pool, book: book,
 		conns: newPeerConns(cfg.DialOptions), leader: leaderView{changed: make(chan struct{})},
 	}
 }
 
 // Close forgets the leader, and ends the connections.
-func (p *peers) Close() {
+func (p *Peers) Close() {
 	p.leader.set(Member{})
 	p.conns.close()
 }
 
-// description is what this node answers when it is asked.
-func (p *peers) description() *description {
-	identity := p.log.dir.Identity()
+// DescribeSelf is what this node answers when it is asked.
+func (p *Peers) DescribeSelf() *description {
+	identity := p.log.Dir.Identity()
 	d := &description{
 		Node:          p.cfg.Self,
 		GossipAddress: p.gossip.Address(),
@@ -80,21 +81,21 @@ func (p *peers) description() *description {
 		Founders:      identity.Founders,
 		Expect:        uint32(p.cfg.Expect),
 		LeaderId:      string(p.leaderID()),
-		AppliedIndex:  p.log.state.Index(),
+		AppliedIndex:  p.log.State.Index(),
 		Version:       p.cfg.Version,
-		Voter:         p.log.isVoter(p.log.id),
-		RolledBack:    p.log.rollback.rolledBack(),
+		Voter:         p.log.IsVoter(p.log.ID),
+		RolledBack:    p.log.Rollback.RolledBack(),
 		DiskStalled:   p.log.Stalled(),
 	}
 	d.Digest, d.Diverged = p.cfg.LatestAudit()
-	_, d.MaxFormatLevel = p.log.state.Levels()
+	_, d.MaxFormatLevel = p.log.State.Levels()
 	if r := p.log.Raft(); r != nil {
 		d.Leaderless = p.log.Leaderless() // first, since only then is the index final
-		last := p.log.dir.Log.Last()
+		last := p.log.Dir.Log.Last()
 		d.Term, d.LastTerm, d.LastIndex = r.CurrentTerm(), last.Term, last.Index
 	}
-	for _, server := range p.log.servers() {
-		if a := p.book.lookup(server.ID); a.Client != "" && server.ID != p.log.id {
+	for _, server := range p.log.Servers() {
+		if a := p.book.lookup(server.ID); a.Client != "" && server.ID != p.log.ID {
 			d.Members = append(d.Members, peerAt(string(server.ID), a))
 		}
 	}
@@ -102,9 +103,9 @@ func (p *peers) description() *description {
 }
 
 // describe asks whichever node is at a client address.
-func (p *peers) describe(ctx context.Context, address string) (*description, error) {
+func (p *Peers) describe(ctx context.Context, address string) (*description, error) {
 	if address == p.cfg.Self.GetClientAddress() {
-		return p.description(), nil
+		return p.DescribeSelf(), nil
 	}
 	conn, err := p.Conn(address)
 	if err != nil {
@@ -113,7 +114,7 @@ func (p *peers) describe(ctx context.Context, address string) (*description, err
 	ctx, cancel := context.WithTimeout(ctx, describeTimeout)
 	defer cancel()
 	req := &peerpb.DescribeRequest{
-		Caller: p.cfg.Self, ClusterId: p.log.ClusterID(), Start: startToPeer(p.log.dir.Log.Starts().Latest()), Sightings: p.log.witness.sightings(),
+		Caller: p.cfg.Self, ClusterId: p.log.ClusterID(), Start: replog.StartToPeer(p.log.Dir.Log.Starts().Latest()), Sightings: p.log.Witness.Sightings(),
 	}
 	d, err := peerpb.NewPeerServiceClient(conn).Describe(ctx, req)
 	switch {
@@ -124,22 +125,22 @@ func (p *peers) describe(ctx context.Context, address string) (*description, err
 	case req.GetClusterId() == "" || req.GetClusterId() != d.GetClusterId():
 		return d, nil
 	case d.GetStart() != nil:
-		p.log.witness.sawStart(d.GetNode().GetId(), startFromPeer(d.GetStart()))
+		p.log.Witness.SawStart(d.GetNode().GetId(), replog.StartFromPeer(d.GetStart()))
 	}
-	return d, p.log.rollback.hear(raft.ServerID(d.GetNode().GetId()), d.GetSighting())
+	return d, p.log.Rollback.Hear(raft.ServerID(d.GetNode().GetId()), d.GetSighting())
 }
 
 func validDescription(d *description) bool {
-	_, gossipErr := parseReachable(d.GetGossipAddress())
+	_, gossipErr := ParseReachable(d.GetGossipAddress())
 	return gossipErr == nil && validPeer(d.GetNode()) &&
-		(d.GetClusterId() == "" || nodeName.MatchString(d.GetClusterId())) &&
+		(d.GetClusterId() == "" || NodeName.MatchString(d.GetClusterId())) &&
 		!slices.ContainsFunc(d.GetFounders(), func(id string) bool { return !validRaftID(id) }) &&
 		!slices.ContainsFunc(d.GetMembers(), func(m *peerpb.Peer) bool { return !validPeer(m) })
 }
 
 // describeAll asks in parallel, and returns the answers by address. Each also
 // goes to heard as it arrives, so a silent node delays no news of the others.
-func (p *peers) describeAll(ctx context.Context, addresses []string, heard func(*description)) map[string]*description {
+func (p *Peers) describeAll(ctx context.Context, addresses []string, heard func(*description)) map[string]*description {
 	var (
 		calls   sync.WaitGroup
 		mu      sync.Mutex
@@ -163,13 +164,13 @@ func (p *peers) describeAll(ctx context.Context, addresses []string, heard func(
 }
 
 // mayBePeer reports whether a node is in this one's cluster, or either has none yet.
-func (p *peers) mayBePeer(d *description) bool {
+func (p *Peers) mayBePeer(d *description) bool {
 	own := p.log.ClusterID()
 	return own == "" || d.GetClusterId() == "" || d.GetClusterId() == own
 }
 
 // takeNote updates the address book from a node's answer.
-func (p *peers) takeNote(d *description) {
+func (p *Peers) takeNote(d *description) {
 	if !p.mayBePeer(d) {
 		return
 	}
@@ -180,25 +181,25 @@ func (p *peers) takeNote(d *description) {
 }
 
 // learn records a node's own word on where it is.
-func (p *peers) learn(peer *peerpb.Peer) {
-	if peer.GetId() != string(p.log.id) {
+func (p *Peers) learn(peer *peerpb.Peer) {
+	if peer.GetId() != string(p.log.ID) {
 		p.book.confirm(peer)
 		p.refreshLeader()
 	}
 }
 
-// describeOthers returns the answers of the other members.
-func (p *peers) describeOthers(ctx context.Context) (others []*description) {
+// DescribeOthers returns the answers of the other members.
+func (p *Peers) DescribeOthers(ctx context.Context) (others []*description) {
 	var addresses []string
-	for _, server := range p.log.servers() {
-		if server.ID != p.log.id {
+	for _, server := range p.log.Servers() {
+		if server.ID != p.log.ID {
 			addresses = append(addresses, p.book.lookup(server.ID).Client)
 		}
 	}
-	seen := map[raft.ServerID]bool{p.log.id: true}
+	seen := map[raft.ServerID]bool{p.log.ID: true}
 	for _, d := range p.describeAll(ctx, addresses, func(*description) {}) {
 		id := raft.ServerID(d.GetNode().GetId())
-		if _, isMember := p.log.server(id); isMember && !seen[id] {
+		if _, isMember := p.log.Server(id); isMember && !seen[id] {
 			others, seen[id] = append(others, d), true
 		}
 	}

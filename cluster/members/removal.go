@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/wait"
@@ -14,7 +15,7 @@ import (
 
 // RemoveMember takes the member with a name or Raft ID out of the cluster. A leader that is to go hands
 // over first, and then fails with [ErrNotLeader]: the rest is up to its successor.
-func (m *membership) RemoveMember(ctx context.Context, name string) error {
+func (m *Membership) RemoveMember(ctx context.Context, name string) error {
 	self, err := m.removeUnlessSelf(ctx, name)
 	if !self {
 		return err
@@ -22,24 +23,24 @@ func (m *membership) RemoveMember(ctx context.Context, name string) error {
 	if err := m.TransferLeadership(ctx, ""); err != nil {
 		return fault.Precondition.Errorf("%s leads, and cannot hand over: %v", m.cfg.Name, err)
 	}
-	return ErrNotLeader
+	return replog.ErrNotLeader
 }
 
-func (m *membership) removeUnlessSelf(ctx context.Context, name string) (self bool, err error) {
-	term, unlock, err := m.log.lockChanges(ctx)
+func (m *Membership) removeUnlessSelf(ctx context.Context, name string) (self bool, err error) {
+	term, unlock, err := m.log.LockChanges(ctx)
 	if err != nil {
 		return false, err
 	}
 	defer unlock()
 	// The barrier shows that these are the latest members, and makes one that just died show as behind.
-	if term.barrier(ctx) != nil {
-		return false, ErrNotLeader
+	if term.Barrier(ctx) != nil {
+		return false, replog.ErrNotLeader
 	}
 	leaving, err := m.memberCalled(name)
 	if err == nil {
 		err = m.checkRemoval(ctx, term, leaving)
 	}
-	if err != nil || leaving.ID == m.log.id {
+	if err != nil || leaving.ID == m.log.ID {
 		return err == nil, err
 	}
 	if err := m.removeMember(term, leaving.ID); err != nil {
@@ -48,8 +49,8 @@ func (m *membership) removeUnlessSelf(ctx context.Context, name string) (self bo
 	return false, nil
 }
 
-func (m *membership) memberCalled(name string) (raft.Server, error) {
-	found := slices.DeleteFunc(slices.Clone(m.log.servers()), func(s raft.Server) bool {
+func (m *Membership) memberCalled(name string) (raft.Server, error) {
+	found := slices.DeleteFunc(slices.Clone(m.log.Servers()), func(s raft.Server) bool {
 		return string(s.ID) != name && storage.NameOf(string(s.ID)) != name
 	})
 	switch len(found) {
@@ -62,7 +63,7 @@ func (m *membership) memberCalled(name string) (raft.Server, error) {
 }
 
 // checkRemoval refuses a change that the cluster could not commit, or that the member would undo.
-func (m *membership) checkRemoval(ctx context.Context, term *Term, leaving raft.Server) error {
+func (m *Membership) checkRemoval(ctx context.Context, term *replog.Term, leaving raft.Server) error {
 	member := m.peers.member(leaving.ID)
 	if leaving.Suffrage != raft.Voter {
 		if answer, err := m.peers.describe(ctx, member.Address); err == nil && answer.GetNode().GetId() == member.ID {
@@ -70,7 +71,7 @@ func (m *membership) checkRemoval(ctx context.Context, term *Term, leaving raft.
 		}
 		return nil
 	}
-	staying := slices.DeleteFunc(m.log.voters(), func(s raft.Server) bool { return s.ID == leaving.ID })
+	staying := slices.DeleteFunc(m.log.Voters(), func(s raft.Server) bool { return s.ID == leaving.ID })
 	if len(staying) == 0 {
 		return fault.Precondition.Errorf("%s is the last voter", member.Name)
 	}
@@ -81,7 +82,7 @@ func (m *membership) checkRemoval(ctx context.Context, term *Term, leaving raft.
 		if 2*len(behind) < len(staying) {
 			return nil
 		}
-		if !wait.For(waiting, progressPoll) {
+		if !wait.For(waiting, replog.ProgressPoll) {
 			return fault.Precondition.Errorf("removing %s would lose the quorum: of the %d voters left, %s would be unreachable or behind",
 				member.Name, len(staying), strings.Join(behind, " and "))
 		}
@@ -89,9 +90,9 @@ func (m *membership) checkRemoval(ctx context.Context, term *Term, leaving raft.
 }
 
 // behind names the voters that do not hold the log up to an index.
-func (m *membership) behind(term *Term, voters []raft.Server, index uint64) (names []string) {
+func (m *Membership) behind(term *replog.Term, voters []raft.Server, index uint64) (names []string) {
 	for _, voter := range voters {
-		if p := m.log.transport.Progress(voter.ID, term.number); voter.ID != m.log.id && (!p.Reachable || p.Match < index) {
+		if p := m.log.Transport.Progress(voter.ID, term.Number); voter.ID != m.log.ID && (!p.Reachable || p.Match < index) {
 			names = append(names, storage.NameOf(string(voter.ID)))
 		}
 	}

@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"cmp"
@@ -39,14 +39,14 @@ type Status struct {
 	Members []Member
 }
 
-func (p *peers) member(id raft.ServerID) Member {
-	return Member{Name: storage.NameOf(string(id)), ID: string(id), Address: p.book.lookup(id).Client, Self: id == p.log.id}
+func (p *Peers) member(id raft.ServerID) Member {
+	return Member{Name: storage.NameOf(string(id)), ID: string(id), Address: p.book.lookup(id).Client, Self: id == p.log.ID}
 }
 
 // Status asks every member how it is, and waits up to a second for them. It needs no quorum.
-func (p *peers) Status(ctx context.Context) Status {
+func (p *Peers) Status(ctx context.Context) Status {
 	var members []Member
-	for _, server := range p.log.servers() {
+	for _, server := range p.log.Servers() {
 		member := p.member(server.ID)
 		member.Voter = server.Suffrage == raft.Voter
 		members = append(members, member)
@@ -75,7 +75,7 @@ func (p *peers) Status(ctx context.Context) Status {
 			members[i].Lag = highest - m.AppliedIndex
 		}
 	}
-	level, _ := p.log.state.Levels()
+	level, _ := p.log.State.Levels()
 	slices.SortFunc(members, func(a, b Member) int { return cmp.Or(cmp.Compare(a.Name, b.Name), cmp.Compare(a.ID, b.ID)) })
 	return Status{ClusterID: p.log.ClusterID(), Leader: storage.NameOf(string(p.leaderID())), FormatLevel: level, Members: members}
 }

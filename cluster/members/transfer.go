@@ -1,4 +1,4 @@
-package cluster
+package members
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 
 	"github.com/hashicorp/raft"
 
+	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
@@ -17,8 +18,8 @@ import (
 //
 // Raft's own transfer, if interrupted, can leave a later leader refusing every
 // write (https://github.com/hashicorp/raft/issues/696). This one keeps no state in Raft.
-func (m *membership) TransferLeadership(ctx context.Context, name string) error {
-	term, unlock, err := m.log.lockChanges(ctx)
+func (m *Membership) TransferLeadership(ctx context.Context, name string) error {
+	term, unlock, err := m.log.LockChanges(ctx)
 	if err != nil {
 		return err
 	}
@@ -27,8 +28,8 @@ func (m *membership) TransferLeadership(ctx context.Context, name string) error 
 		return nil
 	}
 	var candidates []raft.ServerID
-	for _, server := range m.log.servers() {
-		if server.Suffrage == raft.Voter && server.ID != m.log.id && (name == "" || name == storage.NameOf(string(server.ID))) {
+	for _, server := range m.log.Servers() {
+		if server.Suffrage == raft.Voter && server.ID != m.log.ID && (name == "" || name == storage.NameOf(string(server.ID))) {
 			candidates = append(candidates, server.ID)
 		}
 	}
@@ -39,47 +40,47 @@ func (m *membership) TransferLeadership(ctx context.Context, name string) error 
 		return errors.New("there is no other voter")
 	}
 	// The barrier makes a follower that just died show as behind.
-	if err := term.barrier(ctx); err != nil {
-		return fmt.Errorf("%w: %w", ErrNotLeader, err)
+	if err := term.Barrier(ctx); err != nil {
+		return fmt.Errorf("%w: %w", replog.ErrNotLeader, err)
 	}
-	if m.log.awaitCaughtUp(ctx, term, candidates...) == "" {
+	if m.log.AwaitCaughtUp(ctx, term, candidates...) == "" {
 		return errNoSuccessor
 	}
 	err = m.handOver(ctx, term, candidates)
 	if term.Leads() {
 		// The term is no longer served, so start another.
-		err = errors.Join(err, m.log.transport.Nominate(m.log.id))
+		err = errors.Join(err, m.log.Transport.Nominate(m.log.ID))
 	}
 	return err
 }
 
 var errNoSuccessor = errors.New("no voter that could take over is reachable and up to date")
 
-func (m *membership) handOver(ctx context.Context, term *Term, candidates []raft.ServerID) error {
+func (m *Membership) handOver(ctx context.Context, term *replog.Term, candidates []raft.ServerID) error {
 	ctx, cancel := context.WithTimeout(ctx, 3*m.cfg.ElectionTimeout)
 	defer cancel()
 	// A candidate wins only with the whole log, so the log must stop growing.
 	term.StopService()
 	select {
-	case <-term.served:
+	case <-term.Served:
 	case <-ctx.Done():
 		return ctx.Err()
 	}
-	if err := term.barrier(ctx); err != nil {
+	if err := term.Barrier(ctx); err != nil {
 		return err
 	}
-	successor := m.log.awaitCaughtUp(ctx, term, candidates...)
+	successor := m.log.AwaitCaughtUp(ctx, term, candidates...)
 	if successor == "" {
 		return errNoSuccessor
 	}
 	nominated := make(chan error, 1)
-	go func() { nominated <- m.log.transport.Nominate(successor) }()
+	go func() { nominated <- m.log.Transport.Nominate(successor) }()
 	for {
 		leader, known, changed := m.peers.Leader()
 		if leader.ID == string(successor) {
 			m.logger.Info("handed over the lead", "leader", leader.Name)
 			return nil
-		} else if known && term.context.Err() != nil && !leader.Self {
+		} else if known && term.Context.Err() != nil && !leader.Self {
 			return fmt.Errorf("%s was elected instead", leader.Name)
 		}
 		select {

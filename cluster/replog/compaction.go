@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"time"
@@ -20,19 +20,19 @@ const earlyDivisor = 16
 
 // compact takes a snapshot only when the log since the last one outweighs the
 // state, so that snapshots at most double the bytes written.
-func (l *raftLog) compact(r *raft.Raft, applied wait.Wakeup) {
+func (l *Log) compact(r *raft.Raft, applied wait.Wakeup) {
 	for last := time.Now(); ; {
 		select {
 		case <-applied:
 		case <-l.ctx.Done():
 			return
 		}
-		l.dir.Log.Uncache(l.leastMatch(r, l.state.Index()))
+		l.Dir.Log.Uncache(l.leastMatch(r, l.State.Index()))
 		due := l.cfg.SnapshotBytes
 		if time.Since(last) > l.cfg.SnapshotRest {
 			due /= earlyDivisor
 		}
-		if l.dir.Log.BytesSinceSnapshot(l.state.Index()) <= max(due, l.state.Size()) {
+		if l.Dir.Log.BytesSinceSnapshot(l.State.Index()) <= max(due, l.State.Size()) {
 			continue
 		}
 		start := time.Now()
@@ -43,28 +43,28 @@ func (l *raftLog) compact(r *raft.Raft, applied wait.Wakeup) {
 			applied.Signal()
 			continue
 		}
-		if l.dir.Log.Compact(l.firstNeeded(r, due)) != nil {
+		if l.Dir.Log.Compact(l.firstNeeded(r, due)) != nil {
 			return
 		}
 		last = time.Now()
-		l.logger.Info("took a snapshot", "index", l.dir.Log.SnapshotIndex(), "state_bytes", l.state.Size(),
+		l.logger.Info("took a snapshot", "index", l.Dir.Log.SnapshotIndex(), "state_bytes", l.State.Size(),
 			"duration", time.Since(start).Round(time.Millisecond))
 	}
 }
 
 // firstNeeded returns the first entry worth keeping. A follower that receives a
 // snapshot needs all that is written meanwhile, or it would need another.
-func (l *raftLog) firstNeeded(r *raft.Raft, due int64) uint64 {
-	first := l.dir.Log.TailStart(due / usualTailDivisor)
-	limit := l.dir.Log.TailStart(max(l.cfg.SnapshotBytes, l.state.Size()) * longTailFactor)
+func (l *Log) firstNeeded(r *raft.Raft, due int64) uint64 {
+	first := l.Dir.Log.TailStart(due / usualTailDivisor)
+	limit := l.Dir.Log.TailStart(max(l.cfg.SnapshotBytes, l.State.Size()) * longTailFactor)
 	return min(first, max(l.leastMatch(r, first), limit))
 }
 
 // leastMatch returns how far the log reaches on the slowest follower that answers, or else atMost.
-func (l *raftLog) leastMatch(r *raft.Raft, atMost uint64) uint64 {
+func (l *Log) leastMatch(r *raft.Raft, atMost uint64) uint64 {
 	term := termLed(r)
-	for _, server := range l.servers() {
-		if p := l.transport.Progress(server.ID, term); p.Reachable || p.Installing {
+	for _, server := range l.Servers() {
+		if p := l.Transport.Progress(server.ID, term); p.Reachable || p.Installing {
 			atMost = min(atMost, p.Match)
 		}
 	}

@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"slices"
@@ -6,22 +6,22 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// servers returns the latest configuration, committed or not.
-func (l *raftLog) servers() []raft.Server {
+// Servers returns the latest configuration, committed or not.
+func (l *Log) Servers() []raft.Server {
 	if r := l.running.Load(); r != nil {
 		return r.GetConfiguration().Configuration().Servers
 	}
 	return nil
 }
 
-// voters returns those of the servers that vote.
-func (l *raftLog) voters() []raft.Server {
-	return slices.DeleteFunc(slices.Clone(l.servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
+// Voters returns those of the servers that vote.
+func (l *Log) Voters() []raft.Server {
+	return slices.DeleteFunc(slices.Clone(l.Servers()), func(s raft.Server) bool { return s.Suffrage != raft.Voter })
 }
 
-// server looks one up in the latest configuration.
-func (l *raftLog) server(id raft.ServerID) (raft.Server, bool) {
-	for _, server := range l.servers() {
+// Server looks one up in the latest configuration.
+func (l *Log) Server(id raft.ServerID) (raft.Server, bool) {
+	for _, server := range l.Servers() {
 		if server.ID == id {
 			return server, true
 		}
@@ -29,29 +29,29 @@ func (l *raftLog) server(id raft.ServerID) (raft.Server, bool) {
 	return raft.Server{}, false
 }
 
-// isVoter goes by the latest configuration.
-func (l *raftLog) isVoter(id raft.ServerID) bool {
-	server, ok := l.server(id)
+// IsVoter goes by the latest configuration.
+func (l *Log) IsVoter(id raft.ServerID) bool {
+	server, ok := l.Server(id)
 	return ok && server.Suffrage == raft.Voter
 }
 
-// hasServer reports whether one of the servers has the ID.
-func hasServer(servers []raft.Server, id raft.ServerID) bool {
+// HasServer reports whether one of the servers has the ID.
+func HasServer(servers []raft.Server, id raft.ServerID) bool {
 	return slices.ContainsFunc(servers, func(s raft.Server) bool { return s.ID == id })
 }
 
 // bootstrap gives a founder its first entry, unless it has had it.
-func (l *raftLog) bootstrap() error {
-	founders := l.dir.Identity().Founders
-	last, _ := l.dir.Log.LastIndex()
-	if last > 0 || l.dir.Log.SnapshotIndex() > 0 || !slices.Contains(founders, string(l.id)) {
+func (l *Log) bootstrap() error {
+	founders := l.Dir.Identity().Founders
+	last, _ := l.Dir.Log.LastIndex()
+	if last > 0 || l.Dir.Log.SnapshotIndex() > 0 || !slices.Contains(founders, string(l.ID)) {
 		return nil
 	}
 	var members raft.Configuration
 	for _, id := range founders {
 		members.Servers = append(members.Servers, raft.Server{ID: raft.ServerID(id), Address: raft.ServerAddress(id)})
 	}
-	return raft.BootstrapCluster(l.raftConfig(), l.dir.Log, termless{l.dir.Log}, l.dir.Snapshots, l.transport, members)
+	return raft.BootstrapCluster(l.raftConfig(), l.Dir.Log, termless{l.Dir.Log}, l.Dir.Snapshots, l.Transport, members)
 }
 
 // termless lets a bootstrap be repeated that stopped between its two writes,

@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"slices"
@@ -13,9 +13,9 @@ import (
 // first voter alone does it, so that votes do not split, once a majority is up.
 // Raft looks for its leader at once when the heartbeat timeout shrinks, which
 // it does one time only; pre-vote makes a needless campaign harmless.
-func (l *raftLog) CampaignEarly(up int) error {
-	voters := l.voters()
-	if len(voters) == 0 || voters[0].ID != l.id || 2*up <= len(voters) || !l.rollback.mayStand() {
+func (l *Log) CampaignEarly(up int) error {
+	voters := l.Voters()
+	if len(voters) == 0 || voters[0].ID != l.ID || 2*up <= len(voters) || !l.Rollback.MayStand() {
 		return nil
 	}
 	r := l.running.Load()
@@ -25,7 +25,7 @@ func (l *raftLog) CampaignEarly(up int) error {
 }
 
 // TimeoutLeft returns how much longer the leader may stay silent. Silence before excused does not count.
-func (l *raftLog) TimeoutLeft(contact raftnet.Contact, excused time.Time) time.Duration {
+func (l *Log) TimeoutLeft(contact raftnet.Contact, excused time.Time) time.Duration {
 	heard := slices.MaxFunc([]time.Time{contact.Heard, l.Raft().LastContact(), excused}, time.Time.Compare)
 	if contact.Refused.After(heard) {
 		return 0
@@ -34,6 +34,6 @@ func (l *raftLog) TimeoutLeft(contact raftnet.Contact, excused time.Time) time.D
 }
 
 // Leaderless reports whether the leader's port has refused, or the leader has been silent for a timeout.
-func (l *raftLog) Leaderless() bool {
-	return l.Raft().State() != raft.Leader && l.TimeoutLeft(l.transport.LeaderContact(), time.Time{}) <= 0
+func (l *Log) Leaderless() bool {
+	return l.Raft().State() != raft.Leader && l.TimeoutLeft(l.Transport.LeaderContact(), time.Time{}) <= 0
 }

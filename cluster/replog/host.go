@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"context"
@@ -12,14 +12,14 @@ import (
 
 // transportHost is the log as its transport sees it. Raft takes every node to remember what it has promised,
 // so the host also checks Raft's requests, for when one does not.
-type transportHost struct{ l *raftLog }
+type transportHost struct{ l *Log }
 
 func (h transportHost) ClusterID() string                 { return h.l.ClusterID() }
 func (h transportHost) AddressOf(id raft.ServerID) string { return h.l.cfg.AddressOf(id) }
-func (h transportHost) SnapshotIndex() uint64             { return h.l.dir.Log.SnapshotIndex() }
+func (h transportHost) SnapshotIndex() uint64             { return h.l.Dir.Log.SnapshotIndex() }
 
 func (h transportHost) AwaitStored(ctx context.Context, index uint64) error {
-	return h.l.dir.Log.AwaitStored(ctx, index)
+	return h.l.Dir.Log.AwaitStored(ctx, index)
 }
 
 func (h transportHost) Leads(term uint64) bool {
@@ -27,23 +27,23 @@ func (h transportHost) Leads(term uint64) bool {
 }
 
 func (h transportHost) HasMember(id raft.ServerID) bool {
-	_, ok := h.l.server(id)
+	_, ok := h.l.Server(id)
 	return ok
 }
 
-var errAbstains = errors.New("the node has restarted, and has yet to catch up")
+var ErrAbstains = errors.New("the node has restarted, and has yet to catch up")
 
 // CheckRequest implements raftnet.Host.
 func (h transportHost) CheckRequest(request any) error {
 	select {
-	case <-h.l.rollback.surveyed:
+	case <-h.l.Rollback.Surveyed:
 	case <-h.l.ctx.Done():
-		return errNodeClosed
+		return ErrClosed
 	}
 	switch req := request.(type) {
 	case *raft.TimeoutNowRequest:
-		if !h.l.rollback.mayStand() {
-			return errAbstains
+		if !h.l.Rollback.MayStand() {
+			return ErrAbstains
 		}
 	case *raft.RequestPreVoteRequest:
 		return h.checkCandidate(raft.ServerID(req.ID), storage.Position{Term: req.LastLogTerm, Index: req.LastLogIndex})
@@ -66,8 +66,8 @@ func (h transportHost) CheckRequest(request any) error {
 }
 
 func (h transportHost) checkCandidate(id raft.ServerID, last storage.Position) error {
-	if !h.l.rollback.mayElect(id, id, last) {
-		return errAbstains
+	if !h.l.Rollback.MayElect(id, id, last) {
+		return ErrAbstains
 	}
 	return nil
 }
@@ -75,8 +75,8 @@ func (h transportHost) checkCandidate(id raft.ServerID, last storage.Position) e
 // checkLeader stops the node rather than follow a leader whose log lacks a committed entry. Going back
 // through its log in search of a match, a leader shows that before anything is truncated.
 func (h transportHost) checkLeader(id []byte, term uint64, previous storage.Position, entries []*raft.Log) error {
-	committed := h.l.witness.committed().Later(h.l.dir.Log.Snapshot())
-	if term < max(committed.Term, h.l.dir.Log.Progress().Term) {
+	committed := h.l.Witness.committed().Later(h.l.Dir.Log.Snapshot())
+	if term < max(committed.Term, h.l.Dir.Log.Progress().Term) {
 		return nil // Raft tells it that it is deposed
 	}
 	forked := contradicts(previous, committed)
@@ -103,10 +103,10 @@ func lostCommit(leader string, index uint64, dir string) error {
 
 // MayCanvass implements raftnet.Host.
 func (h transportHost) MayCanvass(voter raft.ServerID) bool {
-	return h.l.rollback.mayElect(voter, h.l.id, h.l.dir.Log.Last())
+	return h.l.Rollback.MayElect(voter, h.l.ID, h.l.Dir.Log.Last())
 }
 
 // Saw implements raftnet.Host.
 func (h transportHost) Saw(id raft.ServerID, term, index uint64) {
-	h.l.witness.sawProgress(id, storage.Position{Term: term, Index: index})
+	h.l.Witness.sawProgress(id, storage.Position{Term: term, Index: index})
 }

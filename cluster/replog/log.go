@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"context"
@@ -21,11 +21,11 @@ import (
 	"github.com/dfnode/dfnode/internal/wait"
 )
 
-// errNodeClosed is the cause of a stop that was asked for.
-var errNodeClosed = errors.New("the node is closed")
+// ErrClosed is the cause of a stop that was asked for.
+var ErrClosed = errors.New("the node is closed")
 
-// logConfig sets up a [Log].
-type logConfig struct {
+// Config sets up a [Log].
+type Config struct {
 	DataDir, Listen string
 	ElectionTimeout time.Duration
 	// SnapshotBytes is how much log lies between snapshots, unless the last one is SnapshotRest old.
@@ -41,16 +41,16 @@ type logConfig struct {
 	Logger                       *slog.Logger
 }
 
-// raftLog is a node's part of the replicated log.
-type raftLog struct {
-	id        raft.ServerID
-	dir       *storage.Dir
-	state     stateMachine
-	transport *raftnet.Transport
-	witness   *witness
-	rollback  *rollbackCheck
+// Log is a node's part of the replicated log.
+type Log struct {
+	ID        raft.ServerID
+	Dir       *storage.Dir
+	State     StateMachine
+	Transport *raftnet.Transport
+	Witness   *Witness
+	Rollback  *RollbackCheck
 
-	cfg    logConfig
+	cfg    Config
 	logger *slog.Logger
 	ctx    context.Context
 	tasks  sync.WaitGroup
@@ -63,24 +63,24 @@ type raftLog struct {
 	changing chan struct{}        // held while changing the members or the leader
 }
 
-// openLog records this start of the node, and listens for its peers. The directory stays the caller's to close.
-func openLog(ctx context.Context, dir *storage.Dir, state stateMachine, cfg logConfig) (l *raftLog, err error) {
-	l = &raftLog{
-		id: raft.ServerID(dir.Identity().ID), dir: dir, state: state, cfg: cfg, logger: cfg.Logger, ctx: ctx,
+// Open records this start of the node, and listens for its peers. The directory stays the caller's to close.
+func Open(ctx context.Context, dir *storage.Dir, state StateMachine, cfg Config) (l *Log, err error) {
+	l = &Log{
+		ID: raft.ServerID(dir.Identity().ID), Dir: dir, State: state, cfg: cfg, logger: cfg.Logger, ctx: ctx,
 		started: make(chan struct{}), changing: make(chan struct{}, 1),
 	}
-	if l.witness, err = newWitness(dir); err != nil {
+	if l.Witness, err = newWitness(dir); err != nil {
 		return nil, err
 	}
-	if l.rollback, err = newRollbackCheck(dir, cfg.ElectionTimeout, l.logger); err != nil {
+	if l.Rollback, err = newRollbackCheck(dir, cfg.ElectionTimeout, l.logger); err != nil {
 		return nil, err
 	}
 	listener, err := net.Listen("tcp", cfg.Listen)
 	if err != nil {
 		return nil, fmt.Errorf("listening for Raft: %w", err)
 	}
-	l.transport = raftnet.New(raftnet.Config{
-		ID:             l.id,
+	l.Transport = raftnet.New(raftnet.Config{
+		ID:             l.ID,
 		Host:           transportHost{l},
 		Listener:       cfg.Guard.NodeListener(listener),
 		Secure:         cfg.Guard.SecureNodeConn,
@@ -88,19 +88,19 @@ func openLog(ctx context.Context, dir *storage.Dir, state stateMachine, cfg logC
 		RedialInterval: min(cfg.ElectionTimeout/10, 100*time.Millisecond),
 		Logger:         l.logger,
 	})
-	l.tasks.Go(func() { cfg.Stop(l.witness.keepSaving(ctx, l.servers)) })
+	l.tasks.Go(func() { cfg.Stop(l.Witness.keepSaving(ctx, l.Servers)) })
 	return l, nil
 }
 
 // Start runs Raft for the cluster that the directory names. It calls leaderChanged whenever Raft may believe
 // in another leader.
-func (l *raftLog) Start(serve termFunc, leaderChanged func()) error {
+func (l *Log) Start(serve TermFunc, leaderChanged func()) error {
 	if err := l.bootstrap(); err != nil {
 		return fmt.Errorf("founding the cluster: %w", err)
 	}
 	replica := &replica{log: l, applied: wait.NewWakeup()}
-	store := haltingLog{l.dir.Log, l}
-	r, err := raft.NewRaft(l.raftConfig(), replica, store, store, l.dir.Snapshots, l.transport)
+	store := haltingLog{l.Dir.Log, l}
+	r, err := raft.NewRaft(l.raftConfig(), replica, store, store, l.Dir.Snapshots, l.Transport)
 	if err != nil {
 		return fmt.Errorf("starting Raft: %w", err)
 	}
@@ -123,27 +123,27 @@ func (l *raftLog) Start(serve termFunc, leaderChanged func()) error {
 }
 
 // Started is closed once Raft runs.
-func (l *raftLog) Started() <-chan struct{} { return l.started }
+func (l *Log) Started() <-chan struct{} { return l.started }
 
 // Raft is for reading Raft's state, and nil before Start. Entries go through a [Proposer].
-func (l *raftLog) Raft() *raft.Raft { return l.running.Load() }
+func (l *Log) Raft() *raft.Raft { return l.running.Load() }
 
 // ClusterID is empty until the node has a cluster.
-func (l *raftLog) ClusterID() string { return l.dir.Identity().ClusterID }
+func (l *Log) ClusterID() string { return l.Dir.Identity().ClusterID }
 
 // Interrupt fails whatever waits on Raft or on a peer, once the log's context has ended.
-func (l *raftLog) Interrupt() error {
+func (l *Log) Interrupt() error {
 	defer l.stopRaft()
-	return l.transport.Close()
+	return l.Transport.Close()
 }
 
 // Wait follows Interrupt, once nobody can call Start any more, and returns when the log no longer uses its directory.
-func (l *raftLog) Wait() {
+func (l *Log) Wait() {
 	l.stopRaft()
 	l.tasks.Wait()
 }
 
-func (l *raftLog) stopRaft() {
+func (l *Log) stopRaft() {
 	if r := l.running.Load(); r != nil {
 		_ = r.Shutdown().Error() // always nil
 	}
@@ -153,9 +153,9 @@ func (l *raftLog) stopRaft() {
 // once for a lagging follower.
 const appendBatch = 16
 
-func (l *raftLog) raftConfig() *raft.Config {
+func (l *Log) raftConfig() *raft.Config {
 	conf := raft.DefaultConfig()
-	conf.LocalID = l.id
+	conf.LocalID = l.ID
 	conf.Logger = logging.HCLog(l.logger)
 	conf.HeartbeatTimeout = l.cfg.ElectionTimeout + 1 // see CampaignEarly
 	conf.ElectionTimeout = conf.HeartbeatTimeout

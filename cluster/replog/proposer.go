@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"context"
@@ -7,21 +7,21 @@ import (
 	"github.com/hashicorp/raft"
 )
 
-// proposer is the only way into the log for the goroutines of a term. Raft would take their entries
+// Proposer is the only way into the log for the goroutines of a term. Raft would take their entries
 // whenever this node leads, also in a later term.
-type proposer struct {
+type Proposer struct {
 	raft    *raft.Raft
-	number  uint64
-	context context.Context // nothing is proposed once it has ended
+	Number  uint64
+	Context context.Context // nothing is proposed once it has ended
 
 	handing sync.RWMutex // held for reading while an entry is handed to Raft
 }
 
 // propose calls begin, which hands Raft an entry, or else returns a future that has failed with ErrNotLeader.
-func (p *proposer) propose(begin func() raft.Future) raft.Future {
+func (p *Proposer) propose(begin func() raft.Future) raft.Future {
 	p.handing.RLock()
 	defer p.handing.RUnlock()
-	if p.context.Err() != nil || !p.Leads() {
+	if p.Context.Err() != nil || !p.Leads() {
 		return notProposed{}
 	}
 	return begin()
@@ -29,21 +29,21 @@ func (p *proposer) propose(begin func() raft.Future) raft.Future {
 
 // drain returns, after ctx has ended, once Raft has taken or refused the last entry. It waits for no
 // commit, since Raft can leave one unanswered at shutdown.
-func (p *proposer) drain() {
+func (p *Proposer) drain() {
 	p.handing.Lock()
 	defer p.handing.Unlock()
 }
 
 // Leads reports whether this node still leads the term.
-func (p *proposer) Leads() bool { return termLed(p.raft) == p.number }
+func (p *Proposer) Leads() bool { return termLed(p.raft) == p.Number }
 
-// apply proposes a command, and does not wait.
-func (p *proposer) apply(data []byte) raft.ApplyFuture {
+// Apply proposes a command, and does not wait.
+func (p *Proposer) Apply(data []byte) raft.ApplyFuture {
 	return p.propose(func() raft.Future { return p.raft.Apply(data, 0) }).(raft.ApplyFuture)
 }
 
-// barrier commits an entry, which proves that the term is not over.
-func (p *proposer) barrier(ctx context.Context) error {
+// Barrier commits an entry, which proves that the term is not over.
+func (p *Proposer) Barrier(ctx context.Context) error {
 	begin := func() raft.Future { return p.raft.Barrier(0) }
 	if err := awaitFuture(ctx, func() raft.Future { return p.propose(begin) }); err != nil {
 		return err
@@ -55,17 +55,17 @@ func (p *proposer) barrier(ctx context.Context) error {
 }
 
 // Commit proposes a command and returns the state machine's result. After an error, it may still be committed.
-func (p *proposer) Commit(ctx context.Context, data []byte) (any, error) {
+func (p *Proposer) Commit(ctx context.Context, data []byte) (any, error) {
 	var future raft.ApplyFuture
-	if err := awaitFuture(ctx, func() raft.Future { future = p.apply(data); return future }); err != nil {
+	if err := awaitFuture(ctx, func() raft.Future { future = p.Apply(data); return future }); err != nil {
 		return nil, err
 	}
 	return future.Response(), nil
 }
 
 // ChangeMembers commits a change of the configuration. It waits for as long as the term lasts.
-func (p *proposer) ChangeMembers(change func(*raft.Raft) raft.Future) error {
-	return awaitFuture(p.context, func() raft.Future { return p.propose(func() raft.Future { return change(p.raft) }) })
+func (p *Proposer) ChangeMembers(change func(*raft.Raft) raft.Future) error {
+	return awaitFuture(p.Context, func() raft.Future { return p.propose(func() raft.Future { return change(p.raft) }) })
 }
 
 type notProposed struct{}

@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"fmt"
@@ -12,8 +12,8 @@ import (
 	"github.com/dfnode/dfnode/internal/wait"
 )
 
-// stateMachine is what replication needs of the state. Its methods are those of fsm.Machine.
-type stateMachine interface {
+// StateMachine is what replication needs of the state. Its methods are those of fsm.Machine.
+type StateMachine interface {
 	Apply(index, term uint64, data []byte) (any, error)
 	Freeze() io.WriterTo
 	Restore(io.Reader) error
@@ -24,7 +24,7 @@ type stateMachine interface {
 
 // replica is the raft.FSM. Raft calls it from one goroutine at a time.
 type replica struct {
-	log     *raftLog
+	log     *Log
 	applied wait.Wakeup
 	// broken is set once the state has missed an entry; it must not move on or be saved.
 	broken error
@@ -35,8 +35,8 @@ func (r *replica) Apply(entry *raft.Log) any {
 	if r.broken != nil {
 		return r.broken
 	}
-	r.log.witness.sawCommitted(storage.Position{Term: entry.Term, Index: entry.Index})
-	result, err := r.log.state.Apply(entry.Index, entry.Term, entry.Data)
+	r.log.Witness.sawCommitted(storage.Position{Term: entry.Term, Index: entry.Index})
+	result, err := r.log.State.Apply(entry.Index, entry.Term, entry.Data)
 	if err != nil {
 		return r.fail(fmt.Errorf("applying log entry %d: %w", entry.Index, err))
 	}
@@ -48,7 +48,7 @@ func (r *replica) Snapshot() (raft.FSMSnapshot, error) {
 	if r.broken != nil {
 		return nil, r.broken
 	}
-	return frozenState{r.log.state.Freeze(), r.log.cfg.SnapshotSaves}, nil
+	return frozenState{r.log.State.Freeze(), r.log.cfg.SnapshotSaves}, nil
 }
 
 func (r *replica) Restore(snapshot io.ReadCloser) error {
@@ -56,14 +56,14 @@ func (r *replica) Restore(snapshot io.ReadCloser) error {
 		return r.broken
 	}
 	defer observeSince(r.log.cfg.SnapshotLoads, time.Now())
-	if err := r.log.state.Restore(snapshot); err != nil {
+	if err := r.log.State.Restore(snapshot); err != nil {
 		return r.fail(fmt.Errorf("restoring the snapshot in %s: %w", r.log.cfg.DataDir, err))
 	}
 	event := "installed a snapshot from the leader"
 	if r.log.running.Load() == nil {
 		event = "loaded the saved state"
 	}
-	r.log.logger.Info(event, "index", r.log.state.Index(), "state_bytes", r.log.state.Size())
+	r.log.logger.Info(event, "index", r.log.State.Index(), "state_bytes", r.log.State.Size())
 	return nil
 }
 

@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"log/slog"
@@ -16,19 +16,19 @@ import (
 // log to be elected. It may be cut off from the rest, and a majority that merely restarted must still elect.
 const yieldTimeouts = 10
 
-// rollbackCheck keeps a node that was started from an old copy of its data directory from outvoting the
+// RollbackCheck keeps a node that was started from an old copy of its data directory from outvoting the
 // truth. No node can tell that by itself, so from each start until it has caught up with a leader:
 //   - It exchanges votes only with peers that have said what they last saw of it.
 //   - If one saw a start or progress that the directory lacks, it neither votes nor stands, across restarts too.
 //   - Otherwise it supports no log that is behind that of a voter in reach. A peer that crashed may have
 //     forgotten the last acknowledgements, but it still has the entries.
-type rollbackCheck struct {
+type RollbackCheck struct {
 	id       raft.ServerID
 	log      *storage.Log
 	logger   *slog.Logger
 	patience time.Duration
-	// surveyed is closed once every known peer has had its chance to answer.
-	surveyed     chan struct{}
+	// Surveyed is closed once every known peer has had its chance to answer.
+	Surveyed     chan struct{}
 	markSurveyed func()
 
 	judging sync.Mutex // orders the changes to the record of starts; taken before mu
@@ -48,35 +48,35 @@ type electable struct {
 }
 
 // newRollbackCheck records the start, before any peer can hear of it.
-func newRollbackCheck(dir *storage.Dir, electionTimeout time.Duration, logger *slog.Logger) (*rollbackCheck, error) {
-	c := &rollbackCheck{
+func newRollbackCheck(dir *storage.Dir, electionTimeout time.Duration, logger *slog.Logger) (*RollbackCheck, error) {
+	c := &RollbackCheck{
 		id: raft.ServerID(dir.Identity().ID), log: dir.Log, logger: logger, patience: yieldTimeouts * electionTimeout,
-		surveyed: make(chan struct{}), settled: dir.Created, heard: map[raft.ServerID]bool{},
+		Surveyed: make(chan struct{}), settled: dir.Created, heard: map[raft.ServerID]bool{},
 	}
-	if c.markSurveyed = sync.OnceFunc(func() { close(c.surveyed) }); c.settled {
+	if c.markSurveyed = sync.OnceFunc(func() { close(c.Surveyed) }); c.settled {
 		c.markSurveyed()
 	}
 	return c, c.log.SetStarts(c.log.Starts().Next())
 }
 
-func (c *rollbackCheck) rolledBack() bool { return c.log.Starts().RolledBack }
+func (c *RollbackCheck) RolledBack() bool { return c.log.Starts().RolledBack }
 
-func (c *rollbackCheck) isSettled() bool {
+func (c *RollbackCheck) IsSettled() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	return c.settled
 }
 
-// hear takes in what a peer of the same cluster has seen of this node, which may be nothing.
-func (c *rollbackCheck) hear(peer raft.ServerID, seen *peerpb.Sighting) error {
-	if c.isSettled() {
+// Hear takes in what a peer of the same cluster has seen of this node, which may be nothing.
+func (c *RollbackCheck) Hear(peer raft.ServerID, seen *peerpb.Sighting) error {
+	if c.IsSettled() {
 		return nil
 	}
 	c.judging.Lock()
 	defer c.judging.Unlock()
-	starts, start := c.log.Starts(), startFromPeer(seen.GetStart())
+	starts, start := c.log.Starts(), StartFromPeer(seen.GetStart())
 	progress := storage.Position{Term: seen.GetTerm(), Index: seen.GetIndex()}
-	if !c.isSettled() && (starts.Lacks(start) || !starts.RolledBack && c.log.NeverReached(progress)) {
+	if !c.IsSettled() && (starts.Lacks(start) || !starts.RolledBack && c.log.NeverReached(progress)) {
 		// Numbering past the lost starts keeps a peer that returns much later from raising them again.
 		renumbered := storage.Starts{Forgotten: max(start.Number, starts.Latest().Number), RolledBack: true}
 		if err := c.log.SetStarts(renumbered.Next()); err != nil {
@@ -92,10 +92,10 @@ func (c *rollbackCheck) hear(peer raft.ServerID, seen *peerpb.Sighting) error {
 	return nil
 }
 
-// review takes in the answers of the voters and the leader, this node's among them. A term that the node may
+// Review takes in the answers of the voters and the leader, this node's among them. A term that the node may
 // have forgotten goes to raiseTerm, so that it helps no leader that it had already seen deposed.
-func (c *rollbackCheck) review(answers []*peerpb.DescribeResponse, raiseTerm func(uint64)) error {
-	if c.isSettled() {
+func (c *RollbackCheck) Review(answers []*peerpb.DescribeResponse, raiseTerm func(uint64)) error {
+	if c.IsSettled() {
 		return nil
 	}
 	term, caughtUp := c.weigh(answers)
@@ -109,7 +109,7 @@ func (c *rollbackCheck) review(answers []*peerpb.DescribeResponse, raiseTerm fun
 	return c.settle()
 }
 
-func (c *rollbackCheck) weigh(answers []*peerpb.DescribeResponse) (leastTerm uint64, caughtUp bool) {
+func (c *RollbackCheck) weigh(answers []*peerpb.DescribeResponse) (leastTerm uint64, caughtUp bool) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	var latestTerm uint64
@@ -137,7 +137,7 @@ func (c *rollbackCheck) weigh(answers []*peerpb.DescribeResponse) (leastTerm uin
 	return max(leastTerm, c.seenAt.Term), caughtUp
 }
 
-func (c *rollbackCheck) settle() error {
+func (c *RollbackCheck) settle() error {
 	c.judging.Lock()
 	defer c.judging.Unlock()
 	c.mu.Lock()
@@ -159,13 +159,13 @@ func (c *rollbackCheck) settle() error {
 	return nil
 }
 
-// mayStand reports whether the node may vote for itself.
-func (c *rollbackCheck) mayStand() bool { return c.mayElect(c.id, c.id, c.log.Last()) }
+// MayStand reports whether the node may vote for itself.
+func (c *RollbackCheck) MayStand() bool { return c.MayElect(c.id, c.id, c.log.Last()) }
 
-// mayElect reports whether the node may exchange a vote with a peer, for a candidate whose log ends at last.
-func (c *rollbackCheck) mayElect(peer, candidate raft.ServerID, last storage.Position) bool {
+// MayElect reports whether the node may exchange a vote with a peer, for a candidate whose log ends at last.
+func (c *RollbackCheck) MayElect(peer, candidate raft.ServerID, last storage.Position) bool {
 	select {
-	case <-c.surveyed:
+	case <-c.Surveyed:
 	default:
 		return false
 	}
@@ -179,5 +179,5 @@ func (c *rollbackCheck) mayElect(peer, candidate raft.ServerID, last storage.Pos
 			return false
 		}
 	}
-	return (peer == c.id || c.heard[peer]) && !c.rolledBack()
+	return (peer == c.id || c.heard[peer]) && !c.RolledBack()
 }

@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"log/slog"
@@ -12,7 +12,7 @@ import (
 )
 
 // restartedCheck is that of a node that has restarted in term 3, with a log that ends at entry 2 of that term.
-func restartedCheck(t *testing.T) *rollbackCheck {
+func restartedCheck(t *testing.T) *RollbackCheck {
 	dir, err := storage.Open(t.TempDir(), "n1", slog.New(slog.DiscardHandler), func(error) {})
 	check(t, err)
 	t.Cleanup(func() { check(t, dir.Close()) })
@@ -24,9 +24,9 @@ func restartedCheck(t *testing.T) *rollbackCheck {
 	return c
 }
 
-func (c *rollbackCheck) reviewSteadily(t *testing.T, answers ...*peerpb.DescribeResponse) {
+func (c *RollbackCheck) reviewSteadily(t *testing.T, answers ...*peerpb.DescribeResponse) {
 	t.Helper()
-	check(t, c.review(answers, func(term uint64) { t.Errorf("the term was raised to %d", term) }))
+	check(t, c.Review(answers, func(term uint64) { t.Errorf("the term was raised to %d", term) }))
 }
 
 // They give no sighting, no last term and no word on whether they vote.
@@ -34,16 +34,16 @@ func TestARestartedNodeVotesBesideNodesOfTheFirstRelease(t *testing.T) {
 	t.Parallel()
 	c, peer := restartedCheck(t), &peerpb.Peer{Id: "n2"}
 	c.reviewSteadily(t)
-	if c.mayElect("n2", "n2", c.log.Last()) {
+	if c.MayElect("n2", "n2", c.log.Last()) {
 		t.Error("it votes for a peer that it has not heard")
 	}
-	check(t, c.hear("n2", nil))
+	check(t, c.Hear("n2", nil))
 	c.reviewSteadily(t, &peerpb.DescribeResponse{Node: peer, Term: 3, LastIndex: 2})
-	if !c.mayElect("n2", "n2", c.log.Last()) || !c.mayStand() || c.isSettled() {
+	if !c.MayElect("n2", "n2", c.log.Last()) || !c.MayStand() || c.IsSettled() {
 		t.Error("with no leader, it should vote, stand and go on checking")
 	}
 	c.reviewSteadily(t, &peerpb.DescribeResponse{Node: peer, LeaderId: "n2", Term: 3, LastIndex: 2})
-	if !c.isSettled() {
+	if !c.IsSettled() {
 		t.Error("it has the leader's whole log, and has not caught up")
 	}
 }
@@ -53,7 +53,7 @@ func TestARestartedNodeDoesNotWaitForTheLogOfADeposedLeader(t *testing.T) {
 	c := restartedCheck(t)
 	c.reviewSteadily(t, &peerpb.DescribeResponse{Node: &peerpb.Peer{Id: "n2"}, LeaderId: "n2", Term: 3, LastTerm: 2, LastIndex: 9})
 	c.reviewSteadily(t, &peerpb.DescribeResponse{Node: &peerpb.Peer{Id: "n3"}, LeaderId: "n3", Term: 3, LastTerm: 3, LastIndex: 2})
-	if !c.isSettled() {
+	if !c.IsSettled() {
 		t.Error("it has the leader's whole log, and has not caught up")
 	}
 }
@@ -61,11 +61,11 @@ func TestARestartedNodeDoesNotWaitForTheLogOfADeposedLeader(t *testing.T) {
 func TestARestartedNodeStopsYieldingToAVoterThatIsNeverElected(t *testing.T) {
 	t.Parallel()
 	c, better := restartedCheck(t), &peerpb.DescribeResponse{Node: &peerpb.Peer{Id: "n2"}, Voter: true, Term: 3, LastTerm: 3, LastIndex: 9}
-	if c.reviewSteadily(t, better); c.mayStand() {
+	if c.reviewSteadily(t, better); c.MayStand() {
 		t.Fatal("it stands against a better log")
 	}
 	c.patience = 20 * time.Millisecond
-	for deadline := time.Now().Add(time.Minute); !c.mayStand(); c.reviewSteadily(t, better) {
+	for deadline := time.Now().Add(time.Minute); !c.MayStand(); c.reviewSteadily(t, better) {
 		if time.Now().After(deadline) {
 			t.Fatal("it never stands")
 		}

@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"time"
@@ -21,12 +21,12 @@ const (
 // with a hung disk would otherwise keep its place for ever, and commit nothing.
 //
 // While the node stands aside, aside is called again and again. When the write ends, resumed is.
-func (l *raftLog) WatchDisk(aside, resumed func()) {
+func (l *Log) WatchDisk(aside, resumed func()) {
 	limit := max(stallTimeouts*l.cfg.ElectionTimeout, shortestStall)
 	for wait.For(l.ctx, limit/stallSteps) {
 		written := make(chan struct{})
 		go func() {
-			l.dir.Log.AwaitWrites()
+			l.Dir.Log.AwaitWrites()
 			close(written)
 		}()
 		for looks, waiting := 1, true; waiting; looks++ {
@@ -34,7 +34,7 @@ func (l *raftLog) WatchDisk(aside, resumed func()) {
 			case <-written:
 				waiting = false
 			case <-time.After(limit / stallSteps):
-				if waited := time.Duration(looks) * (limit / stallSteps); waited >= allowedWrite(limit, l.dir.Log.AppendingBytes()) {
+				if waited := time.Duration(looks) * (limit / stallSteps); waited >= allowedWrite(limit, l.Dir.Log.AppendingBytes()) {
 					l.noteStall(waited, aside)
 				}
 			case <-l.ctx.Done():
@@ -53,12 +53,12 @@ func allowedWrite(limit time.Duration, bytes int64) time.Duration {
 }
 
 // standsAside reports whether the node must send no heartbeats. A lone voter has nobody to make way for.
-func (l *raftLog) standsAside() bool { return l.stalled.Load() && len(l.voters()) > 1 }
+func (l *Log) standsAside() bool { return l.stalled.Load() && len(l.Voters()) > 1 }
 
 // Stalled reports whether a write to the log has hung.
-func (l *raftLog) Stalled() bool { return l.stalled.Load() }
+func (l *Log) Stalled() bool { return l.stalled.Load() }
 
-func (l *raftLog) noteStall(waited time.Duration, aside func()) {
+func (l *Log) noteStall(waited time.Duration, aside func()) {
 	if !l.stalled.Swap(true) {
 		l.logger.Error("a write to the log has hung; this node will not lead until it ends", "for", waited, "directory", l.cfg.DataDir)
 	}

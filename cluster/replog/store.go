@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"errors"
@@ -14,7 +14,7 @@ import (
 // a panic. The log has reported them, so the node is already stopping with the cause.
 type haltingLog struct {
 	*storage.Log
-	owner *raftLog
+	owner *Log
 }
 
 func (h haltingLog) GetLog(index uint64, entry *raft.Log) error {
@@ -26,7 +26,7 @@ func (h haltingLog) GetLog(index uint64, entry *raft.Log) error {
 // the write is done: so not for a lone voter, nor for the change of members that may leave one.
 func (h haltingLog) StoreLogs(entries []*raft.Log) error {
 	r := h.owner.running.Load()
-	if r == nil || r.State() != raft.Leader || len(h.owner.voters()) < 2 ||
+	if r == nil || r.State() != raft.Leader || len(h.owner.Voters()) < 2 ||
 		slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type != raft.LogCommand }) {
 		return h.Log.StoreLogs(entries)
 	}
@@ -46,8 +46,8 @@ func (h haltingLog) halt(err error) error {
 
 // Set refuses a vote for this node that the rollback check forbids. A lone voter asks no peer for one.
 func (h haltingLog) Set(key, value []byte) error {
-	if string(key) == storage.CandidateKey && raft.ServerID(value) == h.owner.id && !h.owner.rollback.mayStand() {
-		return errAbstains
+	if string(key) == storage.CandidateKey && raft.ServerID(value) == h.owner.ID && !h.owner.Rollback.MayStand() {
+		return ErrAbstains
 	}
 	return h.Log.Set(key, value)
 }

@@ -1,4 +1,4 @@
-package cluster
+package replog
 
 import (
 	"context"
@@ -20,9 +20,9 @@ const (
 	maxSightings = 32
 )
 
-// witness remembers the latest start and progress of each node, and the last entry known to be committed.
+// Witness remembers the latest start and progress of each node, and the last entry known to be committed.
 // That is the evidence against a node that returns from an old copy of its data directory.
-type witness struct {
+type Witness struct {
 	dir    *storage.Dir
 	urgent wait.Wakeup
 
@@ -31,39 +31,39 @@ type witness struct {
 	unsaved bool
 }
 
-func newWitness(dir *storage.Dir) (*witness, error) {
+func newWitness(dir *storage.Dir) (*Witness, error) {
 	seen, err := dir.Witnessed()
 	if seen.Nodes == nil {
 		seen.Nodes = map[string]storage.Sighting{}
 	}
-	return &witness{dir: dir, urgent: wait.NewWakeup(), seen: seen}, err
+	return &Witness{dir: dir, urgent: wait.NewWakeup(), seen: seen}, err
 }
 
-func (w *witness) sighting(id string) storage.Sighting {
+func (w *Witness) Sighting(id string) storage.Sighting {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.seen.Nodes[id]
 }
 
-// sightings returns them all, as peers are told.
-func (w *witness) sightings() map[string]*peerpb.Sighting {
+// Sightings returns them all, as peers are told.
+func (w *Witness) Sightings() map[string]*peerpb.Sighting {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	told := map[string]*peerpb.Sighting{}
 	for id, s := range w.seen.Nodes {
-		told[id] = &peerpb.Sighting{Start: startToPeer(s.Start), Term: s.Progress.Term, Index: s.Progress.Index}
+		told[id] = &peerpb.Sighting{Start: StartToPeer(s.Start), Term: s.Progress.Term, Index: s.Progress.Index}
 	}
 	return told
 }
 
-func startToPeer(s storage.Start) *peerpb.Start { return &peerpb.Start{Number: s.Number, Id: s.ID} }
+func StartToPeer(s storage.Start) *peerpb.Start { return &peerpb.Start{Number: s.Number, Id: s.ID} }
 
-func startFromPeer(s *peerpb.Start) storage.Start {
+func StartFromPeer(s *peerpb.Start) storage.Start {
 	return storage.Start{Number: s.GetNumber(), ID: s.GetId()}
 }
 
-// sawStart replaces the evidence, so the node must have been shown it first.
-func (w *witness) sawStart(id string, start storage.Start) {
+// SawStart replaces the evidence, so the node must have been shown it first.
+func (w *Witness) SawStart(id string, start storage.Start) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if s := w.seen.Nodes[id]; s.Start != start {
@@ -74,7 +74,7 @@ func (w *witness) sawStart(id string, start storage.Start) {
 }
 
 // sawProgress takes only what the node has on its disk.
-func (w *witness) sawProgress(id raft.ServerID, progress storage.Position) {
+func (w *Witness) sawProgress(id raft.ServerID, progress storage.Position) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if s := w.seen.Nodes[string(id)]; s.Progress.Before(progress) {
@@ -83,7 +83,7 @@ func (w *witness) sawProgress(id raft.ServerID, progress storage.Position) {
 	}
 }
 
-func (w *witness) sawCommitted(entry storage.Position) {
+func (w *Witness) sawCommitted(entry storage.Position) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	if entry.Index > w.seen.Committed.Index {
@@ -91,14 +91,14 @@ func (w *witness) sawCommitted(entry storage.Position) {
 	}
 }
 
-func (w *witness) committed() storage.Position {
+func (w *Witness) committed() storage.Position {
 	w.mu.Lock()
 	defer w.mu.Unlock()
 	return w.seen.Committed
 }
 
 // keepSaving runs until ctx ends, and saves once more then.
-func (w *witness) keepSaving(ctx context.Context, members func() []raft.Server) error {
+func (w *Witness) keepSaving(ctx context.Context, members func() []raft.Server) error {
 	for ctx.Err() == nil {
 		select {
 		case <-w.urgent:
@@ -112,10 +112,10 @@ func (w *witness) keepSaving(ctx context.Context, members func() []raft.Server) 
 	return nil
 }
 
-func (w *witness) save(members []raft.Server) error {
+func (w *Witness) save(members []raft.Server) error {
 	w.mu.Lock()
 	if len(w.seen.Nodes) > maxSightings && len(members) > 0 {
-		maps.DeleteFunc(w.seen.Nodes, func(id string, _ storage.Sighting) bool { return !hasServer(members, raft.ServerID(id)) })
+		maps.DeleteFunc(w.seen.Nodes, func(id string, _ storage.Sighting) bool { return !HasServer(members, raft.ServerID(id)) })
 	}
 	seen, unsaved := w.seen, w.unsaved
 	seen.Nodes, w.unsaved = maps.Clone(seen.Nodes), false

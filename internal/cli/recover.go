@@ -7,7 +7,7 @@ import (
 
 	"github.com/spf13/cobra"
 
-	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/cluster/maintain"
 )
 
 type recoveryJSON struct {
@@ -37,7 +37,7 @@ Without --force it changes nothing, and says what the node holds and what may be
 	_ = cmd.MarkFlagRequired("data")
 	_ = cmd.MarkFlagDirname("data")
 	cmd.RunE = func(*cobra.Command, []string) error {
-		r, err := cluster.Recover(*dataDir, *force)
+		r, err := maintain.Recover(*dataDir, *force)
 		if err != nil {
 			return err
 		}
@@ -48,7 +48,7 @@ Without --force it changes nothing, and says what the node holds and what may be
 	return cmd
 }
 
-func recoveryText(r cluster.Remains, done bool) string {
+func recoveryText(r maintain.Remains, done bool) string {
 	others := cmp.Or(strings.Join(r.Others, ", "), "none")
 	text := fmt.Sprintf(`Node %[1]s of cluster %[2]s holds the log up to term %[3]d, index %[4]d: %[5]s.
 Its other members: %[6]s.
