@@ -26,21 +26,21 @@ func deviceName(seat string, device *pb.Device) string {
 func isCustom(device *pb.Device) bool { return device.Name != "" }
 
 // checkCustomDevices fails if a live task other than the one named has one of the devices.
-func (j *Job) checkCustomDevices(name string, devices []*pb.Device) error {
+func (r *run) checkCustomDevices(name string, devices []*pb.Device) error {
 	for _, device := range devices {
-		if holder, taken := j.tasks.customDevices.Get(device.Name); taken && holder != name {
-			return fault.Exists.Errorf("task %q of job %q already has a device named %q", holder, j.name, device.Name)
+		if holder, taken := r.tasks.customDevices.Get(device.Name); taken && holder != name {
+			return fault.Exists.Errorf("task %q of job %q already has a device named %q", holder, r.name, device.Name)
 		}
 	}
 	return nil
 }
 
 // RosterChanged reports whether a task came, went or changed, or the job itself did.
-func (e Effects) RosterChanged() bool { return e.WakeAll || slices.Contains(e.Woken, jobTopic) }
+func (e rosterEffects) RosterChanged() bool { return e.WakeAll || slices.Contains(e.Woken, jobTopic) }
 
 // ChangedTasks yields the tasks that came, went or changed, with the devices that they had and have.
 // A name may come more than once. A new Phase may have changed any other too.
-func (e Effects) ChangedTasks() iter.Seq2[string, []string] {
+func (e rosterEffects) ChangedTasks() iter.Seq2[string, []string] {
 	return func(yield func(string, []string) bool) {
 		for _, t := range e.changed {
 			if !yield(t.name, t.devices()) {
@@ -51,29 +51,29 @@ func (e Effects) ChangedTasks() iter.Seq2[string, []string] {
 }
 
 // Unsettled reports whether a task has changed since the last Advance.
-func (j *Job) Unsettled() bool { return len(j.effects.changed) > 0 }
+func (r *jobRoster) Unsettled() bool { return len(r.effects.changed) > 0 }
 
 // Phase differs for each generation and state.
-func (j *Job) Phase() uint64 { return j.generation.number<<8 | uint64(j.state) }
+func (r *run) Phase() uint64 { return r.generation.number<<8 | uint64(r.state) }
 
 // Suspected reports whether a task will be evicted unless it shows a sign of life.
-func (j *Job) Suspected(name string) bool {
-	t := j.tasks.get(name)
+func (r *run) Suspected(name string) bool {
+	t := r.tasks.get(name)
 	return t != nil && t.suspected()
 }
 
 // Incarnation returns that of a live task. It fails if that is not the one wanted, unless that is zero.
-func (j *Job) Incarnation(name string, wanted uint64) (uint64, error) {
-	if t := j.tasks.get(name); t != nil && wanted == 0 {
+func (r *run) Incarnation(name string, wanted uint64) (uint64, error) {
+	if t := r.tasks.get(name); t != nil && wanted == 0 {
 		wanted = t.incarnation
 	}
-	_, err := j.liveTask(&pb.TaskID{Name: name, Incarnation: wanted})
+	_, err := r.liveTask(&pb.TaskID{Name: name, Incarnation: wanted})
 	return wanted, err
 }
 
 // Devices names the devices of a task. One that is not a member has only its custom devices.
-func (j *Job) Devices(name string) []string {
-	if t := j.tasks.get(name); t != nil {
+func (r *run) Devices(name string) []string {
+	if t := r.tasks.get(name); t != nil {
 		return t.devices()
 	}
 	return nil
@@ -92,21 +92,21 @@ func (t *task) devices() (names []string) {
 }
 
 // Holder returns the live task that has a device. If there is none, expected says that one may come.
-func (j *Job) Holder(device string) (task string, expected bool) {
+func (r *run) Holder(device string) (task string, expected bool) {
 	if !strings.HasPrefix(device, "/") {
-		task, _ = j.tasks.customDevices.Get(device)
-		return task, j.state == idle || j.underWay()
+		task, _ = r.tasks.customDevices.Get(device)
+		return task, r.state == idle || r.underWay()
 	}
 	seat, own, _ := strings.Cut(device, devicePart)
 	kind, index, _ := strings.Cut(own, ":")
 	named := func(d *pb.Device) bool {
 		return !isCustom(d) && d.Type == kind && strconv.FormatInt(d.Index, 10) == index
 	}
-	if rank, seated := j.tasks.seats.Get(seat); seated {
-		t, _ := j.tasks.members.Get(rank)
+	if rank, seated := r.tasks.seats.Get(seat); seated {
+		t, _ := r.tasks.members.Get(rank)
 		if t.live() && slices.ContainsFunc(t.spec.Devices, named) {
 			return t.name, true
 		}
 	}
-	return "", j.state == idle || j.state == forming || j.state == running && !j.generation.lost.IsZero()
+	return "", r.state == idle || r.state == forming || r.state == running && !r.generation.lost.IsZero()
 }

@@ -9,6 +9,8 @@ import (
 	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
+const maxStderrBytes = 4096
+
 // rollCallDelay lets a kill or a preemption that reached a command first reach its task too.
 const rollCallDelay = 250 * time.Millisecond
 
@@ -26,105 +28,105 @@ type inquiry struct {
 func (i inquiry) open() bool { return i.failure != nil }
 
 // Fail notes that a member's command failed. Only the first failure of an undisturbed generation matters.
-func (j *Job) Fail(now time.Duration, id *pb.TaskID, generation uint64, reported *pb.Failure) error {
-	t, err := j.workingMember(id, generation)
+func (r *jobRoster) Fail(now time.Duration, id *pb.TaskID, generation uint64, reported *pb.Failure) error {
+	t, err := r.workingMember(id, generation)
 	switch {
 	case fault.StaleGeneration.Has(err) || fault.JobEnded.Has(err):
 		return nil
-	case err != nil || j.generation.draining != "":
+	case err != nil || r.generation.draining != "":
 		return err
 	}
 	failure := &pb.Failure{
 		Task: t.name, Host: t.spec.Host, Rank: reported.GetRank(), ExitStatus: reported.GetExitStatus(),
-		Message: head(reported.GetMessage(), maxMessageBytes), Stderr: tail(reported.GetStderr(), maxStderrBytes),
+		Message: cause.Head(reported.GetMessage(), cause.MaxMessageBytes), Stderr: cause.Tail(reported.GetStderr(), maxStderrBytes),
 	}
 	who := cause.Task.With(t.name)
 	if failure.Host != "" {
 		who = cause.TaskOn.With(t.name, failure.Host)
 	}
-	reason := withDetail(cause.CommandFailed.With(failure.Rank, who, failure.ExitStatus), cause.Text(failure.Message))
+	reason := cause.WithDetail(cause.CommandFailed.With(failure.Rank, who, failure.ExitStatus), cause.Text(failure.Message))
 	e := event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FAILED, task: t.name, message: reason, failure: failure}
-	if j.canSpare(t) {
-		j.drop(now, *t, dead, e)
+	if r.canSpare(t) {
+		r.drop(now, *t, dead, e)
 		return nil
 	}
-	j.record(now, e)
-	j.endGeneration(now, reason, nil)
-	j.inquiry = inquiry{failure: failure}
+	r.record(now, e)
+	r.endGeneration(now, reason, nil)
+	r.inquiry = inquiry{failure: failure}
 	return nil
 }
 
 // AnswerRollCall notes that a task has outlived a failure.
-func (j *Job) AnswerRollCall(id *pb.TaskID, rollCall uint64) error {
-	t, err := j.liveTask(id)
-	if err == nil && rollCall != 0 && rollCall == j.rollCallFor(t) {
+func (r *jobRoster) AnswerRollCall(id *pb.TaskID, rollCall uint64) error {
+	t, err := r.liveTask(id)
+	if err == nil && rollCall != 0 && rollCall == r.rollCallFor(t) {
 		changed := *t
 		changed.answered = rollCall
-		j.tasks.put(&changed)
+		r.tasks.put(&changed)
 	}
 	return err
 }
 
-func (j *Job) rollCallFor(t *task) uint64 {
-	if j.inquiry.calling && t.live() && t.member() && t.answered != j.generation.number {
-		return j.generation.number
+func (r *run) rollCallFor(t *task) uint64 {
+	if r.inquiry.calling && t.live() && t.member() && t.answered != r.generation.number {
+		return r.generation.number
 	}
 	return 0
 }
 
-func (j *Job) inquiryDeadline() time.Duration {
+func (r *run) inquiryDeadline() time.Duration {
 	switch {
-	case !j.inquiry.calling:
-		return j.since + rollCallDelay
-	case j.tasks.silentSuspects > 0: // their own timers bound the wait
+	case !r.inquiry.calling:
+		return r.since + rollCallDelay
+	case r.tasks.silentSuspects > 0: // their own timers bound the wait
 		return ordered.Never
 	}
-	return j.since + rollCallDelay + j.spec.GetLivenessTimeout().AsDuration()
+	return r.since + rollCallDelay + r.spec.GetLivenessTimeout().AsDuration()
 }
 
-func (j *Job) inquire(now time.Duration) {
-	if !j.inquiry.calling && now >= j.inquiryDeadline() {
-		j.inquiry.calling = true
-		j.announce()
+func (r *jobRoster) inquire(now time.Duration) {
+	if !r.inquiry.calling && now >= r.inquiryDeadline() {
+		r.inquiry.calling = true
+		r.announce()
 	}
-	if !j.inquiry.calling || j.tasks.silent > 0 && now < j.inquiryDeadline() {
+	if !r.inquiry.calling || r.tasks.silent > 0 && now < r.inquiryDeadline() {
 		return
 	}
-	j.failure, j.inquiry = j.inquiry.failure, inquiry{}
-	if j.outOfRestarts = j.restarts == j.spec.MaxRestarts; j.outOfRestarts {
-		j.end(now, failed, cause.OutOfRestarts.With(j.reason, j.spec.MaxRestarts))
+	r.failure, r.inquiry = r.inquiry.failure, inquiry{}
+	if r.outOfRestarts = r.restarts == r.spec.MaxRestarts; r.outOfRestarts {
+		r.end(now, failed, cause.OutOfRestarts.With(r.reason, r.spec.MaxRestarts))
 		return
 	}
-	j.restarts++
-	j.enter(j.since, forming, cause.Restart.With(j.reason, j.restarts, j.spec.MaxRestarts))
+	r.restarts++
+	r.enter(r.since, forming, cause.Restart.With(r.reason, r.restarts, r.spec.MaxRestarts))
 }
 
 // ExcuseFailure puts the failure that has just ended a generation down to something other than the command.
-func (j *Job) ExcuseFailure(now time.Duration, reason cause.Cause) {
-	if j.inquiry.open() {
-		j.excuse(now, reason)
+func (r *jobRoster) ExcuseFailure(now time.Duration, reason cause.Cause) {
+	if r.inquiry.open() {
+		r.excuse(now, reason)
 	}
 }
 
-func (j *Job) excuse(now time.Duration, loss cause.Cause) {
-	reason := cause.Excused.With(loss, j.inquiry.failure.Rank)
-	j.inquiry, j.formAt = inquiry{}, now+regroupDelay
-	j.enter(now, forming, reason)
+func (r *jobRoster) excuse(now time.Duration, loss cause.Cause) {
+	reason := cause.Excused.With(loss, r.inquiry.failure.Rank)
+	r.inquiry, r.formAt = inquiry{}, now+regroupDelay
+	r.enter(now, forming, reason)
 }
 
 // ReportError tells every member of the first error in a generation, and fails its waits.
-func (j *Job) ReportError(now time.Duration, id *pb.TaskID, generation uint64, message string) error {
-	t, err := j.workingMember(id, generation)
+func (r *jobRoster) ReportError(now time.Duration, id *pb.TaskID, generation uint64, message string) error {
+	t, err := r.workingMember(id, generation)
 	if err != nil {
 		return err
 	}
-	j.record(now, event{
-		kind: pb.JobEventKind_JOB_EVENT_KIND_ERROR_REPORTED, task: t.name, message: withDetail(cause.ReportedError.With(t.mention()), cause.Text(message)),
+	r.record(now, event{
+		kind: pb.JobEventKind_JOB_EVENT_KIND_ERROR_REPORTED, task: t.name, message: cause.WithDetail(cause.ReportedError.With(t.mention()), cause.Text(message)),
 	})
-	if j.generation.report == nil {
-		j.generation.report = &pb.ReportedError{Task: t.name, Message: head(message, maxMessageBytes)}
-		j.announce()
-		j.failWaits(now, false, j.checkWait(generation))
+	if r.generation.report == nil {
+		r.generation.report = &pb.ReportedError{Task: t.name, Message: cause.Head(message, cause.MaxMessageBytes)}
+		r.announce()
+		r.contents.FailWaits(now, false, r.checkWait(generation))
 	}
 	return nil
 }

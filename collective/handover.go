@@ -13,12 +13,12 @@ func checkReceivable(sent *pb.Tensor, limit consume.Limit) error {
 
 func (h handover) due() bool { return h.tensor != nil && h.ticket != 0 }
 
-func (h handover) delivery() Answer {
-	return Answer{Tickets: []uint64{h.ticket}, Response: &pb.ReceiveTensorResponse{Tensor: h.tensor}}
+func (h handover) delivery() consume.Answer {
+	return consume.Answer{Tickets: []uint64{h.ticket}, Response: &pb.ReceiveTensorResponse{Tensor: h.tensor}}
 }
 
 // handOver serves the receivers whose tensors have come, as far as the gate lets it.
-func (s *store) handOver(gate consume.Gate) (answers []Answer) {
+func (s *store) handOver(gate consume.Gate) (answers []consume.Answer) {
 	if s.due.Len() == 0 {
 		return nil
 	}
@@ -36,7 +36,7 @@ func (s *store) handOver(gate consume.Gate) (answers []Answer) {
 		h, _ := s.handovers.Get(key)
 		if err := checkReceivable(h.tensor, gate.Limit(ticket)); err != nil {
 			s.withdraw(ticket)
-			answers = append(answers, Answer{Tickets: []uint64{ticket}, Err: err})
+			answers = append(answers, consume.Answer{Tickets: []uint64{ticket}, Err: err})
 		} else {
 			s.setHandover(key, handover{})
 			answers = append(answers, h.delivery())
@@ -45,24 +45,11 @@ func (s *store) handOver(gate consume.Gate) (answers []Answer) {
 	return answers
 }
 
-// Receivers are the calls that wait at a job's rendezvous.
-type Receivers struct{ wide, generation *store }
+// Serve is as for a Store.
+func (r *Rendezvous) Serve(gate consume.Gate) []consume.Answer { return r.store.handOver(gate) }
 
-// ReceiversOf returns those of a job.
-func ReceiversOf(j *Job) Receivers { return Receivers{&j.wideStore, &j.generationStore} }
-
-// Serve hands over the tensors that have come, as far as the gate lets it. It comes before the job's Advance.
-func (r Receivers) Serve(gate consume.Gate) []Answer {
-	return append(r.wide.handOver(gate), r.generation.handOver(gate)...)
-}
-
-// Due returns those whose tensors have come, up to consume.Window of each store.
-func (r Receivers) Due() []uint64 { return append(r.wide.dueTickets(), r.generation.dueTickets()...) }
-
-// Serve is as for Receivers.
-func (r *Rendezvous) Serve(gate consume.Gate) []Answer { return r.store.handOver(gate) }
-
-// Due is as for Receivers.
+// Due is as for a Store.
 func (r *Rendezvous) Due() []uint64 { return r.store.dueTickets() }
 
+// dueTickets returns the receivers whose tensors have come, up to consume.Window.
 func (s *store) dueTickets() []uint64 { return consume.First(&s.due, consume.Window) }

@@ -27,13 +27,13 @@ type rig struct {
 	now                    time.Duration
 	lastGeneration, serial uint64
 	ids                    map[string]*pb.TaskID
-	answers                map[uint64]Answer
+	answers                map[uint64]consume.Answer
 	last                   Effects
 }
 
 func newRig(t testing.TB, spec *pb.JobSpec, names ...string) *rig {
 	job, _ := NewJob("j", 0)
-	r := &rig{Job: job, t: t, asked: spec, ids: map[string]*pb.TaskID{}, answers: map[uint64]Answer{}}
+	r := &rig{Job: job, t: t, asked: spec, ids: map[string]*pb.TaskID{}, answers: map[uint64]consume.Answer{}}
 	r.join(names...)
 	return r
 }
@@ -48,7 +48,7 @@ func (r *rig) settle(err error) error {
 	if err != nil {
 		return err
 	}
-	r.answer(ReceiversOf(r.Job).Serve(consume.Freely{})...)
+	r.contents.answer(r.Serve(consume.Freely{})...)
 	r.last = r.Advance(r.now, func() uint64 { r.lastGeneration++; return r.lastGeneration })
 	for _, answer := range r.last.Answers {
 		for _, ticket := range answer.Tickets {
@@ -147,8 +147,8 @@ func (r *rig) status(name string) *pb.TaskStatus {
 // is checks the job's state, or if it runs its members by rank.
 func (r *rig) is(want string) {
 	r.t.Helper()
-	got := wire.EnumWord(r.state)
-	if r.state == running {
+	got := wire.EnumWord(r.Summary().State)
+	if r.Summary().State == pb.JobState_JOB_STATE_RUNNING {
 		var names []string
 		for member := range r.Members(0) {
 			names = append(names, member.Name)
@@ -156,13 +156,33 @@ func (r *rig) is(want string) {
 		got = strings.Join(names, " ")
 	}
 	if got != want {
-		r.t.Fatalf("the job is %q (%s), want %q", got, r.reason, want)
+		r.t.Fatalf("the job is %q (%s), want %q", got, r.Summary().Reason, want)
 	}
 }
 
-func (r *rig) events() string {
+func (r *rig) history() []*pb.JobEvent {
 	events, _ := r.Events(r.now, 0, false)
-	return fmt.Sprint(events)
+	return events
+}
+
+func (r *rig) events() string { return fmt.Sprint(r.history()) }
+
+// task returns nil if the job has none of the name.
+func (r *rig) task(name string) *pb.Task {
+	for task := range r.Tasks(name) {
+		if task.Name == name {
+			return task
+		}
+	}
+	return nil
+}
+
+func keysOf(j *Job) (keys []string) {
+	entries, _ := j.List(&pb.ListKeysRequest{})
+	for entry := range entries {
+		keys = append(keys, entry.Key)
+	}
+	return keys
 }
 
 func (r *rig) arrival(point, id string) *pb.ArriveRequest {
@@ -174,7 +194,7 @@ func (r *rig) try(call *pb.ArriveRequest) (uint64, error) {
 	r.serial++
 	response, err := r.Arrive(r.now, r.serial, call)
 	if response != nil {
-		r.answers[r.serial] = Answer{Response: response}
+		r.answers[r.serial] = consume.Answer{Response: response}
 	}
 	return r.serial, r.settle(err)
 }

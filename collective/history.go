@@ -51,12 +51,12 @@ type event struct {
 	failure          *pb.Failure
 }
 
-func (j *Job) record(now time.Duration, e event) {
+func (r *jobRoster) record(now time.Duration, e event) {
 	number, alike := uint64(1), 0
-	for _, saved := range slices.Backward(j.history.events) {
+	for _, saved := range slices.Backward(r.history.events) {
 		earlier := saved.GetEvent()
 		number = max(number, earlier.GetNumber()+1)
-		if earlier.GetGeneration() != j.generation.number || earlier.GetKind() == pb.JobEventKind_JOB_EVENT_KIND_CREATED {
+		if earlier.GetGeneration() != r.generation.number || earlier.GetKind() == pb.JobEventKind_JOB_EVENT_KIND_CREATED {
 			break
 		}
 		if earlier.GetKind() == e.kind {
@@ -64,27 +64,27 @@ func (j *Job) record(now time.Duration, e event) {
 		}
 	}
 	if alike < maxEventsOfKind {
-		j.appendEvent(now, number, e)
-		j.wake(eventsTopic)
+		r.appendEvent(now, number, e)
+		r.wake(eventsTopic)
 	}
 }
 
-func (j *Job) appendEvent(now time.Duration, number uint64, e event) {
+func (r *jobRoster) appendEvent(now time.Duration, number uint64, e event) {
 	saved := &statepb.JobEvent{
-		Event: &pb.JobEvent{Number: number, Kind: e.kind, Generation: j.generation.number, Task: e.task, Failure: e.failure}, Time: int64(now),
+		Event: &pb.JobEvent{Number: number, Kind: e.kind, Generation: r.generation.number, Task: e.task, Failure: e.failure}, Time: int64(now),
 	}
-	saved.Event.Message, saved.CodedMessage = j.Rules.Causes.Of(e.message).Save()
-	saved.Event.Accuser, saved.CodedAccuser = j.Rules.Causes.Of(e.accuser).Save()
-	h := j.history
+	saved.Event.Message, saved.CodedMessage = r.Rules.Causes.Of(e.message).Save()
+	saved.Event.Accuser, saved.CodedAccuser = r.Rules.Causes.Of(e.accuser).Save()
+	h := r.history
 	for ; len(h.events) >= maxEvents; h.events = h.events[1:] {
 		h.bytes -= eventSize(h.events[0])
 	}
-	j.history = history{append(slices.Clip(h.events), saved), h.bytes + eventSize(saved)}
+	r.history = history{append(slices.Clip(h.events), saved), h.bytes + eventSize(saved)}
 }
 
 // Events returns the events numbered above after. With wait, it returns NotYet instead of none.
-func (j *Job) Events(now time.Duration, after uint64, wait bool) (events []*pb.JobEvent, err error) {
-	for _, e := range j.history.events {
+func (r *jobRoster) Events(now time.Duration, after uint64, wait bool) (events []*pb.JobEvent, err error) {
+	for _, e := range r.history.events {
 		if e.GetEvent().GetNumber() > after {
 			aged := proto.CloneOf(e.Event)
 			aged.Age = durationpb.New(now - time.Duration(e.Time))

@@ -10,87 +10,87 @@ import (
 )
 
 // Describe returns the job, or NotYet while its revision is the known one.
-func (j *Job) Describe(known uint64) (*pb.Job, error) {
-	if known == j.revision {
+func (r *jobRoster) Describe(known uint64) (*pb.Job, error) {
+	if known == r.revision {
 		return nil, NotYet(jobTopic)
 	}
 	job := &pb.Job{
-		Name: j.name, Spec: j.spec, State: j.state, Reason: j.reason.String(), Generation: j.generation.number,
-		Size: int64(j.tasks.members.Len()), Live: j.tasks.live, Restarts: j.restarts, Failure: j.failure,
-		Revision: j.revision, Bytes: j.Size(),
+		Name: r.name, Spec: r.spec, State: r.state, Reason: r.reason.String(), Generation: r.generation.number,
+		Size: int64(r.tasks.members.Len()), Live: r.tasks.live, Restarts: r.restarts, Failure: r.failure,
+		Revision: r.revision, Bytes: r.Size(),
 	}
-	if j.state == forming {
+	if r.state == forming {
 		if job.Reason != "" {
 			job.Reason += "; "
 		}
-		job.Reason += j.awaited()
+		job.Reason += r.awaited()
 	}
 	return job, nil
 }
 
 // Standing returns the job's state and how many of its tasks live.
-func (j *Job) Standing() (state pb.JobState, live int64) { return j.state, j.tasks.live }
+func (r *run) Standing() (state pb.JobState, live int64) { return r.state, r.tasks.live }
 
-func (j *Job) awaited() string {
+func (r *run) awaited() string {
 	switch {
-	case j.inquiry.open():
+	case r.inquiry.open():
 		return "waiting to learn whether a member has died"
-	case j.formableSize() > 0:
+	case r.formableSize() > 0:
 		return "last call for more tasks"
 	}
-	return "waiting for tasks: " + j.shortage().String()
+	return "waiting for tasks: " + r.shortage().String()
 }
 
 // outcome returns what the next run keeps of this one's status. It is state, so a field that only replies
 // need belongs in sharedStatus.
-func (j *Job) outcome() *pb.TaskStatus {
+func (r *jobRoster) outcome() *pb.TaskStatus {
 	status := &pb.TaskStatus{
-		Revision: j.announced, JobState: j.state, Restarts: j.restarts, MaxRestarts: j.spec.GetMaxRestarts(),
-		LivenessTimeout: j.spec.GetLivenessTimeout(), DrainGrace: j.spec.GetDrainGrace(),
+		Revision: r.announced, JobState: r.state, Restarts: r.restarts, MaxRestarts: r.spec.GetMaxRestarts(),
+		LivenessTimeout: r.spec.GetLivenessTimeout(), DrainGrace: r.spec.GetDrainGrace(),
 	}
-	if j.outOfRestarts {
-		status.Failure = j.failure
+	if r.outOfRestarts {
+		status.Failure = r.failure
 	}
 	return status
 }
 
 // sharedStatus returns the part of a status that is the same for every task, without the reason.
-func (j *Job) sharedStatus() *pb.TaskStatus {
-	status := j.outcome()
-	if j.state == running {
-		status.Draining, status.Error = j.generation.draining, j.generation.report
+func (r *jobRoster) sharedStatus() *pb.TaskStatus {
+	status := r.outcome()
+	if r.state == running {
+		status.Draining, status.Error = r.generation.draining, r.generation.report
 	}
 	return status
 }
 
-func (j *Job) previousTask(id *pb.TaskID) *task {
-	if t, found := j.previous.tasks.Get(id.GetName()); found && t.incarnation == id.GetIncarnation() && !j.known(id) {
+func (r *jobRoster) previousTask(id *pb.TaskID) *task {
+	if t, found := r.previous.tasks.Get(id.GetName()); found && t.incarnation == id.GetIncarnation() && !r.known(id) {
 		return t
 	}
 	return nil
 }
 
 // Status returns what a task must know, or NotYet while it is live and that has the known revision.
-func (j *Job) Status(id *pb.TaskID, known uint64) (*pb.TaskStatus, error) {
-	t, status, reason := j.tasks.get(id.GetName()), j.sharedStatus(), j.reason
-	switch earlier := j.previousTask(id); {
+func (r *jobRoster) Status(id *pb.TaskID, known uint64) (*pb.TaskStatus, error) {
+	t, status, reason := r.tasks.get(id.GetName()), r.sharedStatus(), r.reason
+	switch earlier := r.previousTask(id); {
 	case t != nil && t.incarnation == id.GetIncarnation():
 	case earlier != nil:
-		o := j.previous.outcome
-		t, reason = earlier, j.previous.reason
+		o := r.previous.outcome
+		t, reason = earlier, r.previous.reason
 		status = &pb.TaskStatus{JobState: o.GetJobState(), Restarts: o.GetRestarts(), MaxRestarts: o.GetMaxRestarts(), Failure: o.GetFailure()}
 	case t != nil:
 		t = &task{state: fenced, reason: cause.NameTaken.With(), revision: t.revision}
 	default:
-		return nil, fault.Evicted.Errorf("job %q has no task %.300q", j.name, id.GetName())
+		return nil, fault.Evicted.Errorf("job %q has no task %.300q", r.name, id.GetName())
 	}
-	status.State, status.Revision, status.RollCall = t.state, max(status.Revision, t.revision), j.rollCallFor(t)
+	status.State, status.Revision, status.RollCall = t.state, max(status.Revision, t.revision), r.rollCallFor(t)
 	switch {
 	case !t.live():
 		reason = cmp.Or(t.reason, reason)
 	case status.Revision == known:
 		return nil, NotYet(taskTopic(t.name))
-	case j.state == running:
+	case r.state == running:
 		status.Placement = t.placement
 	}
 	status.Reason = reason.String()
@@ -105,45 +105,45 @@ func (t *task) describe() *pb.Task {
 }
 
 // Tasks yields the tasks whose names are not below from.
-func (j *Job) Tasks(from string) iter.Seq[*pb.Task] {
+func (r *jobRoster) Tasks(from string) iter.Seq[*pb.Task] {
 	return func(yield func(*pb.Task) bool) {
-		j.tasks.byName.Ascend(from, func(name string, t *task) bool {
+		r.tasks.byName.Ascend(from, func(name string, t *task) bool {
 			described := t.describe()
-			described.WaitingAt = j.points.waitingAt(name, "")
+			described.WaitingAt = r.contents.WaitingAt(name)
 			return yield(described)
 		})
 	}
 }
 
-// Roster describes a generation without its members, or returns NotYet while its revision is the known
+// Generation describes a generation without its members, or returns NotYet while its revision is the known
 // one. Zero stands for the usable generation, and gives NotYet while there is none.
-func (j *Job) Roster(generation, known uint64) (*pb.GetRosterResponse, error) {
-	if generation == 0 && (j.state == idle || j.state == forming) {
+func (r *run) Generation(generation, known uint64) (*pb.GetRosterResponse, error) {
+	if generation == 0 && (r.state == idle || r.state == forming) {
 		return nil, NotYet(rosterTopic)
 	}
-	if generation == 0 && j.generation.number == 0 {
-		return nil, j.endedError()
+	if generation == 0 && r.generation.number == 0 {
+		return nil, r.endedError()
 	}
-	if err := j.checkGeneration(cmp.Or(generation, j.generation.number)); err != nil {
+	if err := r.checkGeneration(cmp.Or(generation, r.generation.number)); err != nil {
 		return nil, err
 	}
-	if known == j.generation.revision {
-		return nil, cmp.Or(j.checkWait(0), error(NotYet(rosterTopic)))
+	if known == r.generation.revision {
+		return nil, cmp.Or(r.checkWait(0), error(NotYet(rosterTopic)))
 	}
-	return &pb.GetRosterResponse{Generation: j.generation.number, Revision: j.generation.revision, Left: j.generation.left}, nil
+	return &pb.GetRosterResponse{Generation: r.generation.number, Revision: r.generation.revision, Left: r.generation.left}, nil
 }
 
 // Members yields the members of the latest generation, from a rank on.
-func (j *Job) Members(from int64) iter.Seq[*pb.Task] {
+func (r *run) Members(from int64) iter.Seq[*pb.Task] {
 	return func(yield func(*pb.Task) bool) {
-		j.tasks.members.Ascend(from, func(_ int64, t *task) bool { return yield(t.describe()) })
+		r.tasks.members.Ascend(from, func(_ int64, t *task) bool { return yield(t.describe()) })
 	}
 }
 
 // Summary returns the job without its roles, which can be large.
-func (j *Job) Summary() *pb.Job {
-	job, _ := j.Describe(j.revision + 1)
-	if s := j.spec; len(s.GetRoles()) > 0 {
+func (r *jobRoster) Summary() *pb.Job {
+	job, _ := r.Describe(r.revision + 1)
+	if s := r.spec; len(s.GetRoles()) > 0 {
 		job.Spec = &pb.JobSpec{
 			MinSize: s.MinSize, MaxSize: s.MaxSize, SizeStep: s.SizeStep, MaxRestarts: s.MaxRestarts,
 			LastCall: s.LastCall, GrowthCooldown: s.GrowthCooldown, FormTimeout: s.FormTimeout,

@@ -2,6 +2,7 @@ package collective
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -41,7 +42,7 @@ func TestACrashThatFollowsAPeersDeathSpendsNothingHoweverLateTheEviction(t *test
 		r.restart()
 		r.pass(delay + regroupDelay)
 		r.is("a spare")
-		r.same(r.restarts, 0)
+		r.same(r.Summary().Restarts, 0)
 		r.says(r.events(), "spends no restart")
 	}
 }
@@ -72,7 +73,7 @@ func TestADrainKeepsTheGenerationUsableUntilEveryDrainerHasGone(t *testing.T) {
 	r.ok(r.Set(r.now, &pb.StoreID{Generation: 1, JobWide: true}, "checkpoint", nil))
 	r.pass(time.Second + regroupDelay)
 	r.is("a")
-	r.same(r.restarts, 0)
+	r.same(r.Summary().Restarts, 0)
 	r.says(r.status("c").Reason, "drain_grace (30s)")
 }
 
@@ -92,7 +93,7 @@ func TestAFinishedTaskRestartsWithTheOthersAndItsDeathFailsNobody(t *testing.T) 
 	r.ok(r.Finish(r.now, r.ids["a"], 1))
 	r.fail("b")
 	r.answerRollCall("a", "b")
-	r.same(r.status("a").State, alive)
+	r.same(r.status("a").State, pb.TaskState_TASK_STATE_ALIVE)
 	r.ok(r.Finish(r.now, r.ids["a"], 2))
 	r.kill("a")
 	r.is("a b")
@@ -105,7 +106,7 @@ func TestAJobThatCannotFormAgainFailsAtOnce(t *testing.T) {
 	r.ok(r.Leave(r.now, r.ids["a"], false))
 	r.kill("b")
 	r.is("failed")
-	r.says(r.reason.String(), `"b"`, "1 task left for good")
+	r.says(r.Summary().Reason, `"b"`, "1 task left for good")
 }
 
 func TestANamesakeFencesATaskAndTakesItsRank(t *testing.T) {
@@ -115,7 +116,7 @@ func TestANamesakeFencesATaskAndTakesItsRank(t *testing.T) {
 	r.is("a b")
 	r.join("a")
 	status, _ := r.Status(old, 0)
-	r.same(status.State, fenced)
+	r.same(status.State, pb.TaskState_TASK_STATE_FENCED)
 	r.refused(r.Leave(r.now, old, false), fault.Evicted, "replaced")
 	r.restart()
 	r.pass(regroupDelay)
@@ -159,9 +160,9 @@ func TestANameIsUsedAgainWithoutStaleKeysAndSparesStillHearOfTheSuccess(t *testi
 	r.asked = sized(2, 2)
 	r.join("b", "c")
 	r.restart()
-	r.same(r.status("spare").JobState, succeeded)
+	r.same(r.status("spare").JobState, pb.JobState_JOB_STATE_SUCCEEDED)
 	r.ok(r.Leave(r.now, r.ids["spare"], false))
-	r.same(r.wideStore.keys.Keys(), "[for the next run]")
+	r.same(keysOf(r.Job), "[for the next run]")
 	r.refused(r.Set(r.now, &pb.StoreID{Generation: 1}, "k", nil), fault.StaleGeneration)
 }
 
@@ -194,13 +195,13 @@ func TestChurnLeavesAJobBounded(t *testing.T) {
 		r.join(name)
 		r.kill(name)
 	}
-	r.same(r.tasks.byName.Len(), 2+extraDeparted)
-	r.same(len(r.history.events), 2+maxEventsOfKind)
+	r.same(len(slices.Collect(r.Tasks(""))), 2+extraDeparted)
+	r.same(len(r.history()), 2+maxEventsOfKind)
 	for range maxEvents {
 		r.join("a")
 		r.pass(regroupDelay)
 	}
-	r.same(len(r.history.events), maxEvents)
+	r.same(len(r.history()), maxEvents)
 }
 
 func TestEverySpareHearsOfTheSuccess(t *testing.T) {
@@ -210,7 +211,7 @@ func TestEverySpareHearsOfTheSuccess(t *testing.T) {
 	}
 	r.ok(r.Finish(r.now, r.ids["a"], 1))
 	for name := range r.ids {
-		r.same(r.status(name).JobState, succeeded)
+		r.same(r.status(name).JobState, pb.JobState_JOB_STATE_SUCCEEDED)
 	}
 }
 
@@ -237,5 +238,5 @@ func TestOneTasksStepsWakeNoOther(t *testing.T) {
 		r.same(topicOf(errOf(r.Status(r.ids["a"], known))), taskTopic("a"))
 	}
 	r.ok(r.Set(r.now, nil, "k", nil))
-	r.same(r.last, Effects{Woken: []string{keyTopic("k"), anyKeyTopic}})
+	r.same(r.last, Effects{rosterEffects: rosterEffects{Woken: []string{"key/k", "keys"}}})
 }

@@ -19,22 +19,22 @@ type Liveness struct {
 	GossipAddress, GossipName string
 }
 
-func (j *Job) liveness(t *task) Liveness {
+func (r *run) liveness(t *task) Liveness {
 	return Liveness{
 		Name: t.name, Incarnation: t.incarnation, Live: t.live(), Evicted: t.state == dead,
-		Timeout: j.spec.GetLivenessTimeout().AsDuration(), GossipAddress: t.spec.GossipAddress, GossipName: t.spec.GossipName,
+		Timeout: r.spec.GetLivenessTimeout().AsDuration(), GossipAddress: t.spec.GossipAddress, GossipName: t.spec.GossipName,
 	}
 }
 
 // LiveTasks returns the live tasks in the order of their names.
-func (j *Job) LiveTasks() []Liveness {
-	if j.tasks.live == 0 {
+func (r *run) LiveTasks() []Liveness {
+	if r.tasks.live == 0 {
 		return nil
 	}
-	tasks := make([]Liveness, 0, j.tasks.live)
-	for _, t := range j.tasks.byName.Scan {
+	tasks := make([]Liveness, 0, r.tasks.live)
+	for _, t := range r.tasks.byName.Scan {
 		if t.live() {
-			tasks = append(tasks, j.liveness(t))
+			tasks = append(tasks, r.liveness(t))
 		}
 	}
 	return tasks
@@ -42,48 +42,48 @@ func (j *Job) LiveTasks() []Liveness {
 
 // Evict declares a live task dead. An incarnation of zero stands for any. The reason should name the
 // timer that fired.
-func (j *Job) Evict(now time.Duration, id *pb.TaskID, accuser, reason cause.Cause) error {
-	t := j.tasks.get(id.GetName())
+func (r *jobRoster) Evict(now time.Duration, id *pb.TaskID, accuser, reason cause.Cause) error {
+	t := r.tasks.get(id.GetName())
 	if t == nil || !t.live() || id.Incarnation != 0 && id.Incarnation != t.incarnation {
-		return fault.NotFound.Errorf("job %q has no such live task as %.300q", j.name, id.GetName())
+		return fault.NotFound.Errorf("job %q has no such live task as %.300q", r.name, id.GetName())
 	}
-	j.evict(now, t, accuser, reason)
+	r.evict(now, t, accuser, reason)
 	return nil
 }
 
-func (j *Job) evict(now time.Duration, t *task, accuser, reason cause.Cause) {
-	accuser = clipped(accuser, wire.MaxNameBytes)
-	j.lose(now, t, dead, event{
-		kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_EVICTED, message: withDetail(cause.Evicted.With(t.mention(), accuser), reason), accuser: accuser,
+func (r *jobRoster) evict(now time.Duration, t *task, accuser, reason cause.Cause) {
+	accuser = cause.Clipped(accuser, wire.MaxNameBytes)
+	r.lose(now, t, dead, event{
+		kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_EVICTED, message: cause.WithDetail(cause.Evicted.With(t.mention(), accuser), reason), accuser: accuser,
 	})
 }
 
 // Suspect has a live task evicted at a deadline, unless it is cleared first. It never postpones an
 // earlier deadline, so a run of elections cannot keep a dead task.
-func (j *Job) Suspect(id *pb.TaskID, deadline time.Duration, accuser, reason cause.Cause) {
-	if t, err := j.liveTask(id); err == nil && deadline < t.evictAt {
+func (r *jobRoster) Suspect(id *pb.TaskID, deadline time.Duration, accuser, reason cause.Cause) {
+	if t, err := r.liveTask(id); err == nil && deadline < t.evictAt {
 		changed := *t
-		changed.evictAt, changed.accuser = deadline, clipped(j.Rules.Causes.Of(accuser), wire.MaxNameBytes)
-		changed.reason = clipped(j.Rules.Causes.Of(reason), maxMessageBytes)
-		j.updateQuietly(changed)
+		changed.evictAt, changed.accuser = deadline, cause.Clipped(r.Rules.Causes.Of(accuser), wire.MaxNameBytes)
+		changed.reason = cause.Clipped(r.Rules.Causes.Of(reason), cause.MaxMessageBytes)
+		r.updateQuietly(changed)
 	}
 }
 
 // Clear lifts a suspicion.
-func (j *Job) Clear(id *pb.TaskID) {
-	if t, err := j.liveTask(id); err == nil && t.suspected() {
+func (r *jobRoster) Clear(id *pb.TaskID) {
+	if t, err := r.liveTask(id); err == nil && t.suspected() {
 		changed := *t
 		changed.evictAt, changed.accuser, changed.reason = ordered.Never, cause.Cause{}, cause.Cause{}
-		j.updateQuietly(changed)
+		r.updateQuietly(changed)
 	}
 }
 
-func (j *Job) evictOverdue(now time.Duration) {
-	for name := range j.tasks.timers.Due(now) {
-		if t := j.tasks.get(name); t.evictAt <= now {
-			j.evict(now, t, t.accuser, t.reason)
+func (r *jobRoster) evictOverdue(now time.Duration) {
+	for name := range r.tasks.timers.Due(now) {
+		if t := r.tasks.get(name); t.evictAt <= now {
+			r.evict(now, t, t.accuser, t.reason)
 		} else {
-			j.evict(now, t, cause.ByJob.With(), cause.DrainTimeout.With(j.spec.GetDrainGrace().AsDuration()))
+			r.evict(now, t, cause.ByJob.With(), cause.DrainTimeout.With(r.spec.GetDrainGrace().AsDuration()))
 		}
 	}
 }

@@ -18,17 +18,17 @@ import (
 const extraDeparted = 1024
 
 // Join adds a task, and starts a run if none is under way.
-func (j *Job) Join(now time.Duration, id *pb.TaskID, asked *pb.TaskSpec, askedJob *pb.JobSpec) error {
+func (r *jobRoster) Join(now time.Duration, id *pb.TaskID, asked *pb.TaskSpec, askedJob *pb.JobSpec) error {
 	if err := wire.CheckName("task", id.GetName()); err != nil {
 		return err
 	}
 	if id.Incarnation == 0 {
 		return fault.Invalid.Errorf("task %q needs an incarnation other than zero", id.Name)
 	}
-	if _, err := j.liveTask(id); err == nil || j.known(id) {
+	if _, err := r.liveTask(id); err == nil || r.known(id) {
 		return err
 	}
-	jobSpec, fresh, err := j.specFor(askedJob)
+	jobSpec, fresh, err := r.specFor(askedJob)
 	if err != nil {
 		return err
 	}
@@ -37,42 +37,42 @@ func (j *Job) Join(now time.Duration, id *pb.TaskID, asked *pb.TaskSpec, askedJo
 		return err
 	}
 	if fresh {
-		j.begin(now, jobSpec)
-	} else if err := j.checkRoom(id.Name, spec); err != nil {
+		r.begin(now, jobSpec)
+	} else if err := r.checkRoom(id.Name, spec); err != nil {
 		return err
 	}
 	joiner := task{
 		name: id.Name, incarnation: id.Incarnation, spec: spec, state: alive,
 		formerRank: noRank, evictAt: ordered.Never, drainBy: ordered.Never,
 	}
-	if old := j.tasks.get(id.Name); old != nil {
+	if old := r.tasks.get(id.Name); old != nil {
 		if joiner.formerRank = old.formerRank; old.live() {
-			j.lose(now, old, fenced, event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FENCED, message: cause.Fenced.With(old.mention())})
+			r.lose(now, old, fenced, event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FENCED, message: cause.Fenced.With(old.mention())})
 		}
 	}
-	joiner.order = j.revision + 1
-	j.update(joiner)
-	j.effects.Tasks = append(j.effects.Tasks, j.liveness(&joiner))
+	joiner.order = r.revision + 1
+	r.update(joiner)
+	r.effects.Tasks = append(r.effects.Tasks, r.liveness(&joiner))
 	return nil
 }
 
 // known reports whether this very life of a task is on record in the run that is under way.
-func (j *Job) known(id *pb.TaskID) bool {
-	t := j.tasks.get(id.GetName())
-	return j.underWay() && t != nil && t.incarnation == id.GetIncarnation()
+func (r *run) known(id *pb.TaskID) bool {
+	t := r.tasks.get(id.GetName())
+	return r.underWay() && t != nil && t.incarnation == id.GetIncarnation()
 }
 
-func (j *Job) checkRoom(name string, spec *pb.TaskSpec) error {
+func (r *run) checkRoom(name string, spec *pb.TaskSpec) error {
 	if spec.Rank != nil {
-		if holder, found := j.tasks.pins.Get(pinKey(j.tasks.pool(spec), spec.GetRank())); found && holder != name {
+		if holder, found := r.tasks.pins.Get(pinKey(r.tasks.pool(spec), spec.GetRank())); found && holder != name {
 			return fault.Precondition.Errorf("task %q%s claims rank %d of job %q, which task %q%s has claimed",
-				name, onHost(spec), spec.GetRank(), j.name, holder, onHost(j.tasks.get(holder).spec))
+				name, onHost(spec), spec.GetRank(), r.name, holder, onHost(r.tasks.get(holder).spec))
 		}
 	}
-	if old := j.tasks.get(name); j.tasks.live >= maxTasks && (old == nil || !old.live()) {
-		return fault.Limit.Errorf("job %q has reached the limit of %d live tasks", j.name, maxTasks)
+	if old := r.tasks.get(name); r.tasks.live >= maxTasks && (old == nil || !old.live()) {
+		return fault.Limit.Errorf("job %q has reached the limit of %d live tasks", r.name, maxTasks)
 	}
-	return j.checkCustomDevices(name, spec.Devices)
+	return r.checkCustomDevices(name, spec.Devices)
 }
 
 func onHost(spec *pb.TaskSpec) string {
@@ -83,111 +83,111 @@ func onHost(spec *pb.TaskSpec) string {
 }
 
 // update stores a changed task, and tells it so.
-func (j *Job) update(t task) {
-	t.revision = j.revision + 1
-	j.updateQuietly(t)
-	j.wake(taskTopic(t.name))
+func (r *jobRoster) update(t task) {
+	t.revision = r.revision + 1
+	r.updateQuietly(t)
+	r.wake(taskTopic(t.name))
 }
 
 // updateQuietly is for a change that the task's own status does not show.
-func (j *Job) updateQuietly(t task) {
-	j.revision++
-	if old := j.tasks.get(t.name); old != nil {
-		j.effects.changed = append(j.effects.changed, old)
+func (r *jobRoster) updateQuietly(t task) {
+	r.revision++
+	if old := r.tasks.get(t.name); old != nil {
+		r.effects.changed = append(r.effects.changed, old)
 	}
-	j.effects.changed = append(j.effects.changed, &t)
-	j.tasks.put(&t)
-	j.wake(jobTopic)
+	r.effects.changed = append(r.effects.changed, &t)
+	r.tasks.put(&t)
+	r.wake(jobTopic)
 }
 
 // liveTask finds the task that a call speaks for.
-func (j *Job) liveTask(id *pb.TaskID) (*task, error) {
-	t := j.tasks.get(id.GetName())
+func (r *run) liveTask(id *pb.TaskID) (*task, error) {
+	t := r.tasks.get(id.GetName())
 	switch {
 	case t == nil:
-		return nil, fault.Evicted.Errorf("job %q has no task %.300q", j.name, id.GetName())
+		return nil, fault.Evicted.Errorf("job %q has no task %.300q", r.name, id.GetName())
 	case t.incarnation != id.GetIncarnation():
-		return nil, fault.Evicted.Errorf("task %q of job %q was replaced by another task of its name", t.name, j.name)
+		return nil, fault.Evicted.Errorf("task %q of job %q was replaced by another task of its name", t.name, r.name)
 	case t.live():
 		return t, nil
 	case t.reason.IsZero():
-		return nil, j.endedError()
+		return nil, r.endedError()
 	}
-	return nil, fault.Evicted.Errorf("in job %q, %s", j.name, t.reason)
+	return nil, fault.Evicted.Errorf("in job %q, %s", r.name, t.reason)
 }
 
 // workingMember finds a live member of a usable generation.
-func (j *Job) workingMember(id *pb.TaskID, generation uint64) (*task, error) {
-	t, err := j.liveTask(id)
+func (r *run) workingMember(id *pb.TaskID, generation uint64) (*task, error) {
+	t, err := r.liveTask(id)
 	if err == nil {
-		err = j.checkGeneration(generation)
+		err = r.checkGeneration(generation)
 	}
 	if err == nil && !t.member() {
-		err = fault.Precondition.Errorf("task %q is a spare of job %q, not a member", t.name, j.name)
+		err = fault.Precondition.Errorf("task %q is a spare of job %q, not a member", t.name, r.name)
 	}
 	return t, err
 }
 
 // remove ends a task's life. It has no reason of its own if it goes with its job.
-func (j *Job) remove(t *task, state pb.TaskState, reason cause.Cause) {
+func (r *jobRoster) remove(t *task, state pb.TaskState, reason cause.Cause) {
 	gone := *t
-	gone.state, gone.reason, gone.accuser, gone.order = state, j.Rules.Causes.Of(reason), cause.Cause{}, j.revision+1
+	gone.state, gone.reason, gone.accuser, gone.order = state, r.Rules.Causes.Of(reason), cause.Cause{}, r.revision+1
 	gone.evictAt, gone.drainBy = ordered.Never, ordered.Never
-	j.update(gone)
-	j.effects.Tasks = append(j.effects.Tasks, j.liveness(&gone))
-	if j.underWay() { // at its end, every spare has yet to hear of it
-		j.tasks.forgetDeparted(j.spec.MaxSize + extraDeparted)
+	r.update(gone)
+	r.effects.Tasks = append(r.effects.Tasks, r.liveness(&gone))
+	if r.underWay() { // at its end, every spare has yet to hear of it
+		r.tasks.forgetDeparted(r.spec.MaxSize + extraDeparted)
 	}
 }
 
 // lose removes a task that has not said that its work is done, and ends the generation that needed it.
 // One that a draining member held open lasts until the other draining members have gone too.
-func (j *Job) lose(now time.Duration, t *task, state pb.TaskState, e event) {
+func (r *jobRoster) lose(now time.Duration, t *task, state pb.TaskState, e event) {
 	reason := e.message
 	e.task = t.name
-	if j.canSpare(t) {
-		j.drop(now, *t, state, e)
+	if r.canSpare(t) {
+		r.drop(now, *t, state, e)
 		return
 	}
-	j.remove(t, state, reason)
-	j.record(now, e)
-	died := fault.MemberDied.Errorf("in job %q, %s", j.name, reason)
+	r.remove(t, state, reason)
+	r.record(now, e)
+	died := fault.MemberDied.Errorf("in job %q, %s", r.name, reason)
 	if !t.done {
-		j.failRounds(now, died, func(p *SyncPoint) bool { return p.id.GetGeneration() == 0 && p.dependsOn(t.name) })
+		r.contents.FailRoundsWith(now, t.name, died)
 	}
 	switch {
 	case !t.member() || t.done && state == fenced:
 	case t.done:
-		j.generation.retired++
-	case j.inquiry.open():
-		if state != left || t.name != j.inquiry.failure.Task {
-			j.excuse(now, reason)
+		r.generation.retired++
+	case r.inquiry.open():
+		if state != left || t.name != r.inquiry.failure.Task {
+			r.excuse(now, reason)
 		}
-	case j.state != running:
-	case t.state == draining && j.tasks.draining > 0:
-		j.generation.lost = cmp.Or(j.generation.lost, j.Rules.Causes.Of(reason))
-		j.failRounds(now, died, func(p *SyncPoint) bool { return p.id.GetGeneration() != 0 })
+	case r.state != running:
+	case t.state == draining && r.tasks.draining > 0:
+		r.generation.lost = cmp.Or(r.generation.lost, r.Rules.Causes.Of(reason))
+		r.contents.FailGenerationRounds(now, died)
 	default:
-		j.endGeneration(now, reason, died)
+		r.endGeneration(now, reason, died)
 	}
 }
 
 // Leave removes a task, unless it is gone. Its work counts as done unless it is draining or to be replaced.
-func (j *Job) Leave(now time.Duration, id *pb.TaskID, replace bool) error {
-	t, err := j.liveTask(id)
+func (r *jobRoster) Leave(now time.Duration, id *pb.TaskID, replace bool) error {
+	t, err := r.liveTask(id)
 	if err != nil {
-		if gone := j.tasks.get(id.GetName()); j.previousTask(id) != nil || gone != nil && gone.incarnation == id.GetIncarnation() && gone.state == left {
+		if gone := r.tasks.get(id.GetName()); r.previousTask(id) != nil || gone != nil && gone.incarnation == id.GetIncarnation() && gone.state == left {
 			return nil
 		}
 		return err
 	}
 	switch {
 	case t.state == draining:
-		j.lose(now, t, left, leaving(t, cause.Drained))
+		r.lose(now, t, left, leaving(t, cause.Drained))
 	case replace:
-		j.lose(now, t, left, leaving(t, cause.Resigned))
+		r.lose(now, t, left, leaving(t, cause.Resigned))
 	default:
-		j.retire(now, *t)
+		r.retire(now, *t)
 	}
 	return nil
 }
@@ -196,53 +196,53 @@ func leaving(t *task, how cause.Code) event {
 	return event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_LEFT, task: t.name, message: how.With(t.mention())}
 }
 
-func (j *Job) retire(now time.Duration, t task) {
+func (r *jobRoster) retire(now time.Duration, t task) {
 	e := leaving(&t, cause.Left)
 	t.done = true
-	j.remove(&t, left, e.message)
-	j.record(now, e)
-	j.stopWaitingFor(now, t.name)
+	r.remove(&t, left, e.message)
+	r.record(now, e)
+	r.contents.StopWaitingFor(now, t.name)
 	if t.member() {
-		j.generation.retired++
+		r.generation.retired++
 	}
 }
 
 // Finish notes that a member's work in a generation is done. A draining member stays draining.
-func (j *Job) Finish(now time.Duration, id *pb.TaskID, generation uint64) error {
-	t, err := j.workingMember(id, generation)
+func (r *jobRoster) Finish(now time.Duration, id *pb.TaskID, generation uint64) error {
+	t, err := r.workingMember(id, generation)
 	if err == nil && t.state == alive {
 		changed := *t
 		changed.state, changed.done = finished, true
-		j.update(changed)
-		j.stopWaitingFor(now, t.name)
+		r.update(changed)
+		r.contents.StopWaitingFor(now, t.name)
 	}
 	return err
 }
 
 // Drain gives a working member its grace period. Any other task has nothing to save, and leaves.
-func (j *Job) Drain(now time.Duration, id *pb.TaskID) error {
-	t, err := j.liveTask(id)
+func (r *jobRoster) Drain(now time.Duration, id *pb.TaskID) error {
+	t, err := r.liveTask(id)
 	switch {
 	case err != nil || t.state == draining:
 		return err
-	case j.state != running || !t.member() || t.done:
-		j.lose(now, t, left, leaving(t, cause.LeftAtOnce))
+	case r.state != running || !t.member() || t.done:
+		r.lose(now, t, left, leaving(t, cause.LeftAtOnce))
 		return nil
 	}
-	grace, changed := j.spec.DrainGrace.AsDuration(), *t
+	grace, changed := r.spec.DrainGrace.AsDuration(), *t
 	changed.state, changed.drainBy = draining, now+grace
-	j.update(changed)
-	j.record(now, event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_DRAINING, task: t.name, message: cause.Draining.With(t.mention(), grace)})
-	if j.generation.draining == "" {
-		j.generation.draining = t.name
-		j.announce()
+	r.update(changed)
+	r.record(now, event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_DRAINING, task: t.name, message: cause.Draining.With(t.mention(), grace)})
+	if r.generation.draining == "" {
+		r.generation.draining = t.name
+		r.announce()
 	}
 	return nil
 }
 
 // AddDevices adds to a task's devices.
-func (j *Job) AddDevices(id *pb.TaskID, devices []*pb.Device) error {
-	t, err := j.liveTask(id)
+func (r *jobRoster) AddDevices(id *pb.TaskID, devices []*pb.Device) error {
+	t, err := r.liveTask(id)
 	if err != nil {
 		return err
 	}
@@ -252,13 +252,13 @@ func (j *Job) AddDevices(id *pb.TaskID, devices []*pb.Device) error {
 	if err := checkTaskSpecSize(changed.spec); err != nil {
 		return err
 	}
-	if err := cmp.Or(checkDevices(changed.spec.Devices, fault.Exists), j.checkCustomDevices(t.name, devices)); err != nil {
+	if err := cmp.Or(checkDevices(changed.spec.Devices, fault.Exists), r.checkCustomDevices(t.name, devices)); err != nil {
 		return err
 	}
-	j.updateQuietly(changed)
+	r.updateQuietly(changed)
 	if t.member() {
-		j.generation.revision = j.revision
-		j.wake(rosterTopic)
+		r.generation.revision = r.revision
+		r.wake(rosterTopic)
 	}
 	return nil
 }

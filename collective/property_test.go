@@ -30,7 +30,7 @@ func (m *model) step() error {
 	name := m.someName()
 	id := m.ids[name]
 	switch choice := m.IntN(100); {
-	case choice < 12 || id == nil || m.tasks.get(name) == nil || !m.tasks.get(name).live() && choice < 60:
+	case choice < 12 || id == nil || m.task(name) == nil || errOf(m.Incarnation(name, 0)) != nil && choice < 60:
 		spec := &pb.TaskSpec{Host: fmt.Sprint("h", m.IntN(3)), Processes: 1 + m.Int64N(3)}
 		if m.IntN(5) == 0 {
 			spec.Rank = new(m.Int64N(3))
@@ -70,7 +70,7 @@ func (m *model) step() error {
 }
 
 func (m *model) checkRoster() {
-	if m.state != running {
+	if m.Summary().State != pb.JobState_JOB_STATE_RUNNING {
 		return
 	}
 	var roster string
@@ -80,10 +80,10 @@ func (m *model) checkRoster() {
 		if p.Generation != m.lastGeneration || p.World.Rank != size || p.World.FirstProcess != processes || member.Spec.Rank != nil && *member.Spec.Rank != size {
 			m.t.Fatalf("member %d is %v", size, member)
 		}
-		m.same(p.World.Size, m.tasks.members.Len())
+		m.same(p.World.Size, m.Summary().Size)
 		size, processes, roster = size+1, processes+member.Spec.Processes, fmt.Sprint(roster, " ", member.Name, "/", member.Incarnation)
 	}
-	if first, seen := m.rosters[m.lastGeneration]; seen && first != roster || size < m.spec.MinSize || size > m.spec.MaxSize {
+	if first, seen := m.rosters[m.lastGeneration]; seen && first != roster || size < m.Summary().Spec.MinSize || size > m.Summary().Spec.MaxSize {
 		m.t.Fatalf("generation %d was%s, and is%s", m.lastGeneration, first, roster)
 	}
 	m.rosters[m.lastGeneration] = roster
@@ -99,15 +99,16 @@ func (m *model) checkAnswers() {
 		}
 		if clear(m.waits); answer.Err == nil {
 			m.releases++
-			for _, member := range m.tasks.members.Values() {
-				if !arrived[member.name] && !member.done {
+			for member := range m.Members(0) {
+				replaced := m.task(member.Name).GetIncarnation() != member.Incarnation
+				if !arrived[member.Name] && !m.Done(member.Name) && !replaced {
 					m.t.Fatalf("released without %v", member)
 				}
 			}
 		}
 	}
-	if len(m.waits) > 0 && m.state != running {
-		m.t.Fatalf("calls wait in a job that is %v", m.state)
+	if len(m.waits) > 0 && m.Summary().State != pb.JobState_JOB_STATE_RUNNING {
+		m.t.Fatalf("calls wait in a job that is %v", m.Summary().State)
 	}
 }
 
@@ -124,9 +125,9 @@ func (m *model) checkNotices() {
 	}
 	m.same(len(m.live), len(m.LiveTasks()))
 	for name, known := range m.watches {
-		t := m.tasks.get(name)
+		t := m.task(name)
 		woken := m.last.WakeAll || slices.Contains(m.last.Woken, taskTopic(name))
-		if !woken && (t == nil || topicOf(errOf(m.Status(&pb.TaskID{Name: name, Incarnation: t.incarnation}, known))) == "") {
+		if !woken && (t == nil || topicOf(errOf(m.Status(&pb.TaskID{Name: name, Incarnation: t.Incarnation}, known))) == "") {
 			m.t.Fatalf("%s was not woken", name)
 		}
 	}

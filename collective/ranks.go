@@ -8,15 +8,15 @@ import (
 )
 
 // chooseMembers returns the next generation in the order of its ranks, and each one's rank in its pool.
-func (j *Job) chooseMembers() (members []*task, poolRanks []int64) {
+func (r *run) chooseMembers() (members []*task, poolRanks []int64) {
 	candidates := map[string][]*task{}
-	for _, t := range j.tasks.byName.Scan {
+	for _, t := range r.tasks.byName.Scan {
 		if t.candidate() {
-			pool := j.tasks.pool(t.spec)
+			pool := r.tasks.pool(t.spec)
 			candidates[pool] = append(candidates[pool], t)
 		}
 	}
-	for _, pool := range j.poolsFor(j.formableSize()) {
+	for _, pool := range r.poolsFor(r.formableSize()) {
 		for rank, t := range rankPool(candidates[pool.Name], pool.Size) {
 			members, poolRanks = append(members, t), append(poolRanks, int64(rank))
 		}

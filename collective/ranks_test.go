@@ -80,13 +80,13 @@ func TestADeclaredJobRanksByRoleAndNamesDevices(t *testing.T) {
 	r.is("p a b")
 	r.same(r.status("a").Placement.RootAddress, "10.0.0.1:1")
 
-	roster, _ := r.Roster(0, 0)
-	r.same(topicOf(errOf(r.Roster(0, roster.Revision))), rosterTopic)
+	roster, _ := r.Generation(0, 0)
+	r.same(topicOf(errOf(r.Generation(0, roster.Revision))), rosterTopic)
 	gpu := []*pb.Device{{Type: "GPU", Index: 1}}
 	r.ok(r.AddDevices(r.ids["b"], gpu))
 	r.says(fmt.Sprint(r.last.Woken), rosterTopic)
 	r.refused(r.AddDevices(r.ids["b"], gpu), fault.Exists, "GPU:1")
-	r.ok(errOf(r.Roster(0, roster.Revision)))
+	r.ok(errOf(r.Generation(0, roster.Revision)))
 	for member := range r.Members(2) {
 		r.same(member.Spec.Devices[0].Name, "/job:worker/task:1/device:GPU:1")
 	}

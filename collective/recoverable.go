@@ -8,14 +8,14 @@ import (
 
 // canSpare reports whether the generation of a recoverable job goes on without a member. Some other
 // member must work or have finished, or a job that lost them all would succeed.
-func (j *Job) canSpare(t *task) bool {
-	if !j.spec.Recoverable || j.state != running || !t.member() || t.state != alive || j.generation.draining != "" {
+func (r *run) canSpare(t *task) bool {
+	if !r.spec.Recoverable || r.state != running || !t.member() || t.state != alive || r.generation.draining != "" {
 		return false
 	}
-	if j.tasks.working.Len() > 1 || j.generation.retired > 0 {
+	if r.tasks.working.Len() > 1 || r.generation.retired > 0 {
 		return true
 	}
-	for _, member := range j.tasks.members.Scan {
+	for _, member := range r.tasks.members.Scan {
 		if member.state == finished {
 			return true
 		}
@@ -24,9 +24,9 @@ func (j *Job) canSpare(t *task) bool {
 }
 
 // drop removes a member that its generation can spare. Unlike one that has left, it can be replaced later.
-func (j *Job) drop(now time.Duration, t task, state pb.TaskState, e event) {
+func (r *jobRoster) drop(now time.Duration, t task, state pb.TaskState, e event) {
 	t.done = true
-	j.remove(&t, state, e.message)
-	j.record(now, e)
-	j.stopWaitingFor(now, t.name)
+	r.remove(&t, state, e.message)
+	r.record(now, e)
+	r.contents.StopWaitingFor(now, t.name)
 }

@@ -2,7 +2,6 @@ package collective
 
 import (
 	"cmp"
-	"time"
 
 	"github.com/tidwall/btree"
 
@@ -55,8 +54,8 @@ func (s *store) dropHandover(key string) handover {
 
 // dropHandovers frees keys, and fails their receivers. One whose tensor has come gets it without a sign
 // of life, since it would be lost otherwise.
-func (s *store) dropHandovers(keys []string, err error) (answers []Answer) {
-	failure := Answer{Err: err}
+func (s *store) dropHandovers(keys []string, err error) (answers []consume.Answer) {
+	failure := consume.Answer{Err: err}
 	for _, key := range keys {
 		if h := s.dropHandover(key); h.due() {
 			answers = append(answers, h.delivery())
@@ -67,8 +66,12 @@ func (s *store) dropHandovers(keys []string, err error) (answers []Answer) {
 	return append(answers, failure)
 }
 
-func (s *store) dropReceivers(err error) []Answer { return s.dropHandovers(s.receivers.Values(), err) }
+// dropReceivers fails the calls that wait for tensors.
+func (s *store) dropReceivers(err error) []consume.Answer {
+	return s.dropHandovers(s.receivers.Values(), err)
+}
 
+// withdraw forgets a receiver, and returns its key.
 func (s *store) withdraw(ticket uint64) (key string, found bool) {
 	if key, found = s.receivers.Get(ticket); found {
 		if h := s.dropHandover(key); h.due() {
@@ -85,6 +88,7 @@ func (s *store) abortError() error {
 	return fault.RendezvousAborted.Errorf("%s", s.abort)
 }
 
+// send leaves a tensor under a key, for its receiver.
 func (s *store) send(key string, sent *pb.Tensor) error {
 	value, tensorErr := wire.TensorFromProto(sent)
 	if err := cmp.Or(checkKey(key), tensorErr, checkValueSize(key, len(sent.GetData())), s.abortError()); err != nil {
@@ -98,7 +102,8 @@ func (s *store) send(key string, sent *pb.Tensor) error {
 	return nil
 }
 
-// receive fails with inVain, if that is set, where it would wait.
+// receive returns the tensor under a key, or nil if it now holds the call under its ticket.
+// It fails with inVain, if that is set, where it would wait.
 func (s *store) receive(ticket uint64, key string, limit consume.Limit, inVain error) (*pb.Tensor, error) {
 	if err := cmp.Or(checkKey(key), s.abortError()); err != nil {
 		return nil, err
@@ -120,59 +125,16 @@ func (s *store) receive(ticket uint64, key string, limit consume.Limit, inVain e
 	return h.tensor, nil
 }
 
-func (s *store) abortRendezvous(reason string, form cause.Form) []Answer {
-	s.abort = cmp.Or(s.abort, form.Of(withDetail(cause.RendezvousAbort.With(), cause.Text(reason))))
+// abortRendezvous drops every tensor, and fails waiting and later calls.
+func (s *store) abortRendezvous(reason string, form cause.Form) []consume.Answer {
+	s.abort = cmp.Or(s.abort, form.Of(cause.WithDetail(cause.RendezvousAbort.With(), cause.Text(reason))))
 	return s.dropHandovers(s.handovers.Keys(), s.abortError())
 }
 
-func (s *store) resetRendezvous(prefix string) []Answer {
+// resetRendezvous frees the keys with a prefix. An empty one also lifts an abort.
+func (s *store) resetRendezvous(prefix string) []consume.Answer {
 	if prefix == "" {
 		s.abort = cause.Cause{}
 	}
 	return s.dropHandovers(keysWithPrefix(&s.handovers, prefix), fault.RendezvousAborted.Errorf("the rendezvous was reset"))
-}
-
-// Send leaves a tensor under a key, for its receiver.
-func (j *Job) Send(now time.Duration, id *pb.StoreID, key string, sent *pb.Tensor) error {
-	s, err := j.store(id)
-	if err != nil {
-		return err
-	}
-	if err = s.send(key, sent); err == nil {
-		j.use(now)
-	}
-	return err
-}
-
-// Receive returns the tensor under a key, or nil if it now holds the call under its ticket.
-func (j *Job) Receive(now time.Duration, ticket uint64, id *pb.StoreID, key string, limit consume.Limit) (*pb.Tensor, error) {
-	s, err := j.store(id)
-	if err != nil {
-		return nil, err
-	}
-	received, err := s.receive(ticket, key, limit, j.checkWait(id.GetGeneration()))
-	if err == nil {
-		j.use(now)
-	}
-	return received, err
-}
-
-// AbortRendezvous drops every tensor, and fails waiting and later calls.
-func (j *Job) AbortRendezvous(now time.Duration, id *pb.StoreID, reason string) error {
-	s, err := j.store(id)
-	if err == nil {
-		j.use(now)
-		j.answer(s.abortRendezvous(reason, j.Rules.Causes)...)
-	}
-	return err
-}
-
-// ResetRendezvous frees the keys with a prefix. An empty one also lifts an abort.
-func (j *Job) ResetRendezvous(now time.Duration, id *pb.StoreID, prefix string) error {
-	s, err := j.store(id)
-	if err == nil {
-		j.use(now)
-		j.answer(s.resetRendezvous(prefix)...)
-	}
-	return err
 }

@@ -9,25 +9,25 @@ import (
 )
 
 // Revision counts the job's changes.
-func (j *Job) Revision() uint64 { return j.revision }
+func (r *jobRoster) Revision() uint64 { return r.revision }
 
 // Restored ends what the job may have ended after the backup was made: its generation, and the life of
 // every task. Its revisions and event numbers continue from floor, past any that a watcher has seen.
-func (j *Job) Restored(now time.Duration, floor uint64) {
-	j.revision = floor
-	j.announce()
+func (r *jobRoster) Restored(now time.Duration, floor uint64) {
+	r.revision = floor
+	r.announce()
 	reason := cause.Restored.With()
-	if len(j.history.events) > 0 {
-		j.appendEvent(now, floor, event{kind: pb.JobEventKind_JOB_EVENT_KIND_RESTORED, message: reason})
+	if len(r.history.events) > 0 {
+		r.appendEvent(now, floor, event{kind: pb.JobEventKind_JOB_EVENT_KIND_RESTORED, message: reason})
 	}
-	if !j.underWay() {
+	if !r.underWay() {
 		return
 	}
-	j.inquiry = inquiry{}
-	j.endGeneration(now, reason, fault.StaleGeneration.Errorf("%s", reason))
-	for _, t := range j.tasks.byName.Values() {
+	r.inquiry = inquiry{}
+	r.endGeneration(now, reason, fault.StaleGeneration.Errorf("%s", reason))
+	for _, t := range r.tasks.byName.Values() {
 		if t.live() {
-			j.remove(t, dead, cause.Dropped.With(t.mention(), reason))
+			r.remove(t, dead, cause.Dropped.With(t.mention(), reason))
 		}
 	}
 }

@@ -13,6 +13,7 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/cause"
 )
 
 const (
@@ -140,14 +141,14 @@ func sizeText(spec *pb.JobSpec) string {
 }
 
 func rolesText(roles []*pb.Role) string {
-	texts := make([]string, min(len(roles), fewNames))
+	texts := make([]string, min(len(roles), cause.FewNames))
 	for i, role := range roles[:len(texts)] {
 		texts[i] = fmt.Sprintf("%.80q x %d", role.Name, roleSize(role))
 		if len(role.Addresses) > 0 {
-			texts[i] += fmt.Sprintf(" at %.200s", someNames(role.Addresses, len(role.Addresses)))
+			texts[i] += fmt.Sprintf(" at %.200s", cause.SomeNames(role.Addresses, len(role.Addresses)))
 		}
 	}
-	return "[" + someOf(texts, len(roles)).String() + "]"
+	return "[" + cause.SomeOf(texts, len(roles)).String() + "]"
 }
 
 // agree fails, showing both sides, if asked sets a field to something that the job does not have.
@@ -181,4 +182,11 @@ func agree(job string, has, asked *pb.JobSpec) error {
 
 func sameRole(a, b *pb.Role) bool {
 	return a.Name == b.Name && roleSize(a) == roleSize(b) && slices.Equal(a.Addresses, b.Addresses)
+}
+
+func count(n int64, noun string) string {
+	if n != 1 {
+		noun += "s"
+	}
+	return fmt.Sprint(n, " ", noun)
 }

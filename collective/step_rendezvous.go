@@ -13,11 +13,10 @@ import (
 
 const rendezvousOverhead = 512
 
-// Rendezvous is one that belongs to a step and to no job. The zero value is empty. Its methods are those
-// of Job.
+// Rendezvous is one that belongs to a step and to no job. The zero value is empty.
 type Rendezvous struct {
 	store   store
-	answers []Answer // since the last Advance
+	answers []consume.Answer // since the last Advance
 }
 
 // LoadRendezvous reads what Save wrote. The result is of use only if the reader has not failed.
@@ -41,11 +40,10 @@ func (r *Rendezvous) Size() int64 { return rendezvousOverhead + r.store.bytes }
 // Deadline is ordered.Never: it lasts as long as its step.
 func (r *Rendezvous) Deadline() time.Duration { return ordered.Never }
 
-// Advance returns the effects of the changes since it was last called.
-func (r *Rendezvous) Advance() Effects {
-	effects := Effects{Answers: r.answers}
-	r.answers = nil
-	return effects
+// Advance returns the answers of the changes since it was last called.
+func (r *Rendezvous) Advance() (answers []consume.Answer) {
+	answers, r.answers = r.answers, nil
+	return answers
 }
 
 // Withdraw forgets a wait, and says what it was waiting for.

@@ -1,15 +1,11 @@
 package collective
 
 import (
-	"cmp"
-	"iter"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/tidwall/btree"
 
-	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
@@ -44,6 +40,10 @@ func (q *queue) Copy() *queue { return &queue{*q.values.Copy()} }
 
 func itemSize(key string, value []byte) int64 { return int64(itemOverhead + len(key) + len(value)) }
 
+// Size estimates its bytes of memory.
+func (s *store) Size() int64 { return s.bytes }
+
+// copy takes constant time.
 func (s *store) copy() store {
 	c := *s
 	c.keys, c.queues, c.handovers, c.receivers = *s.keys.Copy(), *s.queues.Copy(), *s.handovers.Copy(), *s.receivers.Copy()
@@ -138,103 +138,6 @@ func (b *replyBudget) spend(key string, value []byte) error {
 		return fault.Limit.Errorf("the values asked for are over the reply limit of %d bytes; ask for fewer at a time", wire.MaxReplyBytes)
 	}
 	return nil
-}
-
-func (j *Job) store(id *pb.StoreID) (*store, error) {
-	if id.GetGeneration() == 0 {
-		return &j.wideStore, nil
-	}
-	if id.JobWide {
-		return &j.wideStore, j.checkGeneration(id.Generation)
-	}
-	return &j.generationStore, j.checkGeneration(id.Generation)
-}
-
-// outlivesRun reports whether a write is meant for the next run: it comes from outside one that has ended.
-func (j *Job) outlivesRun(id *pb.StoreID) bool { return j.ended() && id.GetGeneration() == 0 }
-
-// Set gives a key a value.
-func (j *Job) Set(now time.Duration, id *pb.StoreID, key string, value []byte) error {
-	s, err := j.store(id)
-	if err := cmp.Or(err, checkKey(key), checkValueSize(key, len(value))); err != nil {
-		return err
-	}
-	j.use(now)
-	if !s.put(key, item{value: value, forNextRun: j.outlivesRun(id)}) {
-		j.appeared(key)
-	}
-	return nil
-}
-
-// appeared wakes the readers of keys or queues that did not exist. No read waits for any other change.
-func (j *Job) appeared(keys ...string) {
-	for _, key := range keys {
-		j.wake(keyTopic(key))
-	}
-	if len(keys) > 0 {
-		j.wake(anyKeyTopic)
-	}
-}
-
-// Get reads keys, or returns NotYet if it is to wait for them.
-func (j *Job) Get(call *pb.GetKeysRequest) (*pb.GetKeysResponse, error) {
-	s, err := j.store(call.Store)
-	if err := cmp.Or(err, checkCount(len(call.Keys), "keys")); err != nil {
-		return nil, err
-	}
-	response := &pb.GetKeysResponse{Entries: make([]*pb.StoreEntry, len(call.Keys)), KeyCount: int64(s.keys.Len())}
-	var absent []string
-	var budget replyBudget
-	for i, key := range call.Keys {
-		it, found := s.keys.Get(key)
-		entry := &pb.StoreEntry{Key: key, Found: found, QueueLength: s.queueLength(key)}
-		if !call.KeysOnly {
-			entry.Value = it.value
-		}
-		if err := cmp.Or(checkKey(key), budget.spend(key, entry.Value)); err != nil {
-			return nil, err
-		}
-		if response.Entries[i] = entry; !found && (!call.OrQueues || entry.QueueLength == 0) {
-			absent = append(absent, key)
-		}
-	}
-	topic, err := awaitedTopic(call, absent)
-	switch {
-	case err != nil || topic == "":
-		return response, err
-	case call.Store.GetGeneration() == 0: // even a job that has ended may be given the key
-		return nil, NotYet(topic)
-	}
-	return nil, cmp.Or(j.checkWait(call.Store.Generation), error(NotYet(topic)))
-}
-
-func awaitedTopic(call *pb.GetKeysRequest, absent []string) (string, error) {
-	switch _, known := pb.WaitFor_name[int32(call.WaitFor)]; {
-	case !known:
-		return "", fault.Invalid.Errorf("wait_for %d is not one that this cluster knows", call.WaitFor)
-	case call.WaitFor == pb.WaitFor_WAIT_FOR_UNSPECIFIED || len(absent) == 0:
-		return "", nil
-	case call.WaitFor == pb.WaitFor_WAIT_FOR_ALL || len(call.Keys) == 1:
-		// Waiting for the middle one takes few tries, whether the keys come in order or in reverse.
-		return keyTopic(absent[len(absent)/2]), nil
-	case len(absent) == len(call.Keys):
-		return anyKeyTopic, nil
-	}
-	return "", nil
-}
-
-// List yields the keys that start with a prefix, from a page's token on.
-func (j *Job) List(call *pb.ListKeysRequest) (iter.Seq[*pb.StoreEntry], error) {
-	s, err := j.store(call.Store)
-	return func(yield func(*pb.StoreEntry) bool) {
-		s.keys.Ascend(max(call.Prefix, call.PageToken), func(key string, it item) bool {
-			entry := &pb.StoreEntry{Key: key, Found: true, QueueLength: s.queueLength(key)}
-			if !call.KeysOnly {
-				entry.Value = it.value
-			}
-			return strings.HasPrefix(key, call.Prefix) && yield(entry)
-		})
-	}, err
 }
 
 // appended returns the item with more bytes. It grows in place when no copy has used the spare room, so

@@ -5,6 +5,8 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/tensor"
 )
 
 func TestWhatARunKeepsOfTheStoreOfTheOneBefore(t *testing.T) {
@@ -28,7 +30,8 @@ func TestWhatARunKeepsOfTheStoreOfTheOneBefore(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			r := newRig(t, &pb.JobSpec{MinSize: 1, FormTimeout: seconds(60)}, "a")
 			operations := []string{"SET checkpoint step-7", "PUSH shards 1", "PUSH shards 2"}
-			for _, prefix := range []string{"dfnode-", "tcpstore:", "tcpstore-", "xla:", "xla-", "torchrun/"} {
+			reserved := []string{"dfnode-", "tcpstore:", "tcpstore-", "xla:", "xla-", "torchrun/"}
+			for _, prefix := range reserved {
 				operations = append(operations, "SET "+prefix+"key v", "PUSH "+prefix+"queue v")
 			}
 			r.ok(errOf(r.run(operations...)))
@@ -36,13 +39,16 @@ func TestWhatARunKeepsOfTheStoreOfTheOneBefore(t *testing.T) {
 			test.end(r)
 			r.join("next")
 			r.restart()
-			r.same(r.wideStore.abortError(), nil)
+			r.same(r.Copy().Send(r.now, nil, "k", wire.TensorToProto(tensor.Scalar(int64(1)))), nil)
 			if !test.kept {
-				r.same(r.wideStore.bytes, 0)
+				r.same(r.contents.wideStore.Size(), 0)
 				return
 			}
-			r.same(r.wideStore.keys.Keys(), []string{"checkpoint"})
-			r.same(r.wideStore.queues.Keys(), []string{"shards"})
+			r.same(keysOf(r.Job), []string{"checkpoint"})
+			for _, prefix := range reserved {
+				got, _ := r.run("POP " + prefix + "queue")
+				r.same(got, `false "" 0`)
+			}
 			for _, step := range [][2]string{{"GET checkpoint", `true "step-7" 0`}, {"POP shards", `true "1" 2`}} {
 				got, err := r.run(step[0])
 				r.ok(err)

@@ -54,15 +54,7 @@ func TestOperations(t *testing.T) {
 		r.same(step[0]+": "+got, step[0]+": "+step[1])
 		r.restart()
 	}
-	r.same(r.wideStore.bytes, 0)
-}
-
-func TestALenientAddReadsWhatTCPStoreReads(t *testing.T) {
-	for text, want := range map[string]string{"  12x": "12", "1.9": "1", "\n-3": "-3", "+4": "4", "": "", "x1": "", "9223372036854775808": ""} {
-		if number, ok := parseInteger([]byte(text), true); ok != (want != "") || ok && fmt.Sprint(number) != want {
-			t.Errorf("%q reads as %d, %v", text, number, ok)
-		}
-	}
+	r.same(r.contents.wideStore.Size(), 0)
 }
 
 func TestAFailedBatchChangesNothing(t *testing.T) {
@@ -110,7 +102,7 @@ func TestAStoreWithoutTasksLastsADayFromItsLastWriteOrPassesToItsJob(t *testing.
 	joined := newRig(t, sized(1, 1))
 	joined.Job, joined.now = r.Copy(), r.now
 	joined.join("a")
-	r.same(joined.wideStore.keys.Len(), 1)
+	r.same(len(keysOf(joined.Job)), 1)
 	r.pass(1)
 	r.same(r.last.Spent, true)
 }

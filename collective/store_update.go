@@ -6,7 +6,6 @@ import (
 	"regexp"
 	"slices"
 	"strconv"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -23,12 +22,12 @@ type update struct {
 }
 
 // Update runs operations in order, all or none. It removes no value unless the reply is within the limit.
-func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.StoreOperation, limit consume.Limit) ([]*pb.StoreResult, error) {
-	s, err := j.store(id)
-	if err := cmp.Or(err, checkCount(len(operations), "operations")); err != nil {
-		return nil, err
+// The topics are as for Set.
+func (s *store) Update(operations []*pb.StoreOperation, limit consume.Limit, forNextRun bool) (_ []*pb.StoreResult, topics []string, err error) {
+	if err := checkCount(len(operations), "operations"); err != nil {
+		return nil, nil, err
 	}
-	u := update{store: s, forNextRun: j.outlivesRun(id)}
+	u := update{store: s, forNextRun: forNextRun}
 	limited := limit != 0 && slices.ContainsFunc(operations, removes)
 	if len(operations) > 1 || limited { // one alone checks before it acts
 		u.store = new(s.copy())
@@ -40,18 +39,16 @@ func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.StoreOp
 			err = budget.spend("", results[i].Value)
 		}
 		if err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	if limited {
 		if err := limit.Check(int64(proto.Size(&pb.UpdateStoreResponse{Results: results}))); err != nil {
-			return nil, err
+			return nil, nil, err
 		}
 	}
 	*s = *u.store
-	j.use(now)
-	j.appeared(u.appeared...)
-	return results, nil
+	return results, topicsOf(u.appeared...), nil
 }
 
 // Stores reports whether an operation may need more room.

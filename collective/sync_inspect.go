@@ -9,17 +9,24 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/state/cause"
 )
 
 // Name returns the sync point's name.
 func (p *SyncPoint) Name() string { return p.id.GetName() }
 
-// Describe says who waits and who is missing, naming up to so many of each. Its job, if it has one,
-// says why they are missing.
-func (p *SyncPoint) Describe(now time.Duration, most int, job *Job) *pb.SyncPoint {
+// Describe says who waits and who is missing, naming up to so many of each.
+func (p *SyncPoint) Describe(now time.Duration, most int) *pb.SyncPoint {
+	return p.describe(now, most, nil)
+}
+
+// explainer says why a party is missing. It is nil without a job.
+type explainer func(*pb.MissingParty)
+
+func (p *SyncPoint) describe(now time.Duration, most int, explain explainer) *pb.SyncPoint {
 	described := &pb.SyncPoint{
 		Id: p.id, Round: p.nextRound(), Parties: p.open.size(), Arrived: int64(p.open.arrived.Len()),
-		Waiting: p.waiting(most), Missing: p.missing(most, job),
+		Waiting: p.waiting(most), Missing: p.missing(most, explain),
 	}
 	if p.isOpen() {
 		described.Age = durationpb.New(now - p.since)
@@ -38,15 +45,15 @@ func (p *SyncPoint) waiting(most int) (ids []string) {
 }
 
 // missing puts last those that gave up, since they most likely waited for the others too.
-func (p *SyncPoint) missing(most int, job *Job) (parties []*pb.MissingParty) {
+func (p *SyncPoint) missing(most int, explain explainer) (parties []*pb.MissingParty) {
 	add := func(ids *btree.Set[string], absence pb.Absence) {
 		for id := range ids.Scan {
 			if len(parties) == most {
 				return
 			}
 			missing := &pb.MissingParty{Id: id, Absence: absence}
-			if job != nil {
-				job.explainAbsence(missing, p)
+			if explain != nil {
+				explain(missing)
 			}
 			parties = append(parties, missing)
 		}
@@ -54,25 +61,6 @@ func (p *SyncPoint) missing(most int, job *Job) (parties []*pb.MissingParty) {
 	add(&p.open.missing, pb.Absence_ABSENCE_UNSPECIFIED)
 	add(&p.open.gaveUp, pb.Absence_ABSENCE_GAVE_UP)
 	return parties
-}
-
-func (j *Job) explainAbsence(missing *pb.MissingParty, at *SyncPoint) {
-	t := j.tasks.get(missing.Id)
-	missing.WaitingAt = j.points.waitingAt(missing.Id, pointKey(at.id))
-	if t != nil && t.member() {
-		missing.Rank = new(t.rank())
-	}
-	switch {
-	case missing.Absence == pb.Absence_ABSENCE_GAVE_UP:
-	case t == nil:
-		missing.Absence = pb.Absence_ABSENCE_NEVER_JOINED
-	case !t.live():
-		missing.Absence = pb.Absence_ABSENCE_DEAD
-	case t.suspected():
-		missing.Absence = pb.Absence_ABSENCE_SUSPECTED
-	default:
-		missing.Absence = pb.Absence_ABSENCE_ALIVE
-	}
 }
 
 var absenceTexts = map[pb.Absence]string{
@@ -85,24 +73,24 @@ var absenceTexts = map[pb.Absence]string{
 }
 
 // account says, for an error, how the open round stands.
-func (p *SyncPoint) account(job *Job) string {
+func (p *SyncPoint) account(explain explainer) string {
 	o := &p.open
 	text := fmt.Sprintf("round %d of sync point %q had %d of %d parties", o.number, p.id.Name, o.arrived.Len(), o.size())
 	if o.absent() == 0 {
-		return text + ": " + someNames(p.waiting(fewNames), o.arrived.Len()).String()
+		return text + ": " + cause.SomeNames(p.waiting(cause.FewNames), o.arrived.Len()).String()
 	}
 	var missing []string
-	for _, m := range p.missing(fewNames, job) {
+	for _, m := range p.missing(cause.FewNames, explain) {
 		why := absenceTexts[m.Absence]
 		if m.Rank != nil {
 			why = fmt.Sprintf("rank %d, %s", *m.Rank, why)
 		}
 		if len(m.WaitingAt) > 0 {
-			why += ", waiting at " + someNames(m.WaitingAt, len(m.WaitingAt)).String()
+			why += ", waiting at " + cause.SomeNames(m.WaitingAt, len(m.WaitingAt)).String()
 		}
 		missing = append(missing, fmt.Sprintf("%q (%s)", m.Id, why))
 	}
-	return text + "; missing: " + someOf(missing, o.absent()).String()
+	return text + "; missing: " + cause.SomeOf(missing, o.absent()).String()
 }
 
 func partiesText(parties int64, among []string) string {
@@ -110,7 +98,7 @@ func partiesText(parties int64, among []string) string {
 	case parties > 0:
 		return fmt.Sprint(parties, " parties")
 	case len(among) > 0:
-		return someNames(among, len(among)).String()
+		return cause.SomeNames(among, len(among)).String()
 	}
 	return "every member"
 }
@@ -127,3 +115,6 @@ func (p *SyncPoint) Round(number uint64, from string) (iter.Seq[*pb.Party], erro
 		}
 	}, err
 }
+
+// InGeneration reports whether it is under a generation of its job.
+func (p *SyncPoint) InGeneration() bool { return p.id.GetGeneration() != 0 }

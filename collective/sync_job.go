@@ -1,7 +1,6 @@
 package collective
 
 import (
-	"cmp"
 	"encoding/binary"
 	"encoding/hex"
 	"iter"
@@ -10,7 +9,8 @@ import (
 	"github.com/tidwall/btree"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/cause"
+	"github.com/dfnode/dfnode/internal/state/consume"
 	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
@@ -33,6 +33,7 @@ func pointKey(id *pb.SyncPointID) string {
 	return string(digits[:]) + id.GetName()
 }
 
+// copy takes constant time.
 func (ps *jobPoints) copy() jobPoints {
 	return jobPoints{*ps.byKey.Copy(), *ps.open.Copy(), *ps.tickets.Copy(), ps.waiters.Copy(), ps.timers.Copy(), ps.bytes}
 }
@@ -78,6 +79,7 @@ func (ps *jobPoints) dropWaits(key string, p *SyncPoint) {
 	}
 }
 
+// forgetIdle drops the sync points whose retention is over.
 func (ps *jobPoints) forgetIdle(now time.Duration) {
 	for key := range ps.timers.Due(now) {
 		p, _ := ps.byKey.Delete(key)
@@ -88,151 +90,129 @@ func (ps *jobPoints) forgetIdle(now time.Duration) {
 // waitingAt names a few of the points at which a party waits, leaving out one key.
 func (ps *jobPoints) waitingAt(id, except string) (names []string) {
 	for _, key := range ps.waiters.With(id) {
-		if key != except && len(names) < fewNames {
+		if key != except && len(names) < cause.FewNames {
 			names = append(names, key[generationDigits:])
 		}
 	}
 	return names
 }
 
-// Arrive holds a call at one of the job's sync points, unless it repeats a released round and so has
-// its response.
-func (j *Job) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
-	key, generation := pointKey(call.Point), call.Point.GetGeneration()
-	p, exists := j.points.byKey.Get(key)
-	var err error
-	if !exists {
-		p, err = NewSyncPoint(call.Point)
+// SyncPointToken returns the place of a sync point among those of its job.
+func SyncPointToken(p *pb.SyncPoint) string { return pointKey(p.Id) }
+
+// Parties is what a job's roster knows of the parties of its sync points.
+type Parties interface {
+	// Working returns those whom a round for every member waits for.
+	Working() btree.Set[string]
+	Done(id string) bool
+	ExplainAbsence(*pb.MissingParty)
+}
+
+// Released answers a call that repeats a released round. With neither a response nor an error, it may wait.
+func (ps *jobPoints) Released(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
+	if p, exists := ps.byKey.Get(pointKey(call.Point)); exists {
+		return p.check(call)
 	}
-	if err == nil && generation != 0 {
-		err = j.checkGeneration(generation)
+	return new(SyncPoint{id: call.Point}).check(call)
+}
+
+// Arrive holds a call that has passed CheckID and Released, and releases its round if that is complete.
+func (ps *jobPoints) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest, parties Parties) (answers []consume.Answer) {
+	key := pointKey(call.Point)
+	if _, exists := ps.byKey.Get(key); !exists {
+		p, _ := NewSyncPoint(call.Point)
+		ps.add(p)
 	}
-	if err != nil {
-		return nil, err
-	}
-	if response, err := p.screen(call); response != nil || err != nil {
-		return response, err
-	}
-	if err := cmp.Or(j.checkWait(generation), j.checkParty(call)); err != nil {
-		return nil, err
-	}
-	j.use(now)
-	if !exists {
-		j.points.add(p)
-	}
-	j.points.tickets.Set(ticket, key)
-	j.points.waiters.Add(call.Id, key)
-	j.points.edit(key, func(p *SyncPoint) {
+	ps.tickets.Set(ticket, key)
+	ps.waiters.Add(call.Id, key)
+	ps.edit(key, func(p *SyncPoint) {
 		opens := !p.isOpen()
 		if p.admit(now, ticket, call); opens {
-			j.expect(p)
+			p.open.expect(parties)
 		}
-		j.releaseIfComplete(now, key, p)
+		answers = ps.releaseIfComplete(now, key, p)
 	})
-	return nil, nil
+	return answers
 }
 
-func (j *Job) checkParty(call *pb.ArriveRequest) error {
-	t, generation := j.tasks.get(call.Id), call.Point.GetGeneration()
-	switch everyone := call.Parties == 0 && len(call.Among) == 0; {
-	case everyone && generation == 0:
-		return fault.Invalid.Errorf("sync point %q needs a number of parties, their IDs, or a generation", call.Point.GetName())
-	case everyone && (t == nil || !t.member()):
-		return fault.Precondition.Errorf("%q is not a member of generation %d of job %q", call.Id, generation, j.name)
-	case call.Parties == 0 && t != nil && !t.live():
-		return fault.Evicted.Errorf("in job %q, %s", j.name, t.reason)
-	case generation != 0 && !j.generation.lost.IsZero():
-		return fault.MemberDied.Errorf("in job %q, %s", j.name, j.generation.lost)
+func (ps *jobPoints) releaseIfComplete(now time.Duration, key string, p *SyncPoint) []consume.Answer {
+	if !p.complete() {
+		return nil
 	}
-	return nil
+	ps.dropWaits(key, p)
+	return []consume.Answer{p.release(now)}
 }
 
-// expect sets whom a round that has just opened waits for.
-func (j *Job) expect(p *SyncPoint) {
-	for _, id := range p.open.among {
-		if t := j.tasks.get(id); t != nil && t.done {
-			p.open.stopWaitingFor(id)
-		}
-	}
-	if !p.open.forEveryMember() {
-		return
-	}
-	p.open.missing = *j.tasks.working.Copy()
-	for _, id := range p.open.arrived.Keys() {
-		a, _ := p.open.arrived.Get(id)
-		a.needed = p.open.excuse(id)
-		p.open.setArrival(id, a)
-	}
-}
-
-func (o *openRound) forEveryMember() bool { return o.parties == 0 && len(o.among) == 0 }
-
-func (o *openRound) stopWaitingFor(id string) {
-	o.excuse(id)
-	if a, found := o.arrived.Get(id); found {
-		a.needed = false
-		o.setArrival(id, a)
-	}
-}
-
-func (j *Job) releaseIfComplete(now time.Duration, key string, p *SyncPoint) {
-	if p.complete() {
-		j.points.dropWaits(key, p)
-		j.answer(p.release(now))
-	}
-}
-
-// stopWaitingFor lets the open rounds go on without a task whose work is done.
-func (j *Job) stopWaitingFor(now time.Duration, name string) {
-	for _, key := range j.points.open.Keys() {
-		j.points.edit(key, func(p *SyncPoint) {
+// StopWaitingFor lets the open rounds go on without a task whose work is done.
+func (ps *jobPoints) StopWaitingFor(now time.Duration, name string) (answers []consume.Answer) {
+	for _, key := range ps.open.Keys() {
+		ps.edit(key, func(p *SyncPoint) {
 			p.open.stopWaitingFor(name)
-			j.releaseIfComplete(now, key, p)
+			answers = append(answers, ps.releaseIfComplete(now, key, p)...)
 		})
 	}
+	return answers
 }
 
-// failRounds fails every party of the open rounds that match.
-func (j *Job) failRounds(now time.Duration, err error, match func(*SyncPoint) bool) {
-	for _, key := range j.points.open.Keys() {
-		if p, _ := j.points.byKey.Get(key); match(p) {
-			j.points.edit(key, func(p *SyncPoint) {
-				j.points.dropWaits(key, p)
-				j.answer(Answer{Tickets: p.close(now), Err: err})
+// FailRounds fails every party of the open rounds that match.
+func (ps *jobPoints) FailRounds(now time.Duration, err error, match func(*SyncPoint) bool) (answers []consume.Answer) {
+	for _, key := range ps.open.Keys() {
+		if p, _ := ps.byKey.Get(key); match(p) {
+			ps.edit(key, func(p *SyncPoint) {
+				ps.dropWaits(key, p)
+				answers = append(answers, consume.Answer{Tickets: p.close(now), Err: err})
 			})
 		}
 	}
+	return answers
 }
 
-func (j *Job) withdrawArrival(now time.Duration, ticket uint64) (account string) {
-	if key, found := j.points.tickets.Delete(ticket); found {
-		j.points.edit(key, func(p *SyncPoint) {
-			account = p.account(j)
+// Withdraw forgets a wait, and says who was missing.
+func (ps *jobPoints) Withdraw(now time.Duration, ticket uint64, parties Parties) (account string) {
+	if key, found := ps.tickets.Delete(ticket); found {
+		ps.edit(key, func(p *SyncPoint) {
+			account = p.account(ps.explainer(p, parties))
 			if id, gone := p.withdraw(now, ticket); gone {
-				j.points.waiters.Remove(id, key)
+				ps.waiters.Remove(id, key)
 			}
 		})
 	}
 	return account
 }
 
-// SyncPoint returns one of the job's sync points, to look at.
-func (j *Job) SyncPoint(id *pb.SyncPointID) (*SyncPoint, error) {
-	if p, found := j.points.byKey.Get(pointKey(id)); found {
-		return p, nil
+func (ps *jobPoints) explainer(at *SyncPoint, parties Parties) explainer {
+	return func(missing *pb.MissingParty) {
+		missing.WaitingAt = ps.waitingAt(missing.Id, pointKey(at.id))
+		parties.ExplainAbsence(missing)
 	}
-	return nil, fault.NotFound.Errorf("job %q has no sync point %.300q in generation %d", j.name, id.GetName(), id.GetGeneration())
 }
 
-// OpenSyncPoints describes the sync points at which parties wait, from a SyncPointToken on.
-func (j *Job) OpenSyncPoints(now time.Duration, from string, most int) iter.Seq[*pb.SyncPoint] {
-	return func(yield func(*pb.SyncPoint) bool) {
-		j.points.open.Ascend(from, func(key string) bool {
-			p, _ := j.points.byKey.Get(key)
-			return yield(p.Describe(now, most, j))
+// Find returns a sync point, to look at.
+func (ps *jobPoints) Find(id *pb.SyncPointID) (*SyncPoint, bool) { return ps.byKey.Get(pointKey(id)) }
+
+// Describe is the point's own, and also says why each party is missing.
+func (ps *jobPoints) Describe(now time.Duration, p *SyncPoint, most int, parties Parties) *pb.SyncPoint {
+	return p.describe(now, most, ps.explainer(p, parties))
+}
+
+// Open yields the sync points at which parties wait, from a token on.
+func (ps *jobPoints) Open(from string) iter.Seq[*SyncPoint] {
+	return func(yield func(*SyncPoint) bool) {
+		ps.open.Ascend(from, func(key string) bool {
+			p, _ := ps.byKey.Get(key)
+			return yield(p)
 		})
 	}
 }
 
-// SyncPointToken returns the place of a sync point among those of its job.
-func SyncPointToken(p *pb.SyncPoint) string { return pointKey(p.Id) }
+// AnyOpen reports whether any party waits.
+func (ps *jobPoints) AnyOpen() bool { return ps.open.Len() > 0 }
+
+// Len counts the sync points, idle ones too.
+func (ps *jobPoints) Len() int { return ps.byKey.Len() }
+
+// Size estimates their bytes of memory.
+func (ps *jobPoints) Size() int64 { return ps.bytes }
+
+// Deadline is when ForgetIdle next has work to do, or ordered.Never.
+func (ps *jobPoints) Deadline() time.Duration { return ps.timers.Next() }

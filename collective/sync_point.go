@@ -12,6 +12,8 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/cause"
+	"github.com/dfnode/dfnode/internal/state/consume"
 	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
@@ -41,27 +43,6 @@ type SyncPoint struct {
 	releasedBytes int64
 }
 
-// openRound is empty while nobody waits. Its parties are any so many, those among a list, or else the
-// members of a generation.
-type openRound struct {
-	number  uint64
-	parties int64
-	among   []string // sorted
-
-	arrived btree.Map[string, arrival]
-	waits   btree.Map[uint64, string] // the ID of each ticket
-	// Where the parties have names, each that is needed and not there is in one of these.
-	missing, gaveUp btree.Set[string]
-	bytes           int64
-}
-
-type arrival struct {
-	value []byte
-	calls int
-	// needed says that the round would miss it.
-	needed bool
-}
-
 type party struct {
 	id    string
 	value []byte
@@ -85,13 +66,17 @@ func ArrivalGrowth(call *pb.ArriveRequest) int64 {
 	return size
 }
 
+// CheckID fails unless a sync point could have the ID.
+func CheckID(id *pb.SyncPointID) error {
+	if id.GetJob() == "" && id.GetGeneration() != 0 {
+		return fault.Invalid.Errorf("a sync point of generation %d needs a job", id.Generation)
+	}
+	return wire.CheckName("sync point", id.GetName())
+}
+
 // NewSyncPoint returns a sync point that has had no round.
 func NewSyncPoint(id *pb.SyncPointID) (*SyncPoint, error) {
-	if id.GetJob() == "" && id.GetGeneration() != 0 {
-		return nil, fault.Invalid.Errorf("a sync point of generation %d needs a job", id.Generation)
-	}
-	own := &pb.SyncPointID{Name: id.GetName(), Job: id.GetJob(), Generation: id.GetGeneration()}
-	return &SyncPoint{id: own}, wire.CheckName("sync point", id.GetName())
+	return &SyncPoint{id: &pb.SyncPointID{Name: id.GetName(), Job: id.GetJob(), Generation: id.GetGeneration()}}, CheckID(id)
 }
 
 // Copy returns an independent sync point, in constant time.
@@ -123,15 +108,15 @@ func (p *SyncPoint) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequ
 	if call.Parties == 0 && len(call.Among) == 0 {
 		return nil, fault.Invalid.Errorf("sync point %q needs a number of parties, their IDs, or a generation of a job", p.id.Name)
 	}
-	if response, err := p.screen(call); response != nil || err != nil {
+	if response, err := p.check(call); response != nil || err != nil {
 		return response, err
 	}
 	p.admit(now, ticket, call)
 	return nil, nil
 }
 
-// screen checks a call and sorts its list of parties. It answers one for a round that is over.
-func (p *SyncPoint) screen(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
+// check looks at a call and sorts its list of parties. It answers one for a round that is over.
+func (p *SyncPoint) check(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
 	if err := checkArrival(call); err != nil {
 		return nil, err
 	}
@@ -180,7 +165,7 @@ func checkArrival(call *pb.ArriveRequest) error {
 		}
 	}
 	if _, listed := slices.BinarySearch(call.Among, call.Id); len(call.Among) > 0 && !listed {
-		return fault.Invalid.Errorf("%q is not among the parties %s", call.Id, someNames(call.Among, len(call.Among)))
+		return fault.Invalid.Errorf("%q is not among the parties %s", call.Id, cause.SomeNames(call.Among, len(call.Among)))
 	}
 	return nil
 }
@@ -203,7 +188,7 @@ func (p *SyncPoint) nextRound() uint64 {
 	return max(p.next, 1)
 }
 
-// admit holds a call that has been screened, and opens the round if it is the first.
+// admit holds a call that has been checked, and opens the round if it is the first.
 func (p *SyncPoint) admit(now time.Duration, ticket uint64, call *pb.ArriveRequest) {
 	o := &p.open
 	if !p.isOpen() {
@@ -223,50 +208,26 @@ func (p *SyncPoint) admit(now time.Duration, ticket uint64, call *pb.ArriveReque
 	o.waits.Set(ticket, call.Id)
 }
 
-func (o *openRound) setAmong(ids []string) {
-	o.among = ids
-	for _, id := range ids {
-		o.bytes += partySize(id, nil)
-	}
-}
-
-func (o *openRound) setArrival(id string, a arrival) {
-	if old, found := o.arrived.Set(id, a); found {
-		o.bytes -= partySize(id, old.value)
-	}
-	o.bytes += partySize(id, a.value)
-}
-
-// excuse stops the round from missing a party, and reports whether it did miss it.
-func (o *openRound) excuse(id string) bool {
-	before := o.absent()
-	o.missing.Delete(id)
-	o.gaveUp.Delete(id)
-	return o.absent() < before
-}
-
-func (o *openRound) absent() int { return o.missing.Len() + o.gaveUp.Len() }
-
-func (o *openRound) size() int64 { return cmp.Or(o.parties, int64(o.arrived.Len()+o.absent())) }
-
+// dependsOn reports whether a party is in the open round, or missing from it.
 func (p *SyncPoint) dependsOn(id string) bool {
 	_, arrived := p.open.arrived.Get(id)
 	return arrived || p.open.missing.Contains(id) || p.open.gaveUp.Contains(id)
 }
 
 // Advance releases the round if it is complete. It is for a sync point that belongs to no job.
-func (p *SyncPoint) Advance(now time.Duration) Effects {
+// Spent says that nothing is left to keep.
+func (p *SyncPoint) Advance(now time.Duration) (answers []consume.Answer, spent bool) {
 	if p.complete() {
-		return Effects{Answers: []Answer{p.release(now)}}
+		return []consume.Answer{p.release(now)}, false
 	}
-	return Effects{Spent: now >= p.Deadline() || !p.isOpen() && p.next == 0}
+	return nil, now >= p.Deadline() || !p.isOpen() && p.next == 0
 }
 
 func (p *SyncPoint) complete() bool {
 	return p.isOpen() && int64(p.open.arrived.Len()) == p.open.size()
 }
 
-func (p *SyncPoint) release(now time.Duration) Answer {
+func (p *SyncPoint) release(now time.Duration) consume.Answer {
 	number, parties := p.open.number, make([]party, 0, p.open.arrived.Len())
 	for id, a := range p.open.arrived.Scan {
 		parties = append(parties, party{id, a.value})
@@ -277,7 +238,7 @@ func (p *SyncPoint) release(now time.Duration) Answer {
 		_, oldest, _ := p.released.PopMin()
 		p.releasedBytes -= roundSize(oldest)
 	}
-	return Answer{Tickets: p.close(now), Response: &pb.ArriveResponse{Round: number, Parties: int64(len(parties))}}
+	return consume.Answer{Tickets: p.close(now), Response: &pb.ArriveResponse{Round: number, Parties: int64(len(parties))}}
 }
 
 func (p *SyncPoint) remember(number uint64, parties []party) {

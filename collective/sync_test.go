@@ -38,7 +38,7 @@ func TestNumberedRoundsMaySkipRepeatAndNotDrift(t *testing.T) {
 	r.pass(defaultRetention - 1)
 	r.released(100, r.arrive(counted(2, "a", 100)))
 	r.pass(1)
-	r.same(r.points.bytes, 0)
+	r.same(r.contents.points.Size(), 0)
 }
 
 func TestOldRoundsAreForgottenBySize(t *testing.T) {
@@ -48,7 +48,7 @@ func TestOldRoundsAreForgottenBySize(t *testing.T) {
 		call.Value = make([]byte, maxPartyValue)
 		r.arrive(call)
 	}
-	r.same(r.points.bytes <= keptRoundBytes+pointOverhead, true)
+	r.same(r.contents.points.Size() <= keptRoundBytes+pointOverhead, true)
 	r.released(150, r.arrive(counted(1, "a", 150)))
 	r.refused(errOf(r.try(counted(1, "a", 100))), fault.RoundOver)
 }

@@ -35,10 +35,8 @@ func (j jobObject) standing() standing {
 	return ordinary
 }
 
-func (j jobObject) Due() []uint64 { return collective.ReceiversOf(j.Job).Due() }
-
 func (j jobObject) serve(t *tx, gate consume.Gate) {
-	t.answerAll(collective.ReceiversOf(j.Job).Serve(gate))
+	t.answerAll(j.Serve(gate))
 }
 
 func (j jobObject) advance(t *tx) {
@@ -73,7 +71,7 @@ func (t *tx) nextGeneration() uint64 {
 	return t.lastGeneration
 }
 
-func (t *tx) answerAll(answers []collective.Answer) {
+func (t *tx) answerAll(answers []consume.Answer) {
 	for _, answer := range answers {
 		reply := Failure(answer.Err)
 		if answer.Err == nil {

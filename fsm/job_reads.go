@@ -24,7 +24,7 @@ func getRoster(s *state, request *pb.GetRosterRequest) (proto.Message, error) {
 		return nil, fault.Invalid.Errorf("page token %.40q is not one that this listing gave", request.PageToken)
 	}
 	return viewJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
-		roster, err := j.Roster(request.Generation, request.KnownRevision)
+		roster, err := j.Generation(request.Generation, request.KnownRevision)
 		if err != nil {
 			return nil, err
 		}

@@ -24,7 +24,7 @@ func (rendezvousObject) restored(*tx) {}
 
 func (r rendezvousObject) advance(t *tx) {
 	r.serve(t, t.gate())
-	t.answerAll(r.Advance().Answers)
+	t.answerAll(r.Advance())
 }
 
 func (r rendezvousObject) serve(t *tx, gate consume.Gate) { t.answerAll(r.Serve(gate)) }

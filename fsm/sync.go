@@ -43,7 +43,12 @@ func (p syncObject) standing() standing {
 
 func (syncObject) restored(*tx) {}
 
-func (p syncObject) advance(t *tx) { t.carryOut(syncPoints.key(p.Name()), p.Advance(t.now)) }
+func (p syncObject) advance(t *tx) {
+	answers, spent := p.Advance(t.now)
+	if t.answerAll(answers); spent {
+		t.removeObject(syncPoints.key(p.Name()))
+	}
+}
 
 func arrive(t *tx, request *pb.ArriveRequest) (outcome, error) {
 	timeout, err := wire.Duration("timeout", request.Timeout)
@@ -107,13 +112,17 @@ func getSyncPoint(s *state, request *pb.GetSyncPointRequest) (proto.Message, err
 	if err != nil {
 		return nil, err
 	}
-	return &pb.GetSyncPointResponse{Point: p.Describe(s.now, cmp.Or(int(request.MaxNames), defaultPageSize), job)}, nil
+	most := cmp.Or(int(request.MaxNames), defaultPageSize)
+	if job == nil {
+		return &pb.GetSyncPointResponse{Point: p.Describe(s.now, most)}, nil
+	}
+	return &pb.GetSyncPointResponse{Point: job.DescribeSyncPoint(s.now, p, most)}, nil
 }
 
 func listSyncPoints(s *state, request *pb.ListSyncPointsRequest) (proto.Message, error) {
 	points := func(yield func(*pb.SyncPoint) bool) {
 		for p := range syncPoints.list(s, request.Prefix, request.PageToken) {
-			if !yield(p.Describe(s.now, namesInListing, nil)) {
+			if !yield(p.Describe(s.now, namesInListing)) {
 				return
 			}
 		}

@@ -1,8 +1,10 @@
-// Package consume holds what the rules need to know of a caller before they remove something for it.
+// Package consume holds what the rules need to know of a caller before they remove something for it,
+// and the answers that they give to its waiting calls.
 package consume
 
 import (
 	"github.com/tidwall/btree"
+	"google.golang.org/protobuf/proto"
 
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
@@ -57,4 +59,11 @@ func (l Limit) Check(size int64) error {
 	return fault.Limit.Errorf("nothing was consumed: a reply of %d bytes is over the %d that the caller can receive; "+
 		"raise your gRPC client's limit on received messages, and set max_reply_bytes in the request to it (%d fits any reply)",
 		size, l, wire.MaxStreamResponseBytes)
+}
+
+// Answer ends waits, all in the same way.
+type Answer struct {
+	Tickets  []uint64
+	Response proto.Message
+	Err      error
 }

@@ -1,0 +1,52 @@
+package collective
+
+import (
+	"cmp"
+	"iter"
+	"time"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+)
+
+// Arrive holds a call at one of the job's sync points, unless it repeats a released round and so has
+// its response.
+func (j *Job) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
+	points, generation := &j.contents.points, call.Point.GetGeneration()
+	err := CheckID(call.Point)
+	if err == nil && generation != 0 {
+		err = j.checkGeneration(generation)
+	}
+	if err != nil {
+		return nil, err
+	}
+	if response, err := points.Released(call); response != nil || err != nil {
+		return response, err
+	}
+	if err := cmp.Or(j.checkWait(generation), j.CheckParty(call)); err != nil {
+		return nil, err
+	}
+	j.use(now)
+	j.contents.answer(points.Arrive(now, ticket, call, j)...)
+	return nil, nil
+}
+
+// SyncPoint returns one of the job's sync points, to look at.
+func (j *Job) SyncPoint(id *pb.SyncPointID) (*SyncPoint, error) {
+	if p, found := j.contents.points.Find(id); found {
+		return p, nil
+	}
+	return nil, fault.NotFound.Errorf("job %q has no sync point %.300q in generation %d", j.Name(), id.GetName(), id.GetGeneration())
+}
+
+// DescribeSyncPoint says who waits, and who is missing and why, naming up to so many of each.
+func (j *Job) DescribeSyncPoint(now time.Duration, p *SyncPoint, most int) *pb.SyncPoint {
+	return j.contents.points.Describe(now, p, most, j)
+}
+
+// OpenSyncPoints describes the sync points at which parties wait, from a token on.
+func (j *Job) OpenSyncPoints(now time.Duration, from string, most int) iter.Seq[*pb.SyncPoint] {
+	return func(yield func(*pb.SyncPoint) bool) {
+		j.contents.points.Open(from)(func(p *SyncPoint) bool { return yield(j.DescribeSyncPoint(now, p, most)) })
+	}
+}
