@@ -21,7 +21,7 @@ import (
 	"google.golang.org/grpc"
 
 	"github.com/dfnode/dfnode/cluster/replog"
-	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/fsm/ops"
 	"github.com/dfnode/dfnode/internal/testing/testbuffer"
 	"github.com/dfnode/dfnode/internal/testing/testport"
 )
@@ -136,7 +136,7 @@ func newRigNode(t testing.TB, name string, join ...string) *rigNode {
 func (n *rigNode) up() {
 	n.t.Helper()
 	n.tally = &tally{restoring: n.restoring}
-	node, err := newNode(n.conf, fsm.New())
+	node, err := newNode(n.conf, ops.NewMachine())
 	if err == nil {
 		err = node.start(n.tally, n.serve)
 	}

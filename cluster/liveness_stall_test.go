@@ -13,6 +13,7 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/fsm/ops"
 	"github.com/dfnode/dfnode/internal/rpc/caller"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/wait"
@@ -36,7 +37,7 @@ func TestALeaderStuckInACommitEvictsNoLiveTask(t *testing.T) {
 	const timeout = 4 * time.Second
 	ctx, cancel := context.WithTimeout(t.Context(), rigPatience)
 	defer cancel()
-	machine, stall := fsm.New(), &sync.Mutex{}
+	machine, stall := ops.NewMachine(), &sync.Mutex{}
 	n, err := newNode(newRigNode(t, "n1").conf, machine)
 	if err == nil {
 		err = n.start(stallingState{machineState{machine, n.audit}, stall}, n.serveTerm)

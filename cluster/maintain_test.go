@@ -6,6 +6,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/fsm/ops"
 	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
@@ -13,7 +14,7 @@ import (
 func (n *rigNode) restartKnowing(level uint32) {
 	n.t.Helper()
 	n.down()
-	node, err := startWith(n.conf, fsm.NewKnowing(level))
+	node, err := startWith(n.conf, fsm.New(ops.Table, level))
 	if err != nil {
 		n.t.Fatal(err)
 	}

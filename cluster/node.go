@@ -25,6 +25,7 @@ import (
 	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/fsm/ops"
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/security/trust"
@@ -56,7 +57,7 @@ type Node struct {
 
 // Start opens the data directory and the Raft and gossip listeners. It does not
 // wait for a cluster to form or for a leader.
-func Start(cfg Config) (*Node, error) { return startWith(cfg, fsm.New()) }
+func Start(cfg Config) (*Node, error) { return startWith(cfg, ops.NewMachine()) }
 
 func startWith(cfg Config, machine *fsm.Machine) (*Node, error) {
 	n, err := newNode(cfg, machine)

@@ -3,13 +3,15 @@ package collective
 import (
 	"time"
 
+	"github.com/dfnode/dfnode/collective/kv"
+	"github.com/dfnode/dfnode/collective/syncpoint"
 	"github.com/dfnode/dfnode/internal/state/consume"
 )
 
 // jobContents is a job's stores and sync points, as its roster sees them.
 type jobContents struct {
-	wideStore, generationStore store
-	points                     jobPoints
+	wideStore, generationStore kv.Store
+	points                     syncpoint.Set
 	answers                    []consume.Answer // since the last Advance
 }
 
@@ -22,29 +24,29 @@ func (c *jobContents) answer(answers ...consume.Answer) {
 }
 
 func (c *jobContents) FailWaits(now time.Duration, wide bool, err error) {
-	c.answer(c.generationStore.dropReceivers(err)...)
+	c.answer(c.generationStore.DropReceivers(err)...)
 	if wide {
-		c.answer(c.wideStore.dropReceivers(err)...)
+		c.answer(c.wideStore.DropReceivers(err)...)
 	}
-	c.answer(c.points.FailRounds(now, err, func(p *SyncPoint) bool { return wide || p.InGeneration() })...)
+	c.answer(c.points.FailRounds(now, err, func(p *syncpoint.Point) bool { return wide || p.InGeneration() })...)
 }
 
 func (c *jobContents) FailRoundsWith(now time.Duration, party string, err error) {
-	c.answer(c.points.FailRounds(now, err, func(p *SyncPoint) bool { return !p.InGeneration() && p.dependsOn(party) })...)
+	c.answer(c.points.FailRounds(now, err, func(p *syncpoint.Point) bool { return !p.InGeneration() && p.DependsOn(party) })...)
 }
 
 func (c *jobContents) FailGenerationRounds(now time.Duration, err error) {
-	c.answer(c.points.FailRounds(now, err, (*SyncPoint).InGeneration)...)
+	c.answer(c.points.FailRounds(now, err, (*syncpoint.Point).InGeneration)...)
 }
 
 func (c *jobContents) StopWaitingFor(now time.Duration, party string) {
 	c.answer(c.points.StopWaitingFor(now, party)...)
 }
 
-func (c *jobContents) DropGenerationStore() { c.generationStore = store{} }
+func (c *jobContents) DropGenerationStore() { c.generationStore = kv.Store{} }
 
 func (c *jobContents) BeginRun(resumes bool) {
-	*c = jobContents{wideStore: c.wideStore.forNextRun(resumes), answers: c.answers}
+	*c = jobContents{wideStore: c.wideStore.ForNextRun(resumes), answers: c.answers}
 }
 
 func (c *jobContents) Drop(now time.Duration, err error) {
@@ -52,7 +54,7 @@ func (c *jobContents) Drop(now time.Duration, err error) {
 	*c = jobContents{answers: c.answers}
 }
 
-func (c *jobContents) WaitingAt(party string) []string { return c.points.waitingAt(party, "") }
+func (c *jobContents) WaitingAt(party string) []string { return c.points.WaitingAt(party, "") }
 
 func (c *jobContents) HoldsKeys() bool { return false }
 

@@ -12,6 +12,7 @@ import (
 	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/roster"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/cause"
@@ -129,7 +130,7 @@ func (r *rig) fail(name string) {
 }
 
 func (r *rig) answerRollCall(names ...string) {
-	r.pass(rollCallDelay)
+	r.pass(roster.RollCallDelay)
 	for _, name := range names {
 		r.ok(r.AnswerRollCall(r.ids[name], r.status(name).RollCall))
 	}
@@ -248,7 +249,7 @@ func (r *rig) restart() {
 }
 
 func topicOf(err error) string {
-	topic, _ := errors.AsType[NotYet](err)
+	topic, _ := errors.AsType[roster.NotYet](err)
 	return string(topic)
 }
 

@@ -6,28 +6,30 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/kv"
+	"github.com/dfnode/dfnode/collective/roster"
 	"github.com/dfnode/dfnode/internal/state/consume"
 )
 
-func (j *Job) store(id *pb.StoreID) (*store, error) {
+func (j *Job) store(id *pb.StoreID) (*kv.Store, error) {
 	if id.GetGeneration() == 0 {
 		return &j.contents.wideStore, nil
 	}
 	if id.JobWide {
-		return &j.contents.wideStore, j.checkGeneration(id.Generation)
+		return &j.contents.wideStore, j.CheckGeneration(id.Generation)
 	}
-	return &j.contents.generationStore, j.checkGeneration(id.Generation)
+	return &j.contents.generationStore, j.CheckGeneration(id.Generation)
 }
 
 // outlivesRun reports whether a write is meant for the next run: it comes from outside one that has ended.
-func (j *Job) outlivesRun(id *pb.StoreID) bool { return j.ended() && id.GetGeneration() == 0 }
+func (j *Job) outlivesRun(id *pb.StoreID) bool { return j.Ended() && id.GetGeneration() == 0 }
 
 // written follows a write to a store, unless that has failed.
 func (j *Job) written(now time.Duration, topics []string, err error) error {
 	if err == nil {
-		j.use(now)
+		j.Use(now)
 		for _, topic := range topics {
-			j.wake(topic)
+			j.Wake(topic)
 		}
 	}
 	return err
@@ -64,9 +66,9 @@ func (j *Job) Get(call *pb.GetKeysRequest) (*pb.GetKeysResponse, error) {
 	case err != nil || topic == "":
 		return response, err
 	case call.Store.GetGeneration() == 0: // even a job that has ended may be given the key
-		return nil, NotYet(topic)
+		return nil, roster.NotYet(topic)
 	}
-	return nil, cmp.Or(j.checkWait(call.Store.Generation), error(NotYet(topic)))
+	return nil, cmp.Or(j.CheckWait(call.Store.Generation), error(roster.NotYet(topic)))
 }
 
 // List yields the keys that start with a prefix, from a page's token on.
@@ -81,8 +83,8 @@ func (j *Job) Send(now time.Duration, id *pb.StoreID, key string, sent *pb.Tenso
 	if err != nil {
 		return err
 	}
-	if err = s.send(key, sent); err == nil {
-		j.use(now)
+	if err = s.Send(key, sent); err == nil {
+		j.Use(now)
 	}
 	return err
 }
@@ -93,9 +95,9 @@ func (j *Job) Receive(now time.Duration, ticket uint64, id *pb.StoreID, key stri
 	if err != nil {
 		return nil, err
 	}
-	received, err := s.receive(ticket, key, limit, j.checkWait(id.GetGeneration()))
+	received, err := s.Receive(ticket, key, limit, j.CheckWait(id.GetGeneration()))
 	if err == nil {
-		j.use(now)
+		j.Use(now)
 	}
 	return received, err
 }
@@ -104,8 +106,8 @@ func (j *Job) Receive(now time.Duration, ticket uint64, id *pb.StoreID, key stri
 func (j *Job) AbortRendezvous(now time.Duration, id *pb.StoreID, reason string) error {
 	s, err := j.store(id)
 	if err == nil {
-		j.use(now)
-		j.contents.answer(s.abortRendezvous(reason, j.Rules.Causes)...)
+		j.Use(now)
+		j.contents.answer(s.AbortRendezvous(reason, j.Rules.Causes)...)
 	}
 	return err
 }
@@ -114,18 +116,18 @@ func (j *Job) AbortRendezvous(now time.Duration, id *pb.StoreID, reason string) 
 func (j *Job) ResetRendezvous(now time.Duration, id *pb.StoreID, prefix string) error {
 	s, err := j.store(id)
 	if err == nil {
-		j.use(now)
-		j.contents.answer(s.resetRendezvous(prefix)...)
+		j.Use(now)
+		j.contents.answer(s.ResetRendezvous(prefix)...)
 	}
 	return err
 }
 
 // Serve hands over the tensors that have come, as far as the gate lets it. It comes before Advance.
 func (j *Job) Serve(gate consume.Gate) []consume.Answer {
-	return append(j.contents.wideStore.handOver(gate), j.contents.generationStore.handOver(gate)...)
+	return append(j.contents.wideStore.Serve(gate), j.contents.generationStore.Serve(gate)...)
 }
 
 // Due returns the receivers whose tensors have come, up to consume.Window of each store.
 func (j *Job) Due() []uint64 {
-	return append(j.contents.wideStore.dueTickets(), j.contents.generationStore.dueTickets()...)
+	return append(j.contents.wideStore.Due(), j.contents.generationStore.Due()...)
 }

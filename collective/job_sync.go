@@ -6,6 +6,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/syncpoint"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
@@ -13,9 +14,9 @@ import (
 // its response.
 func (j *Job) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
 	points, generation := &j.contents.points, call.Point.GetGeneration()
-	err := CheckID(call.Point)
+	err := syncpoint.CheckID(call.Point)
 	if err == nil && generation != 0 {
-		err = j.checkGeneration(generation)
+		err = j.CheckGeneration(generation)
 	}
 	if err != nil {
 		return nil, err
@@ -23,16 +24,16 @@ func (j *Job) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest) (
 	if response, err := points.Released(call); response != nil || err != nil {
 		return response, err
 	}
-	if err := cmp.Or(j.checkWait(generation), j.CheckParty(call)); err != nil {
+	if err := cmp.Or(j.CheckWait(generation), j.CheckParty(call)); err != nil {
 		return nil, err
 	}
-	j.use(now)
+	j.Use(now)
 	j.contents.answer(points.Arrive(now, ticket, call, j)...)
 	return nil, nil
 }
 
 // SyncPoint returns one of the job's sync points, to look at.
-func (j *Job) SyncPoint(id *pb.SyncPointID) (*SyncPoint, error) {
+func (j *Job) SyncPoint(id *pb.SyncPointID) (*syncpoint.Point, error) {
 	if p, found := j.contents.points.Find(id); found {
 		return p, nil
 	}
@@ -40,13 +41,13 @@ func (j *Job) SyncPoint(id *pb.SyncPointID) (*SyncPoint, error) {
 }
 
 // DescribeSyncPoint says who waits, and who is missing and why, naming up to so many of each.
-func (j *Job) DescribeSyncPoint(now time.Duration, p *SyncPoint, most int) *pb.SyncPoint {
+func (j *Job) DescribeSyncPoint(now time.Duration, p *syncpoint.Point, most int) *pb.SyncPoint {
 	return j.contents.points.Describe(now, p, most, j)
 }
 
 // OpenSyncPoints describes the sync points at which parties wait, from a token on.
 func (j *Job) OpenSyncPoints(now time.Duration, from string, most int) iter.Seq[*pb.SyncPoint] {
 	return func(yield func(*pb.SyncPoint) bool) {
-		j.contents.points.Open(from)(func(p *SyncPoint) bool { return yield(j.DescribeSyncPoint(now, p, most)) })
+		j.contents.points.Open(from)(func(p *syncpoint.Point) bool { return yield(j.DescribeSyncPoint(now, p, most)) })
 	}
 }

@@ -8,6 +8,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/roster"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/state/cause"
 )
@@ -40,7 +41,7 @@ func TestACrashThatFollowsAPeersDeathSpendsNothingHoweverLateTheEviction(t *test
 		r.Suspect(r.ids["b"], r.now+delay, cause.Text("n1"), cause.Text("liveness_timeout ran out"))
 		r.ok(nil)
 		r.restart()
-		r.pass(delay + regroupDelay)
+		r.pass(delay + roster.RegroupDelay)
 		r.is("a spare")
 		r.same(r.Summary().Restarts, 0)
 		r.says(r.events(), "spends no restart")
@@ -71,7 +72,7 @@ func TestADrainKeepsTheGenerationUsableUntilEveryDrainerHasGone(t *testing.T) {
 	r.refused(r.answers[wait].Err, fault.MemberDied, "drained")
 	r.pass(29 * time.Second)
 	r.ok(r.Set(r.now, &pb.StoreID{Generation: 1, JobWide: true}, "checkpoint", nil))
-	r.pass(time.Second + regroupDelay)
+	r.pass(time.Second + roster.RegroupDelay)
 	r.is("a")
 	r.same(r.Summary().Restarts, 0)
 	r.says(r.status("c").Reason, "drain_grace (30s)")
@@ -81,10 +82,10 @@ func TestADrainerOfAnEarlierGenerationHoldsNoLaterOneOpen(t *testing.T) {
 	r := newRig(t, sized(1, 4), "a", "b", "c", "d")
 	r.ok(r.Drain(r.now, r.ids["a"]))
 	r.kill("b")
-	r.pass(regroupDelay)
+	r.pass(roster.RegroupDelay)
 	r.ok(r.Drain(r.now, r.ids["c"]))
 	r.ok(r.Leave(r.now, r.ids["c"], false))
-	r.pass(regroupDelay)
+	r.pass(roster.RegroupDelay)
 	r.is("d")
 }
 
@@ -119,7 +120,7 @@ func TestANamesakeFencesATaskAndTakesItsRank(t *testing.T) {
 	r.same(status.State, pb.TaskState_TASK_STATE_FENCED)
 	r.refused(r.Leave(r.now, old, false), fault.Evicted, "replaced")
 	r.restart()
-	r.pass(regroupDelay)
+	r.pass(roster.RegroupDelay)
 	r.is("a b")
 	r.kill("b")
 	r.refused(r.Join(r.now, r.ids["b"], nil, nil), fault.Evicted, "evicted by n1: its port refused")
@@ -135,7 +136,7 @@ func TestASecondSuspicionNeverPostponesTheFirst(t *testing.T) {
 	}
 	r.is("a b")
 	r.pass(time.Second)
-	r.same(r.last.Tasks, []Liveness{{Name: "a", Incarnation: 1, Evicted: true, Timeout: 10 * time.Second}})
+	r.same(r.last.Tasks, []roster.Liveness{{Name: "a", Incarnation: 1, Evicted: true, Timeout: 10 * time.Second}})
 	r.says(r.events(), `accuser:"n2"`, "liveness_timeout ran out")
 	r.pass(time.Hour)
 	r.is("b")
@@ -181,7 +182,7 @@ func TestAnEndedJobExpiresAndItsHistoryADayLater(t *testing.T) {
 	r.is("aborted")
 	r.pass(1)
 	r.same(r.Exists(), false)
-	r.pass(historyLife - 1)
+	r.pass(roster.HistoryLife - 1)
 	r.says(r.events(), "enough")
 	r.same(r.last.Spent, false)
 	r.pass(1)
@@ -190,23 +191,23 @@ func TestAnEndedJobExpiresAndItsHistoryADayLater(t *testing.T) {
 
 func TestChurnLeavesAJobBounded(t *testing.T) {
 	r := newRig(t, sized(1, 1), "a")
-	for i := range 2 * extraDeparted {
+	for i := range 2 * roster.ExtraDeparted {
 		name := fmt.Sprint("spare", i)
 		r.join(name)
 		r.kill(name)
 	}
-	r.same(len(slices.Collect(r.Tasks(""))), 2+extraDeparted)
-	r.same(len(r.history()), 2+maxEventsOfKind)
-	for range maxEvents {
+	r.same(len(slices.Collect(r.Tasks(""))), 2+roster.ExtraDeparted)
+	r.same(len(r.history()), 2+roster.MaxEventsOfKind)
+	for range roster.MaxEvents {
 		r.join("a")
-		r.pass(regroupDelay)
+		r.pass(roster.RegroupDelay)
 	}
-	r.same(len(r.history()), maxEvents)
+	r.same(len(r.history()), roster.MaxEvents)
 }
 
 func TestEverySpareHearsOfTheSuccess(t *testing.T) {
 	r := newRig(t, sized(1, 1), "a")
-	for i := range 2 * extraDeparted {
+	for i := range 2 * roster.ExtraDeparted {
 		r.join(fmt.Sprint("spare", i))
 	}
 	r.ok(r.Finish(r.now, r.ids["a"], 1))
@@ -235,8 +236,8 @@ func TestOneTasksStepsWakeNoOther(t *testing.T) {
 	} {
 		r.ok(step())
 		r.same(r.last.WakeAll, false)
-		r.same(topicOf(errOf(r.Status(r.ids["a"], known))), taskTopic("a"))
+		r.same(topicOf(errOf(r.Status(r.ids["a"], known))), roster.TaskTopic("a"))
 	}
 	r.ok(r.Set(r.now, nil, "k", nil))
-	r.same(r.last, Effects{rosterEffects: rosterEffects{Woken: []string{"key/k", "keys"}}})
+	r.same(r.last, Effects{Effects: roster.Effects{Woken: []string{"key/k", "keys"}}})
 }

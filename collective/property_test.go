@@ -10,6 +10,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/roster"
 	"github.com/dfnode/dfnode/internal/state/cause"
 )
 
@@ -18,7 +19,7 @@ type model struct {
 	*rig
 	*rand.Rand
 	rosters  map[uint64]string
-	live     map[Liveness]bool
+	live     map[roster.Liveness]bool
 	waits    map[uint64]*pb.ArriveRequest
 	watches  map[string]uint64 // the revision that each live task knows
 	releases int
@@ -126,7 +127,7 @@ func (m *model) checkNotices() {
 	m.same(len(m.live), len(m.LiveTasks()))
 	for name, known := range m.watches {
 		t := m.task(name)
-		woken := m.last.WakeAll || slices.Contains(m.last.Woken, taskTopic(name))
+		woken := m.last.WakeAll || slices.Contains(m.last.Woken, roster.TaskTopic(name))
 		if !woken && (t == nil || topicOf(errOf(m.Status(&pb.TaskID{Name: name, Incarnation: t.Incarnation}, known))) == "") {
 			m.t.Fatalf("%s was not woken", name)
 		}
@@ -142,7 +143,7 @@ func TestRandomHistoriesKeepTheInvariants(t *testing.T) {
 	var generations, releases int
 	for seed := range uint64(30) {
 		m := &model{
-			Rand: rand.New(rand.NewPCG(seed, 0)), rosters: map[uint64]string{}, live: map[Liveness]bool{},
+			Rand: rand.New(rand.NewPCG(seed, 0)), rosters: map[uint64]string{}, live: map[roster.Liveness]bool{},
 			waits: map[uint64]*pb.ArriveRequest{}, watches: map[string]uint64{},
 		}
 		t.Run(fmt.Sprint(seed), func(t *testing.T) {

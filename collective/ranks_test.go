@@ -7,6 +7,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/roster"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
@@ -81,10 +82,10 @@ func TestADeclaredJobRanksByRoleAndNamesDevices(t *testing.T) {
 	r.same(r.status("a").Placement.RootAddress, "10.0.0.1:1")
 
 	roster, _ := r.Generation(0, 0)
-	r.same(topicOf(errOf(r.Generation(0, roster.Revision))), rosterTopic)
+	r.same(topicOf(errOf(r.Generation(0, roster.Revision))), "roster")
 	gpu := []*pb.Device{{Type: "GPU", Index: 1}}
 	r.ok(r.AddDevices(r.ids["b"], gpu))
-	r.says(fmt.Sprint(r.last.Woken), rosterTopic)
+	r.says(fmt.Sprint(r.last.Woken), "roster")
 	r.refused(r.AddDevices(r.ids["b"], gpu), fault.Exists, "GPU:1")
 	r.ok(errOf(r.Generation(0, roster.Revision)))
 	for member := range r.Members(2) {
@@ -95,10 +96,10 @@ func TestADeclaredJobRanksByRoleAndNamesDevices(t *testing.T) {
 func TestSurvivorsKeepTheirRanksWhereTheSizeAllows(t *testing.T) {
 	r := newRig(t, sized(2, 4), "a", "b", "c", "d", "spare")
 	r.kill("b")
-	r.pass(regroupDelay)
+	r.pass(roster.RegroupDelay)
 	r.is("a spare c d")
 	r.kill("a")
-	r.pass(regroupDelay)
+	r.pass(roster.RegroupDelay)
 	r.is("d spare c")
 }
 

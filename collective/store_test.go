@@ -6,6 +6,8 @@ import (
 	"testing"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/kv"
+	"github.com/dfnode/dfnode/collective/roster"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
@@ -63,7 +65,7 @@ func TestAFailedBatchChangesNothing(t *testing.T) {
 	before := saved(r.Job)
 	for last, kind := range map[string]fault.Kind{
 		"INSERT text x": fault.Exists, "ADD text": fault.Precondition, "EXPECT none": fault.Precondition, "NOTHING k": fault.Invalid,
-		"SET " + strings.Repeat("k", maxKeyBytes+1): fault.Limit, "APPEND text " + strings.Repeat("v", maxValueBytes): fault.Limit,
+		"SET " + strings.Repeat("k", kv.MaxKeyBytes+1): fault.Limit, "APPEND text " + strings.Repeat("v", kv.MaxValueBytes): fault.Limit,
 	} {
 		r.refused(errOf(r.run("APPEND text b", "POP q", "SET new v", last)), kind)
 		r.same(saved(r.Job), before)
@@ -86,19 +88,19 @@ func TestReadsWaitForAllOrAnyKeys(t *testing.T) {
 	waitsOn := func(wait pb.WaitFor, orQueues bool, keys ...string) string {
 		return topicOf(errOf(r.Get(&pb.GetKeysRequest{Keys: keys, WaitFor: wait, OrQueues: orQueues})))
 	}
-	r.same(waitsOn(pb.WaitFor_WAIT_FOR_ANY, false, "a", "q"), anyKeyTopic)
+	r.same(waitsOn(pb.WaitFor_WAIT_FOR_ANY, false, "a", "q"), kv.AnyKeyTopic)
 	r.ok(errOf(r.run("SET a -", "PUSH q 1")))
 	r.same(waitsOn(pb.WaitFor_WAIT_FOR_ANY, false, "a", "q"), "")
-	r.same(waitsOn(pb.WaitFor_WAIT_FOR_ALL, false, "a", "q"), keyTopic("q"))
+	r.same(waitsOn(pb.WaitFor_WAIT_FOR_ALL, false, "a", "q"), kv.KeyTopic("q"))
 	r.same(waitsOn(pb.WaitFor_WAIT_FOR_ALL, true, "a", "q"), "")
 }
 
 func TestAStoreWithoutTasksLastsADayFromItsLastWriteOrPassesToItsJob(t *testing.T) {
 	r := newRig(t, sized(1, 1))
 	r.ok(r.Set(r.now, nil, "k", nil))
-	r.pass(idleLife - 1)
+	r.pass(roster.IdleLife - 1)
 	r.ok(r.Set(r.now, nil, "k", nil))
-	r.pass(idleLife - 1)
+	r.pass(roster.IdleLife - 1)
 	joined := newRig(t, sized(1, 1))
 	joined.Job, joined.now = r.Copy(), r.now
 	joined.join("a")

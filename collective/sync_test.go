@@ -6,6 +6,7 @@ import (
 	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/syncpoint"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
@@ -35,7 +36,7 @@ func TestNumberedRoundsMaySkipRepeatAndNotDrift(t *testing.T) {
 	r.refused(errOf(r.try(counted(2, "b", 200))), fault.Precondition, "round 200", "round 100")
 	r.released(100, r.arrive(counted(2, "b", 100)), a)
 	r.refused(errOf(r.try(counted(2, "a", 50))), fault.RoundOver, "next is round 101")
-	r.pass(defaultRetention - 1)
+	r.pass(syncpoint.DefaultRetention - 1)
 	r.released(100, r.arrive(counted(2, "a", 100)))
 	r.pass(1)
 	r.same(r.contents.points.Size(), 0)
@@ -45,10 +46,10 @@ func TestOldRoundsAreForgottenBySize(t *testing.T) {
 	r := newRig(t, nil)
 	for round := range uint64(200) {
 		call := counted(1, "a", round)
-		call.Value = make([]byte, maxPartyValue)
+		call.Value = make([]byte, syncpoint.MaxPartyValue)
 		r.arrive(call)
 	}
-	r.same(r.contents.points.Size() <= keptRoundBytes+pointOverhead, true)
+	r.same(r.contents.points.Size() <= syncpoint.KeptRoundBytes+syncpoint.PointOverhead, true)
 	r.released(150, r.arrive(counted(1, "a", 150)))
 	r.refused(errOf(r.try(counted(1, "a", 100))), fault.RoundOver)
 }

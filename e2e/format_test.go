@@ -22,7 +22,7 @@ import (
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/dynamicpb"
 
-	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/fsm/ops"
 	"github.com/dfnode/dfnode/internal/localcluster"
 )
 
@@ -36,7 +36,7 @@ func fixture(level uint32, name string) string {
 var fixturePrefixes = []string{"snapshot/", "log/"}
 
 func latestLevel() uint32 {
-	_, known := fsm.New().Levels()
+	_, known := ops.NewMachine().Levels()
 	return known
 }
 
@@ -76,7 +76,7 @@ func openFixtures(t *testing.T, level uint32) {
 	p.play("backup")
 	p.play("both")
 	objects, _ := parseRows(t, o.json("snapshot", "inspect", backup).ok())[0]["objects"].(map[string]any)
-	for _, kind := range fsm.Kinds() {
+	for _, kind := range ops.Table.Kinds() {
 		if objects[kind] == nil && level == latestLevel() {
 			t.Errorf("the fixtures hold no %s", kind)
 		}
@@ -176,7 +176,7 @@ func (p *player) call(line string) {
 // invokeByName takes the name of a method and its request in JSON.
 func invokeByName(ctx context.Context, conn *grpc.ClientConn, line string) (got map[string]any, err error) {
 	name, body, _ := strings.Cut(line, " ")
-	paths := fsm.Methods()
+	paths := ops.Table.Methods()
 	i := slices.IndexFunc(paths, func(path string) bool { return strings.HasSuffix(path, "/"+name) })
 	if i < 0 {
 		return nil, fmt.Errorf("there is no method %s", name)

@@ -12,7 +12,7 @@ import (
 
 func randomBarrierWrite(s *script) proto.Message {
 	name := pick(s, "a", "a", "a", "b")
-	if _, _, err := barriers.get(s.reference.state, name); err != nil || s.chance(1) {
+	if _, _, err := barrierKind.Get(s.reference.state, name); err != nil || s.chance(1) {
 		return &pb.CreateBarrierRequest{
 			Name:       name,
 			Components: []*pb.TensorSpec{{Dtype: pb.DType_D_TYPE_STRING}, {Dtype: pb.DType_D_TYPE_INT16, Shape: []int64{-1}}},

@@ -42,7 +42,7 @@ func (c *caller) Copy() *caller {
 	return &copied
 }
 
-func (s *state) addCaller(id uint64, c *caller) {
+func (s *State) addCaller(id uint64, c *caller) {
 	c.timer = ordered.Never
 	s.callers.Set(id, c)
 	s.scheduleCaller(id, c)
@@ -55,27 +55,27 @@ func (c *caller) deadline() time.Duration {
 	return c.lastSeen + callerTTL
 }
 
-func (s *state) scheduleCaller(id uint64, c *caller) {
+func (s *State) scheduleCaller(id uint64, c *caller) {
 	if deadline := c.deadline(); deadline < c.timer {
 		s.callerTimers.Move(id, c.timer, deadline)
 		c.timer = deadline
 	}
 }
 
-func (s *state) saveReply(c *caller, number uint64, reply Reply) {
+func (s *State) saveReply(c *caller, number uint64, reply Reply) {
 	c.replies.Set(number, reply)
 	c.savedBytes += reply.size
 	s.bytes += reply.size
 }
 
-func (t *tx) markPresent(id uint64) {
+func (t *Tx) markPresent(id uint64) {
 	if c, known := t.callers.GetMut(id); known {
-		c.lastSeen = t.now
+		c.lastSeen = t.Now
 	}
 }
 
 // submitter returns nil unless the submission is from a known caller's own principal.
-func (t *tx) submitter(submission *statepb.Submission) *caller {
+func (t *Tx) submitter(submission *statepb.Submission) *caller {
 	if c, known := t.callers.GetMut(submission.Caller); known && c.principal == submission.Principal {
 		return c
 	}
@@ -83,7 +83,7 @@ func (t *tx) submitter(submission *statepb.Submission) *caller {
 }
 
 // submit runs what one stream request asked for.
-func (t *tx) submit(submission *statepb.Submission) Receipt {
+func (t *Tx) submit(submission *statepb.Submission) Receipt {
 	id, c := submission.Caller, t.submitter(submission)
 	switch {
 	case submission.Register && (id != 0 || len(submission.Writes) > 0):
@@ -108,20 +108,20 @@ func (t *tx) submit(submission *statepb.Submission) Receipt {
 	if submission.Unregister {
 		t.withdrawAll(id, fault.Withdrawn)
 		t.removeCaller(id, c)
-		t.settle()
+		t.Settle()
 	}
 	return Receipt{Caller: id}
 }
 
 // register issues an ID past max_callers too, since only its writes show whether the caller is an operator or
 // works for a running job. One that is not admitted has had no effect, so the oldest can make way for the next.
-func (t *tx) register(principal string) Receipt {
+func (t *Tx) register(principal string) Receipt {
 	full := t.admittedCallers() >= t.limits.callers
-	if full && !t.follows(reserves) {
+	if full && !t.Follows(Reserves) {
 		return Receipt{Err: overLimit("max_callers", t.limits.callers)}
 	}
 	t.lastCaller++
-	t.addCaller(t.lastCaller, &caller{principal: principal, lastSeen: t.now})
+	t.addCaller(t.lastCaller, &caller{principal: principal, lastSeen: t.Now})
 	if full {
 		t.unadmitted.Insert(t.lastCaller)
 	}
@@ -133,21 +133,21 @@ func (t *tx) register(principal string) Receipt {
 	return Receipt{Caller: t.lastCaller}
 }
 
-func (s *state) admittedCallers() int64 { return int64(s.callers.Len() - s.unadmitted.Len()) }
+func (s *State) admittedCallers() int64 { return int64(s.callers.Len() - s.unadmitted.Len()) }
 
 // admitCaller fails unless the running write's caller is within max_callers, or may go past it.
-func (t *tx) admitCaller(b budget) error {
+func (t *Tx) admitCaller(b pb.Budget) error {
 	if !t.unadmitted.Contains(t.call.caller) {
 		return nil
 	}
-	if err := t.checkCount("max_callers", t.admittedCallers()+1, t.limits.callers); err != nil && b != always {
+	if err := t.checkCount("max_callers", t.admittedCallers()+1, t.limits.callers); err != nil && b != pb.Budget_BUDGET_ALWAYS {
 		return err
 	}
 	t.unadmitted.Delete(t.call.caller)
 	return nil
 }
 
-func (t *tx) confirm(c *caller, numbers *pb.NumberRange) {
+func (t *Tx) confirm(c *caller, numbers *pb.NumberRange) {
 	for {
 		number, reply, found := c.replies.AtLeast(numbers.GetFirst())
 		if !found || number > numbers.GetLast() {
@@ -160,7 +160,7 @@ func (t *tx) confirm(c *caller, numbers *pb.NumberRange) {
 }
 
 // write runs a call unless it has run before. An error is a breach of the protocol, and uses no number.
-func (t *tx) write(id uint64, c *caller, call *pb.Call) error {
+func (t *Tx) write(id uint64, c *caller, call *pb.Call) error {
 	number := call.GetNumber()
 	switch {
 	case number == 0 || number > c.lastNumber+1:
@@ -180,7 +180,7 @@ func (t *tx) write(id uint64, c *caller, call *pb.Call) error {
 }
 
 // repeat handles a number that has run. One that was confirmed is a straggler that nobody awaits.
-func (t *tx) repeat(id uint64, c *caller, call *pb.Call) {
+func (t *Tx) repeat(id uint64, c *caller, call *pb.Call) {
 	ticket, waiting := c.tickets.Get(call.GetNumber())
 	switch reply, answered := c.replies.Get(call.GetNumber()); {
 	case answered && faulthook.Planted(faulthook.NoRetryTable):
@@ -189,13 +189,13 @@ func (t *tx) repeat(id uint64, c *caller, call *pb.Call) {
 		t.result.Answers = append(t.result.Answers, Answer{id, call.GetNumber(), reply})
 	case waiting && call.GetWithdraw():
 		t.withdraw(ticket, fault.Withdrawn, "")
-		t.settle()
+		t.Settle()
 	case waiting:
 		t.ask(ticket) // the stream that was asked may be gone
 	}
 }
 
-func (t *tx) reply(id uint64, c *caller, number uint64, reply Reply) {
+func (t *Tx) reply(id uint64, c *caller, number uint64, reply Reply) {
 	reply = t.atLevel(reply)
 	t.saveReply(c, number, reply)
 	t.result.Answers = append(t.result.Answers, Answer{id, number, reply})
@@ -203,7 +203,7 @@ func (t *tx) reply(id uint64, c *caller, number uint64, reply Reply) {
 
 // fireCallerTimer sets an early timer right even if that is due too. So callers fall silent in the
 // order of their deadlines, also on a replica that has its timers from a snapshot.
-func (t *tx) fireCallerTimer(id uint64) {
+func (t *Tx) fireCallerTimer(id uint64) {
 	c, _ := t.callers.GetMut(id)
 	early := c.timer < c.deadline()
 	c.timer = ordered.Never
@@ -218,7 +218,7 @@ func (t *tx) fireCallerTimer(id uint64) {
 	t.scheduleCaller(id, c)
 }
 
-func (t *tx) removeCaller(id uint64, c *caller) {
+func (t *Tx) removeCaller(id uint64, c *caller) {
 	t.bytes -= c.savedBytes
 	t.callerTimers.Move(id, c.timer, ordered.Never)
 	t.callers.Delete(id)

@@ -20,7 +20,7 @@ import (
 var sentence = regexp.MustCompile(`[ -~]*(?:[a-z]{2}|["):]) [a-z]{3}[ -~]*`)
 
 // sentenceIn returns the first that the records of any object hold.
-func sentenceIn(s *state) []byte {
+func sentenceIn(s *State) []byte {
 	var records bytes.Buffer
 	for _, held := range s.objects.Scan {
 		held.Save(record.NewWriter(&records))
@@ -29,10 +29,10 @@ func sentenceIn(s *state) []byte {
 }
 
 // sentencesShown returns what the API says of every job and graph.
-func sentencesShown(s *state) (shown []string) {
-	for j := range jobs.list(s, "", "") {
+func sentencesShown(s *State) (shown []string) {
+	for j := range jobKind.List(s, "", "") {
 		shown = append(shown, j.Summary().Reason)
-		for _, e := range must(j.Events(s.now, 0, false)) {
+		for _, e := range must(j.Events(s.Now, 0, false)) {
 			shown = append(shown, e.Message, e.Accuser)
 		}
 		for task := range j.Tasks("") {
@@ -42,8 +42,8 @@ func sentencesShown(s *state) (shown []string) {
 			shown = append(shown, status.Reason)
 		}
 	}
-	for g := range graphs.list(s, "", "") {
-		shown = append(shown, g.Describe(s.now).Failure.GetMessage())
+	for g := range graphKind.List(s, "", "") {
+		shown = append(shown, g.Describe(s.Now).Failure.GetMessage())
 		for _, e := range g.Events(0) {
 			shown = append(shown, e.Message)
 		}
@@ -86,7 +86,7 @@ func TestCausesReadAlikeAtEveryLevelAndAfterASnapshot(t *testing.T) {
 		r, step := newRigAt(t, 1), 0
 		takeTour(r, func() {
 			if step == raiseAt {
-				r.state.levelRaises = latestLevel - 1
+				r.state.levelRaises = LatestLevel - 1
 			}
 			size := r.Size()
 			r.restart()
@@ -111,7 +111,7 @@ func TestLevel1KeepsTheSentencesOfItsRelease(t *testing.T) {
 
 func TestARulingHasCodesOnlyAboveLevel1(t *testing.T) {
 	for _, kind := range []statepb.Ruling_Kind{statepb.Ruling_KIND_EVICT, statepb.Ruling_KIND_SUSPECT} {
-		for _, level := range []uint32{1, latestLevel} {
+		for _, level := range []uint32{1, LatestLevel} {
 			r := newRigAt(t, level)
 			r.do(r.register(), &pb.JoinJobRequest{Task: taskOf("j", "a"), JobSpec: &pb.JobSpec{MinSize: 1}})
 			ruling := &statepb.Ruling{Kind: kind, Task: taskOf("j", "a"), Deadline: int64(time.Second)}

@@ -18,10 +18,10 @@ import (
 // its timeout, so that one which may not wait is still served behind live callers.
 const signLife = 250 * time.Millisecond
 
-// consumable is an object whose waits may remove something from it.
-type consumable interface {
-	// serve ends the waits that the gate lets it. The object's advance calls it with t.gate().
-	serve(t *tx, gate consume.Gate)
+// Consumable is an object whose waits may remove something from it.
+type Consumable interface {
+	// ServeWaits ends the waits that the gate lets it. The object's Proceed calls it with Tx.Gate.
+	ServeWaits(t *Tx, gate consume.Gate)
 	// Due returns, in a new slice, the waits that it would serve now if the gate let it. It may leave out all but the first.
 	Due() []uint64
 }
@@ -34,13 +34,13 @@ type consumingRequest[T any] interface {
 	GetMaxReplyBytes() int64
 }
 
-// consumes declares a write that removes what it returns. Run gets the limit for a reply that it makes
+// Consumes is Write for a method that removes what it returns. Run gets the limit for a reply that it makes
 // at once, and the gate has it for a later one. An object on which it parks is a consumable.
-func consumes[T any, Request consumingRequest[T]](path string, run func(*tx, Request, consume.Limit) (outcome, error)) method {
-	return write(path, fetches, func(t *tx, request Request) (outcome, error) {
+func Consumes[T any, Request consumingRequest[T]](run func(*Tx, Request, consume.Limit) (Outcome, error)) Method {
+	return Write(func(t *Tx, request Request) (Outcome, error) {
 		limit := consume.Limit(request.GetMaxReplyBytes())
 		if limit < 0 {
-			return outcome{}, fault.Invalid.Errorf("max_reply_bytes is negative: %d", limit)
+			return Outcome{}, fault.Invalid.Errorf("max_reply_bytes is negative: %d", limit)
 		}
 		if limit == 0 && t.call.plain {
 			limit = plainLimit(request)
@@ -62,10 +62,11 @@ func plainLimit(request any) consume.Limit {
 	return consume.PlainLimit
 }
 
-type signGate struct{ *tx }
+type signGate struct{ *Tx }
 
-func (t *tx) gate() consume.Gate {
-	if !t.follows(signsOfLife) || faulthook.Planted(faulthook.ServesTheDead) {
+// Gate lets through the waits whose callers have given a sign of life.
+func (t *Tx) Gate() consume.Gate {
+	if !t.Follows(signsOfLife) || faulthook.Planted(faulthook.ServesTheDead) {
 		return openGate{signGate{t}}
 	}
 	return signGate{t}
@@ -74,7 +75,7 @@ func (t *tx) gate() consume.Gate {
 // Open takes the arrival of a call for a sign, so one that need not wait is not asked.
 func (g signGate) Open(ticket uint64) bool {
 	w, _ := g.waits.Get(ticket)
-	return ticket == g.call.arriving || g.now < w.signedUntil
+	return ticket == g.call.arriving || g.Now < w.signedUntil
 }
 
 func (g signGate) Limit(ticket uint64) consume.Limit {
@@ -88,8 +89,8 @@ type openGate struct{ signGate }
 func (openGate) Open(uint64) bool { return true }
 
 // askCallers brings the signs up to date after an object has advanced.
-func (t *tx) askCallers(key string, o object) {
-	supply, is := o.(consumable)
+func (t *Tx) askCallers(key string, o Object) {
+	supply, is := o.(Consumable)
 	if !is {
 		return
 	}
@@ -102,35 +103,35 @@ func (t *tx) askCallers(key string, o object) {
 	}
 	for _, ticket := range due {
 		switch w, _ := t.waits.Get(ticket); {
-		case w.ask != 0 || t.now < w.signedUntil:
+		case w.ask != 0 || t.Now < w.signedUntil:
 		case ticket == t.call.arriving:
-			t.setSign(ticket, 0, t.now+signLife)
+			t.setSign(ticket, 0, t.Now+signLife)
 		default:
-			t.setSign(ticket, t.nextRevision(), 0)
+			t.setSign(ticket, t.NextRevision(), 0)
 			t.ask(ticket)
 		}
 	}
 }
 
 // ask has the leader pass on a wait's ask, if it has one.
-func (t *tx) ask(ticket uint64) {
+func (t *Tx) ask(ticket uint64) {
 	if w, _ := t.waits.Get(ticket); w.ask != 0 {
 		t.result.Asks = append(t.result.Asks, Ask{w.caller, w.ask})
 	}
 }
 
-func (s *state) setSign(ticket, ask uint64, signedUntil time.Duration) {
+func (s *State) setSign(ticket, ask uint64, signedUntil time.Duration) {
 	w, _ := s.waits.Get(ticket)
 	s.unindexSign(ticket, w)
 	timer := w.timer()
 	w.ask, w.signedUntil = ask, signedUntil
-	w.deadline = max(w.deadline, s.now+1) // no timer is left in the past
+	w.deadline = max(w.deadline, s.Now+1) // no timer is left in the past
 	s.waits.Set(ticket, w)
 	s.waitTimers.Move(ticket, timer, w.timer())
 	s.indexSign(ticket, w)
 }
 
-func (s *state) indexSign(ticket uint64, w wait) {
+func (s *State) indexSign(ticket uint64, w wait) {
 	if w.due() {
 		s.dueOn.Add(w.object, ticket)
 	}
@@ -139,7 +140,7 @@ func (s *state) indexSign(ticket uint64, w wait) {
 	}
 }
 
-func (s *state) unindexSign(ticket uint64, w wait) {
+func (s *State) unindexSign(ticket uint64, w wait) {
 	if w.due() {
 		s.dueOn.Remove(w.object, ticket)
 		s.askedOf.Remove(w.caller, ticket)
@@ -147,27 +148,27 @@ func (s *state) unindexSign(ticket uint64, w wait) {
 }
 
 // sign takes a caller's answer to the asks up to a number.
-func (t *tx) sign(id, number uint64) {
+func (t *Tx) sign(id, number uint64) {
 	for _, ticket := range t.askedOf.With(id) {
 		if w, _ := t.waits.Get(ticket); w.ask <= number {
-			t.setSign(ticket, 0, t.now+signLife)
+			t.setSign(ticket, 0, t.Now+signLife)
 			t.touch(w.object)
 		}
 	}
-	t.settle()
+	t.Settle()
 }
 
 // passOver withdraws the waits for which a silent caller owes a sign. If it lives, it starts them again.
-func (t *tx) passOver(id uint64) {
+func (t *Tx) passOver(id uint64) {
 	for _, ticket := range t.askedOf.With(id) {
 		t.withdraw(ticket, fault.CallerAbsent, "")
 	}
 }
 
 // serveDue is for an object that is about to go. What it holds is lost otherwise, so no sign is needed.
-func (t *tx) serveDue(key string) {
+func (t *Tx) serveDue(key string) {
 	if len(t.dueOn.With(key)) > 0 {
 		held, _ := t.objects.GetMut(key)
-		held.object.(consumable).serve(t, openGate{signGate{t}})
+		held.Object.(Consumable).ServeWaits(t, openGate{signGate{t}})
 	}
 }

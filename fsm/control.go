@@ -9,7 +9,7 @@ func (m *machine) control(index, term uint64, command *statepb.Control) (*Result
 		return nil, err
 	}
 	result := &Result{}
-	var restored *state
+	var restored *State
 	if restore := command.GetRestore(); restore != nil {
 		// This takes as long as the backup is large, so it is done without the lock.
 		restored, result.Refusal = m.copyState().restoredBy(term, restore)
@@ -39,7 +39,7 @@ func (m *machine) control(index, term uint64, command *statepb.Control) (*Result
 }
 
 // begin starts each entry. An upload ends with the term of the leader that took it.
-func (s *state) begin(index, term uint64) {
+func (s *State) begin(index, term uint64) {
 	if s.index = index; s.upload.term != term {
 		s.upload = upload{}
 	}

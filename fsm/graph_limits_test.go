@@ -67,7 +67,7 @@ func TestAGraphGoesWhenItsJobExpires(t *testing.T) {
 	r.do(caller, create)
 	r.do(caller, &pb.AbortJobRequest{Job: "j"})
 	r.fails(r.start(caller, create), fault.Exists, `graph "g"`)
-	j, _, _ := jobs.get(r.state, "j")
+	j, _, _ := jobKind.Get(r.state, "j")
 	r.pass(j.Deadline()-r.now, caller)
 	r.do(caller, joinWithGPU("a", 2, 0, false))
 	r.do(caller, create)

@@ -52,7 +52,7 @@ func recentClaim(s *script) (node string, token uint64) {
 
 func randomGraphWrite(s *script) proto.Message {
 	name := pick(s, "g", "g", "g", "h")
-	g, _, err := graphs.get(s.reference.state, name)
+	g, _, err := graphKind.Get(s.reference.state, name)
 	switch {
 	case s.chance(20):
 		return randomGraphSetting(s, name)

@@ -47,8 +47,8 @@ func TestStepsShareALayoutThatOutlivesItsFunction(t *testing.T) {
 	}
 	r.do(caller, &pb.RemoveFunctionRequest{Name: "f"})
 	r.restart()
-	first, _, _ := graphs.get(r.state, "0")
-	last, _, _ := graphs.get(r.state, "9")
+	first, _, _ := graphKind.Get(r.state, "0")
+	last, _, _ := graphKind.Get(r.state, "9")
 	if grown := r.Size() - layout; first.Layout() != last.Layout() || grown < 0 || grown > steps*(nodes+5000) || len(r.snapshot())-saved > steps*(nodes+500) {
 		t.Errorf("the state grew from %d to %d bytes, and its snapshot from %d to %d", layout, r.Size(), saved, len(r.snapshot()))
 	}
@@ -122,7 +122,7 @@ func TestWhatIsMadeInAStepGoesWithIt(t *testing.T) {
 			for _, id := range waits {
 				r.fails(id, fault.Deleted, "deleted")
 			}
-			if left := slices.DeleteFunc(r.state.objects.Keys(), func(key string) bool { return key == jobs.key("j") }); len(left) != 1 {
+			if left := slices.DeleteFunc(r.state.objects.Keys(), func(key string) bool { return key == jobKind.Key("j") }); len(left) != 1 {
 				t.Errorf("%q are left, want only the barrier from outside", left)
 			}
 		})
@@ -203,9 +203,9 @@ func TestATokenFitsNeitherALaterGraphOfItsNameNorARestoredOne(t *testing.T) {
 	r.do(caller, &pb.DeleteGraphRequest{Name: "g"})
 	r.do(caller, placedOn("", &pb.GraphOptions{MaxAttempts: 1}))
 	second := r.claimed(r.start(caller, &pb.ClaimNodeRequest{Name: "g"}), "x", "")
-	restore := &tx{state: r.state, result: &Result{}}
-	must(graphs.edit(restore, "g")).restored(restore)
-	restore.settle()
+	restore := &Tx{State: r.state, result: &Result{}}
+	must(graphKind.Edit(restore, "g")).AfterRestore(restore)
+	restore.Settle()
 	if third := r.claimed(r.start(caller, &pb.ClaimNodeRequest{Name: "g"}), "x", ""); first >= second || second >= third {
 		t.Errorf("the tokens are %d, %d and %d", first, second, third)
 	}

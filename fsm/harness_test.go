@@ -2,6 +2,7 @@ package fsm
 
 import (
 	"bytes"
+	"iter"
 	"strings"
 	"testing"
 	"time"
@@ -9,6 +10,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/dataflow/graph"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/statepb"
@@ -16,6 +18,37 @@ import (
 )
 
 const rigTerm = 3
+
+// operations is the table of package ops, which imports this one, and so is set from outside.
+var operations *Table
+
+func UseTable(table *Table) { operations = table }
+
+// The kinds of package ops, with what the tests look at in their objects.
+const (
+	barrierKind  Kind[Object]    = "barrier"
+	listKind     Kind[Object]    = "list"
+	variableKind Kind[Object]    = "variable"
+	jobKind      Kind[jobView]   = JobKind
+	graphKind    Kind[graphView] = "graph"
+)
+
+type jobView interface {
+	Object
+	Name() string
+	Summary() *pb.Job
+	Events(now time.Duration, after uint64, wait bool) ([]*pb.JobEvent, error)
+	Tasks(from string) iter.Seq[*pb.Task]
+	Status(id *pb.TaskID, known uint64) (*pb.TaskStatus, error)
+}
+
+type graphView interface {
+	Object
+	Job() string
+	Layout() *graph.Layout
+	Describe(now time.Duration) *pb.Graph
+	Events(from int) iter.Seq2[int, *pb.GraphEvent]
+}
 
 type callID struct{ caller, number uint64 }
 
@@ -32,11 +65,11 @@ type rig struct {
 	silent bool
 }
 
-func newRig(t testing.TB) *rig { return newRigAt(t, latestLevel) }
+func newRig(t testing.TB) *rig { return newRigAt(t, LatestLevel) }
 
 // newRigAt returns a rig whose cluster works at a format level.
 func newRigAt(t testing.TB, level uint32) *rig {
-	r := &rig{machine: newMachine(latestLevel), t: t, answers: map[callID]*pb.Reply{}, sent: map[uint64]uint64{}, asks: map[uint64]uint64{}}
+	r := &rig{machine: newMachine(operations, LatestLevel), t: t, answers: map[callID]*pb.Reply{}, sent: map[uint64]uint64{}, asks: map[uint64]uint64{}}
 	r.state.levelRaises = level - 1
 	r.level.Store(level)
 	return r
@@ -100,7 +133,7 @@ func (r *rig) register() uint64 {
 // newCall finds the method by the name of its request.
 func newCall(number uint64, request proto.Message) *pb.Call {
 	name := strings.TrimSuffix(string(request.ProtoReflect().Descriptor().Name()), "Request")
-	for path := range methods {
+	for path := range operations.methods {
 		if strings.HasSuffix(path, "/"+name) {
 			return &pb.Call{Number: number, Method: path, Request: must(proto.Marshal(request))}
 		}
@@ -183,7 +216,7 @@ func (r *rig) snapshot() []byte {
 // restart replaces the machine with one restored from its snapshot.
 func (r *rig) restart() {
 	r.t.Helper()
-	restored := newMachine(latestLevel)
+	restored := newMachine(operations, LatestLevel)
 	if err := restored.Restore(bytes.NewReader(r.snapshot())); err != nil {
 		r.t.Fatal(err)
 	}

@@ -88,7 +88,7 @@ func withRunningJob(t testing.TB) (r *rig, caller uint64) {
 
 // FuzzJobCall is FuzzCall against a job that runs.
 func FuzzJobCall(f *testing.F) {
-	paths, id := Methods(), &pb.TaskID{Job: "j", Name: "a", Incarnation: 1}
+	paths, id := operations.Methods(), &pb.TaskID{Job: "j", Name: "a", Incarnation: 1}
 	seeds := []proto.Message{
 		&pb.WatchTaskRequest{Task: id}, &pb.GetRosterRequest{Job: "j", PageToken: "1"}, &pb.ListTasksRequest{Job: "j"},
 		&pb.ListSyncPointsRequest{Job: "j"}, &pb.GetKeysRequest{Store: &pb.StoreID{Job: "j"}, Keys: []string{"k"}},
@@ -175,7 +175,7 @@ func BenchmarkSetKey(b *testing.B) {
 			number++
 			submission.Writes = append(submission.Writes, &pb.Call{Number: number, Method: pb.StoreService_SetKey_FullMethodName, Request: request})
 		}
-		result := must(r.Apply(number, rigTerm, must(Encode(latestLevel, &statepb.Entry{Submissions: []*statepb.Submission{submission}}))))
+		result := must(r.Apply(number, rigTerm, must(Encode(LatestLevel, &statepb.Entry{Submissions: []*statepb.Submission{submission}}))))
 		must(0, result.Answers[perEntry-1].Reply.err)
 	}
 	b.ReportMetric(float64(b.Elapsed())/float64(number), "ns/set")

@@ -3,28 +3,29 @@ package fsm
 import (
 	"google.golang.org/protobuf/proto"
 
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
 // Level 1 has no reserves, and takes a write to add as many bytes as its request has.
 
-func (t *tx) level1Room(b budget, request []byte) error {
-	if t.follows(reserves) || b != stores && b != inserts {
+func (t *Tx) level1Room(b pb.Budget, request []byte) error {
+	if t.Follows(Reserves) || b != pb.Budget_BUDGET_STORES && b != pb.Budget_BUDGET_INSERTS {
 		return nil
 	}
-	return t.roomFor(int64(len(request)))
+	return t.RoomFor(int64(len(request)))
 }
 
-// roomForGrowth is roomFor what a request adds.
-func (t *tx) roomForGrowth(request proto.Message, growth int64) error {
-	if !t.follows(reserves) {
+// RoomForGrowth is roomFor what a request adds.
+func (t *Tx) RoomForGrowth(request proto.Message, growth int64) error {
+	if !t.Follows(Reserves) {
 		growth = int64(proto.Size(request))
 	}
-	return t.roomFor(growth)
+	return t.RoomFor(growth)
 }
 
-func (s *state) level1RoomForBackup(bytes int64) error {
-	if s.follows(reserves) || bytes <= s.limits.stateBytes {
+func (s *State) level1RoomForBackup(bytes int64) error {
+	if s.Follows(Reserves) || bytes <= s.limits.stateBytes {
 		return nil
 	}
 	return fault.Limit.Errorf("the backup holds at least %d bytes, over the cluster's max_state_bytes limit of %d; raise that first", bytes, s.limits.stateBytes)

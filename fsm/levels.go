@@ -13,12 +13,12 @@ import (
 	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
-// latestLevel is the highest format level that this release knows. A cluster starts at level 1, and its
+// LatestLevel is the highest format level that this release knows. A cluster starts at level 1, and its
 // leader raises it once every member knows a higher one.
-const latestLevel = 2
+const LatestLevel = 2
 
 // rule is a change to how entries are applied. Its value is the level that introduced it. What level 1
-// did instead is in the files level1_*.go.
+// did instead is in the files level1_*.go, here and in package ops.
 type rule uint32
 
 const (
@@ -29,18 +29,19 @@ const (
 	// A wait consumes only after a sign of life from its caller.
 	signsOfLife rule = 2
 	// Jobs, graphs and rulings keep their causes as codes.
-	codedCauses rule = 2
+	CodedCauses rule = 2
 	// A run after a failed one keeps the job's store.
-	storeOutlivesFailure rule = 2
+	StoreOutlivesFailure rule = 2
 	// Writes count by what they add, and past each limit lies a reserve.
-	reserves rule = 2
+	Reserves rule = 2
 )
 
-func (s *state) follows(r rule) bool {
+// Follows reports whether the cluster's level has a rule.
+func (s *State) Follows(r rule) bool {
 	return s.level() >= uint32(r) || faulthook.Planted(faulthook.NewRulesAtOldLevel)
 }
 
-func (s *state) level() uint32 { return s.levelRaises + 1 }
+func (s *State) level() uint32 { return s.levelRaises + 1 }
 
 func (m *machine) Levels() (current, known uint32) { return m.level.Load(), m.maxLevel }
 
@@ -66,7 +67,7 @@ func notCovered(kind fault.Kind, part any, needs, level uint32) *NotCovered {
 
 func (m *machine) CheckWrite(call *pb.Call) *NotCovered {
 	level := m.level.Load()
-	found, err := findMethod(call.GetMethod(), true, level)
+	found, err := m.table.find(call.GetMethod(), true, level)
 	if err == nil {
 		err = checkRequest(found.request, call.GetRequest(), level)
 	}

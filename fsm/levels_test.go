@@ -78,7 +78,7 @@ func replicatedParts(files *protoregistry.Files) map[protoreflect.FullName]proto
 			}
 		}
 	}
-	for path := range methods {
+	for path := range operations.methods {
 		if found, err := files.FindDescriptorByName(wire.Method(path).FullName()); err == nil {
 			method := found.(protoreflect.MethodDescriptor)
 			parts[method.FullName()] = method
@@ -119,12 +119,12 @@ func TestWhatIsNewNamesItsLevel(t *testing.T) {
 	for name, part := range parts {
 		was, parentReleased := releasedAs(released, part)
 		switch level := wire.Level(part); {
-		case level > latestLevel:
-			t.Errorf("%s has level %d, and latestLevel is %d", name, level, latestLevel)
+		case level > LatestLevel:
+			t.Errorf("%s has level %d, and latestLevel is %d", name, level, LatestLevel)
 		case was != nil && level != wire.Level(was):
 			t.Errorf("%s was released at level %d, and now says %d", name, wire.Level(was), level)
 		case was == nil && parentReleased && level != next:
-			t.Errorf("%s is new, and must name level %d; see api/dfnode/v1/level.proto", name, next)
+			t.Errorf("%s is new, and must name level %d; see api/dfnode/v1/options.proto", name, next)
 		}
 	}
 }
@@ -159,7 +159,7 @@ func TestWhatAReplicaCannotApplyStopsIt(t *testing.T) {
 	for name, entry := range entries {
 		r := newRig(t)
 		r.register()
-		if _, err := r.Apply(2, rigTerm, must(Encode(latestLevel, entry))); !errors.Is(err, errNotUnderstood) {
+		if _, err := r.Apply(2, rigTerm, must(Encode(LatestLevel, entry))); !errors.Is(err, errNotUnderstood) {
 			t.Errorf("%s: got %v", name, err)
 		}
 	}
@@ -181,12 +181,12 @@ func TestRewordingAReplyChangesNeitherHashNorSize(t *testing.T) {
 		r := newRig(t)
 		id := r.register()
 		c, _ := r.state.callers.GetMut(id)
-		(&tx{state: r.state, result: &Result{}}).reply(id, c, 1, reply)
+		(&Tx{State: r.state, result: &Result{}}).reply(id, c, 1, reply)
 		return r.Freeze().Hash(), r.Size()
 	}
 	for _, worded := range []func(string) Reply{
 		func(text string) Reply { return Failure(fault.Closed.Errorf("%s", text)) },
-		func(text string) Reply { return respond(&pb.JoinJobResponse{Status: &pb.TaskStatus{Reason: text}}) },
+		func(text string) Reply { return Respond(&pb.JoinJobResponse{Status: &pb.TaskStatus{Reason: text}}) },
 	} {
 		hash, size := stateAfter(worded("it left"))
 		if reworded, resized := stateAfter(worded("it has left the job")); reworded != hash || resized != size {

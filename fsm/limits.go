@@ -22,9 +22,9 @@ var defaultLimits = limits{stateBytes: 4 << 30, objects: 100_000, callers: 100_0
 // leastCallers leaves room for the nodes' own.
 const leastCallers = 16
 
-var limitMethods = []method{
-	read(pb.LimitService_GetLimits_FullMethodName, getLimits),
-	write(pb.LimitService_SetLimits_FullMethodName, always, setLimits),
+var limitMethods = []Method{
+	Read(getLimits),
+	Write(setLimits),
 }
 
 func (l limits) proto() *pb.Limits {
@@ -39,17 +39,17 @@ func (l limits) with(set *pb.Limits) limits {
 	}
 }
 
-func getLimits(s *state, _ *pb.GetLimitsRequest) (proto.Message, error) {
+func getLimits(s *State, _ *pb.GetLimitsRequest) (proto.Message, error) {
 	return &pb.GetLimitsResponse{Limits: s.limits.proto(), Usage: &pb.Usage{
 		StateBytes: s.bytes, Objects: s.countedObjects(), Callers: s.admittedCallers(), Waits: int64(s.waits.Len()),
 	}}, nil
 }
 
-func setLimits(t *tx, request *pb.SetLimitsRequest) (outcome, error) {
+func setLimits(t *Tx, request *pb.SetLimitsRequest) (Outcome, error) {
 	l := t.limits.with(request.Limits)
 	if min(l.stateBytes, l.objects, l.waits) < 0 || l.callers < leastCallers {
-		return outcome{}, fault.Invalid.Errorf("no limit may be negative, and max_callers is at least %d", leastCallers)
+		return Outcome{}, fault.Invalid.Errorf("no limit may be negative, and max_callers is at least %d", leastCallers)
 	}
 	t.limits = l
-	return done(&pb.SetLimitsResponse{Limits: l.proto()}), nil
+	return Done(&pb.SetLimitsResponse{Limits: l.proto()}), nil
 }

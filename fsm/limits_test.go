@@ -98,7 +98,7 @@ func TestBadRequestsNameTheirCauseAndChangeNothing(t *testing.T) {
 }
 
 func TestEveryMethodIsTheReadOrWriteThatItsProtoSays(t *testing.T) {
-	for path, m := range methods {
+	for path, m := range operations.methods {
 		if (m.read != nil) != wire.IsRead(path) {
 			t.Errorf("%s is marked otherwise in its proto", path)
 		}

@@ -1,8 +1,8 @@
 // Package fsm is the replicated state machine: log entries in, replies out.
 //
 // It keeps the table of callers that makes retries act once, the waits, log time, and the named
-// objects, and it saves and restores them. The rules of each kind of object live in another package;
-// one file here adapts them to the gRPC API, and nothing else needs to know of them.
+// objects, and it saves and restores them. It knows no operation but those on its limits: package ops
+// gives it a [Table] of handlers, and they work through [Tx], [State] and [Kind].
 //
 // Applying an entry depends on nothing but the state and the entry.
 //
@@ -25,7 +25,8 @@ import (
 
 type machine struct {
 	mu    sync.Mutex
-	state *state
+	state *State
+	table *Table
 	// maxLevel is the highest format level that it knows.
 	maxLevel uint32
 	// level is the state's, for those who cannot wait for an entry to be applied.
@@ -36,8 +37,11 @@ type machine struct {
 	tally, counting *tally
 }
 
-func newMachine(maxLevel uint32) *machine {
-	m := &machine{state: &state{limits: defaultLimits}, maxLevel: maxLevel, viewers: map[chan *View]uint64{}, tally: newTally()}
+func newMachine(table *Table, maxLevel uint32) *machine {
+	m := &machine{
+		state: &State{table: table, limits: defaultLimits}, table: table, maxLevel: maxLevel,
+		viewers: map[chan *View]uint64{}, tally: newTally(table),
+	}
 	m.level.Store(1)
 	return m
 }
@@ -100,13 +104,13 @@ func (m *machine) Apply(index, term uint64, data []byte) (*Result, error) {
 	if entry.Control != nil {
 		return m.control(index, term, entry.Control)
 	}
-	if level < latestLevel {
+	if level < LatestLevel {
 		entry = wire.AtLevel(entry, level) // a client's call may have fields that older replicas do not see
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.state.begin(index, term)
-	t := &tx{state: m.state, result: &Result{}, tally: m.counting, earlierTicket: m.state.lastTicket}
+	t := &Tx{State: m.state, result: &Result{}, tally: m.counting, earlierTicket: m.state.lastTicket}
 	t.apply(term, entry)
 	if t.notCovered != nil && level >= uint32(leaderChecksLevels) {
 		return nil, fmt.Errorf("%w: %w", errNotUnderstood, t.notCovered)
@@ -142,12 +146,12 @@ func (m *machine) Time() (now, next time.Duration) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	s := m.state
-	return s.now, min(s.callerTimers.Next(), s.objectTimers.Next(), s.waitTimers.Next())
+	return s.Now, min(s.callerTimers.Next(), s.objectTimers.Next(), s.waitTimers.Next())
 }
 
 func (m *machine) Freeze() *View { return &View{frozenState{m.copyState()}} }
 
-func (m *machine) copyState() *state {
+func (m *machine) copyState() *State {
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	return m.state.copy()

@@ -1,7 +1,7 @@
 package fsm
 
 import (
-	"errors"
+	"fmt"
 	"maps"
 	"slices"
 	"time"
@@ -13,77 +13,83 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/consume"
-	"github.com/dfnode/dfnode/internal/state/ordered"
 	"github.com/dfnode/dfnode/internal/state/record"
 )
 
-// methods and loaders are all that the rest of the package knows of the services and their objects.
-var (
-	methods = index(slices.Concat(
-		barrierMethods, jobMethods, syncMethods, storeMethods, limitMethods, variableMethods, lockMethods, listMethods, graphMethods,
-	))
-	loaders = map[string]func(*record.Reader) object{
-		string(barriers):   loadBarrier,
-		string(jobs):       loadJob,
-		string(syncPoints): loadSyncPoint,
-		string(variables):  loadVariable,
-		string(lockTables): loadLocks,
-		string(lists):      loadList,
+// Table is all that the machinery knows of the operations and their objects.
+type Table struct {
+	methods map[string]Method
+	loaders map[string]Loader
+}
 
-		string(graphs):         loadGraph,
-		string(functions):      loadFunction,
-		string(stepRendezvous): loadRendezvous,
+// Loader reads what an object of its kind has saved.
+type Loader func(*record.Reader) Object
+
+// NewTable adds the methods on limits to those given. Loaders are by kind.
+func NewTable(methods []Method, loaders map[string]Loader) *Table {
+	table := &Table{methods: map[string]Method{}, loaders: loaders}
+	for _, m := range slices.Concat(methods, limitMethods) {
+		table.methods[m.path] = m
 	}
-)
+	return table
+}
 
-// Methods returns the gRPC paths of the methods that the state machine serves.
-func Methods() []string { return slices.Sorted(maps.Keys(methods)) }
+// Methods returns the gRPC paths of the methods.
+func (t *Table) Methods() []string { return slices.Sorted(maps.Keys(t.methods)) }
 
-// method is a write or a read, under its gRPC path.
-type method struct {
+// Kinds returns the names of the kinds of object.
+func (t *Table) Kinds() []string { return slices.Sorted(maps.Keys(t.loaders)) }
+
+// Method is a write or a read, under its gRPC path.
+type Method struct {
 	path    string
 	level   uint32
 	request protoreflect.MessageDescriptor
-	write   func(t *tx, request []byte) (outcome, error)
-	budget  budget
-	read    func(s *state, request []byte) (proto.Message, error)
+	write   func(t *Tx, request []byte) (Outcome, error)
+	budget  pb.Budget
+	read    func(s *State, request []byte) (proto.Message, error)
 }
 
-// budget says which limit is checked before a write runs.
-type budget int
+// declared returns the method that takes a request, as its proto declares it.
+func declared(request proto.Message) Method {
+	descriptor := request.ProtoReflect().Descriptor()
+	for _, path := range wire.Operations() {
+		if m := wire.Method(path); m.Input() == descriptor {
+			return Method{path: path, level: wire.Level(m), request: descriptor, budget: wire.Operation(path).GetBudget()}
+		}
+	}
+	panic(fmt.Sprintf("no method that takes a %s has the option (operation)", descriptor.Name()))
+}
 
-const (
-	// free writes run in a full cluster too, and those that run always even past max_callers.
-	free budget = iota
-	always
-	// stores keep about as many bytes as the request has.
-	stores
-	// inserts ask for room themselves.
-	inserts
-	// fetches have large replies.
-	fetches
-)
-
-// outcome is what a write came to: a reply, or a wait on an object.
-type outcome struct {
+// Outcome is what a write came to: a reply, or a wait on an object.
+type Outcome struct {
 	reply      Reply
 	waitOn     string
 	timeout    time.Duration
 	replyLimit consume.Limit
 }
 
-func done(response proto.Message) outcome { return outcome{reply: respond(response)} }
+// Replied is for a reply that is not a plain response.
+func Replied(reply Reply) Outcome { return Outcome{reply: reply} }
 
-// parked says that the object with the key now holds the write under t.ticket(). It may answer at
+// Done answers the write with a message that nothing changes afterwards.
+func Done(response proto.Message) Outcome { return Outcome{reply: Respond(response)} }
+
+// Parked says that the object with the key now holds the write under t.ticket(). It may answer at
 // once, as it advances. A timeout of zero is none.
-func parked(key string, timeout time.Duration) outcome { return outcome{waitOn: key, timeout: timeout} }
+func Parked(key string, timeout time.Duration) Outcome { return Outcome{waitOn: key, timeout: timeout} }
 
-// notYet is the error of a read that should be tried again when its topic changes.
-type notYet Topic
+// NotYet is the error of a read that should be tried again when its topic changes.
+type NotYet Topic
 
-func (notYet) Error() string { return "nothing to answer yet" }
+// Error implements error.
+func (NotYet) Error() string { return "nothing to answer yet" }
 
-// unbuilt is the response of a read that would have to copy much. It is built once there is room to send it.
+// ReadLater is the response of a read that would have to copy much. It is built once there is room to send it.
+func ReadLater(size int64, build func() proto.Message) proto.Message {
+	return unbuilt{reply: RespondLater(size, build)}
+}
+
 type unbuilt struct {
 	proto.Message
 	reply Reply
@@ -94,35 +100,39 @@ type message[T any] interface {
 	proto.Message
 }
 
-// write declares a method that may change the state. If run fails, it must have changed nothing.
-func write[T any, Request message[T]](path string, b budget, run func(*tx, Request) (outcome, error)) method {
-	return method{path: path, budget: b, write: func(t *tx, encoded []byte) (outcome, error) {
+// Write handles the method that takes its request, and may change the state. If run fails, it must have changed nothing.
+func Write[T any, Request message[T]](run func(*Tx, Request) (Outcome, error)) Method {
+	m := declared(Request(new(T)))
+	m.write = func(t *Tx, encoded []byte) (Outcome, error) {
 		request := Request(new(T))
 		if err := decode(encoded, request, t.level()); err != nil {
-			return outcome{}, err
+			return Outcome{}, err
 		}
 		t.call.job = t.runningJobOf(request)
-		if err := t.admitCaller(b); err != nil {
-			return outcome{}, err
+		if err := t.admitCaller(m.budget); err != nil {
+			return Outcome{}, err
 		}
-		if b == stores {
-			if err := t.roomFor(int64(len(encoded))); err != nil {
-				return outcome{}, err
+		if m.budget == pb.Budget_BUDGET_STORES {
+			if err := t.RoomFor(int64(len(encoded))); err != nil {
+				return Outcome{}, err
 			}
 		}
 		return run(t, request)
-	}}
+	}
+	return m
 }
 
-// read declares a method that changes nothing. The message that run returns must not change later.
-func read[T any, Request message[T]](path string, run func(*state, Request) (proto.Message, error)) method {
-	return method{path: path, read: func(s *state, encoded []byte) (proto.Message, error) {
+// Read handles the method that takes its request, and changes nothing. The message that run returns must not change later.
+func Read[T any, Request message[T]](run func(*State, Request) (proto.Message, error)) Method {
+	m := declared(Request(new(T)))
+	m.read = func(s *State, encoded []byte) (proto.Message, error) {
 		request := Request(new(T))
 		if err := decode(encoded, request, s.level()); err != nil {
 			return nil, err
 		}
 		return run(s, request)
-	}}
+	}
+	return m
 }
 
 // decode refuses unknown fields, since ignoring one would silently drop what a newer client asked for.
@@ -152,100 +162,16 @@ func checkRequest(request protoreflect.MessageDescriptor, encoded []byte, level 
 	}
 }
 
-// findMethod refuses a method above the level with the code that an older release has for it.
-func findMethod(path string, write bool, level uint32) (method, error) {
-	m, found := methods[path]
+// find refuses a method above the level with the code that an older release has for it.
+func (t *Table) find(path string, write bool, level uint32) (Method, error) {
+	m, found := t.methods[path]
 	switch {
 	case found && (m.write != nil) == write && m.level <= level:
 		return m, nil
 	case found && (m.write != nil) == write:
-		return method{}, notCovered(fault.Unimplemented, path, m.level, level)
+		return Method{}, notCovered(fault.Unimplemented, path, m.level, level)
 	case write:
-		return method{}, &NotCovered{wire.UnknownLevel, fault.Unimplemented.Errorf("this cluster has no write method %.200q", path)}
+		return Method{}, &NotCovered{wire.UnknownLevel, fault.Unimplemented.Errorf("this cluster has no write method %.200q", path)}
 	}
-	return method{}, &NotCovered{wire.UnknownLevel, fault.Unimplemented.Errorf("this cluster has no read method %.200q", path)}
-}
-
-// index completes each method from its declaration in the protos.
-func index(list []method) map[string]method {
-	byPath := make(map[string]method, len(list))
-	for _, m := range list {
-		declared := wire.Method(m.path)
-		m.level, m.request = wire.Level(declared), declared.Input()
-		byPath[m.path] = m
-	}
-	return byPath
-}
-
-// execute runs a write for the first time.
-func (t *tx) execute(id uint64, c *caller, call *pb.Call) {
-	t.call.caller = id
-	defer func() { t.call.job = nil }()
-	o, err := t.dispatch(c, call)
-	if err != nil {
-		if refusal, is := errors.AsType[*NotCovered](err); is {
-			t.notCovered = refusal
-		}
-		t.touched, o = nil, outcome{reply: Failure(err)}
-	}
-	if o.waitOn == "" {
-		t.tally.call(call.GetMethod(), o.reply.err)
-		t.reply(id, c, call.GetNumber(), o.reply)
-		t.settle()
-		return
-	}
-	t.lastTicket++
-	ticket, deadline := t.lastTicket, ordered.Never
-	for _, timeout := range []time.Duration{o.timeout, call.GetTimeout().AsDuration()} {
-		if timeout > 0 {
-			deadline = min(deadline, t.now+timeout)
-		}
-	}
-	t.addWait(c, ticket, wait{caller: id, number: call.GetNumber(), object: o.waitOn, deadline: deadline, method: call.GetMethod(), replyLimit: o.replyLimit})
-	t.call.arriving = ticket
-	t.settle()
-	t.call.arriving = 0
-	// Checked only now, so that a call which need not wait is served however many others do.
-	if _, waiting := t.waits.Get(ticket); waiting {
-		if err := t.checkCount("max_waits", int64(t.waits.Len()), t.limits.waits); err != nil {
-			t.withdraw(ticket, fault.Limit, err.Error()+": ")
-			t.settle()
-		}
-	}
-}
-
-func (t *tx) dispatch(c *caller, call *pb.Call) (outcome, error) {
-	m, err := findMethod(call.GetMethod(), true, t.level())
-	if err == nil {
-		_, err = wire.Duration("timeout", call.GetTimeout())
-	}
-	switch {
-	case err != nil:
-	case m.budget == fetches && c.savedBytes >= maxSavedBytes:
-		err = fault.Limit.Errorf("the caller's unconfirmed replies have reached the limit of %d bytes", maxSavedBytes)
-	default:
-		err = t.level1Room(m.budget, call.GetRequest())
-	}
-	if err != nil {
-		return outcome{}, err
-	}
-	return m.write(t, call.GetRequest())
-}
-
-func (s *state) read(call *pb.Call) (Reply, *Topic) {
-	m, err := findMethod(call.GetMethod(), false, s.level())
-	if err != nil {
-		return Failure(err), nil
-	}
-	response, err := m.read(s, call.GetRequest())
-	if topic, blocked := err.(notYet); blocked { //nolint:errorlint // never wrapped
-		return Reply{}, (*Topic)(&topic)
-	}
-	if err != nil {
-		return Failure(err), nil
-	}
-	if later, is := response.(unbuilt); is {
-		return later.reply, nil
-	}
-	return Success(response), nil
+	return Method{}, &NotCovered{wire.UnknownLevel, fault.Unimplemented.Errorf("this cluster has no read method %.200q", path)}
 }

@@ -31,7 +31,7 @@ func recordedLogs(level uint32) string { return fmt.Sprintf("testdata/level-%d.l
 
 func TestRecordedLogsLeadToTheSameStates(t *testing.T) {
 	// What an earlier release recorded at this level is the evidence, and stays.
-	if _, err := os.Stat(recordedLogs(latestLevel)); *recordLevel && err != nil {
+	if _, err := os.Stat(recordedLogs(LatestLevel)); *recordLevel && err != nil {
 		recordLogs(t)
 	}
 	for level := uint32(1); level <= releasedLevel(t); level++ {
@@ -83,7 +83,7 @@ func recordLogs(t *testing.T) {
 	zipped := must(gzip.NewWriterLevel(&file, gzip.BestCompression))
 	must(0, gob.NewEncoder(zipped).Encode(logs))
 	must(0, zipped.Close())
-	must(0, os.WriteFile(recordedLogs(latestLevel), file.Bytes(), 0o644))
+	must(0, os.WriteFile(recordedLogs(LatestLevel), file.Bytes(), 0o644))
 }
 
 // withRulingsAndLimits adds the leader's own commands to a workload, and with tight the cluster is often full.

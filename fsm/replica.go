@@ -14,14 +14,10 @@ import (
 // dozens of generic trees again in each package that imports this one, which doubles the time of a build.
 type Machine struct{ replica }
 
-// New returns an empty replica.
-func New() *Machine { return NewKnowing(latestLevel) }
-
-// NewKnowing returns an empty replica that knows the format levels up to the one given, as that of another
-// release would.
+// New returns an empty replica that knows the format levels up to the one given.
 //
 //go:noinline
-func NewKnowing(level uint32) *Machine { return &Machine{newMachine(level)} }
+func New(table *Table, level uint32) *Machine { return &Machine{newMachine(table, level)} }
 
 type replica interface {
 	// Apply applies the entry that Raft logged at an index and term. After an error the node must stop.

@@ -26,16 +26,16 @@ type Reply struct {
 	size     int64 // zero until atLevel has estimated it
 }
 
-// respond answers a write with a message that nothing changes afterwards.
-func respond(response proto.Message) Reply { return Reply{response: response} }
+// Respond answers a write with a message that nothing changes afterwards.
+func Respond(response proto.Message) Reply { return Reply{response: response} }
 
 // Success answers a read with a message that nothing changes afterwards.
 func Success(response proto.Message) Reply {
 	return Reply{response: response, size: int64(proto.Size(response)) + replyOverhead}
 }
 
-// respondLater replies with a message of about the given size, which build makes from immutable parts.
-func respondLater(size int64, build func() proto.Message) Reply {
+// RespondLater replies with a message of about the given size, which build makes from immutable parts.
+func RespondLater(size int64, build func() proto.Message) Reply {
 	return Reply{build: build, size: size + replyOverhead}
 }
 
@@ -49,17 +49,17 @@ func (r Reply) Err() error { return r.err }
 func (r Reply) Size() int64 { return r.size }
 
 // atLevel returns the reply to a write as every release that knows the state's level would give and count it.
-func (s *state) atLevel(r Reply) Reply {
+func (s *State) atLevel(r Reply) Reply {
 	level := s.level()
 	switch {
 	case r.size != 0:
-	case s.follows(repliesWithoutWording):
+	case s.Follows(repliesWithoutWording):
 		r.size = wire.EstimateSize(r.response, level) + replyOverhead
 	default:
 		r.size = level1ResponseSize(r.response) + replyOverhead
 	}
 	switch build := r.build; {
-	case level >= latestLevel:
+	case level >= LatestLevel:
 	case build != nil:
 		r.build = func() proto.Message { return wire.AtLevel(build(), level) }
 	case r.response != nil:
@@ -68,8 +68,8 @@ func (s *state) atLevel(r Reply) Reply {
 	return r
 }
 
-// built is for a reply that many calls share, so that it is encoded only once.
-func (r Reply) built() Reply {
+// Built is for a reply that many calls share, so that it is encoded only once.
+func (r Reply) Built() Reply {
 	if r.build != nil {
 		r.response = r.build()
 	}
@@ -82,6 +82,11 @@ func (r Reply) built() Reply {
 
 // Encode returns the reply as a stream carries it.
 func (r Reply) Encode(number uint64) *pb.Reply {
-	r = r.built()
+	r = r.Built()
 	return &pb.Reply{Number: number, Response: r.encoded, Error: fault.ToProto(r.err)}
+}
+
+// ResponseSize is what a response to a write would count in the state, without the overhead of any reply.
+func (t *Tx) ResponseSize(response proto.Message) int64 {
+	return t.atLevel(Respond(response)).size - replyOverhead
 }

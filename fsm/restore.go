@@ -2,8 +2,6 @@ package fsm
 
 import (
 	"cmp"
-	"maps"
-	"slices"
 	"strings"
 
 	"github.com/dfnode/dfnode/internal/rpc/fault"
@@ -43,14 +41,14 @@ func (m *machine) CheckRestore(level uint32, bytes int64, force bool) error {
 	return m.state.checkRestore(level, bytes, force)
 }
 
-func (s *state) checkRestore(level uint32, bytes int64, force bool) error {
+func (s *State) checkRestore(level uint32, bytes int64, force bool) error {
 	if !force && s.objects.Len() > 0 {
 		return fault.Precondition.Errorf("the cluster holds data, which a restore would replace; force it if that is meant")
 	}
 	return cmp.Or(s.level1RoomForBackup(bytes), s.checkBackupLevel(level))
 }
 
-func (s *state) checkBackupLevel(level uint32) error {
+func (s *State) checkBackupLevel(level uint32) error {
 	if level > s.level() {
 		return fault.Precondition.Errorf("the backup has format level %d, and the cluster works at %d: upgrade every node first", level, s.level())
 	}
@@ -58,7 +56,7 @@ func (s *state) checkBackupLevel(level uint32) error {
 }
 
 // restoredBy returns the state that a restore puts in place of s, which it leaves alone.
-func (s *state) restoredBy(term uint64, restore *statepb.Restore) (restored *state, err error) {
+func (s *State) restoredBy(term uint64, restore *statepb.Restore) (restored *State, err error) {
 	if restore.Upload != s.upload.id || term != s.upload.term {
 		return nil, errUploadLost
 	}
@@ -69,7 +67,7 @@ func (s *state) restoredBy(term uint64, restore *statepb.Restore) (restored *sta
 			restored, err = nil, fault.Invalid.Errorf("the backup is damaged: its records contradict each other")
 		}
 	}()
-	if restored, err = readSnapshot(s.upload.reader(), s.checkBackupLevel); err != nil {
+	if restored, err = s.table.readSnapshot(s.upload.reader(), s.checkBackupLevel); err != nil {
 		return nil, fault.Invalid.Errorf("%v", err)
 	}
 	if err := s.checkRestore(restored.level(), restored.bytes, restore.Force); err != nil {
@@ -87,15 +85,15 @@ func (m *machine) Recover(index, clock, seed uint64) {
 	m.state.disown(m.state.highestCounter(), clock, seed)
 }
 
-func (s *state) highestCounter() uint64 { return max(s.lastTicket, s.lastRevision, s.lastGeneration) }
+func (s *State) highestCounter() uint64 { return max(s.lastTicket, s.lastRevision, s.lastGeneration) }
 
 // disown ends whatever was held under the state's earlier life, which went on in ways that it cannot know.
-func (s *state) disown(highest, clock, seed uint64) {
+func (s *State) disown(highest, clock, seed uint64) {
 	floor := counterFloor(highest, clock)
 	s.lastTicket, s.lastRevision, s.lastGeneration = floor, floor, floor
 	s.lastCaller, s.upload = seed>>2, upload{}
 
-	t := &tx{state: s, result: &Result{}}
+	t := &Tx{State: s, result: &Result{}}
 	callers := s.callers.Keys()
 	for _, id := range callers {
 		t.withdrawAll(id, fault.Withdrawn)
@@ -107,10 +105,10 @@ func (s *state) disown(highest, clock, seed uint64) {
 	for _, key := range s.objects.Keys() {
 		if held, ok := s.objects.GetMut(key); ok { // an object may remove others
 			t.touch(key)
-			held.restored(t)
+			held.AfterRestore(t)
 		}
 	}
-	t.settle()
+	t.Settle()
 }
 
 // counterFloor returns where the counters continue. No cluster counts a million a second for long, so the
@@ -122,6 +120,3 @@ func counterFloor(highest, clock uint64) uint64 {
 	}
 	return highest + counterLeap + clock%counterLeap
 }
-
-// Kinds returns the names of the kinds of object.
-func Kinds() []string { return slices.Sorted(maps.Keys(loaders)) }

@@ -47,7 +47,7 @@ func (r *rig) restoreFrom(snapshot []byte, clock uint64, betweenPieces func()) {
 	if err := r.swap(rigTerm, &statepb.Restore{Upload: 1, Force: true, Clock: clock, Seed: rand.New(rand.NewPCG(clock, 0)).Uint64()}); err != nil {
 		r.t.Fatal(err)
 	}
-	r.now, r.state.restoredInTerm = r.state.now, 0
+	r.now, r.state.restoredInTerm = r.state.Now, 0
 }
 
 // goOn plays more random writes, from new callers.
@@ -107,7 +107,7 @@ func checkRestore(t *testing.T, s *script, write func(*script) proto.Message) {
 	presentOldTokens(t, &script{Rand: s.Rand, reference: other}, write, oldTokens)
 }
 
-func lastTokens(s *state) (tokens []uint64) {
+func lastTokens(s *State) (tokens []uint64) {
 	for _, last := range []uint64{s.lastTicket, s.lastRevision} {
 		for back := range min(last, 30) {
 			tokens = append(tokens, last-back)
@@ -175,7 +175,7 @@ func TestARestoreThatIsRefusedChangesNothing(t *testing.T) {
 	source.state.levelRaises++
 	newer := source.snapshot()
 	source.state.levelRaises--
-	source.state.objects.Delete(jobs.key("j")) // a call still waits on it
+	source.state.objects.Delete(jobKind.Key("j")) // a call still waits on it
 	contradictory := source.snapshot()
 
 	for want, c := range map[string]struct {
@@ -214,21 +214,21 @@ func TestASecondUploadDisplacesTheFirstAndNoBackupHoldsEither(t *testing.T) {
 		t.Errorf("the backup holds the upload, or a size of %d does not", r.Size())
 	}
 	must(0, r.swap(rigTerm, &statepb.Restore{Upload: 2}))
-	if r.pass(time.Hour); r.state.now != 0 {
+	if r.pass(time.Hour); r.state.Now != 0 {
 		t.Error("a stamp of the state before moved the time of the restored one")
 	}
 }
 
 func TestAReplicaTooOldForTheLevelSaysSo(t *testing.T) {
-	raise := &statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: latestLevel + 1}}
-	newer := &rig{machine: newMachine(latestLevel + 1), t: t}
+	raise := &statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: LatestLevel + 1}}
+	newer := &rig{machine: newMachine(operations, LatestLevel+1), t: t}
 	newer.control(rigTerm, raise)
 	newer.control(rigTerm, &statepb.Control{Command: &statepb.Control_RaiseLevel{RaiseLevel: 1}})
-	if level, _ := newer.Levels(); level != latestLevel+1 {
+	if level, _ := newer.Levels(); level != LatestLevel+1 {
 		t.Errorf("the level is %d", level)
 	}
-	_, applyErr := New().Apply(1, 1, must(Encode(1, &statepb.Entry{Control: raise})))
-	for _, err := range []error{applyErr, New().Restore(bytes.NewReader(newer.snapshot()))} {
+	_, applyErr := New(operations, LatestLevel).Apply(1, 1, must(Encode(1, &statepb.Entry{Control: raise})))
+	for _, err := range []error{applyErr, New(operations, LatestLevel).Restore(bytes.NewReader(newer.snapshot()))} {
 		if err == nil || !strings.Contains(err.Error(), "too old") {
 			t.Errorf("got %v", err)
 		}

@@ -4,7 +4,6 @@ import (
 	"strings"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/barrier"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
@@ -16,9 +15,9 @@ import (
 type priority int64
 
 const (
-	newWork priority = iota
-	addsToKeys
-	completesTuples
+	NewWork priority = iota
+	AddsToKeys
+	CompletesTuples
 	ofRunningJob
 	// reserveParts has one more, which running jobs share equally, so that none can starve the rest.
 	reserveParts
@@ -43,27 +42,28 @@ func overLimit(name string, limit int64) error {
 	return fault.Limit.Errorf("the cluster has reached its %s limit of %d", name, limit)
 }
 
-// roomFor fails if the running write may not add so many bytes to the state.
-func (t *tx) roomFor(bytes int64) error {
+// RoomFor fails if the running write may not add so many bytes to the state.
+func (t *Tx) RoomFor(bytes int64) error {
 	job := t.call.job
 	if job == nil {
-		return t.roomAt(newWork, bytes)
+		return t.RoomAt(NewWork, bytes)
 	}
-	err := t.roomAt(ofRunningJob, bytes)
+	err := t.RoomAt(ofRunningJob, bytes)
 	if err != nil && job.size+bytes <= max(reservePart(t.stateLimit()), leastJobShares)/max(t.runningJobs, 1) {
 		return nil
 	}
 	return err
 }
 
-func (t *tx) stateLimit() int64 {
+func (t *Tx) stateLimit() int64 {
 	if t.affordable > 0 {
 		return min(t.affordable, t.limits.stateBytes)
 	}
 	return t.limits.stateBytes
 }
 
-func (t *tx) roomAt(p priority, bytes int64) error {
+// RoomAt is RoomFor, for a write that knows its priority.
+func (t *Tx) RoomAt(p priority, bytes int64) error {
 	over := func(limit int64) bool { return t.bytes+bytes-int64(p)*reservePart(limit) > limit }
 	switch {
 	case over(t.limits.stateBytes):
@@ -74,73 +74,60 @@ func (t *tx) roomAt(p priority, bytes int64) error {
 	return nil
 }
 
-// roomIn admits a barrier's inserts. Its own changes are not in the state's bytes until it has settled.
-func (t *tx) roomIn(b *barrier.Barrier) barrier.Room {
-	if !t.follows(reserves) {
-		return barrier.Unlimited
-	}
-	return func(g barrier.Growth) error {
-		p := newWork
-		if g.Completes {
-			p = completesTuples
-		} else if g.AddsToKeys {
-			p = addsToKeys
-		}
-		held, _ := t.objects.Get(barriers.key(b.Name))
-		return t.roomAt(p, g.Bytes+b.Size()-held.size)
-	}
-}
-
 // checkCount fails if the running write may not bring a count up to so many.
-func (t *tx) checkCount(name string, count, limit int64) error {
+func (t *Tx) checkCount(name string, count, limit int64) error {
 	if count > limit && (t.call.job == nil || count-limit > countReserve(limit)) {
 		return overLimit(name, limit)
 	}
 	return nil
 }
 
-func (t *tx) roomForObjects(more int64) error {
+// RoomForObjects fails if the running write may not add so many.
+func (t *Tx) RoomForObjects(more int64) error {
 	return t.checkCount("max_objects", t.countedObjects()+more, t.limits.objects)
 }
 
-func (s *state) countedObjects() int64 {
-	if !s.follows(reserves) {
+func (s *State) countedObjects() int64 {
+	if !s.Follows(Reserves) {
 		return int64(s.objects.Len())
 	}
 	return int64(s.objects.Len()) - s.idleObjects
 }
 
-// standing is how an object counts against the limits, besides its bytes.
-type standing uint8
+// Standing is how an object counts against the limits, besides its bytes.
+type Standing uint8
 
 const (
-	ordinary standing = iota
-	// idle objects only remember the past, and do not count as objects.
-	idle
-	// running is a job that may use the reserves.
-	running
+	Ordinary Standing = iota
+	// Idle objects only remember the past, and do not count as objects.
+	Idle
+	// Running is a job that may use the reserves.
+	Running
 )
 
-func standingOf(o object) standing {
-	if special, is := o.(interface{ standing() standing }); is {
-		return special.standing()
+// Counted is an object whose standing may be other than ordinary.
+type Counted interface{ Standing() Standing }
+
+func standingOf(o Object) Standing {
+	if special, is := o.(Counted); is {
+		return special.Standing()
 	}
-	return ordinary
+	return Ordinary
 }
 
 // countAs counts an object in, or with a sign of -1 takes it out.
-func (s *state) countAs(kind standing, sign int64) {
+func (s *State) countAs(kind Standing, sign int64) {
 	switch kind {
-	case idle:
+	case Idle:
 		s.idleObjects += sign
-	case running:
+	case Running:
 		s.runningJobs += sign
 	}
 }
 
 // runningJobOf returns the running job that a request is for, if any. A job named JOB/NAME, such as that
 // of a generation's JAX processes, is a part of JOB until it runs itself.
-func (t *tx) runningJobOf(request any) *slot {
+func (t *Tx) runningJobOf(request any) *slot {
 	var name string
 	switch r := request.(type) {
 	case interface{ GetStore() *pb.StoreID }:
@@ -150,13 +137,16 @@ func (t *tx) runningJobOf(request any) *slot {
 	case interface{ GetTask() *pb.TaskID }:
 		name = r.GetTask().GetJob()
 	}
-	if name == "" || t.runningJobs == 0 || !t.follows(reserves) {
+	if name == "" || t.runningJobs == 0 || !t.Follows(Reserves) {
 		return nil
 	}
 	for _, candidate := range []string{name, name[:max(strings.LastIndexByte(name, '/'), 0)]} {
-		if held, found := t.objects.Get(jobs.key(candidate)); found && held.standing == running {
+		if held, found := t.objects.Get(anyJobs.Key(candidate)); found && held.standing == Running {
 			return held
 		}
 	}
 	return nil
 }
+
+// ForRunningJob reports whether the running write may use the reserves of a job.
+func (t *Tx) ForRunningJob() bool { return t.call.job != nil }

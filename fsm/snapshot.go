@@ -31,7 +31,7 @@ const (
 
 var castagnoli = crc32.MakeTable(crc32.Castagnoli)
 
-type frozenState struct{ state *state }
+type frozenState struct{ state *State }
 
 func (v frozenState) Index() uint64 { return v.state.index }
 
@@ -66,7 +66,7 @@ func (w *countingWriter) Write(data []byte) (int, error) {
 }
 
 func (m *machine) Restore(snapshot io.Reader) error {
-	restored, err := readSnapshot(snapshot, m.checkLevel)
+	restored, err := m.table.readSnapshot(snapshot, m.checkLevel)
 	if err != nil {
 		return err
 	}
@@ -79,7 +79,7 @@ func (m *machine) Restore(snapshot io.Reader) error {
 }
 
 // readSnapshot checks the format level first, since the records of a higher one would look damaged.
-func readSnapshot(snapshot io.Reader, checkLevel func(uint32) error) (*state, error) {
+func (t *Table) readSnapshot(snapshot io.Reader, checkLevel func(uint32) error) (*State, error) {
 	sum := crc32.New(castagnoli)
 	in := bufio.NewReaderSize(io.TeeReader(snapshot, sum), snapshotBuffer)
 	start := make([]byte, len(snapshotMagic)+1)
@@ -95,7 +95,7 @@ func readSnapshot(snapshot io.Reader, checkLevel func(uint32) error) (*state, er
 	if err := checkLevel(head.LevelRaises + 1); err != nil {
 		return nil, err
 	}
-	restored := load(records, &head)
+	restored := t.load(records, &head)
 	if records.Err() != nil {
 		return nil, fmt.Errorf("the snapshot is damaged: %w", records.Err())
 	}
@@ -105,9 +105,9 @@ func readSnapshot(snapshot io.Reader, checkLevel func(uint32) error) (*state, er
 	return restored, nil
 }
 
-func (s *state) save(w *record.Writer, withWording bool) {
+func (s *State) save(w *record.Writer, withWording bool) {
 	w.Write(&statepb.Header{
-		Index: s.index, Time: int64(s.now), Limits: s.limits.proto(),
+		Index: s.index, Time: int64(s.Now), Limits: s.limits.proto(),
 		LastCaller: s.lastCaller, LastTicket: s.lastTicket, LastRevision: s.lastRevision, LastGeneration: s.lastGeneration,
 		LevelRaises: s.levelRaises, RestoredInTerm: s.restoredInTerm, Upload: s.upload.head(),
 		Callers: int64(s.callers.Len()), Objects: int64(s.objects.Len()),
@@ -130,7 +130,7 @@ func (s *state) save(w *record.Writer, withWording bool) {
 	s.upload.save(w)
 }
 
-func (s *state) savedCall(c *caller, number uint64, withWording bool) *statepb.OpenCall {
+func (s *State) savedCall(c *caller, number uint64, withWording bool) *statepb.OpenCall {
 	if ticket, waiting := c.tickets.Get(number); waiting {
 		w, _ := s.waits.Get(ticket)
 		return &statepb.OpenCall{Number: number, Wait: &statepb.Wait{
@@ -139,7 +139,7 @@ func (s *state) savedCall(c *caller, number uint64, withWording bool) *statepb.O
 		}}
 	}
 	saved, _ := c.replies.Get(number)
-	if !withWording && s.follows(repliesWithoutWording) {
+	if !withWording && s.Follows(repliesWithoutWording) {
 		saved = Reply{err: saved.err, size: saved.size}
 	}
 	reply := saved.Encode(number)
@@ -149,9 +149,9 @@ func (s *state) savedCall(c *caller, number uint64, withWording bool) *statepb.O
 	return &statepb.OpenCall{Number: number, Response: reply.Response, Error: reply.Error, Size: saved.size}
 }
 
-func load(r *record.Reader, head *statepb.Header) *state {
-	s := &state{
-		index: head.Index, now: time.Duration(head.Time), limits: defaultLimits.with(head.Limits),
+func (t *Table) load(r *record.Reader, head *statepb.Header) *State {
+	s := &State{
+		table: t, index: head.Index, Now: time.Duration(head.Time), limits: defaultLimits.with(head.Limits),
 		lastCaller: head.LastCaller, lastTicket: head.LastTicket, lastRevision: head.LastRevision, lastGeneration: head.LastGeneration,
 		levelRaises: head.LevelRaises, restoredInTerm: head.RestoredInTerm,
 	}
@@ -173,16 +173,16 @@ func load(r *record.Reader, head *statepb.Header) *state {
 	}
 	for saved := range record.Each[statepb.Object](r, head.Objects) {
 		kind, _, _ := strings.Cut(saved.Key, "/")
-		if loaders[kind] == nil {
+		if t.loaders[kind] == nil {
 			r.Fail(fmt.Errorf("it holds an object of the unknown kind %.40q", kind))
-		} else if loaded := loaders[kind](r); r.Err() == nil {
-			s.addObject(saved.Key, &slot{object: loaded, owner: saved.Owner, revision: saved.Revision})
+		} else if loaded := t.loaders[kind](r); r.Err() == nil {
+			s.addObject(saved.Key, &slot{Object: loaded, owner: saved.Owner, revision: saved.Revision})
 		}
 	}
 	s.upload.load(r, head.Upload)
 	if faulthook.Planted(faulthook.SnapshotForgetsWaiters) {
 		for _, id := range s.callers.Keys() {
-			(&tx{state: s, result: &Result{}}).withdrawAll(id, fault.Withdrawn)
+			(&Tx{State: s, result: &Result{}}).withdrawAll(id, fault.Withdrawn)
 		}
 	}
 	return s

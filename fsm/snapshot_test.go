@@ -83,8 +83,8 @@ func TestTheFixturesOfFormatOneStillOpen(t *testing.T) {
 	if got := []int64{b.SetAside, b.Leased, b.Ready, b.Incomplete, b.WaitingTakes, b.WaitingInserts}; slices.Min(got) != 1 || slices.Max(got) != 1 {
 		t.Fatalf("restored %v", b)
 	}
-	if kinds := restored.Freeze().Summary().Objects; len(kinds) != len(Kinds()) || len(restored.LiveTasks()) != 2 {
-		t.Fatalf("restored %v with the tasks %v, and the kinds are %q", kinds, restored.LiveTasks(), Kinds())
+	if kinds := restored.Freeze().Summary().Objects; len(kinds) != len(operations.Kinds()) || len(restored.LiveTasks()) != 2 {
+		t.Fatalf("restored %v with the tasks %v, and the kinds are %q", kinds, restored.LiveTasks(), operations.Kinds())
 	}
 	restored.sent[1] = 9
 	restored.do(1, insertInto("q", 1, "unfinished"))
@@ -114,10 +114,10 @@ func TestADamagedSnapshotIsRefusedAndTheStateKept(t *testing.T) {
 func TestNewerFormatsAreRefusedByName(t *testing.T) {
 	snapshot := must(os.ReadFile(snapshotFixture))
 	snapshot[len(snapshotMagic)]++
-	if err := New().Restore(bytes.NewReader(snapshot)); err == nil || !strings.Contains(err.Error(), "format version 2") {
+	if err := New(operations, LatestLevel).Restore(bytes.NewReader(snapshot)); err == nil || !strings.Contains(err.Error(), "format version 2") {
 		t.Errorf("a newer snapshot got %v", err)
 	}
-	if _, err := New().Apply(1, 1, []byte{latestLevel + 1}); err == nil || !strings.Contains(err.Error(), "upgrade") {
+	if _, err := New(operations, LatestLevel).Apply(1, 1, []byte{LatestLevel + 1}); err == nil || !strings.Contains(err.Error(), "upgrade") {
 		t.Errorf("a newer entry got %v", err)
 	}
 }
@@ -125,10 +125,10 @@ func TestNewerFormatsAreRefusedByName(t *testing.T) {
 func TestAnOwnerTakesItsObjectsWithIt(t *testing.T) {
 	r, producer, consumer := withQueue(t)
 	r.do(producer, queueOf("owner"))
-	change := &tx{state: r.state, result: &Result{}}
-	owned, _, _ := barriers.get(r.state, "q")
-	change.removeObject(barriers.key("q"))
-	must(0, barriers.create(change, "q", owned, barriers.key("owner")))
+	change := &Tx{State: r.state, result: &Result{}}
+	owned, _, _ := barrierKind.Get(r.state, "q")
+	change.RemoveObject(barrierKind.Key("q"))
+	must(0, barrierKind.Create(change, "q", owned, barrierKind.Key("owner")))
 	take := r.start(consumer, takeOf(1))
 	r.restart()
 	r.do(producer, &pb.DeleteBarrierRequest{Name: "owner"})
@@ -150,7 +150,7 @@ func FuzzRestore(f *testing.F) {
 
 // FuzzCall gives each method arbitrary bytes. Nothing may crash, and the state must survive a snapshot.
 func FuzzCall(f *testing.F) {
-	paths := Methods()
+	paths := operations.Methods()
 	for _, call := range fixtureEntry().Submissions[1].Writes {
 		f.Add(uint8(slices.Index(paths, call.Method)), call.Request)
 	}

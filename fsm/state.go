@@ -10,11 +10,13 @@ import (
 	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
-// state is all that is replicated. The trees copy their nodes on write, and with a node its callers
+// State is all that is replicated. The trees copy their nodes on write, and with a node its callers
 // or slots, so those may be changed only through GetMut.
-type state struct {
+type State struct {
+	table *Table // the same at every replica, and not saved
+
 	index  uint64
-	now    time.Duration
+	Now    time.Duration
 	limits limits
 	bytes  int64 // of objects and open calls
 
@@ -42,7 +44,7 @@ type state struct {
 	idleObjects, runningJobs int64
 }
 
-func (s *state) copy() *state {
+func (s *State) copy() *State {
 	c := *s
 	c.callers, c.callerTimers = *s.callers.Copy(), s.callerTimers.Copy()
 	c.waits, c.waitTimers, c.waitsOn = *s.waits.Copy(), s.waitTimers.Copy(), s.waitsOn.Copy()
@@ -52,9 +54,9 @@ func (s *state) copy() *state {
 	return &c
 }
 
-// tx is the state while an entry is applied to it.
-type tx struct {
-	*state
+// Tx is the state while an entry is applied to it.
+type Tx struct {
+	*State
 	result *Result
 	// affordable is the entry's own bound on the bytes of the state.
 	affordable int64
@@ -81,13 +83,13 @@ type runningCall struct {
 
 // apply counts the entry's callers as present before time moves on, so that none is found absent by
 // the very entry that it sent.
-func (t *tx) apply(term uint64, entry *statepb.Entry) {
+func (t *Tx) apply(term uint64, entry *statepb.Entry) {
 	t.affordable = entry.MaxStateBytes
 	if t.lastCaller == 0 {
 		t.lastCaller = entry.Seed >> 2
 	}
 	if entry.Term == term && term > t.restoredInTerm {
-		t.now = max(t.now, time.Duration(entry.Time))
+		t.Now = max(t.Now, time.Duration(entry.Time))
 		t.rule(entry.Rulings)
 		for _, id := range entry.Silent {
 			t.passOver(id)
@@ -98,7 +100,7 @@ func (t *tx) apply(term uint64, entry *statepb.Entry) {
 	}
 	for _, submission := range entry.Submissions {
 		if c := t.submitter(submission); c != nil {
-			c.lastSeen = t.now
+			c.lastSeen = t.Now
 		}
 	}
 	t.fireTimers()
@@ -111,18 +113,18 @@ func (t *tx) apply(term uint64, entry *statepb.Entry) {
 
 // fireTimers removes the absent callers' waits first, so that nothing is handed to them, and times
 // waits out last, so that what else falls due can still satisfy them.
-func (t *tx) fireTimers() {
-	for id := range t.callerTimers.Due(t.now) {
+func (t *Tx) fireTimers() {
+	for id := range t.callerTimers.Due(t.Now) {
 		t.fireCallerTimer(id)
 	}
-	for key := range t.objectTimers.Due(t.now) {
+	for key := range t.objectTimers.Due(t.Now) {
 		s, _ := t.objects.GetMut(key)
 		s.deadline = ordered.Never
 		t.touch(key)
 	}
-	t.settle()
-	for ticket := range t.waitTimers.Due(t.now) {
+	t.Settle()
+	for ticket := range t.waitTimers.Due(t.Now) {
 		t.timeOut(ticket)
-		t.settle()
+		t.Settle()
 	}
 }

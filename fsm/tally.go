@@ -21,9 +21,9 @@ type tally struct {
 	evictions uint64
 }
 
-func newTally() *tally {
+func newTally(table *Table) *tally {
 	t := &tally{calls: map[string]*Outcomes{unknownMethod: {}}}
-	for path := range methods {
+	for path := range table.methods {
 		t.calls[path] = &Outcomes{}
 	}
 	return t
@@ -94,9 +94,9 @@ func (m *machine) Stats() Stats {
 		stats.Calls[path] = *outcomes
 		stats.Refused += outcomes[codes.ResourceExhausted]
 	}
-	for j := range jobs.list(m.state, "", "") {
+	for j := range anyJobs.List(m.state, "", "") {
 		if j.Exists() {
-			state, live := j.Standing()
+			state, live := j.Progress()
 			stats.Jobs[state]++
 			stats.Tasks += live
 		}

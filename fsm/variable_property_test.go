@@ -68,7 +68,7 @@ func randomUpdate(s *script) *pb.UpdateVariablesRequest {
 		c := &pb.VariableCondition{Name: pick(s, variableNames...)}
 		switch s.IntN(3) {
 		case 0:
-			c.Test = &pb.VariableCondition_Version{Version: s.reference.state.findVariable(pick(s, c.Name, "a")).Version}
+			c.Test = &pb.VariableCondition_Version{Version: s.reference.versionOf(pick(s, c.Name, "a"))}
 		case 1:
 			c.Test = &pb.VariableCondition_Value{Value: int8Of(pick(s, 0, 1))}
 		default:
@@ -81,7 +81,7 @@ func randomUpdate(s *script) *pb.UpdateVariablesRequest {
 
 func randomListWrite(s *script) proto.Message {
 	name := pick(s, "a", "a", "b")
-	if _, _, err := lists.get(s.reference.state, name); err != nil || s.chance(2) {
+	if _, _, err := listKind.Get(s.reference.state, name); err != nil || s.chance(2) {
 		return &pb.ReserveListRequest{Name: name, Element: &pb.TensorSpec{Dtype: pb.DType_D_TYPE_STRING}, Capacity: int64(s.IntN(5))}
 	}
 	switch roll := s.IntN(100); {
@@ -171,4 +171,13 @@ func (r *rig) int8Variables(names ...string) map[string]modelVariable {
 		}
 	}
 	return found
+}
+
+func (r *rig) versionOf(name string) uint64 {
+	var response pb.GetVariablesResponse
+	_ = r.query(&pb.GetVariablesRequest{Names: []string{name}}, &response) // a bad name has no version
+	for _, v := range response.Variables {
+		return v.Version
+	}
+	return 0
 }

@@ -110,7 +110,7 @@ func TestALockFencesWrites(t *testing.T) {
 	r.do(second, assignUnder(token, "written"))
 	r.pass(1)
 	r.fails(r.start(second, assignUnder(token, "written")), fault.LeaseLost, "not held")
-	if r.state.viewLocks() != nil {
+	if r.Freeze().Summary().Objects["lock table"] > 0 {
 		t.Fatal("the table has outlived its locks")
 	}
 }
@@ -130,7 +130,7 @@ func TestAWatchOfAVariableWakesWhenItComesAndGoes(t *testing.T) {
 	caller, known := r.register(), uint64(0)
 	for _, request := range []*pb.UpdateVariablesRequest{assignUnder(0, "v"), variableWrite("v", pb.VariableAction_VARIABLE_ACTION_DELETE, nil)} {
 		watch := &pb.WatchVariableRequest{Name: "v", KnownVersion: known}
-		if _, topic := r.Read(newCall(1, watch)); topic == nil || topic.Object != variables.key("v") {
+		if _, topic := r.Read(newCall(1, watch)); topic == nil || topic.Object != variableKind.Key("v") {
 			t.Fatalf("the watch waits on %v", topic)
 		}
 		r.do(caller, request)

@@ -30,10 +30,10 @@ func (w wait) timer() time.Duration {
 	return w.deadline
 }
 
-// ticket returns the ticket that the running write gets if it parks.
-func (t *tx) ticket() uint64 { return t.lastTicket + 1 }
+// Ticket returns the ticket that the running write gets if it parks.
+func (t *Tx) Ticket() uint64 { return t.lastTicket + 1 }
 
-func (s *state) addWait(c *caller, ticket uint64, w wait) {
+func (s *State) addWait(c *caller, ticket uint64, w wait) {
 	s.waits.Set(ticket, w)
 	s.waitTimers.Move(ticket, ordered.Never, w.timer())
 	s.indexSign(ticket, w)
@@ -42,8 +42,8 @@ func (s *state) addWait(c *caller, ticket uint64, w wait) {
 	s.scheduleCaller(w.caller, c)
 }
 
-// answer ends a wait that its object has let go.
-func (t *tx) answer(ticket uint64, reply Reply) {
+// Answer ends a wait that its object has let go.
+func (t *Tx) Answer(ticket uint64, reply Reply) {
 	w, _ := t.waits.Delete(ticket)
 	t.waitTimers.Move(ticket, w.timer(), ordered.Never)
 	t.unindexSign(ticket, w)
@@ -56,19 +56,35 @@ func (t *tx) answer(ticket uint64, reply Reply) {
 }
 
 // withdraw takes a wait from its object, and fails it with the object's account of what it lacked.
-func (t *tx) withdraw(ticket uint64, kind fault.Kind, prefix string) {
+func (t *Tx) withdraw(ticket uint64, kind fault.Kind, prefix string) {
 	w, _ := t.waits.Get(ticket)
 	s, _ := t.objects.GetMut(w.object)
 	t.touch(w.object)
-	t.answer(ticket, Failure(kind.Errorf("%s%s", prefix, s.withdraw(t, ticket))))
+	t.Answer(ticket, Failure(kind.Errorf("%s%s", prefix, s.Forget(t, ticket))))
 }
 
 // withdrawAll does not settle in between, or the end of one wait could hand something to the next.
-func (t *tx) withdrawAll(id uint64, kind fault.Kind) {
+func (t *Tx) withdrawAll(id uint64, kind fault.Kind) {
 	c, _ := t.callers.GetMut(id)
 	for _, ticket, waiting := c.tickets.AtLeast(0); waiting; _, ticket, waiting = c.tickets.AtLeast(0) {
 		t.withdraw(ticket, kind, "")
 	}
 }
 
-func (t *tx) timeOut(ticket uint64) { t.withdraw(ticket, fault.Timeout, "timed out: ") }
+func (t *Tx) timeOut(ticket uint64) { t.withdraw(ticket, fault.Timeout, "timed out: ") }
+
+// AnswerAll ends waits. A reply that several share is encoded once.
+func (t *Tx) AnswerAll(answers []consume.Answer) {
+	for _, answer := range answers {
+		reply := Failure(answer.Err)
+		if answer.Err == nil {
+			reply = Respond(answer.Response)
+		}
+		if len(answer.Tickets) > 1 {
+			reply, t.result.LargestRound = t.atLevel(reply).Built(), max(t.result.LargestRound, len(answer.Tickets))
+		}
+		for _, ticket := range answer.Tickets {
+			t.Answer(ticket, reply)
+		}
+	}
+}

@@ -20,7 +20,7 @@ import (
 const (
 	// forwardedHeader holds the cluster ID of a node that forwards. A stream is forwarded once at most.
 	forwardedHeader = "dfnode-forwarded"
-	// ownerHeader says whose stream a node forwards. That node has screened its calls.
+	// ownerHeader says whose stream a node forwards. That node has authorized its calls.
 	ownerHeader = "dfnode-owner-bin"
 	// routeWait is how long a stream may wait for a leader. Holding it lets a client start the moment
 	// one is elected; refusing it soon lets the client say that there is no quorum.
@@ -47,7 +47,7 @@ func (r router) open(ctx context.Context) (wire.Stream, *pb.Leader, error) {
 	if err != nil {
 		return nil, nil, err
 	}
-	return principal.Screen(stream), leader, nil
+	return principal.Authorize(stream), leader, nil
 }
 
 func (r router) route(ctx context.Context, owner string, from []string) (wire.Stream, *pb.Leader, error) {

@@ -8,8 +8,6 @@ import (
 	"google.golang.org/grpc"
 	"google.golang.org/protobuf/types/known/emptypb"
 
-	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/security/access"
@@ -22,7 +20,7 @@ const longestMargin = 500 * time.Millisecond
 // under its own caller ID, so it acts once and survives a change of leader, though not of this node.
 func (s *Server) registerUnary() {
 	services := map[string][]grpc.MethodDesc{}
-	for _, path := range append(fsm.Methods(), pb.LivenessService_Heartbeat_FullMethodName) {
+	for _, path := range wire.Operations() {
 		service, method, _ := strings.Cut(path[1:], "/")
 		services[service] = append(services[service], grpc.MethodDesc{MethodName: method, Handler: s.unaryHandler(path)})
 	}

@@ -13,6 +13,7 @@ import (
 	"github.com/dfnode/dfnode/cluster/members"
 	"github.com/dfnode/dfnode/cluster/replog/storage"
 	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/fsm/ops"
 )
 
 // Remains is what the data directory of a stopped node holds.
@@ -40,7 +41,7 @@ func Recover(dataDir string, rewrite bool) (remains Remains, err error) {
 		return remains, err
 	}
 	defer func() { err = errors.Join(err, dir.Close()) }()
-	s := salvage{dir: dir, machine: fsm.New()}
+	s := salvage{dir: dir, machine: ops.NewMachine()}
 	if err := s.replay(); err != nil {
 		return remains, fmt.Errorf("data directory %s: %w", dataDir, err)
 	}

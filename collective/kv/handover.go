@@ -1,4 +1,4 @@
-package collective
+package kv
 
 import (
 	"google.golang.org/protobuf/proto"
@@ -17,8 +17,8 @@ func (h handover) delivery() consume.Answer {
 	return consume.Answer{Tickets: []uint64{h.ticket}, Response: &pb.ReceiveTensorResponse{Tensor: h.tensor}}
 }
 
-// handOver serves the receivers whose tensors have come, as far as the gate lets it.
-func (s *store) handOver(gate consume.Gate) (answers []consume.Answer) {
+// Serve serves the receivers whose tensors have come, as far as the gate lets it.
+func (s *Store) Serve(gate consume.Gate) (answers []consume.Answer) {
 	if s.due.Len() == 0 {
 		return nil
 	}
@@ -35,7 +35,7 @@ func (s *store) handOver(gate consume.Gate) (answers []consume.Answer) {
 		key, _ := s.receivers.Get(ticket)
 		h, _ := s.handovers.Get(key)
 		if err := checkReceivable(h.tensor, gate.Limit(ticket)); err != nil {
-			s.withdraw(ticket)
+			s.Withdraw(ticket)
 			answers = append(answers, consume.Answer{Tickets: []uint64{ticket}, Err: err})
 		} else {
 			s.setHandover(key, handover{})
@@ -46,10 +46,10 @@ func (s *store) handOver(gate consume.Gate) (answers []consume.Answer) {
 }
 
 // Serve is as for a Store.
-func (r *Rendezvous) Serve(gate consume.Gate) []consume.Answer { return r.store.handOver(gate) }
+func (r *Rendezvous) Serve(gate consume.Gate) []consume.Answer { return r.store.Serve(gate) }
 
 // Due is as for a Store.
-func (r *Rendezvous) Due() []uint64 { return r.store.dueTickets() }
+func (r *Rendezvous) Due() []uint64 { return r.store.Due() }
 
-// dueTickets returns the receivers whose tensors have come, up to consume.Window.
-func (s *store) dueTickets() []uint64 { return consume.First(&s.due, consume.Window) }
+// Due returns the receivers whose tensors have come, up to consume.Window.
+func (s *Store) Due() []uint64 { return consume.First(&s.due, consume.Window) }

@@ -1,4 +1,4 @@
-package collective
+package kv
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 )
 
 // Set gives a key a value. It returns the topics of the reads that this may answer.
-func (s *store) Set(key string, value []byte, forNextRun bool) (topics []string, err error) {
+func (s *Store) Set(key string, value []byte, forNextRun bool) (topics []string, err error) {
 	if err := cmp.Or(checkKey(key), checkValueSize(key, len(value))); err != nil {
 		return nil, err
 	}
@@ -20,23 +20,23 @@ func (s *store) Set(key string, value []byte, forNextRun bool) (topics []string,
 	return topicsOf(key), nil
 }
 
-const anyKeyTopic = "keys"
+const AnyKeyTopic = "keys"
 
-func keyTopic(key string) string { return "key/" + key }
+func KeyTopic(key string) string { return "key/" + key }
 
 // topicsOf is for keys or queues that did not exist. No read waits for any other change.
 func topicsOf(appeared ...string) (topics []string) {
 	for _, key := range appeared {
-		topics = append(topics, keyTopic(key))
+		topics = append(topics, KeyTopic(key))
 	}
 	if len(topics) > 0 {
-		topics = append(topics, anyKeyTopic)
+		topics = append(topics, AnyKeyTopic)
 	}
 	return topics
 }
 
 // Get reads keys. If the call is to wait for them, it returns the topic whose change is worth another try.
-func (s *store) Get(call *pb.GetKeysRequest) (_ *pb.GetKeysResponse, topic string, err error) {
+func (s *Store) Get(call *pb.GetKeysRequest) (_ *pb.GetKeysResponse, topic string, err error) {
 	if err := checkCount(len(call.Keys), "keys"); err != nil {
 		return nil, "", err
 	}
@@ -61,7 +61,7 @@ func (s *store) Get(call *pb.GetKeysRequest) (_ *pb.GetKeysResponse, topic strin
 }
 
 // List yields the keys that start with a prefix, from a page's token on.
-func (s *store) List(call *pb.ListKeysRequest) iter.Seq[*pb.StoreEntry] {
+func (s *Store) List(call *pb.ListKeysRequest) iter.Seq[*pb.StoreEntry] {
 	return func(yield func(*pb.StoreEntry) bool) {
 		s.keys.Ascend(max(call.Prefix, call.PageToken), func(key string, it item) bool {
 			entry := &pb.StoreEntry{Key: key, Found: true, QueueLength: s.queueLength(key)}
@@ -81,9 +81,9 @@ func awaitedTopic(call *pb.GetKeysRequest, absent []string) (string, error) {
 		return "", nil
 	case call.WaitFor == pb.WaitFor_WAIT_FOR_ALL || len(call.Keys) == 1:
 		// Waiting for the middle one takes few tries, whether the keys come in order or in reverse.
-		return keyTopic(absent[len(absent)/2]), nil
+		return KeyTopic(absent[len(absent)/2]), nil
 	case len(absent) == len(call.Keys):
-		return anyKeyTopic, nil
+		return AnyKeyTopic, nil
 	}
 	return "", nil
 }

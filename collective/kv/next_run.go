@@ -1,4 +1,4 @@
-package collective
+package kv
 
 import (
 	"slices"
@@ -12,9 +12,9 @@ func reserved(name string) bool {
 	return slices.ContainsFunc(reservedPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// forNextRun returns what the next run starts with: the keys written for it and, if it resumes the work,
+// ForNextRun returns what the next run starts with: the keys written for it and, if it resumes the work,
 // the users' other keys and queues. The rendezvous is never kept, since each of its keys serves only once.
-func (s *store) forNextRun(resumes bool) (next store) {
+func (s *Store) ForNextRun(resumes bool) (next Store) {
 	for key, it := range s.keys.Scan {
 		if it.forNextRun || resumes && !reserved(key) {
 			next.put(key, item{value: it.value})

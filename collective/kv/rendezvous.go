@@ -1,4 +1,4 @@
-package collective
+package kv
 
 import (
 	"cmp"
@@ -31,7 +31,7 @@ func (h handover) size(key string) int64 {
 	return itemSize(key, h.tensor.GetData()) + int64(8*len(h.tensor.GetShape()))
 }
 
-func (s *store) setHandover(key string, h handover) {
+func (s *Store) setHandover(key string, h handover) {
 	s.dropHandover(key)
 	s.handovers.Set(key, h)
 	if s.bytes += h.size(key); h.ticket != 0 {
@@ -42,7 +42,7 @@ func (s *store) setHandover(key string, h handover) {
 	}
 }
 
-func (s *store) dropHandover(key string) handover {
+func (s *Store) dropHandover(key string) handover {
 	h, found := s.handovers.Delete(key)
 	if found {
 		s.bytes -= h.size(key)
@@ -54,7 +54,7 @@ func (s *store) dropHandover(key string) handover {
 
 // dropHandovers frees keys, and fails their receivers. One whose tensor has come gets it without a sign
 // of life, since it would be lost otherwise.
-func (s *store) dropHandovers(keys []string, err error) (answers []consume.Answer) {
+func (s *Store) dropHandovers(keys []string, err error) (answers []consume.Answer) {
 	failure := consume.Answer{Err: err}
 	for _, key := range keys {
 		if h := s.dropHandover(key); h.due() {
@@ -66,13 +66,13 @@ func (s *store) dropHandovers(keys []string, err error) (answers []consume.Answe
 	return append(answers, failure)
 }
 
-// dropReceivers fails the calls that wait for tensors.
-func (s *store) dropReceivers(err error) []consume.Answer {
+// DropReceivers fails the calls that wait for tensors.
+func (s *Store) DropReceivers(err error) []consume.Answer {
 	return s.dropHandovers(s.receivers.Values(), err)
 }
 
-// withdraw forgets a receiver, and returns its key.
-func (s *store) withdraw(ticket uint64) (key string, found bool) {
+// Withdraw forgets a receiver, and returns its key.
+func (s *Store) Withdraw(ticket uint64) (key string, found bool) {
 	if key, found = s.receivers.Get(ticket); found {
 		if h := s.dropHandover(key); h.due() {
 			s.setHandover(key, handover{tensor: h.tensor})
@@ -81,15 +81,15 @@ func (s *store) withdraw(ticket uint64) (key string, found bool) {
 	return key, found
 }
 
-func (s *store) abortError() error {
+func (s *Store) abortError() error {
 	if s.abort.IsZero() {
 		return nil
 	}
 	return fault.RendezvousAborted.Errorf("%s", s.abort)
 }
 
-// send leaves a tensor under a key, for its receiver.
-func (s *store) send(key string, sent *pb.Tensor) error {
+// Send leaves a tensor under a key, for its receiver.
+func (s *Store) Send(key string, sent *pb.Tensor) error {
 	value, tensorErr := wire.TensorFromProto(sent)
 	if err := cmp.Or(checkKey(key), tensorErr, checkValueSize(key, len(sent.GetData())), s.abortError()); err != nil {
 		return err
@@ -102,9 +102,9 @@ func (s *store) send(key string, sent *pb.Tensor) error {
 	return nil
 }
 
-// receive returns the tensor under a key, or nil if it now holds the call under its ticket.
+// Receive returns the tensor under a key, or nil if it now holds the call under its ticket.
 // It fails with inVain, if that is set, where it would wait.
-func (s *store) receive(ticket uint64, key string, limit consume.Limit, inVain error) (*pb.Tensor, error) {
+func (s *Store) Receive(ticket uint64, key string, limit consume.Limit, inVain error) (*pb.Tensor, error) {
 	if err := cmp.Or(checkKey(key), s.abortError()); err != nil {
 		return nil, err
 	}
@@ -125,14 +125,14 @@ func (s *store) receive(ticket uint64, key string, limit consume.Limit, inVain e
 	return h.tensor, nil
 }
 
-// abortRendezvous drops every tensor, and fails waiting and later calls.
-func (s *store) abortRendezvous(reason string, form cause.Form) []consume.Answer {
+// AbortRendezvous drops every tensor, and fails waiting and later calls.
+func (s *Store) AbortRendezvous(reason string, form cause.Form) []consume.Answer {
 	s.abort = cmp.Or(s.abort, form.Of(cause.WithDetail(cause.RendezvousAbort.With(), cause.Text(reason))))
 	return s.dropHandovers(s.handovers.Keys(), s.abortError())
 }
 
-// resetRendezvous frees the keys with a prefix. An empty one also lifts an abort.
-func (s *store) resetRendezvous(prefix string) []consume.Answer {
+// ResetRendezvous frees the keys with a prefix. An empty one also lifts an abort.
+func (s *Store) ResetRendezvous(prefix string) []consume.Answer {
 	if prefix == "" {
 		s.abort = cause.Cause{}
 	}

@@ -1,4 +1,4 @@
-package collective
+package kv
 
 import (
 	"github.com/dfnode/dfnode/internal/state/cause"
@@ -6,8 +6,8 @@ import (
 	"github.com/dfnode/dfnode/internal/state/statepb"
 )
 
-// save writes the store. Equal ones give equal records.
-func (s *store) save(w *record.Writer) {
+// Save writes the store. Equal ones give equal records.
+func (s *Store) Save(w *record.Writer) {
 	var queued int
 	for _, q := range s.queues.Scan {
 		queued += q.values.Len()
@@ -27,8 +27,8 @@ func (s *store) save(w *record.Writer) {
 	}
 }
 
-// load reads what Save wrote into an empty store.
-func (s *store) load(r *record.Reader) {
+// Load reads what Save wrote into an empty store.
+func (s *Store) Load(r *record.Reader) {
 	var saved statepb.Store
 	r.Read(&saved)
 	s.abort = cause.Load(saved.Abort, saved.CodedAbort)

@@ -1,4 +1,6 @@
-package collective
+// Package kv holds a store: keys, queues and a rendezvous of tensors.
+// It follows the conventions of package collective.
+package kv
 
 import (
 	"slices"
@@ -11,13 +13,13 @@ import (
 )
 
 const (
-	maxKeyBytes   = 32 << 10
-	maxValueBytes = 16 << 20
+	MaxKeyBytes   = 32 << 10
+	MaxValueBytes = 16 << 20
 	itemOverhead  = 96
 )
 
-// store holds the keys, queues and rendezvous of a generation or of a whole job.
-type store struct {
+// Store holds the keys, queues and rendezvous of a generation or of a whole job.
+type Store struct {
 	keys   btree.Map[string, item]
 	queues btree.Map[string, *queue]
 	rendezvous
@@ -41,10 +43,10 @@ func (q *queue) Copy() *queue { return &queue{*q.values.Copy()} }
 func itemSize(key string, value []byte) int64 { return int64(itemOverhead + len(key) + len(value)) }
 
 // Size estimates its bytes of memory.
-func (s *store) Size() int64 { return s.bytes }
+func (s *Store) Size() int64 { return s.bytes }
 
-// copy takes constant time.
-func (s *store) copy() store {
+// Copy takes constant time.
+func (s *Store) Copy() Store {
 	c := *s
 	c.keys, c.queues, c.handovers, c.receivers = *s.keys.Copy(), *s.queues.Copy(), *s.handovers.Copy(), *s.receivers.Copy()
 	c.due = *s.due.Copy()
@@ -52,7 +54,7 @@ func (s *store) copy() store {
 }
 
 // put reports whether the key existed.
-func (s *store) put(key string, it item) bool {
+func (s *Store) put(key string, it item) bool {
 	old, found := s.keys.Set(key, it)
 	if s.bytes += itemSize(key, it.value); found {
 		s.bytes -= itemSize(key, old.value)
@@ -60,7 +62,7 @@ func (s *store) put(key string, it item) bool {
 	return found
 }
 
-func (s *store) delete(key string) bool {
+func (s *Store) delete(key string) bool {
 	old, found := s.keys.Delete(key)
 	if found {
 		s.bytes -= itemSize(key, old.value)
@@ -68,14 +70,14 @@ func (s *store) delete(key string) bool {
 	return found
 }
 
-func (s *store) queueLength(name string) int64 {
+func (s *Store) queueLength(name string) int64 {
 	if q, found := s.queues.Get(name); found {
 		return int64(q.values.Len())
 	}
 	return 0
 }
 
-func (s *store) push(name string, value []byte) {
+func (s *Store) push(name string, value []byte) {
 	q, found := s.queues.GetMut(name)
 	if !found {
 		q = &queue{}
@@ -86,7 +88,7 @@ func (s *store) push(name string, value []byte) {
 	s.bytes += itemSize(name, value)
 }
 
-func (s *store) pop(name string) []byte {
+func (s *Store) pop(name string) []byte {
 	q, found := s.queues.GetMut(name)
 	if !found {
 		return nil
@@ -110,15 +112,15 @@ func keysWithPrefix[V any](m *btree.Map[string, V], prefix string) (keys []strin
 }
 
 func checkKey(key string) error {
-	if len(key) > maxKeyBytes {
-		return fault.Limit.Errorf("a key of %d bytes is over the key limit of %d", len(key), maxKeyBytes)
+	if len(key) > MaxKeyBytes {
+		return fault.Limit.Errorf("a key of %d bytes is over the key limit of %d", len(key), MaxKeyBytes)
 	}
 	return nil
 }
 
 func checkValueSize(key string, size int) error {
-	if size > maxValueBytes {
-		return fault.Limit.Errorf("key %.200q would hold %d bytes, over the value limit of %d", key, size, maxValueBytes)
+	if size > MaxValueBytes {
+		return fault.Limit.Errorf("key %.200q would hold %d bytes, over the value limit of %d", key, size, MaxValueBytes)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package collective
+package kv
 
 import (
 	"bytes"
@@ -16,21 +16,21 @@ import (
 
 // update is a batch of operations under way.
 type update struct {
-	*store
+	*Store
 	forNextRun bool
 	appeared   []string
 }
 
 // Update runs operations in order, all or none. It removes no value unless the reply is within the limit.
 // The topics are as for Set.
-func (s *store) Update(operations []*pb.StoreOperation, limit consume.Limit, forNextRun bool) (_ []*pb.StoreResult, topics []string, err error) {
+func (s *Store) Update(operations []*pb.StoreOperation, limit consume.Limit, forNextRun bool) (_ []*pb.StoreResult, topics []string, err error) {
 	if err := checkCount(len(operations), "operations"); err != nil {
 		return nil, nil, err
 	}
-	u := update{store: s, forNextRun: forNextRun}
+	u := update{Store: s, forNextRun: forNextRun}
 	limited := limit != 0 && slices.ContainsFunc(operations, removes)
 	if len(operations) > 1 || limited { // one alone checks before it acts
-		u.store = new(s.copy())
+		u.Store = new(s.Copy())
 	}
 	results := make([]*pb.StoreResult, len(operations))
 	var budget replyBudget
@@ -47,7 +47,7 @@ func (s *store) Update(operations []*pb.StoreOperation, limit consume.Limit, for
 			return nil, nil, err
 		}
 	}
-	*s = *u.store
+	*s = *u.Store
 	return results, topicsOf(u.appeared...), nil
 }
 

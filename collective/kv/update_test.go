@@ -1,4 +1,4 @@
-package collective
+package kv
 
 import (
 	"fmt"

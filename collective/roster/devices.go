@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"fmt"
@@ -13,13 +13,13 @@ import (
 
 const devicePart = "/device:"
 
-// seatName is the start of the names of a member's devices.
-func seatName(spec *pb.TaskSpec, placement *pb.Placement) string {
+// devicePrefix is the start of the names of a member's devices.
+func devicePrefix(spec *pb.TaskSpec, placement *pb.Placement) string {
 	return fmt.Sprintf("/job:%s/task:%d", spec.GetRole(), placement.GetRole().GetRank())
 }
 
-func deviceName(seat string, device *pb.Device) string {
-	return fmt.Sprintf("%s%s%s:%d", seat, devicePart, device.Type, device.Index)
+func deviceName(prefix string, device *pb.Device) string {
+	return fmt.Sprintf("%s%s%s:%d", prefix, devicePart, device.Type, device.Index)
 }
 
 // isCustom holds for a device that its task has named. Such a name is the job's, whatever the task's rank.
@@ -36,11 +36,11 @@ func (r *run) checkCustomDevices(name string, devices []*pb.Device) error {
 }
 
 // RosterChanged reports whether a task came, went or changed, or the job itself did.
-func (e rosterEffects) RosterChanged() bool { return e.WakeAll || slices.Contains(e.Woken, jobTopic) }
+func (e Effects) RosterChanged() bool { return e.WakeAll || slices.Contains(e.Woken, jobTopic) }
 
 // ChangedTasks yields the tasks that came, went or changed, with the devices that they had and have.
 // A name may come more than once. A new Phase may have changed any other too.
-func (e rosterEffects) ChangedTasks() iter.Seq2[string, []string] {
+func (e Effects) ChangedTasks() iter.Seq2[string, []string] {
 	return func(yield func(string, []string) bool) {
 		for _, t := range e.changed {
 			if !yield(t.name, t.devices()) {
@@ -51,7 +51,7 @@ func (e rosterEffects) ChangedTasks() iter.Seq2[string, []string] {
 }
 
 // Unsettled reports whether a task has changed since the last Advance.
-func (r *jobRoster) Unsettled() bool { return len(r.effects.changed) > 0 }
+func (r *Roster) Unsettled() bool { return len(r.effects.changed) > 0 }
 
 // Phase differs for each generation and state.
 func (r *run) Phase() uint64 { return r.generation.number<<8 | uint64(r.state) }
@@ -80,12 +80,12 @@ func (r *run) Devices(name string) []string {
 }
 
 func (t *task) devices() (names []string) {
-	seat := seatName(t.spec, t.placement)
+	prefix := devicePrefix(t.spec, t.placement)
 	for _, device := range t.spec.Devices {
 		if isCustom(device) {
 			names = append(names, device.Name)
 		} else if t.member() {
-			names = append(names, deviceName(seat, device))
+			names = append(names, deviceName(prefix, device))
 		}
 	}
 	return names
@@ -97,12 +97,12 @@ func (r *run) Holder(device string) (task string, expected bool) {
 		task, _ = r.tasks.customDevices.Get(device)
 		return task, r.state == idle || r.underWay()
 	}
-	seat, own, _ := strings.Cut(device, devicePart)
+	prefix, own, _ := strings.Cut(device, devicePart)
 	kind, index, _ := strings.Cut(own, ":")
 	named := func(d *pb.Device) bool {
 		return !isCustom(d) && d.Type == kind && strconv.FormatInt(d.Index, 10) == index
 	}
-	if rank, seated := r.tasks.seats.Get(seat); seated {
+	if rank, found := r.tasks.devicePrefixes.Get(prefix); found {
 		t, _ := r.tasks.members.Get(rank)
 		if t.live() && slices.ContainsFunc(t.spec.Devices, named) {
 			return t.name, true

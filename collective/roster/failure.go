@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"time"
@@ -11,8 +11,8 @@ import (
 
 const maxStderrBytes = 4096
 
-// rollCallDelay lets a kill or a preemption that reached a command first reach its task too.
-const rollCallDelay = 250 * time.Millisecond
+// RollCallDelay lets a kill or a preemption that reached a command first reach its task too.
+const RollCallDelay = 250 * time.Millisecond
 
 // inquiry decides whether a failure was a command's own.
 //
@@ -28,7 +28,7 @@ type inquiry struct {
 func (i inquiry) open() bool { return i.failure != nil }
 
 // Fail notes that a member's command failed. Only the first failure of an undisturbed generation matters.
-func (r *jobRoster) Fail(now time.Duration, id *pb.TaskID, generation uint64, reported *pb.Failure) error {
+func (r *Roster) Fail(now time.Duration, id *pb.TaskID, generation uint64, reported *pb.Failure) error {
 	t, err := r.workingMember(id, generation)
 	switch {
 	case fault.StaleGeneration.Has(err) || fault.JobEnded.Has(err):
@@ -57,7 +57,7 @@ func (r *jobRoster) Fail(now time.Duration, id *pb.TaskID, generation uint64, re
 }
 
 // AnswerRollCall notes that a task has outlived a failure.
-func (r *jobRoster) AnswerRollCall(id *pb.TaskID, rollCall uint64) error {
+func (r *Roster) AnswerRollCall(id *pb.TaskID, rollCall uint64) error {
 	t, err := r.liveTask(id)
 	if err == nil && rollCall != 0 && rollCall == r.rollCallFor(t) {
 		changed := *t
@@ -77,14 +77,14 @@ func (r *run) rollCallFor(t *task) uint64 {
 func (r *run) inquiryDeadline() time.Duration {
 	switch {
 	case !r.inquiry.calling:
-		return r.since + rollCallDelay
+		return r.since + RollCallDelay
 	case r.tasks.silentSuspects > 0: // their own timers bound the wait
 		return ordered.Never
 	}
-	return r.since + rollCallDelay + r.spec.GetLivenessTimeout().AsDuration()
+	return r.since + RollCallDelay + r.spec.GetLivenessTimeout().AsDuration()
 }
 
-func (r *jobRoster) inquire(now time.Duration) {
+func (r *Roster) inquire(now time.Duration) {
 	if !r.inquiry.calling && now >= r.inquiryDeadline() {
 		r.inquiry.calling = true
 		r.announce()
@@ -102,20 +102,20 @@ func (r *jobRoster) inquire(now time.Duration) {
 }
 
 // ExcuseFailure puts the failure that has just ended a generation down to something other than the command.
-func (r *jobRoster) ExcuseFailure(now time.Duration, reason cause.Cause) {
+func (r *Roster) ExcuseFailure(now time.Duration, reason cause.Cause) {
 	if r.inquiry.open() {
 		r.excuse(now, reason)
 	}
 }
 
-func (r *jobRoster) excuse(now time.Duration, loss cause.Cause) {
+func (r *Roster) excuse(now time.Duration, loss cause.Cause) {
 	reason := cause.Excused.With(loss, r.inquiry.failure.Rank)
-	r.inquiry, r.formAt = inquiry{}, now+regroupDelay
+	r.inquiry, r.formAt = inquiry{}, now+RegroupDelay
 	r.enter(now, forming, reason)
 }
 
 // ReportError tells every member of the first error in a generation, and fails its waits.
-func (r *jobRoster) ReportError(now time.Duration, id *pb.TaskID, generation uint64, message string) error {
+func (r *Roster) ReportError(now time.Duration, id *pb.TaskID, generation uint64, message string) error {
 	t, err := r.workingMember(id, generation)
 	if err != nil {
 		return err
@@ -126,7 +126,7 @@ func (r *jobRoster) ReportError(now time.Duration, id *pb.TaskID, generation uin
 	if r.generation.report == nil {
 		r.generation.report = &pb.ReportedError{Task: t.name, Message: cause.Head(message, cause.MaxMessageBytes)}
 		r.announce()
-		r.contents.FailWaits(now, false, r.checkWait(generation))
+		r.contents.FailWaits(now, false, r.CheckWait(generation))
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"cmp"
@@ -10,8 +10,8 @@ import (
 	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
-// regroupDelay lets the losses of one host or rack cost one generation, and not one each.
-const regroupDelay = 100 * time.Millisecond
+// RegroupDelay lets the losses of one host or rack cost one generation, and not one each.
+const RegroupDelay = 100 * time.Millisecond
 
 // generation is the latest of a run. Its members are in the task table.
 type generation struct {
@@ -34,8 +34,8 @@ func (g *generation) setLeft(names []string) {
 	}
 }
 
-// checkGeneration fails unless the generation is usable. The last of a job that succeeded stays so.
-func (r *run) checkGeneration(number uint64) error {
+// CheckGeneration fails unless the generation is usable. The last of a job that succeeded stays so.
+func (r *run) CheckGeneration(number uint64) error {
 	latest := r.generation.number
 	switch {
 	case number == 0:
@@ -52,9 +52,9 @@ func (r *run) checkGeneration(number uint64) error {
 	return fault.StaleGeneration.Errorf("generation %d is not the latest of job %q, which is %d", number, r.name, latest)
 }
 
-// checkWait fails if a wait under a usable generation, or with zero under the whole job, is in vain.
-func (r *run) checkWait(generation uint64) error {
-	if r.ended() {
+// CheckWait fails if a wait under a usable generation, or with zero under the whole job, is in vain.
+func (r *run) CheckWait(generation uint64) error {
+	if r.Ended() {
 		return r.endedError()
 	}
 	if report := r.generation.report; generation != 0 && report != nil {
@@ -64,14 +64,14 @@ func (r *run) checkWait(generation uint64) error {
 }
 
 // endGeneration makes a running job form again. Waits under the generation fail with err, if given.
-func (r *jobRoster) endGeneration(now time.Duration, reason cause.Cause, err error) {
+func (r *Roster) endGeneration(now time.Duration, reason cause.Cause, err error) {
 	r.enter(now, forming, reason)
 	if err == nil {
-		err = r.checkGeneration(r.generation.number)
+		err = r.CheckGeneration(r.generation.number)
 	}
 	r.contents.FailWaits(now, false, err)
 	r.contents.DropGenerationStore()
-	r.formAt = now + regroupDelay
+	r.formAt = now + RegroupDelay
 }
 
 // formableSize returns the size of the generation that the candidates could form, or zero.
@@ -89,7 +89,7 @@ func (r *run) formableSize() int64 {
 }
 
 // reviewGeneration ends a running generation whose work is done, or that can give way to a larger one.
-func (r *jobRoster) reviewGeneration(now time.Duration) {
+func (r *Roster) reviewGeneration(now time.Duration) {
 	size, working := int64(r.tasks.members.Len()), int64(r.tasks.working.Len())
 	if working == 0 {
 		r.end(now, succeeded, cause.AllFinished.With())
@@ -107,7 +107,7 @@ func (r *jobRoster) reviewGeneration(now time.Duration) {
 }
 
 // scheduleForming starts the last call, which later joiners do not prolong and a full job cuts short.
-func (r *jobRoster) scheduleForming(now, earliest time.Duration) {
+func (r *Roster) scheduleForming(now, earliest time.Duration) {
 	at := now
 	if r.formableSize() < r.spec.MaxSize {
 		at += r.spec.LastCall.AsDuration()
@@ -115,11 +115,11 @@ func (r *jobRoster) scheduleForming(now, earliest time.Duration) {
 	r.formAt = min(r.formAt, max(at, earliest))
 }
 
-func (r *jobRoster) tryToForm(now time.Duration, nextGeneration func() uint64) {
+func (r *Roster) tryToForm(now time.Duration, nextGeneration func() uint64) {
 	if r.formableSize() > 0 {
 		earliest := r.since
 		if r.generation.number != 0 {
-			earliest += regroupDelay
+			earliest += RegroupDelay
 		}
 		if r.scheduleForming(now, earliest); now >= r.formAt {
 			r.form(now, nextGeneration())
@@ -182,18 +182,18 @@ func (r *run) poolsFor(size int64) []*pb.Role {
 }
 
 // form begins a generation.
-func (r *jobRoster) form(now time.Duration, number uint64) {
+func (r *Roster) form(now time.Duration, number uint64) {
 	members, poolRanks := r.chooseMembers()
 	before, placements := r.tasks.members.Values(), place(members, number)
 	r.tasks.clearMembers()
 	for _, t := range r.tasks.byName.Values() {
 		if t.member() || t.formerRank != noRank {
-			r.tasks.put(t.reseated(nil, noRank))
+			r.tasks.put(t.inGeneration(nil, noRank))
 		}
 	}
 	var joined, gone []string
 	for i, t := range members {
-		r.tasks.put(t.reseated(placements[i], poolRanks[i]))
+		r.tasks.put(t.inGeneration(placements[i], poolRanks[i]))
 		if !t.member() {
 			joined = append(joined, t.name)
 		}
@@ -216,8 +216,8 @@ func (r *jobRoster) form(now time.Duration, number uint64) {
 	r.record(now, event{kind: pb.JobEventKind_JOB_EVENT_KIND_FORMED, message: cause.Clauses.With(clauses...)})
 }
 
-// reseated returns the task as it is in a new generation, of which it may not be a member.
-func (t *task) reseated(placement *pb.Placement, poolRank int64) *task {
+// inGeneration returns the task as it is in a new generation, of which it may not be a member.
+func (t *task) inGeneration(placement *pb.Placement, poolRank int64) *task {
 	c := *t
 	c.placement, c.formerRank, c.joined = placement, poolRank, placement != nil && !t.member()
 	if c.state == finished {

@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"slices"
@@ -13,9 +13,9 @@ import (
 )
 
 const (
-	maxEvents = 256
-	// maxEventsOfKind keeps the loss of a thousand tasks from pushing out the history that explains it.
-	maxEventsOfKind = 16
+	MaxEvents = 256
+	// MaxEventsOfKind keeps the loss of a thousand tasks from pushing out the history that explains it.
+	MaxEventsOfKind = 16
 	eventOverhead   = 256
 )
 
@@ -51,7 +51,7 @@ type event struct {
 	failure          *pb.Failure
 }
 
-func (r *jobRoster) record(now time.Duration, e event) {
+func (r *Roster) record(now time.Duration, e event) {
 	number, alike := uint64(1), 0
 	for _, saved := range slices.Backward(r.history.events) {
 		earlier := saved.GetEvent()
@@ -63,27 +63,27 @@ func (r *jobRoster) record(now time.Duration, e event) {
 			alike++
 		}
 	}
-	if alike < maxEventsOfKind {
+	if alike < MaxEventsOfKind {
 		r.appendEvent(now, number, e)
-		r.wake(eventsTopic)
+		r.Wake(eventsTopic)
 	}
 }
 
-func (r *jobRoster) appendEvent(now time.Duration, number uint64, e event) {
+func (r *Roster) appendEvent(now time.Duration, number uint64, e event) {
 	saved := &statepb.JobEvent{
 		Event: &pb.JobEvent{Number: number, Kind: e.kind, Generation: r.generation.number, Task: e.task, Failure: e.failure}, Time: int64(now),
 	}
 	saved.Event.Message, saved.CodedMessage = r.Rules.Causes.Of(e.message).Save()
 	saved.Event.Accuser, saved.CodedAccuser = r.Rules.Causes.Of(e.accuser).Save()
 	h := r.history
-	for ; len(h.events) >= maxEvents; h.events = h.events[1:] {
+	for ; len(h.events) >= MaxEvents; h.events = h.events[1:] {
 		h.bytes -= eventSize(h.events[0])
 	}
 	r.history = history{append(slices.Clip(h.events), saved), h.bytes + eventSize(saved)}
 }
 
 // Events returns the events numbered above after. With wait, it returns NotYet instead of none.
-func (r *jobRoster) Events(now time.Duration, after uint64, wait bool) (events []*pb.JobEvent, err error) {
+func (r *Roster) Events(now time.Duration, after uint64, wait bool) (events []*pb.JobEvent, err error) {
 	for _, e := range r.history.events {
 		if e.GetEvent().GetNumber() > after {
 			aged := proto.CloneOf(e.Event)

@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"cmp"
@@ -10,7 +10,7 @@ import (
 )
 
 // Describe returns the job, or NotYet while its revision is the known one.
-func (r *jobRoster) Describe(known uint64) (*pb.Job, error) {
+func (r *Roster) Describe(known uint64) (*pb.Job, error) {
 	if known == r.revision {
 		return nil, NotYet(jobTopic)
 	}
@@ -28,8 +28,8 @@ func (r *jobRoster) Describe(known uint64) (*pb.Job, error) {
 	return job, nil
 }
 
-// Standing returns the job's state and how many of its tasks live.
-func (r *run) Standing() (state pb.JobState, live int64) { return r.state, r.tasks.live }
+// Progress returns the job's state and how many of its tasks live.
+func (r *run) Progress() (state pb.JobState, live int64) { return r.state, r.tasks.live }
 
 func (r *run) awaited() string {
 	switch {
@@ -43,7 +43,7 @@ func (r *run) awaited() string {
 
 // outcome returns what the next run keeps of this one's status. It is state, so a field that only replies
 // need belongs in sharedStatus.
-func (r *jobRoster) outcome() *pb.TaskStatus {
+func (r *Roster) outcome() *pb.TaskStatus {
 	status := &pb.TaskStatus{
 		Revision: r.announced, JobState: r.state, Restarts: r.restarts, MaxRestarts: r.spec.GetMaxRestarts(),
 		LivenessTimeout: r.spec.GetLivenessTimeout(), DrainGrace: r.spec.GetDrainGrace(),
@@ -55,7 +55,7 @@ func (r *jobRoster) outcome() *pb.TaskStatus {
 }
 
 // sharedStatus returns the part of a status that is the same for every task, without the reason.
-func (r *jobRoster) sharedStatus() *pb.TaskStatus {
+func (r *Roster) sharedStatus() *pb.TaskStatus {
 	status := r.outcome()
 	if r.state == running {
 		status.Draining, status.Error = r.generation.draining, r.generation.report
@@ -63,7 +63,7 @@ func (r *jobRoster) sharedStatus() *pb.TaskStatus {
 	return status
 }
 
-func (r *jobRoster) previousTask(id *pb.TaskID) *task {
+func (r *Roster) previousTask(id *pb.TaskID) *task {
 	if t, found := r.previous.tasks.Get(id.GetName()); found && t.incarnation == id.GetIncarnation() && !r.known(id) {
 		return t
 	}
@@ -71,7 +71,7 @@ func (r *jobRoster) previousTask(id *pb.TaskID) *task {
 }
 
 // Status returns what a task must know, or NotYet while it is live and that has the known revision.
-func (r *jobRoster) Status(id *pb.TaskID, known uint64) (*pb.TaskStatus, error) {
+func (r *Roster) Status(id *pb.TaskID, known uint64) (*pb.TaskStatus, error) {
 	t, status, reason := r.tasks.get(id.GetName()), r.sharedStatus(), r.reason
 	switch earlier := r.previousTask(id); {
 	case t != nil && t.incarnation == id.GetIncarnation():
@@ -89,7 +89,7 @@ func (r *jobRoster) Status(id *pb.TaskID, known uint64) (*pb.TaskStatus, error) 
 	case !t.live():
 		reason = cmp.Or(t.reason, reason)
 	case status.Revision == known:
-		return nil, NotYet(taskTopic(t.name))
+		return nil, NotYet(TaskTopic(t.name))
 	case r.state == running:
 		status.Placement = t.placement
 	}
@@ -105,7 +105,7 @@ func (t *task) describe() *pb.Task {
 }
 
 // Tasks yields the tasks whose names are not below from.
-func (r *jobRoster) Tasks(from string) iter.Seq[*pb.Task] {
+func (r *Roster) Tasks(from string) iter.Seq[*pb.Task] {
 	return func(yield func(*pb.Task) bool) {
 		r.tasks.byName.Ascend(from, func(name string, t *task) bool {
 			described := t.describe()
@@ -124,11 +124,11 @@ func (r *run) Generation(generation, known uint64) (*pb.GetRosterResponse, error
 	if generation == 0 && r.generation.number == 0 {
 		return nil, r.endedError()
 	}
-	if err := r.checkGeneration(cmp.Or(generation, r.generation.number)); err != nil {
+	if err := r.CheckGeneration(cmp.Or(generation, r.generation.number)); err != nil {
 		return nil, err
 	}
 	if known == r.generation.revision {
-		return nil, cmp.Or(r.checkWait(0), error(NotYet(rosterTopic)))
+		return nil, cmp.Or(r.CheckWait(0), error(NotYet(rosterTopic)))
 	}
 	return &pb.GetRosterResponse{Generation: r.generation.number, Revision: r.generation.revision, Left: r.generation.left}, nil
 }
@@ -141,7 +141,7 @@ func (r *run) Members(from int64) iter.Seq[*pb.Task] {
 }
 
 // Summary returns the job without its roles, which can be large.
-func (r *jobRoster) Summary() *pb.Job {
+func (r *Roster) Summary() *pb.Job {
 	job, _ := r.Describe(r.revision + 1)
 	if s := r.spec; len(s.GetRoles()) > 0 {
 		job.Spec = &pb.JobSpec{

@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"time"
@@ -42,7 +42,7 @@ func (r *run) LiveTasks() []Liveness {
 
 // Evict declares a live task dead. An incarnation of zero stands for any. The reason should name the
 // timer that fired.
-func (r *jobRoster) Evict(now time.Duration, id *pb.TaskID, accuser, reason cause.Cause) error {
+func (r *Roster) Evict(now time.Duration, id *pb.TaskID, accuser, reason cause.Cause) error {
 	t := r.tasks.get(id.GetName())
 	if t == nil || !t.live() || id.Incarnation != 0 && id.Incarnation != t.incarnation {
 		return fault.NotFound.Errorf("job %q has no such live task as %.300q", r.name, id.GetName())
@@ -51,7 +51,7 @@ func (r *jobRoster) Evict(now time.Duration, id *pb.TaskID, accuser, reason caus
 	return nil
 }
 
-func (r *jobRoster) evict(now time.Duration, t *task, accuser, reason cause.Cause) {
+func (r *Roster) evict(now time.Duration, t *task, accuser, reason cause.Cause) {
 	accuser = cause.Clipped(accuser, wire.MaxNameBytes)
 	r.lose(now, t, dead, event{
 		kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_EVICTED, message: cause.WithDetail(cause.Evicted.With(t.mention(), accuser), reason), accuser: accuser,
@@ -60,7 +60,7 @@ func (r *jobRoster) evict(now time.Duration, t *task, accuser, reason cause.Caus
 
 // Suspect has a live task evicted at a deadline, unless it is cleared first. It never postpones an
 // earlier deadline, so a run of elections cannot keep a dead task.
-func (r *jobRoster) Suspect(id *pb.TaskID, deadline time.Duration, accuser, reason cause.Cause) {
+func (r *Roster) Suspect(id *pb.TaskID, deadline time.Duration, accuser, reason cause.Cause) {
 	if t, err := r.liveTask(id); err == nil && deadline < t.evictAt {
 		changed := *t
 		changed.evictAt, changed.accuser = deadline, cause.Clipped(r.Rules.Causes.Of(accuser), wire.MaxNameBytes)
@@ -70,7 +70,7 @@ func (r *jobRoster) Suspect(id *pb.TaskID, deadline time.Duration, accuser, reas
 }
 
 // Clear lifts a suspicion.
-func (r *jobRoster) Clear(id *pb.TaskID) {
+func (r *Roster) Clear(id *pb.TaskID) {
 	if t, err := r.liveTask(id); err == nil && t.suspected() {
 		changed := *t
 		changed.evictAt, changed.accuser, changed.reason = ordered.Never, cause.Cause{}, cause.Cause{}
@@ -78,7 +78,7 @@ func (r *jobRoster) Clear(id *pb.TaskID) {
 	}
 }
 
-func (r *jobRoster) evictOverdue(now time.Duration) {
+func (r *Roster) evictOverdue(now time.Duration) {
 	for name := range r.tasks.timers.Due(now) {
 		if t := r.tasks.get(name); t.evictAt <= now {
 			r.evict(now, t, t.accuser, t.reason)

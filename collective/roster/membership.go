@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"cmp"
@@ -14,11 +14,11 @@ import (
 	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
-// extraDeparted is how many departed tasks a job remembers beyond its size.
-const extraDeparted = 1024
+// ExtraDeparted is how many departed tasks a job remembers beyond its size.
+const ExtraDeparted = 1024
 
 // Join adds a task, and starts a run if none is under way.
-func (r *jobRoster) Join(now time.Duration, id *pb.TaskID, asked *pb.TaskSpec, askedJob *pb.JobSpec) error {
+func (r *Roster) Join(now time.Duration, id *pb.TaskID, asked *pb.TaskSpec, askedJob *pb.JobSpec) error {
 	if err := wire.CheckName("task", id.GetName()); err != nil {
 		return err
 	}
@@ -83,21 +83,21 @@ func onHost(spec *pb.TaskSpec) string {
 }
 
 // update stores a changed task, and tells it so.
-func (r *jobRoster) update(t task) {
+func (r *Roster) update(t task) {
 	t.revision = r.revision + 1
 	r.updateQuietly(t)
-	r.wake(taskTopic(t.name))
+	r.Wake(TaskTopic(t.name))
 }
 
 // updateQuietly is for a change that the task's own status does not show.
-func (r *jobRoster) updateQuietly(t task) {
+func (r *Roster) updateQuietly(t task) {
 	r.revision++
 	if old := r.tasks.get(t.name); old != nil {
 		r.effects.changed = append(r.effects.changed, old)
 	}
 	r.effects.changed = append(r.effects.changed, &t)
 	r.tasks.put(&t)
-	r.wake(jobTopic)
+	r.Wake(jobTopic)
 }
 
 // liveTask finds the task that a call speaks for.
@@ -120,7 +120,7 @@ func (r *run) liveTask(id *pb.TaskID) (*task, error) {
 func (r *run) workingMember(id *pb.TaskID, generation uint64) (*task, error) {
 	t, err := r.liveTask(id)
 	if err == nil {
-		err = r.checkGeneration(generation)
+		err = r.CheckGeneration(generation)
 	}
 	if err == nil && !t.member() {
 		err = fault.Precondition.Errorf("task %q is a spare of job %q, not a member", t.name, r.name)
@@ -129,20 +129,20 @@ func (r *run) workingMember(id *pb.TaskID, generation uint64) (*task, error) {
 }
 
 // remove ends a task's life. It has no reason of its own if it goes with its job.
-func (r *jobRoster) remove(t *task, state pb.TaskState, reason cause.Cause) {
+func (r *Roster) remove(t *task, state pb.TaskState, reason cause.Cause) {
 	gone := *t
 	gone.state, gone.reason, gone.accuser, gone.order = state, r.Rules.Causes.Of(reason), cause.Cause{}, r.revision+1
 	gone.evictAt, gone.drainBy = ordered.Never, ordered.Never
 	r.update(gone)
 	r.effects.Tasks = append(r.effects.Tasks, r.liveness(&gone))
 	if r.underWay() { // at its end, every spare has yet to hear of it
-		r.tasks.forgetDeparted(r.spec.MaxSize + extraDeparted)
+		r.tasks.forgetDeparted(r.spec.MaxSize + ExtraDeparted)
 	}
 }
 
 // lose removes a task that has not said that its work is done, and ends the generation that needed it.
 // One that a draining member held open lasts until the other draining members have gone too.
-func (r *jobRoster) lose(now time.Duration, t *task, state pb.TaskState, e event) {
+func (r *Roster) lose(now time.Duration, t *task, state pb.TaskState, e event) {
 	reason := e.message
 	e.task = t.name
 	if r.canSpare(t) {
@@ -173,7 +173,7 @@ func (r *jobRoster) lose(now time.Duration, t *task, state pb.TaskState, e event
 }
 
 // Leave removes a task, unless it is gone. Its work counts as done unless it is draining or to be replaced.
-func (r *jobRoster) Leave(now time.Duration, id *pb.TaskID, replace bool) error {
+func (r *Roster) Leave(now time.Duration, id *pb.TaskID, replace bool) error {
 	t, err := r.liveTask(id)
 	if err != nil {
 		if gone := r.tasks.get(id.GetName()); r.previousTask(id) != nil || gone != nil && gone.incarnation == id.GetIncarnation() && gone.state == left {
@@ -196,7 +196,7 @@ func leaving(t *task, how cause.Code) event {
 	return event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_LEFT, task: t.name, message: how.With(t.mention())}
 }
 
-func (r *jobRoster) retire(now time.Duration, t task) {
+func (r *Roster) retire(now time.Duration, t task) {
 	e := leaving(&t, cause.Left)
 	t.done = true
 	r.remove(&t, left, e.message)
@@ -208,7 +208,7 @@ func (r *jobRoster) retire(now time.Duration, t task) {
 }
 
 // Finish notes that a member's work in a generation is done. A draining member stays draining.
-func (r *jobRoster) Finish(now time.Duration, id *pb.TaskID, generation uint64) error {
+func (r *Roster) Finish(now time.Duration, id *pb.TaskID, generation uint64) error {
 	t, err := r.workingMember(id, generation)
 	if err == nil && t.state == alive {
 		changed := *t
@@ -220,7 +220,7 @@ func (r *jobRoster) Finish(now time.Duration, id *pb.TaskID, generation uint64) 
 }
 
 // Drain gives a working member its grace period. Any other task has nothing to save, and leaves.
-func (r *jobRoster) Drain(now time.Duration, id *pb.TaskID) error {
+func (r *Roster) Drain(now time.Duration, id *pb.TaskID) error {
 	t, err := r.liveTask(id)
 	switch {
 	case err != nil || t.state == draining:
@@ -241,7 +241,7 @@ func (r *jobRoster) Drain(now time.Duration, id *pb.TaskID) error {
 }
 
 // AddDevices adds to a task's devices.
-func (r *jobRoster) AddDevices(id *pb.TaskID, devices []*pb.Device) error {
+func (r *Roster) AddDevices(id *pb.TaskID, devices []*pb.Device) error {
 	t, err := r.liveTask(id)
 	if err != nil {
 		return err
@@ -258,7 +258,7 @@ func (r *jobRoster) AddDevices(id *pb.TaskID, devices []*pb.Device) error {
 	r.updateQuietly(changed)
 	if t.member() {
 		r.generation.revision = r.revision
-		r.wake(rosterTopic)
+		r.Wake(rosterTopic)
 	}
 	return nil
 }

@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"github.com/tidwall/btree"

@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"time"
@@ -24,7 +24,7 @@ func (r *run) canSpare(t *task) bool {
 }
 
 // drop removes a member that its generation can spare. Unlike one that has left, it can be replaced later.
-func (r *jobRoster) drop(now time.Duration, t task, state pb.TaskState, e event) {
+func (r *Roster) drop(now time.Duration, t task, state pb.TaskState, e event) {
 	t.done = true
 	r.remove(&t, state, e.message)
 	r.record(now, e)

@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"time"
@@ -9,11 +9,11 @@ import (
 )
 
 // Revision counts the job's changes.
-func (r *jobRoster) Revision() uint64 { return r.revision }
+func (r *Roster) Revision() uint64 { return r.revision }
 
 // Restored ends what the job may have ended after the backup was made: its generation, and the life of
 // every task. Its revisions and event numbers continue from floor, past any that a watcher has seen.
-func (r *jobRoster) Restored(now time.Duration, floor uint64) {
+func (r *Roster) Restored(now time.Duration, floor uint64) {
 	r.revision = floor
 	r.announce()
 	reason := cause.Restored.With()

@@ -1,4 +1,6 @@
-package collective
+// Package roster holds the runs of a job: its tasks, their generations and ranks, and its history.
+// It follows the conventions of package collective.
+package roster
 
 import (
 	"time"
@@ -14,10 +16,10 @@ import (
 )
 
 const (
-	// idleLife is how long a job without tasks outlasts its last use, and historyLife how long the events
+	// IdleLife is how long a job without tasks outlasts its last use, and historyLife how long the events
 	// outlast the job.
-	idleLife    = 24 * time.Hour
-	historyLife = 24 * time.Hour
+	IdleLife    = 24 * time.Hour
+	HistoryLife = 24 * time.Hour
 	jobOverhead = 2048
 )
 
@@ -67,8 +69,8 @@ type Contents interface {
 	Size() int64
 }
 
-// jobRoster is a job's runs, one after another, with their tasks and generations.
-type jobRoster struct {
+// Roster is a job's runs, one after another, with their tasks and generations.
+type Roster struct {
 	Rules Rules
 
 	run
@@ -78,16 +80,16 @@ type jobRoster struct {
 	revision, announced uint64
 
 	contents Contents
-	effects  rosterEffects // since the last Advance
+	effects  Effects // since the last Advance
 }
 
-// newRoster returns one that has had no run. Its revisions count up from the one given.
-func newRoster(name string, revision uint64, contents Contents) jobRoster {
-	return jobRoster{run: run{name: name, formAt: ordered.Never}, revision: revision, contents: contents}
+// New returns one that has had no run. Its revisions count up from the one given.
+func New(name string, revision uint64, contents Contents) Roster {
+	return Roster{run: run{name: name, formAt: ordered.Never}, revision: revision, contents: contents}
 }
 
 // CopyFor returns an independent roster for a copy of the contents, in constant time.
-func (r *jobRoster) CopyFor(contents Contents) jobRoster {
+func (r *Roster) CopyFor(contents Contents) Roster {
 	c := *r
 	c.tasks, c.previous.tasks, c.contents = r.tasks.copy(), *r.previous.tasks.Copy(), contents
 	return c
@@ -120,8 +122,8 @@ type previousRun struct {
 	bytes   int64
 }
 
-// rosterEffects are what the changes of a roster mean for others.
-type rosterEffects struct {
+// Effects are what the changes of a roster mean for others.
+type Effects struct {
 	// Woken holds the topics that have changed, unless WakeAll says that any may have.
 	Woken   []string
 	WakeAll bool
@@ -144,7 +146,7 @@ const (
 	eventsTopic = "events"
 )
 
-func taskTopic(name string) string { return "task/" + name }
+func TaskTopic(name string) string { return "task/" + name }
 
 // Name returns the job's name.
 func (r *run) Name() string { return r.name }
@@ -153,27 +155,27 @@ func (r *run) Name() string { return r.name }
 func (r *run) Exists() bool { return r.state != expired }
 
 // Size estimates the whole job's bytes of memory.
-func (r *jobRoster) Size() int64 {
+func (r *Roster) Size() int64 {
 	return jobOverhead + r.specBytes + r.generation.leftBytes + r.tasks.bytes + r.previous.bytes + r.history.bytes + r.contents.Size()
 }
 
 func (r *run) underWay() bool { return r.state == forming || r.state == running }
 
-// ended reports whether the run has succeeded, failed or been aborted.
-func (r *run) ended() bool { return r.state >= succeeded }
+// Ended reports whether the run has succeeded, failed or been aborted.
+func (r *run) Ended() bool { return r.state >= succeeded }
 
 // Deadline is when Advance next has work to do, or ordered.Never.
-func (r *jobRoster) Deadline() time.Duration {
+func (r *Roster) Deadline() time.Duration {
 	return min(r.stateDeadline(), r.tasks.timers.Next())
 }
 
 func (r *run) stateDeadline() time.Duration {
 	switch {
 	case r.state == expired:
-		return r.since + historyLife
+		return r.since + HistoryLife
 	case r.state == idle:
-		return r.since + idleLife
-	case r.ended():
+		return r.since + IdleLife
+	case r.Ended():
 		return r.since + r.spec.GetRetention().AsDuration()
 	case r.inquiry.open():
 		return r.inquiryDeadline()
@@ -185,7 +187,7 @@ func (r *run) stateDeadline() time.Duration {
 
 // Advance does what is due, and returns the effects of that and of the changes before it.
 // NextGeneration issues the number of a generation.
-func (r *jobRoster) Advance(now time.Duration, nextGeneration func() uint64) rosterEffects {
+func (r *Roster) Advance(now time.Duration, nextGeneration func() uint64) Effects {
 	r.evictOverdue(now)
 	if r.inquiry.open() {
 		r.inquire(now)
@@ -200,30 +202,30 @@ func (r *jobRoster) Advance(now time.Duration, nextGeneration func() uint64) ros
 		r.expire(now)
 	}
 	effects := r.effects
-	r.effects = rosterEffects{}
+	r.effects = Effects{}
 	return effects
 }
 
-// wake notes that a topic has changed.
-func (r *jobRoster) wake(topic string) {
+// Wake notes that a topic has changed.
+func (r *Roster) Wake(topic string) {
 	if woken := r.effects.Woken; !r.effects.WakeAll && (len(woken) == 0 || woken[len(woken)-1] != topic) {
 		r.effects.Woken = append(r.effects.Woken, topic)
 	}
 }
 
 // announce marks a change that every task must hear of.
-func (r *jobRoster) announce() {
+func (r *Roster) announce() {
 	r.revision++
 	r.announced, r.effects.WakeAll = r.revision, true
 }
 
-func (r *jobRoster) enter(now time.Duration, state pb.JobState, reason cause.Cause) {
+func (r *Roster) enter(now time.Duration, state pb.JobState, reason cause.Cause) {
 	r.state, r.since, r.reason = state, now, r.Rules.Causes.Of(reason)
 	r.announce()
 }
 
-// use notes a write to the store or a sync point, which keeps a job without tasks from expiring.
-func (r *jobRoster) use(now time.Duration) {
+// Use notes a write to the store or a sync point, which keeps a job without tasks from expiring.
+func (r *Roster) Use(now time.Duration) {
 	if r.state == expired {
 		r.enter(now, idle, cause.Cause{})
 	} else if !r.underWay() {
@@ -232,7 +234,7 @@ func (r *jobRoster) use(now time.Duration) {
 }
 
 // Create declares the job, and reports whether it is new.
-func (r *jobRoster) Create(now time.Duration, asked *pb.JobSpec) (bool, error) {
+func (r *Roster) Create(now time.Duration, asked *pb.JobSpec) (bool, error) {
 	spec, fresh, err := r.specFor(asked)
 	if fault.Precondition.Has(err) {
 		return false, fault.Exists.Errorf("%v", err)
@@ -258,12 +260,12 @@ func (r *run) specFor(asked *pb.JobSpec) (spec *pb.JobSpec, fresh bool, err erro
 
 // begin starts a run. Of an earlier one it keeps the history and the keys written since its end. If that
 // one failed or lost every task, this one resumes its work, and so keeps the job's store.
-func (r *jobRoster) begin(now time.Duration, spec *pb.JobSpec) {
+func (r *Roster) begin(now time.Duration, spec *pb.JobSpec) {
 	resumes := (r.state == failed || r.underWay()) && !r.Rules.ForgetFailedRuns
 	if r.underWay() {
 		r.end(now, aborted, cause.Replaced.With())
 	}
-	if r.ended() {
+	if r.Ended() {
 		r.previous = previousRun{outcome: r.outcome(), reason: r.reason, tasks: r.tasks.byName}
 		for _, t := range r.previous.tasks.Scan {
 			r.previous.bytes += t.size()
@@ -277,8 +279,8 @@ func (r *jobRoster) begin(now time.Duration, spec *pb.JobSpec) {
 }
 
 // Abort ends a job that is under way.
-func (r *jobRoster) Abort(now time.Duration, reason string) error {
-	if r.ended() {
+func (r *Roster) Abort(now time.Duration, reason string) error {
+	if r.Ended() {
 		return r.endedError()
 	}
 	if !r.underWay() {
@@ -306,7 +308,7 @@ var endEvents = map[pb.JobState]pb.JobEventKind{
 	aborted:   pb.JobEventKind_JOB_EVENT_KIND_ABORTED,
 }
 
-func (r *jobRoster) end(now time.Duration, state pb.JobState, reason cause.Cause) {
+func (r *Roster) end(now time.Duration, state pb.JobState, reason cause.Cause) {
 	r.enter(now, state, reason)
 	r.inquiry, r.formAt = inquiry{}, ordered.Never
 	r.contents.FailWaits(now, true, r.endedError())
@@ -325,7 +327,7 @@ func (r *run) endedError() error {
 	return fault.JobEnded.Errorf("job %q has ended (%s): %s", r.name, wire.EnumWord(r.state), r.reason)
 }
 
-func (r *jobRoster) expire(now time.Duration) {
+func (r *Roster) expire(now time.Duration) {
 	if r.state == idle && r.contents.HoldsKeys() {
 		r.since = now
 		return

@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"errors"
@@ -16,7 +16,7 @@ import (
 var errInconsistent = errors.New("a record does not fit its job")
 
 // SaveHead writes the first of a job's records, which say how many sync points follow.
-func (r *jobRoster) SaveHead(w *record.Writer, syncPoints int) {
+func (r *Roster) SaveHead(w *record.Writer, syncPoints int) {
 	displaced := slices.DeleteFunc(r.tasks.members.Values(), func(t *task) bool { return r.tasks.get(t.name) == t })
 	g := r.generation
 	saved := &statepb.Job{
@@ -41,11 +41,11 @@ func (r *jobRoster) SaveHead(w *record.Writer, syncPoints int) {
 	}
 }
 
-// loadRoster reads what SaveHead wrote. The result is of use only if the reader has not failed.
-func loadRoster(r *record.Reader, contents Contents) (_ jobRoster, syncPoints int64) {
+// Load reads what SaveHead wrote. The result is of use only if the reader has not failed.
+func Load(r *record.Reader, contents Contents) (_ Roster, syncPoints int64) {
 	var saved statepb.Job
 	r.Read(&saved)
-	j := jobRoster{contents: contents, revision: saved.Revision, announced: saved.Announced, history: newHistory(saved.Events), run: loadRun(&saved)}
+	j := Roster{contents: contents, revision: saved.Revision, announced: saved.Announced, history: newHistory(saved.Events), run: loadRun(&saved)}
 	if saved.State != expired && saved.State != idle || saved.Spec != nil || saved.Tasks > 0 || j.inquiry.open() {
 		if complete, err := completeSpec(j.name, j.spec); err != nil || !proto.Equal(complete, j.spec) {
 			r.Fail(errInconsistent)
@@ -55,7 +55,7 @@ func loadRoster(r *record.Reader, contents Contents) (_ jobRoster, syncPoints in
 		j.tasks.put(loadTask(r, t))
 	}
 	for t := range record.Each[statepb.Task](r, saved.DisplacedMembers) {
-		j.tasks.seat(loadTask(r, t))
+		j.tasks.addMember(loadTask(r, t))
 	}
 	j.previous.outcome, j.previous.reason = saved.PreviousOutcome, cause.Load(saved.PreviousOutcome.GetReason(), saved.CodedPreviousReason)
 	for t := range record.Each[statepb.Task](r, saved.PreviousTasks) {

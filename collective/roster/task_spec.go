@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"cmp"
@@ -128,10 +128,10 @@ func withDeviceNames(spec *pb.TaskSpec, placement *pb.Placement) *pb.TaskSpec {
 	if placement == nil || len(spec.GetDevices()) == 0 {
 		return spec
 	}
-	named, seat := proto.CloneOf(spec), seatName(spec, placement)
+	named, prefix := proto.CloneOf(spec), devicePrefix(spec, placement)
 	for _, device := range named.Devices {
 		if !isCustom(device) {
-			device.Name = deviceName(seat, device)
+			device.Name = deviceName(prefix, device)
 		}
 	}
 	return named

@@ -1,4 +1,4 @@
-package collective
+package roster
 
 import (
 	"fmt"
@@ -82,8 +82,8 @@ type taskTable struct {
 	working  btree.Set[string]         // the live members that are not finished
 	timers   ordered.Timers[string]
 
-	seats         btree.Map[string, int64]  // the rank of the member whose devices' names start so
-	customDevices btree.Map[string, string] // the live task that has each
+	devicePrefixes btree.Map[string, int64]  // the rank of the member whose devices' names start so
+	customDevices  btree.Map[string, string] // the live task that has each
 
 	live, candidates int64
 	draining         int64 // members
@@ -96,7 +96,7 @@ func (tt *taskTable) copy() taskTable {
 	c := *tt
 	c.byName, c.members, c.pools, c.pins = *tt.byName.Copy(), *tt.members.Copy(), *tt.pools.Copy(), *tt.pins.Copy()
 	c.departed, c.working, c.timers = *tt.departed.Copy(), *tt.working.Copy(), tt.timers.Copy()
-	c.seats, c.customDevices = *tt.seats.Copy(), *tt.customDevices.Copy()
+	c.devicePrefixes, c.customDevices = *tt.devicePrefixes.Copy(), *tt.customDevices.Copy()
 	return c
 }
 
@@ -121,20 +121,20 @@ func (tt *taskTable) put(t *task) {
 	}
 	tt.index(t, +1)
 	if t.member() {
-		tt.seat(t)
+		tt.addMember(t)
 	}
 }
 
-func (tt *taskTable) seat(t *task) {
+func (tt *taskTable) addMember(t *task) {
 	if _, found := tt.members.Set(t.rank(), t); !found {
 		tt.bytes += memberOverhead
-		tt.seats.Set(seatName(t.spec, t.placement), t.rank())
+		tt.devicePrefixes.Set(devicePrefix(t.spec, t.placement), t.rank())
 	}
 }
 
 func (tt *taskTable) clearMembers() {
 	tt.bytes -= int64(tt.members.Len()) * memberOverhead
-	tt.members, tt.seats = btree.Map[int64, *task]{}, btree.Map[string, int64]{}
+	tt.members, tt.devicePrefixes = btree.Map[int64, *task]{}, btree.Map[string, int64]{}
 }
 
 // forgetDeparted keeps only the tasks that went last.

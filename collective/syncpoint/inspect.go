@@ -1,4 +1,4 @@
-package collective
+package syncpoint
 
 import (
 	"fmt"
@@ -13,17 +13,17 @@ import (
 )
 
 // Name returns the sync point's name.
-func (p *SyncPoint) Name() string { return p.id.GetName() }
+func (p *Point) Name() string { return p.id.GetName() }
 
 // Describe says who waits and who is missing, naming up to so many of each.
-func (p *SyncPoint) Describe(now time.Duration, most int) *pb.SyncPoint {
+func (p *Point) Describe(now time.Duration, most int) *pb.SyncPoint {
 	return p.describe(now, most, nil)
 }
 
 // explainer says why a party is missing. It is nil without a job.
 type explainer func(*pb.MissingParty)
 
-func (p *SyncPoint) describe(now time.Duration, most int, explain explainer) *pb.SyncPoint {
+func (p *Point) describe(now time.Duration, most int, explain explainer) *pb.SyncPoint {
 	described := &pb.SyncPoint{
 		Id: p.id, Round: p.nextRound(), Parties: p.open.size(), Arrived: int64(p.open.arrived.Len()),
 		Waiting: p.waiting(most), Missing: p.missing(most, explain),
@@ -34,7 +34,7 @@ func (p *SyncPoint) describe(now time.Duration, most int, explain explainer) *pb
 	return described
 }
 
-func (p *SyncPoint) waiting(most int) (ids []string) {
+func (p *Point) waiting(most int) (ids []string) {
 	for id := range p.open.arrived.Scan {
 		if len(ids) == most {
 			break
@@ -45,7 +45,7 @@ func (p *SyncPoint) waiting(most int) (ids []string) {
 }
 
 // missing puts last those that gave up, since they most likely waited for the others too.
-func (p *SyncPoint) missing(most int, explain explainer) (parties []*pb.MissingParty) {
+func (p *Point) missing(most int, explain explainer) (parties []*pb.MissingParty) {
 	add := func(ids *btree.Set[string], absence pb.Absence) {
 		for id := range ids.Scan {
 			if len(parties) == most {
@@ -73,7 +73,7 @@ var absenceTexts = map[pb.Absence]string{
 }
 
 // account says, for an error, how the open round stands.
-func (p *SyncPoint) account(explain explainer) string {
+func (p *Point) account(explain explainer) string {
 	o := &p.open
 	text := fmt.Sprintf("round %d of sync point %q had %d of %d parties", o.number, p.id.Name, o.arrived.Len(), o.size())
 	if o.absent() == 0 {
@@ -104,7 +104,7 @@ func partiesText(parties int64, among []string) string {
 }
 
 // Round yields the parties of a released round whose IDs are not below from.
-func (p *SyncPoint) Round(number uint64, from string) (iter.Seq[*pb.Party], error) {
+func (p *Point) Round(number uint64, from string) (iter.Seq[*pb.Party], error) {
 	parties, err := p.releasedRound(number)
 	first, _ := findParty(parties, from)
 	return func(yield func(*pb.Party) bool) {
@@ -117,4 +117,4 @@ func (p *SyncPoint) Round(number uint64, from string) (iter.Seq[*pb.Party], erro
 }
 
 // InGeneration reports whether it is under a generation of its job.
-func (p *SyncPoint) InGeneration() bool { return p.id.GetGeneration() != 0 }
+func (p *Point) InGeneration() bool { return p.id.GetGeneration() != 0 }

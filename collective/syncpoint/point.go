@@ -1,4 +1,6 @@
-package collective
+// Package syncpoint holds parties until all have arrived, at a point of its own or in the set of a job.
+// It follows the conventions of package collective.
+package syncpoint
 
 import (
 	"cmp"
@@ -19,18 +21,18 @@ import (
 
 const (
 	maxParties       = 1_000_000
-	maxPartyValue    = 64 << 10
-	defaultRetention = time.Hour
+	MaxPartyValue    = 64 << 10
+	DefaultRetention = time.Hour
 	// The latest keptRounds are remembered, and older ones up to keptRoundBytes.
 	keptRounds     = 4
-	keptRoundBytes = 4 << 20
+	KeptRoundBytes = 4 << 20
 
-	pointOverhead = 768
+	PointOverhead = 768
 	partyOverhead = 64
 )
 
-// SyncPoint holds parties until all have arrived, round after round.
-type SyncPoint struct {
+// Point holds parties until all have arrived, round after round.
+type Point struct {
 	id *pb.SyncPointID
 	// next is the lowest round that may still open.
 	next      uint64
@@ -59,7 +61,7 @@ func roundSize(parties []party) (size int64) {
 
 // ArrivalGrowth bounds the bytes that an arrival adds.
 func ArrivalGrowth(call *pb.ArriveRequest) int64 {
-	size := pointOverhead + partySize(call.Id, call.Value)
+	size := PointOverhead + partySize(call.Id, call.Value)
 	for _, id := range call.Among {
 		size += partySize(id, nil)
 	}
@@ -74,13 +76,13 @@ func CheckID(id *pb.SyncPointID) error {
 	return wire.CheckName("sync point", id.GetName())
 }
 
-// NewSyncPoint returns a sync point that has had no round.
-func NewSyncPoint(id *pb.SyncPointID) (*SyncPoint, error) {
-	return &SyncPoint{id: &pb.SyncPointID{Name: id.GetName(), Job: id.GetJob(), Generation: id.GetGeneration()}}, CheckID(id)
+// New returns a sync point that has had no round.
+func New(id *pb.SyncPointID) (*Point, error) {
+	return &Point{id: &pb.SyncPointID{Name: id.GetName(), Job: id.GetJob(), Generation: id.GetGeneration()}}, CheckID(id)
 }
 
 // Copy returns an independent sync point, in constant time.
-func (p *SyncPoint) Copy() *SyncPoint {
+func (p *Point) Copy() *Point {
 	c, o := *p, &p.open
 	c.released = *p.released.Copy()
 	c.open.arrived, c.open.waits, c.open.missing, c.open.gaveUp = *o.arrived.Copy(), *o.waits.Copy(), *o.missing.Copy(), *o.gaveUp.Copy()
@@ -88,15 +90,15 @@ func (p *SyncPoint) Copy() *SyncPoint {
 }
 
 // Size estimates its bytes of memory.
-func (p *SyncPoint) Size() int64 { return pointOverhead + p.open.bytes + p.releasedBytes }
+func (p *Point) Size() int64 { return PointOverhead + p.open.bytes + p.releasedBytes }
 
 // Idle reports whether nobody waits at it, so that it only remembers rounds.
-func (p *SyncPoint) Idle() bool { return !p.isOpen() }
+func (p *Point) Idle() bool { return !p.isOpen() }
 
-func (p *SyncPoint) isOpen() bool { return p.open.waits.Len() > 0 }
+func (p *Point) isOpen() bool { return p.open.waits.Len() > 0 }
 
 // Deadline is when it is to be forgotten, or ordered.Never.
-func (p *SyncPoint) Deadline() time.Duration {
+func (p *Point) Deadline() time.Duration {
 	if p.isOpen() {
 		return ordered.Never
 	}
@@ -104,7 +106,7 @@ func (p *SyncPoint) Deadline() time.Duration {
 }
 
 // Arrive holds a call under its ticket, unless it repeats a released round and so has its response.
-func (p *SyncPoint) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
+func (p *Point) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
 	if call.Parties == 0 && len(call.Among) == 0 {
 		return nil, fault.Invalid.Errorf("sync point %q needs a number of parties, their IDs, or a generation of a job", p.id.Name)
 	}
@@ -116,7 +118,7 @@ func (p *SyncPoint) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequ
 }
 
 // check looks at a call and sorts its list of parties. It answers one for a round that is over.
-func (p *SyncPoint) check(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
+func (p *Point) check(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
 	if err := checkArrival(call); err != nil {
 		return nil, err
 	}
@@ -150,8 +152,8 @@ func checkArrival(call *pb.ArriveRequest) error {
 		return fault.Invalid.Errorf("a round is for 1 to %d parties, or for a list of up to %d", maxParties, wire.MaxKeys)
 	case call.Parties > 0 && len(call.Among) > 0:
 		return fault.Invalid.Errorf("give the number of parties or their IDs, not both")
-	case len(call.Value) > maxPartyValue:
-		return fault.Limit.Errorf("a value of %d bytes is over the limit of %d for a party", len(call.Value), maxPartyValue)
+	case len(call.Value) > MaxPartyValue:
+		return fault.Limit.Errorf("a value of %d bytes is over the limit of %d for a party", len(call.Value), MaxPartyValue)
 	case call.GetRound() > math.MaxInt64:
 		return fault.Invalid.Errorf("round %d is over the limit of %d", call.GetRound(), math.MaxInt64)
 	}
@@ -174,14 +176,14 @@ func findParty(parties []party, id string) (int, bool) {
 	return slices.BinarySearchFunc(parties, id, func(p party, id string) int { return strings.Compare(p.id, id) })
 }
 
-func (p *SyncPoint) releasedRound(number uint64) ([]party, error) {
+func (p *Point) releasedRound(number uint64) ([]party, error) {
 	if parties, found := p.released.Get(number); found {
 		return parties, nil
 	}
 	return nil, fault.RoundOver.Errorf("sync point %q remembers no release of round %d; its next is round %d", p.id.Name, number, p.nextRound())
 }
 
-func (p *SyncPoint) nextRound() uint64 {
+func (p *Point) nextRound() uint64 {
 	if p.isOpen() {
 		return p.open.number
 	}
@@ -189,10 +191,10 @@ func (p *SyncPoint) nextRound() uint64 {
 }
 
 // admit holds a call that has been checked, and opens the round if it is the first.
-func (p *SyncPoint) admit(now time.Duration, ticket uint64, call *pb.ArriveRequest) {
+func (p *Point) admit(now time.Duration, ticket uint64, call *pb.ArriveRequest) {
 	o := &p.open
 	if !p.isOpen() {
-		p.since, p.retention = now, cmp.Or(call.Retention.AsDuration(), defaultRetention)
+		p.since, p.retention = now, cmp.Or(call.Retention.AsDuration(), DefaultRetention)
 		*o = openRound{number: p.nextRound(), parties: call.Parties}
 		if call.Round != nil {
 			o.number = *call.Round
@@ -208,60 +210,60 @@ func (p *SyncPoint) admit(now time.Duration, ticket uint64, call *pb.ArriveReque
 	o.waits.Set(ticket, call.Id)
 }
 
-// dependsOn reports whether a party is in the open round, or missing from it.
-func (p *SyncPoint) dependsOn(id string) bool {
+// DependsOn reports whether a party is in the open round, or missing from it.
+func (p *Point) DependsOn(id string) bool {
 	_, arrived := p.open.arrived.Get(id)
 	return arrived || p.open.missing.Contains(id) || p.open.gaveUp.Contains(id)
 }
 
 // Advance releases the round if it is complete. It is for a sync point that belongs to no job.
 // Spent says that nothing is left to keep.
-func (p *SyncPoint) Advance(now time.Duration) (answers []consume.Answer, spent bool) {
+func (p *Point) Advance(now time.Duration) (answers []consume.Answer, spent bool) {
 	if p.complete() {
 		return []consume.Answer{p.release(now)}, false
 	}
 	return nil, now >= p.Deadline() || !p.isOpen() && p.next == 0
 }
 
-func (p *SyncPoint) complete() bool {
+func (p *Point) complete() bool {
 	return p.isOpen() && int64(p.open.arrived.Len()) == p.open.size()
 }
 
-func (p *SyncPoint) release(now time.Duration) consume.Answer {
+func (p *Point) release(now time.Duration) consume.Answer {
 	number, parties := p.open.number, make([]party, 0, p.open.arrived.Len())
 	for id, a := range p.open.arrived.Scan {
 		parties = append(parties, party{id, a.value})
 	}
 	p.next = number + 1
 	p.remember(number, parties)
-	for p.released.Len() > keptRounds && p.releasedBytes > keptRoundBytes {
+	for p.released.Len() > keptRounds && p.releasedBytes > KeptRoundBytes {
 		_, oldest, _ := p.released.PopMin()
 		p.releasedBytes -= roundSize(oldest)
 	}
 	return consume.Answer{Tickets: p.close(now), Response: &pb.ArriveResponse{Round: number, Parties: int64(len(parties))}}
 }
 
-func (p *SyncPoint) remember(number uint64, parties []party) {
+func (p *Point) remember(number uint64, parties []party) {
 	p.released.Set(number, parties)
 	p.releasedBytes += roundSize(parties)
 }
 
 // close empties the open round, and returns the tickets that it held.
-func (p *SyncPoint) close(now time.Duration) []uint64 {
+func (p *Point) close(now time.Duration) []uint64 {
 	tickets := p.open.waits.Keys()
 	p.open, p.since = openRound{}, now
 	return tickets
 }
 
 // Withdraw forgets a wait, and says who was missing.
-func (p *SyncPoint) Withdraw(now time.Duration, ticket uint64) string {
+func (p *Point) Withdraw(now time.Duration, ticket uint64) string {
 	account := p.account(nil)
 	p.withdraw(now, ticket)
 	return account
 }
 
 // withdraw returns the ID of the wait, and whether that party is now gone.
-func (p *SyncPoint) withdraw(now time.Duration, ticket uint64) (id string, gone bool) {
+func (p *Point) withdraw(now time.Duration, ticket uint64) (id string, gone bool) {
 	o := &p.open
 	id, _ = o.waits.Delete(ticket)
 	a, _ := o.arrived.Get(id)

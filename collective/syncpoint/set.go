@@ -1,4 +1,4 @@
-package collective
+package syncpoint
 
 import (
 	"encoding/binary"
@@ -14,10 +14,10 @@ import (
 	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
-// jobPoints holds a job's sync points by pointKey. Those of past generations stay until they are idle
+// Set holds a job's sync points by pointKey. Those of past generations stay until they are idle
 // for long enough, so that every party of a released round can still read its values.
-type jobPoints struct {
-	byKey   btree.Map[string, *SyncPoint]
+type Set struct {
+	byKey   btree.Map[string, *Point]
 	open    btree.Set[string]
 	tickets btree.Map[uint64, string]
 	waiters ordered.Pairs[string, string] // the ID of a party, and the key of a point at which it waits
@@ -33,13 +33,13 @@ func pointKey(id *pb.SyncPointID) string {
 	return string(digits[:]) + id.GetName()
 }
 
-// copy takes constant time.
-func (ps *jobPoints) copy() jobPoints {
-	return jobPoints{*ps.byKey.Copy(), *ps.open.Copy(), *ps.tickets.Copy(), ps.waiters.Copy(), ps.timers.Copy(), ps.bytes}
+// Copy takes constant time.
+func (ps *Set) Copy() Set {
+	return Set{*ps.byKey.Copy(), *ps.open.Copy(), *ps.tickets.Copy(), ps.waiters.Copy(), ps.timers.Copy(), ps.bytes}
 }
 
 // add takes in a sync point with whatever waits it has.
-func (ps *jobPoints) add(p *SyncPoint) {
+func (ps *Set) add(p *Point) {
 	key := pointKey(p.id)
 	ps.byKey.Set(key, p)
 	ps.account(key, p, 0, ordered.Never)
@@ -50,14 +50,14 @@ func (ps *jobPoints) add(p *SyncPoint) {
 }
 
 // edit changes a sync point, and keeps the indexes of whole points up to date.
-func (ps *jobPoints) edit(key string, change func(*SyncPoint)) {
+func (ps *Set) edit(key string, change func(*Point)) {
 	p, _ := ps.byKey.GetMut(key)
 	size, deadline := p.Size(), p.Deadline()
 	change(p)
 	ps.account(key, p, size, deadline)
 }
 
-func (ps *jobPoints) account(key string, p *SyncPoint, oldSize int64, oldDeadline time.Duration) {
+func (ps *Set) account(key string, p *Point, oldSize int64, oldDeadline time.Duration) {
 	ps.bytes += p.Size() - oldSize
 	ps.timers.Move(key, oldDeadline, p.Deadline())
 	if p.isOpen() {
@@ -68,7 +68,7 @@ func (ps *jobPoints) account(key string, p *SyncPoint, oldSize int64, oldDeadlin
 }
 
 // dropWaits forgets the waits of a round that is about to close.
-func (ps *jobPoints) dropWaits(key string, p *SyncPoint) {
+func (ps *Set) dropWaits(key string, p *Point) {
 	if p.open.waits.Len() == ps.tickets.Len() { // they are all that the job has
 		ps.tickets, ps.waiters = btree.Map[uint64, string]{}, ordered.Pairs[string, string]{}
 		return
@@ -79,16 +79,16 @@ func (ps *jobPoints) dropWaits(key string, p *SyncPoint) {
 	}
 }
 
-// forgetIdle drops the sync points whose retention is over.
-func (ps *jobPoints) forgetIdle(now time.Duration) {
+// ForgetIdle drops the sync points whose retention is over.
+func (ps *Set) ForgetIdle(now time.Duration) {
 	for key := range ps.timers.Due(now) {
 		p, _ := ps.byKey.Delete(key)
 		ps.bytes -= p.Size()
 	}
 }
 
-// waitingAt names a few of the points at which a party waits, leaving out one key.
-func (ps *jobPoints) waitingAt(id, except string) (names []string) {
+// WaitingAt names a few of the points at which a party waits, leaving out one key.
+func (ps *Set) WaitingAt(id, except string) (names []string) {
 	for _, key := range ps.waiters.With(id) {
 		if key != except && len(names) < cause.FewNames {
 			names = append(names, key[generationDigits:])
@@ -97,8 +97,8 @@ func (ps *jobPoints) waitingAt(id, except string) (names []string) {
 	return names
 }
 
-// SyncPointToken returns the place of a sync point among those of its job.
-func SyncPointToken(p *pb.SyncPoint) string { return pointKey(p.Id) }
+// Token returns the place of a sync point among those of its job.
+func Token(p *pb.SyncPoint) string { return pointKey(p.Id) }
 
 // Parties is what a job's roster knows of the parties of its sync points.
 type Parties interface {
@@ -109,23 +109,23 @@ type Parties interface {
 }
 
 // Released answers a call that repeats a released round. With neither a response nor an error, it may wait.
-func (ps *jobPoints) Released(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
+func (ps *Set) Released(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
 	if p, exists := ps.byKey.Get(pointKey(call.Point)); exists {
 		return p.check(call)
 	}
-	return new(SyncPoint{id: call.Point}).check(call)
+	return new(Point{id: call.Point}).check(call)
 }
 
 // Arrive holds a call that has passed CheckID and Released, and releases its round if that is complete.
-func (ps *jobPoints) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest, parties Parties) (answers []consume.Answer) {
+func (ps *Set) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest, parties Parties) (answers []consume.Answer) {
 	key := pointKey(call.Point)
 	if _, exists := ps.byKey.Get(key); !exists {
-		p, _ := NewSyncPoint(call.Point)
+		p, _ := New(call.Point)
 		ps.add(p)
 	}
 	ps.tickets.Set(ticket, key)
 	ps.waiters.Add(call.Id, key)
-	ps.edit(key, func(p *SyncPoint) {
+	ps.edit(key, func(p *Point) {
 		opens := !p.isOpen()
 		if p.admit(now, ticket, call); opens {
 			p.open.expect(parties)
@@ -135,7 +135,7 @@ func (ps *jobPoints) Arrive(now time.Duration, ticket uint64, call *pb.ArriveReq
 	return answers
 }
 
-func (ps *jobPoints) releaseIfComplete(now time.Duration, key string, p *SyncPoint) []consume.Answer {
+func (ps *Set) releaseIfComplete(now time.Duration, key string, p *Point) []consume.Answer {
 	if !p.complete() {
 		return nil
 	}
@@ -144,9 +144,9 @@ func (ps *jobPoints) releaseIfComplete(now time.Duration, key string, p *SyncPoi
 }
 
 // StopWaitingFor lets the open rounds go on without a task whose work is done.
-func (ps *jobPoints) StopWaitingFor(now time.Duration, name string) (answers []consume.Answer) {
+func (ps *Set) StopWaitingFor(now time.Duration, name string) (answers []consume.Answer) {
 	for _, key := range ps.open.Keys() {
-		ps.edit(key, func(p *SyncPoint) {
+		ps.edit(key, func(p *Point) {
 			p.open.stopWaitingFor(name)
 			answers = append(answers, ps.releaseIfComplete(now, key, p)...)
 		})
@@ -155,10 +155,10 @@ func (ps *jobPoints) StopWaitingFor(now time.Duration, name string) (answers []c
 }
 
 // FailRounds fails every party of the open rounds that match.
-func (ps *jobPoints) FailRounds(now time.Duration, err error, match func(*SyncPoint) bool) (answers []consume.Answer) {
+func (ps *Set) FailRounds(now time.Duration, err error, match func(*Point) bool) (answers []consume.Answer) {
 	for _, key := range ps.open.Keys() {
 		if p, _ := ps.byKey.Get(key); match(p) {
-			ps.edit(key, func(p *SyncPoint) {
+			ps.edit(key, func(p *Point) {
 				ps.dropWaits(key, p)
 				answers = append(answers, consume.Answer{Tickets: p.close(now), Err: err})
 			})
@@ -168,9 +168,9 @@ func (ps *jobPoints) FailRounds(now time.Duration, err error, match func(*SyncPo
 }
 
 // Withdraw forgets a wait, and says who was missing.
-func (ps *jobPoints) Withdraw(now time.Duration, ticket uint64, parties Parties) (account string) {
+func (ps *Set) Withdraw(now time.Duration, ticket uint64, parties Parties) (account string) {
 	if key, found := ps.tickets.Delete(ticket); found {
-		ps.edit(key, func(p *SyncPoint) {
+		ps.edit(key, func(p *Point) {
 			account = p.account(ps.explainer(p, parties))
 			if id, gone := p.withdraw(now, ticket); gone {
 				ps.waiters.Remove(id, key)
@@ -180,24 +180,24 @@ func (ps *jobPoints) Withdraw(now time.Duration, ticket uint64, parties Parties)
 	return account
 }
 
-func (ps *jobPoints) explainer(at *SyncPoint, parties Parties) explainer {
+func (ps *Set) explainer(at *Point, parties Parties) explainer {
 	return func(missing *pb.MissingParty) {
-		missing.WaitingAt = ps.waitingAt(missing.Id, pointKey(at.id))
+		missing.WaitingAt = ps.WaitingAt(missing.Id, pointKey(at.id))
 		parties.ExplainAbsence(missing)
 	}
 }
 
 // Find returns a sync point, to look at.
-func (ps *jobPoints) Find(id *pb.SyncPointID) (*SyncPoint, bool) { return ps.byKey.Get(pointKey(id)) }
+func (ps *Set) Find(id *pb.SyncPointID) (*Point, bool) { return ps.byKey.Get(pointKey(id)) }
 
 // Describe is the point's own, and also says why each party is missing.
-func (ps *jobPoints) Describe(now time.Duration, p *SyncPoint, most int, parties Parties) *pb.SyncPoint {
+func (ps *Set) Describe(now time.Duration, p *Point, most int, parties Parties) *pb.SyncPoint {
 	return p.describe(now, most, ps.explainer(p, parties))
 }
 
 // Open yields the sync points at which parties wait, from a token on.
-func (ps *jobPoints) Open(from string) iter.Seq[*SyncPoint] {
-	return func(yield func(*SyncPoint) bool) {
+func (ps *Set) Open(from string) iter.Seq[*Point] {
+	return func(yield func(*Point) bool) {
 		ps.open.Ascend(from, func(key string) bool {
 			p, _ := ps.byKey.Get(key)
 			return yield(p)
@@ -206,13 +206,13 @@ func (ps *jobPoints) Open(from string) iter.Seq[*SyncPoint] {
 }
 
 // AnyOpen reports whether any party waits.
-func (ps *jobPoints) AnyOpen() bool { return ps.open.Len() > 0 }
+func (ps *Set) AnyOpen() bool { return ps.open.Len() > 0 }
 
 // Len counts the sync points, idle ones too.
-func (ps *jobPoints) Len() int { return ps.byKey.Len() }
+func (ps *Set) Len() int { return ps.byKey.Len() }
 
 // Size estimates their bytes of memory.
-func (ps *jobPoints) Size() int64 { return ps.bytes }
+func (ps *Set) Size() int64 { return ps.bytes }
 
 // Deadline is when ForgetIdle next has work to do, or ordered.Never.
-func (ps *jobPoints) Deadline() time.Duration { return ps.timers.Next() }
+func (ps *Set) Deadline() time.Duration { return ps.timers.Next() }

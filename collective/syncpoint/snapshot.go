@@ -1,4 +1,4 @@
-package collective
+package syncpoint
 
 import (
 	"errors"
@@ -11,7 +11,7 @@ import (
 )
 
 // Save writes the sync point. Equal ones give equal records.
-func (p *SyncPoint) Save(w *record.Writer) {
+func (p *Point) Save(w *record.Writer) {
 	o := &p.open
 	saved := &statepb.SyncPoint{
 		Id: p.id, Next: p.next, Retention: int64(p.retention), Since: int64(p.since),
@@ -36,13 +36,13 @@ func (p *SyncPoint) Save(w *record.Writer) {
 	}
 }
 
-// LoadSyncPoint reads what Save wrote. The result is of use only if the reader has not failed.
-func LoadSyncPoint(r *record.Reader) *SyncPoint {
+// Load reads what Save wrote. The result is of use only if the reader has not failed.
+func Load(r *record.Reader) *Point {
 	var saved statepb.SyncPoint
 	if r.Read(&saved) && saved.Id == nil {
 		r.Fail(errors.New("a sync point has no ID"))
 	}
-	p := &SyncPoint{id: saved.Id, next: saved.Next, retention: time.Duration(saved.Retention), since: time.Duration(saved.Since)}
+	p := &Point{id: saved.Id, next: saved.Next, retention: time.Duration(saved.Retention), since: time.Duration(saved.Since)}
 	o := &p.open
 	o.number, o.parties = saved.Round, saved.Parties
 	o.setAmong(saved.Among)
@@ -72,16 +72,16 @@ func LoadSyncPoint(r *record.Reader) *SyncPoint {
 }
 
 // Save writes each sync point.
-func (ps *jobPoints) Save(w *record.Writer) {
+func (ps *Set) Save(w *record.Writer) {
 	for _, p := range ps.byKey.Scan {
 		p.Save(w)
 	}
 }
 
 // Load reads what Save wrote of so many sync points.
-func (ps *jobPoints) Load(r *record.Reader, count int64, parties Parties) {
+func (ps *Set) Load(r *record.Reader, count int64, parties Parties) {
 	for i := int64(0); i < count && r.Err() == nil; i++ {
-		p := LoadSyncPoint(r)
+		p := Load(r)
 		if p.isOpen() && p.open.forEveryMember() {
 			p.open.missing = parties.Working()
 			for _, id := range slices.Concat(p.open.arrived.Keys(), p.open.gaveUp.Keys()) {

@@ -23,7 +23,7 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/cluster/peerpb"
-	"github.com/dfnode/dfnode/fsm"
+	"github.com/dfnode/dfnode/fsm/ops"
 	"github.com/dfnode/dfnode/internal/gossip"
 	"github.com/dfnode/dfnode/internal/rpc/dial"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
@@ -104,7 +104,7 @@ func testOnlyNodesJoinRaft(s site) {
 // This covers backups and membership, and any service that is added.
 func testEveryOtherMethodIsForAdmins(s site) {
 	conn := s.conn(s.Issue(s.t, pki.Request{Name: "everything", Roles: []string{access.RoleWrite}}), 0)
-	shared := append(fsm.Methods(), pb.StreamService_Stream_FullMethodName, pb.StreamService_StreamPieces_FullMethodName,
+	shared := append(ops.Table.Methods(), pb.StreamService_Stream_FullMethodName, pb.StreamService_StreamPieces_FullMethodName,
 		pb.LivenessService_Heartbeat_FullMethodName, pb.ClusterService_Status_FullMethodName)
 	reflection := must(reflectionpb.NewServerReflectionClient(conn).ServerReflectionInfo(s.ctx))
 	check(s.t, reflection.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}))

@@ -1,4 +1,4 @@
-package fsm
+package ops
 
 import (
 	"fmt"
@@ -11,12 +11,13 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/barrier"
+	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
-func (b barrierObject) describe(s *state, revision uint64) *pb.Barrier {
-	stats := b.Stats(s.now)
+func (b barrierObject) describe(s *fsm.State, revision uint64) *pb.Barrier {
+	stats := b.Stats(s.Now)
 	return &pb.Barrier{
 		Name: b.Name, Components: wire.SpecsToProto(b.Components), Revision: revision,
 		Options: &pb.BarrierOptions{
@@ -31,41 +32,41 @@ func (b barrierObject) describe(s *state, revision uint64) *pb.Barrier {
 	}
 }
 
-func getBarrier(s *state, request *pb.GetBarrierRequest) (proto.Message, error) {
-	b, revision, err := barriers.get(s, request.Name)
+func getBarrier(s *fsm.State, request *pb.GetBarrierRequest) (proto.Message, error) {
+	b, revision, err := barriers.Get(s, request.Name)
 	if err != nil {
 		return nil, err
 	}
 	return &pb.GetBarrierResponse{Barrier: b.describe(s, revision)}, nil
 }
 
-func watchBarrier(s *state, request *pb.WatchBarrierRequest) (proto.Message, error) {
-	b, revision, err := barriers.get(s, request.Name)
+func watchBarrier(s *fsm.State, request *pb.WatchBarrierRequest) (proto.Message, error) {
+	b, revision, err := barriers.Get(s, request.Name)
 	if err != nil {
 		return nil, err
 	}
 	if revision == request.KnownRevision {
-		return nil, notYet{Object: barriers.key(request.Name)}
+		return nil, fsm.NotYet{Object: barriers.Key(request.Name)}
 	}
 	return &pb.WatchBarrierResponse{Barrier: b.describe(s, revision)}, nil
 }
 
-func listBarriers(s *state, request *pb.ListBarriersRequest) (proto.Message, error) {
-	all := described(barriers.list(s, request.Prefix, request.PageToken), func(b barrierObject, revision uint64) *pb.Barrier {
+func listBarriers(s *fsm.State, request *pb.ListBarriersRequest) (proto.Message, error) {
+	all := described(barriers.List(s, request.Prefix, request.PageToken), func(b barrierObject, revision uint64) *pb.Barrier {
 		return b.describe(s, revision)
 	})
 	items, next, err := pageOf(request.PageSize, all, (*pb.Barrier).GetName)
 	return &pb.ListBarriersResponse{Barriers: items, NextPageToken: next}, err
 }
 
-func listIncomplete(s *state, request *pb.ListIncompleteRequest) (proto.Message, error) {
+func listIncomplete(s *fsm.State, request *pb.ListIncompleteRequest) (proto.Message, error) {
 	items, next, err := pageOfTuples(s, request, barrierObject.Incomplete, func(r *barrier.Run, position int) *pb.IncompleteKey {
-		return &pb.IncompleteKey{Key: r.Keys()[position], Index: r.Index, Missing: wire.Ints[int64](r.Missing()), Age: durationpb.New(s.now - r.Born)}
+		return &pb.IncompleteKey{Key: r.Keys()[position], Index: r.Index, Missing: wire.Ints[int64](r.Missing()), Age: durationpb.New(s.Now - r.Born)}
 	})
 	return &pb.ListIncompleteResponse{Keys: items, NextPageToken: next}, err
 }
 
-func listSetAside(s *state, request *pb.ListSetAsideRequest) (proto.Message, error) {
+func listSetAside(s *fsm.State, request *pb.ListSetAsideRequest) (proto.Message, error) {
 	items, next, err := pageOfTuples(s, request, barrierObject.SetAside, func(r *barrier.Run, position int) *pb.SetAsideTuple {
 		return &pb.SetAsideTuple{Key: r.Keys()[position], Index: r.Index, Deliveries: r.Returns}
 	})
@@ -86,10 +87,10 @@ type listedTuple interface {
 
 // pageOfTuples pages through a barrier's tuples. A token is an index, a colon and a key.
 func pageOfTuples[T listedTuple](
-	s *state, request pageRequest,
+	s *fsm.State, request pageRequest,
 	from func(barrierObject, int64, string) iter.Seq2[*barrier.Run, int], describe func(r *barrier.Run, position int) T,
 ) ([]T, string, error) {
-	b, _, err := barriers.get(s, request.GetName())
+	b, _, err := barriers.Get(s, request.GetName())
 	if err != nil {
 		return nil, "", err
 	}

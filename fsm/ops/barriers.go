@@ -1,4 +1,4 @@
-package fsm
+package ops
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/barrier"
+	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/consume"
@@ -16,64 +17,64 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
-const barriers kind[barrierObject] = "barrier"
+const barriers fsm.Kind[barrierObject] = "barrier"
 
-var barrierMethods = []method{
-	write(pb.BarrierService_CreateBarrier_FullMethodName, free, createBarrier),
-	write(pb.BarrierService_Insert_FullMethodName, inserts, insert),
-	consumes(pb.BarrierService_Take_FullMethodName, take),
-	write(pb.BarrierService_CloseBarrier_FullMethodName, free, closeBarrier),
-	write(pb.BarrierService_DeleteBarrier_FullMethodName, free, deleteBarrier),
-	write(pb.BarrierService_Acknowledge_FullMethodName, free, acknowledge),
-	write(pb.BarrierService_Release_FullMethodName, free, release),
-	write(pb.BarrierService_ExtendLease_FullMethodName, free, extendLease),
-	write(pb.BarrierService_DeleteKeys_FullMethodName, free, deleteKeys),
-	consumes(pb.BarrierService_TakeSetAside_FullMethodName, takeSetAside),
-	read(pb.BarrierService_GetBarrier_FullMethodName, getBarrier),
-	read(pb.BarrierService_WatchBarrier_FullMethodName, watchBarrier),
-	read(pb.BarrierService_ListBarriers_FullMethodName, listBarriers),
-	read(pb.BarrierService_ListIncomplete_FullMethodName, listIncomplete),
-	read(pb.BarrierService_ListSetAside_FullMethodName, listSetAside),
+var barrierMethods = []fsm.Method{
+	fsm.Write(createBarrier),
+	fsm.Write(insert),
+	fsm.Consumes(take),
+	fsm.Write(closeBarrier),
+	fsm.Write(deleteBarrier),
+	fsm.Write(acknowledge),
+	fsm.Write(release),
+	fsm.Write(extendLease),
+	fsm.Write(deleteKeys),
+	fsm.Consumes(takeSetAside),
+	fsm.Read(getBarrier),
+	fsm.Read(watchBarrier),
+	fsm.Read(listBarriers),
+	fsm.Read(listIncomplete),
+	fsm.Read(listSetAside),
 }
 
 type barrierObject struct{ *barrier.Barrier }
 
-func loadBarrier(r *record.Reader) object { return barrierObject{barrier.Load(r)} }
+func loadBarrier(r *record.Reader) fsm.Object { return barrierObject{barrier.Load(r)} }
 
-func (b barrierObject) copy() object { return barrierObject{b.Copy()} }
+func (b barrierObject) Clone() fsm.Object { return barrierObject{b.Copy()} }
 
-func (b barrierObject) withdraw(_ *tx, ticket uint64) string { return b.Withdraw(ticket) }
+func (b barrierObject) Forget(_ *fsm.Tx, ticket uint64) string { return b.Withdraw(ticket) }
 
-func (b barrierObject) restored(*tx) { b.ReleaseAll() }
+func (b barrierObject) AfterRestore(*fsm.Tx) { b.ReleaseAll() }
 
-func (b barrierObject) advance(t *tx) { b.serve(t, t.gate()) }
+func (b barrierObject) Proceed(t *fsm.Tx) { b.ServeWaits(t, t.Gate()) }
 
-func (b barrierObject) serve(t *tx, gate consume.Gate) {
-	for _, o := range b.Advance(t.now, gate, t.roomIn(b.Barrier)) {
+func (b barrierObject) ServeWaits(t *fsm.Tx, gate consume.Gate) {
+	for _, o := range b.Advance(t.Now, gate, roomIn(t, b.Barrier)) {
 		switch {
 		case o.Err != nil:
-			t.answer(o.Ticket, Failure(o.Err))
+			t.Answer(o.Ticket, fsm.Failure(o.Err))
 		case o.Inserted:
-			t.answer(o.Ticket, respond(&pb.InsertResponse{Skipped: int64(o.Skipped)}))
+			t.Answer(o.Ticket, fsm.Respond(&pb.InsertResponse{Skipped: int64(o.Skipped)}))
 		case o.Leased:
-			t.answer(o.Ticket, b.taken(o.Taken, o.Ticket))
+			t.Answer(o.Ticket, b.taken(o.Taken, o.Ticket))
 		default:
-			t.answer(o.Ticket, b.taken(o.Taken, 0))
+			t.Answer(o.Ticket, b.taken(o.Taken, 0))
 		}
 	}
 }
 
-func (b barrierObject) taken(tuples []*barrier.Run, lease uint64) Reply {
+func (b barrierObject) taken(tuples []*barrier.Run, lease uint64) fsm.Reply {
 	return b.withTuples(tuples, func(packed *pb.Tuples) proto.Message { return &pb.TakeResponse{Tuples: packed, Lease: lease} })
 }
 
-func (b barrierObject) withTuples(tuples []*barrier.Run, wrap func(*pb.Tuples) proto.Message) Reply {
+func (b barrierObject) withTuples(tuples []*barrier.Run, wrap func(*pb.Tuples) proto.Message) fsm.Reply {
 	var size int64
 	for _, r := range tuples {
 		size += r.Bytes() + 16*int64(len(r.Keys()))
 	}
 	components := b.Components // and not b, which the reply would keep alive
-	return respondLater(size, func() proto.Message { return wrap(packTuples(components, tuples)) })
+	return fsm.RespondLater(size, func() proto.Message { return wrap(packTuples(components, tuples)) })
 }
 
 func packTuples(components []tensor.Spec, runs []*barrier.Run) *pb.Tuples {
@@ -93,27 +94,27 @@ func packTuples(components []tensor.Spec, runs []*barrier.Run) *pb.Tuples {
 	return packed
 }
 
-func createBarrier(t *tx, request *pb.CreateBarrierRequest) (outcome, error) {
+func createBarrier(t *fsm.Tx, request *pb.CreateBarrierRequest) (fsm.Outcome, error) {
 	options := request.Options
 	ttl, ttlErr := wire.Duration("incomplete_ttl", options.GetIncompleteTtl())
 	window, windowErr := wire.Duration("duplicate_window", options.GetDuplicateWindow())
-	owner, stepErr := t.stepOwner(request.Step)
+	owner, stepErr := stepOwner(t, request.Step)
 	if err := cmp.Or(ttlErr, windowErr, stepErr); err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
 	definition := barrier.Definition{
 		Name: request.Name, Components: wire.SpecsFromProto(request.Components),
 		Capacity: options.GetCapacity(), MaxIncomplete: options.GetMaxIncomplete(), MaxDeliveries: options.GetMaxDeliveries(),
 		IncompleteTTL: ttl, DuplicateWindow: window,
 	}
-	if existing, _, err := barriers.get(t.state, request.Name); err == nil {
-		return done(&pb.CreateBarrierResponse{}), cmp.Or(existing.Satisfies(definition), barriers.madeIn(t.state, request.Name, request.Step))
+	if existing, _, err := barriers.Get(t.State, request.Name); err == nil {
+		return fsm.Done(&pb.CreateBarrierResponse{}), cmp.Or(existing.Satisfies(definition), madeIn(barriers, t.State, request.Name, request.Step))
 	}
 	created, err := barrier.New(definition)
 	if err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	return done(&pb.CreateBarrierResponse{Created: true}), barriers.create(t, request.Name, barrierObject{created}, owner)
+	return fsm.Done(&pb.CreateBarrierResponse{Created: true}), barriers.Create(t, request.Name, barrierObject{created}, owner)
 }
 
 func checkKeyCount(keys []string) error {
@@ -130,27 +131,27 @@ func checkPositionCount(positions []int64) error {
 	return nil
 }
 
-func insert(t *tx, request *pb.InsertRequest) (outcome, error) {
-	b, err := barriers.edit(t, request.Name)
+func insert(t *fsm.Tx, request *pb.InsertRequest) (fsm.Outcome, error) {
+	b, err := barriers.Edit(t, request.Name)
 	timeout, timeoutErr := wire.Duration("timeout", request.Timeout)
 	if err := cmp.Or(err, timeoutErr, checkKeyCount(request.Keys)); err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
 	values, err := wire.Unpack(request.Values, len(request.Keys))
 	if err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	skipped, waits, err := b.Insert(t.now, t.ticket(), barrier.Insert{
+	skipped, waits, err := b.Insert(t.Now, t.Ticket(), barrier.Insert{
 		Component: int(request.Component), Keys: request.Keys, Values: values, SkipDuplicates: request.SkipDuplicates,
-	}, t.roomIn(b.Barrier))
+	}, roomIn(t, b.Barrier))
 	if waits {
-		return parked(barriers.key(request.Name), timeout), nil
+		return fsm.Parked(barriers.Key(request.Name), timeout), nil
 	}
-	return done(&pb.InsertResponse{Skipped: int64(skipped)}), err
+	return fsm.Done(&pb.InsertResponse{Skipped: int64(skipped)}), err
 }
 
-func take(t *tx, request *pb.TakeRequest, _ consume.Limit) (outcome, error) {
-	b, err := barriers.edit(t, request.Name)
+func take(t *fsm.Tx, request *pb.TakeRequest, _ consume.Limit) (fsm.Outcome, error) {
+	b, err := barriers.Edit(t, request.Name)
 	timeout, timeoutErr := wire.Duration("timeout", request.Timeout)
 	maxWait, maxWaitErr := wire.Duration("max_wait", request.MaxWait)
 	var lease time.Duration
@@ -159,70 +160,86 @@ func take(t *tx, request *pb.TakeRequest, _ consume.Limit) (outcome, error) {
 		lease, leaseErr = wire.PositiveDuration("lease", request.Lease)
 	}
 	if err := cmp.Or(err, timeoutErr, maxWaitErr, leaseErr); err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	waits, err := b.Take(t.now, t.ticket(), barrier.Take{
+	waits, err := b.Take(t.Now, t.Ticket(), barrier.Take{
 		Count: request.Count, AllowSmallBatch: request.AllowSmallBatch, Lease: lease,
 		HasMaxWait: request.MaxWait != nil, MaxWait: maxWait, MaxBytes: request.MaxBytes, Follow: request.Follow,
 	})
 	if waits {
-		return parked(barriers.key(request.Name), timeout), nil
+		return fsm.Parked(barriers.Key(request.Name), timeout), nil
 	}
-	return outcome{reply: b.taken(nil, 0)}, err
+	return fsm.Replied(b.taken(nil, 0)), err
 }
 
-func closeBarrier(t *tx, request *pb.CloseBarrierRequest) (outcome, error) {
-	b, err := barriers.edit(t, request.Name)
+func closeBarrier(t *fsm.Tx, request *pb.CloseBarrierRequest) (fsm.Outcome, error) {
+	b, err := barriers.Edit(t, request.Name)
 	if err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	return done(&pb.CloseBarrierResponse{}), b.Close(request.CancelPending)
+	return fsm.Done(&pb.CloseBarrierResponse{}), b.Close(request.CancelPending)
 }
 
-func deleteBarrier(t *tx, request *pb.DeleteBarrierRequest) (outcome, error) {
-	return done(&pb.DeleteBarrierResponse{}), barriers.remove(t, request.Name)
+func deleteBarrier(t *fsm.Tx, request *pb.DeleteBarrierRequest) (fsm.Outcome, error) {
+	return fsm.Done(&pb.DeleteBarrierResponse{}), barriers.Remove(t, request.Name)
 }
 
-func acknowledge(t *tx, request *pb.AcknowledgeRequest) (outcome, error) {
-	b, err := barriers.edit(t, request.Name)
+func acknowledge(t *fsm.Tx, request *pb.AcknowledgeRequest) (fsm.Outcome, error) {
+	b, err := barriers.Edit(t, request.Name)
 	if err := cmp.Or(err, checkPositionCount(request.Positions)); err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
 	count, err := b.Acknowledge(request.Lease, request.Positions)
-	return done(&pb.AcknowledgeResponse{Count: int64(count)}), err
+	return fsm.Done(&pb.AcknowledgeResponse{Count: int64(count)}), err
 }
 
-func release(t *tx, request *pb.ReleaseRequest) (outcome, error) {
-	b, err := barriers.edit(t, request.Name)
+func release(t *fsm.Tx, request *pb.ReleaseRequest) (fsm.Outcome, error) {
+	b, err := barriers.Edit(t, request.Name)
 	if err := cmp.Or(err, checkPositionCount(request.Positions)); err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
 	count, err := b.Release(request.Lease, request.Positions)
-	return done(&pb.ReleaseResponse{Count: int64(count)}), err
+	return fsm.Done(&pb.ReleaseResponse{Count: int64(count)}), err
 }
 
-func extendLease(t *tx, request *pb.ExtendLeaseRequest) (outcome, error) {
-	b, err := barriers.edit(t, request.Name)
+func extendLease(t *fsm.Tx, request *pb.ExtendLeaseRequest) (fsm.Outcome, error) {
+	b, err := barriers.Edit(t, request.Name)
 	duration, durationErr := wire.PositiveDuration("duration", request.Duration)
 	if err := cmp.Or(err, durationErr); err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	return done(&pb.ExtendLeaseResponse{}), b.Extend(request.Lease, t.now+duration)
+	return fsm.Done(&pb.ExtendLeaseResponse{}), b.Extend(request.Lease, t.Now+duration)
 }
 
-func deleteKeys(t *tx, request *pb.DeleteKeysRequest) (outcome, error) {
-	b, err := barriers.edit(t, request.Name)
+func deleteKeys(t *fsm.Tx, request *pb.DeleteKeysRequest) (fsm.Outcome, error) {
+	b, err := barriers.Edit(t, request.Name)
 	if err := cmp.Or(err, checkKeyCount(request.Keys)); err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	return done(&pb.DeleteKeysResponse{Count: int64(b.DeleteKeys(request.Keys))}), nil
+	return fsm.Done(&pb.DeleteKeysResponse{Count: int64(b.DeleteKeys(request.Keys))}), nil
 }
 
-func takeSetAside(t *tx, request *pb.TakeSetAsideRequest, limit consume.Limit) (outcome, error) {
-	b, err := barriers.edit(t, request.Name)
+func takeSetAside(t *fsm.Tx, request *pb.TakeSetAsideRequest, limit consume.Limit) (fsm.Outcome, error) {
+	b, err := barriers.Edit(t, request.Name)
 	if err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
 	tuples, err := b.TakeSetAside(request.Count, limit)
-	return outcome{reply: b.withTuples(tuples, func(packed *pb.Tuples) proto.Message { return &pb.TakeSetAsideResponse{Tuples: packed} })}, err
+	return fsm.Replied(b.withTuples(tuples, func(packed *pb.Tuples) proto.Message { return &pb.TakeSetAsideResponse{Tuples: packed} })), err
+}
+
+// roomIn admits a barrier's inserts. Its own changes are not in the state's bytes until it has settled.
+func roomIn(t *fsm.Tx, b *barrier.Barrier) barrier.Room {
+	if !t.Follows(fsm.Reserves) {
+		return barrier.Unlimited
+	}
+	return func(g barrier.Growth) error {
+		p := fsm.NewWork
+		if g.Completes {
+			p = fsm.CompletesTuples
+		} else if g.AddsToKeys {
+			p = fsm.AddsToKeys
+		}
+		return t.RoomAt(p, g.Bytes+b.Size()-barriers.CountedSize(t.State, b.Name))
+	}
 }

@@ -1,4 +1,4 @@
-package fsm
+package ops
 
 import (
 	"cmp"
@@ -8,51 +8,54 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-func (s *state) describeGraph(g graphObject, revision uint64) *pb.Graph {
-	described := g.Describe(s.now)
+func describeGraph(s *fsm.State, g graphObject, revision uint64) *pb.Graph {
+	described := g.Describe(s.Now)
 	described.Revision = revision
 	return described
 }
 
-func getGraph(s *state, request *pb.GetGraphRequest) (proto.Message, error) {
-	g, revision, err := graphs.get(s, request.Name)
+func getGraph(s *fsm.State, request *pb.GetGraphRequest) (proto.Message, error) {
+	g, revision, err := graphs.Get(s, request.Name)
 	if request.Wait && fault.NotFound.Has(err) {
-		return nil, notYet{Object: graphs.key(request.Name)}
+		return nil, fsm.NotYet{Object: graphs.Key(request.Name)}
 	}
 	if err != nil {
 		return nil, err
 	}
-	return &pb.GetGraphResponse{Graph: s.describeGraph(g, revision)}, nil
+	return &pb.GetGraphResponse{Graph: describeGraph(s, g, revision)}, nil
 }
 
-func watchGraph(s *state, request *pb.WatchGraphRequest) (proto.Message, error) {
-	g, revision, err := graphs.get(s, request.Name)
+func watchGraph(s *fsm.State, request *pb.WatchGraphRequest) (proto.Message, error) {
+	g, revision, err := graphs.Get(s, request.Name)
 	if err != nil {
 		return nil, err
 	}
 	if revision == request.KnownRevision {
-		return nil, notYet{Object: graphs.key(request.Name)}
+		return nil, fsm.NotYet{Object: graphs.Key(request.Name)}
 	}
-	return &pb.WatchGraphResponse{Graph: s.describeGraph(g, revision)}, nil
+	return &pb.WatchGraphResponse{Graph: describeGraph(s, g, revision)}, nil
 }
 
-func listGraphs(s *state, request *pb.ListGraphsRequest) (proto.Message, error) {
-	all := described(graphs.list(s, request.Prefix, request.PageToken), s.describeGraph)
+func listGraphs(s *fsm.State, request *pb.ListGraphsRequest) (proto.Message, error) {
+	all := described(graphs.List(s, request.Prefix, request.PageToken), func(g graphObject, revision uint64) *pb.Graph {
+		return describeGraph(s, g, revision)
+	})
 	items, next, err := pageOf(request.PageSize, all, (*pb.Graph).GetName)
 	return &pb.ListGraphsResponse{Graphs: items, NextPageToken: next}, err
 }
 
-func listGraphNodes(s *state, request *pb.ListGraphNodesRequest) (proto.Message, error) {
+func listGraphNodes(s *fsm.State, request *pb.ListGraphNodesRequest) (proto.Message, error) {
 	items, next, err := pageOfGraph(s, request, func(g graphObject, from int) (iter.Seq2[int, *pb.GraphNodeStatus], error) {
-		return g.Nodes(s.now, request, from)
+		return g.Nodes(s.Now, request, from)
 	})
 	return &pb.ListGraphNodesResponse{Nodes: items, NextPageToken: next}, err
 }
 
-func listGraphEvents(s *state, request *pb.ListGraphEventsRequest) (proto.Message, error) {
+func listGraphEvents(s *fsm.State, request *pb.ListGraphEventsRequest) (proto.Message, error) {
 	items, next, err := pageOfGraph(s, request, func(g graphObject, from int) (iter.Seq2[int, *pb.GraphEvent], error) {
 		return g.Events(from), nil
 	})
@@ -60,8 +63,8 @@ func listGraphEvents(s *state, request *pb.ListGraphEventsRequest) (proto.Messag
 }
 
 // pageOfGraph pages through a graph's numbered items. A token is a number.
-func pageOfGraph[T proto.Message](s *state, request pageRequest, list func(g graphObject, from int) (iter.Seq2[int, T], error)) ([]T, string, error) {
-	g, _, err := graphs.get(s, request.GetName())
+func pageOfGraph[T proto.Message](s *fsm.State, request pageRequest, list func(g graphObject, from int) (iter.Seq2[int, T], error)) ([]T, string, error) {
+	g, _, err := graphs.Get(s, request.GetName())
 	if err != nil {
 		return nil, "", err
 	}

@@ -1,4 +1,4 @@
-package fsm
+package ops
 
 import (
 	"cmp"
@@ -6,68 +6,68 @@ import (
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
 	"github.com/dfnode/dfnode/dataflow/graph"
-	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/record"
 )
 
 // graphs holds the steps too. One that has a job is owned by it, and advances whenever its roster changes.
-const graphs kind[graphObject] = "graph"
+const graphs fsm.Kind[graphObject] = "graph"
 
-var graphMethods = []method{
-	write(pb.GraphService_CreateGraph_FullMethodName, stores, createGraph),
-	write(pb.GraphService_StartStep_FullMethodName, stores, startStep),
-	write(pb.GraphService_RenewGraph_FullMethodName, free, renewGraph),
-	write(pb.GraphService_DeleteGraph_FullMethodName, free, deleteGraph),
-	write(pb.GraphService_ClaimNode_FullMethodName, fetches, claimNode),
-	write(pb.GraphService_CompleteNode_FullMethodName, free, completeNode),
-	write(pb.GraphService_FailNode_FullMethodName, free, failNode),
-	write(pb.GraphService_ExtendClaim_FullMethodName, free, extendClaim),
-	write(pb.GraphService_WaitGraph_FullMethodName, free, waitGraph),
-	write(pb.GraphService_AddFunction_FullMethodName, stores, addFunction),
-	write(pb.GraphService_RemoveFunction_FullMethodName, free, removeFunction),
-	read(pb.GraphService_GetGraph_FullMethodName, getGraph),
-	read(pb.GraphService_WatchGraph_FullMethodName, watchGraph),
-	read(pb.GraphService_ListGraphs_FullMethodName, listGraphs),
-	read(pb.GraphService_ListGraphNodes_FullMethodName, listGraphNodes),
-	read(pb.GraphService_ListGraphEvents_FullMethodName, listGraphEvents),
-	read(pb.GraphService_GetFunction_FullMethodName, getFunction),
-	read(pb.GraphService_ListFunctions_FullMethodName, listFunctions),
+var graphMethods = []fsm.Method{
+	fsm.Write(createGraph),
+	fsm.Write(startStep),
+	fsm.Write(renewGraph),
+	fsm.Write(deleteGraph),
+	fsm.Write(claimNode),
+	fsm.Write(completeNode),
+	fsm.Write(failNode),
+	fsm.Write(extendClaim),
+	fsm.Write(waitGraph),
+	fsm.Write(addFunction),
+	fsm.Write(removeFunction),
+	fsm.Read(getGraph),
+	fsm.Read(watchGraph),
+	fsm.Read(listGraphs),
+	fsm.Read(listGraphNodes),
+	fsm.Read(listGraphEvents),
+	fsm.Read(getFunction),
+	fsm.Read(listFunctions),
 }
 
 type graphObject struct{ *graph.Run }
 
-func loadGraph(r *record.Reader) object { return graphObject{graph.Load(r)} }
+func loadGraph(r *record.Reader) fsm.Object { return graphObject{graph.Load(r)} }
 
-func (g graphObject) copy() object { return graphObject{g.Copy()} }
+func (g graphObject) Clone() fsm.Object { return graphObject{g.Copy()} }
 
-func (g graphObject) shared() sharedPart { return g.Layout() }
+func (g graphObject) Shared() fsm.SharedPart { return g.Layout() }
 
 // under returns the run to be changed, under the rules of the state's level.
-func (g graphObject) under(t *tx) *graph.Run {
-	g.Causes = t.causeForm()
+func (g graphObject) under(t *fsm.Tx) *graph.Run {
+	g.Causes = causeForm(t.State)
 	return g.Run
 }
 
-func (g graphObject) withdraw(_ *tx, ticket uint64) string { return g.Withdraw(ticket) }
+func (g graphObject) Forget(_ *fsm.Tx, ticket uint64) string { return g.Withdraw(ticket) }
 
-func (g graphObject) restored(*tx) { g.Recall() }
+func (g graphObject) AfterRestore(*fsm.Tx) { g.Recall() }
 
-func (g graphObject) advance(t *tx) {
-	roster := t.roster(g.Job())
+func (g graphObject) Proceed(t *fsm.Tx) {
+	roster := rosterOf(t.State, g.Job())
 	if j, has := roster.(*collective.Job); has && j.Unsettled() {
 		return // the job has yet to say which tasks changed, and touches the graph when it does
 	}
-	effects := g.under(t).Advance(t.now, roster, t.claimIssuer())
+	effects := g.under(t).Advance(t.Now, roster, claimIssuer(t))
 	for _, answer := range effects.Answers {
 		if answer.Err != nil {
-			t.answer(answer.Ticket, Failure(answer.Err))
+			t.Answer(answer.Ticket, fsm.Failure(answer.Err))
 		} else {
-			t.answer(answer.Ticket, respond(answer.Response))
+			t.Answer(answer.Ticket, fsm.Respond(answer.Response))
 		}
 	}
 	if effects.Ended {
-		t.removeObject(graphs.key(g.Name))
+		t.RemoveObject(graphs.Key(g.Name))
 	}
 }
 
@@ -75,143 +75,135 @@ func (g graphObject) advance(t *tx) {
 const freeClaimBytes = 1 << 10
 
 // claimIssuer serves one advance, whose replies are not in the state's bytes until it is over.
-func (t *tx) claimIssuer() graph.Issuer {
+func claimIssuer(t *fsm.Tx) graph.Issuer {
 	var promised int64
 	return func(reply *pb.ClaimNodeResponse) (uint64, error) {
-		replyBytes := t.atLevel(respond(reply)).size - replyOverhead
+		replyBytes := t.ResponseSize(reply)
 		if replyBytes > freeClaimBytes {
-			if err := t.roomFor(promised + replyBytes); err != nil {
+			if err := t.RoomFor(promised + replyBytes); err != nil {
 				return 0, err
 			}
 		}
 		promised += replyBytes
-		return t.nextRevision(), nil
+		return t.NextRevision(), nil
 	}
 }
 
-// roster returns nil if there is no such job.
-func (s *state) roster(job string) graph.Roster {
+// rosterOf returns nil if there is no such job.
+func rosterOf(s *fsm.State, job string) graph.Roster {
 	if job != "" {
-		if j, _, err := jobs.get(s, job); err == nil {
+		if j, _, err := jobs.Get(s, job); err == nil {
 			return j.Job
 		}
 	}
 	return nil
 }
 
-// checkFree fails unless an object could be made under the name.
-func (k kind[T]) checkFree(s *state, name string) error {
-	if _, taken := s.objects.Get(k.key(name)); taken {
-		return fault.Exists.Errorf("%s %q exists already", string(k), name)
+func createGraph(t *fsm.Tx, r *pb.CreateGraphRequest) (fsm.Outcome, error) {
+	if err := graphs.CheckFree(t.State, r.Name); err != nil {
+		return fsm.Outcome{}, err
 	}
-	return wire.CheckName(string(k), name)
-}
-
-func createGraph(t *tx, r *pb.CreateGraphRequest) (outcome, error) {
-	if err := graphs.checkFree(t.state, r.Name); err != nil {
-		return outcome{}, err
-	}
-	layout, err := t.compile(r.Nodes)
+	layout, err := compile(t, r.Nodes)
 	if err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	return done(&pb.CreateGraphResponse{}), t.startRun(layout, graph.Definition{Name: r.Name, Options: r.Options, Arguments: r.Arguments})
+	return fsm.Done(&pb.CreateGraphResponse{}), startRun(t, layout, graph.Definition{Name: r.Name, Options: r.Options, Arguments: r.Arguments})
 }
 
-func startStep(t *tx, r *pb.StartStepRequest) (outcome, error) {
-	f, _, err := functions.get(t.state, r.Function)
-	if err := cmp.Or(graphs.checkFree(t.state, r.Name), err); err != nil {
-		return outcome{}, err
+func startStep(t *fsm.Tx, r *pb.StartStepRequest) (fsm.Outcome, error) {
+	f, _, err := functions.Get(t.State, r.Function)
+	if err := cmp.Or(graphs.CheckFree(t.State, r.Name), err); err != nil {
+		return fsm.Outcome{}, err
 	}
 	definition := graph.Definition{Name: r.Name, Function: r.Function, Options: r.Options, Arguments: r.Arguments}
-	return done(&pb.StartStepResponse{}), t.startRun(f.layout, definition)
+	return fsm.Done(&pb.StartStepResponse{}), startRun(t, f.layout, definition)
 }
 
-func (t *tx) startRun(layout *graph.Layout, d graph.Definition) error {
+func startRun(t *fsm.Tx, layout *graph.Layout, d graph.Definition) error {
 	var owner string
 	if job := d.Job(); job != "" {
-		if j, _, err := jobs.get(t.state, job); err != nil || !j.Exists() {
-			return jobs.missing(job)
+		if j, _, err := jobs.Get(t.State, job); err != nil || !j.Exists() {
+			return jobs.Missing(job)
 		}
-		owner = jobs.key(job)
+		owner = jobs.Key(job)
 	}
-	run, err := graph.Start(t.now, layout, d, t.roster(d.Job()))
+	run, err := graph.Start(t.Now, layout, d, rosterOf(t.State, d.Job()))
 	if err != nil {
 		return err
 	}
-	return graphs.create(t, d.Name, graphObject{run}, owner)
+	return graphs.Create(t, d.Name, graphObject{run}, owner)
 }
 
-func renewGraph(t *tx, r *pb.RenewGraphRequest) (outcome, error) {
-	g, err := graphs.edit(t, r.Name)
+func renewGraph(t *fsm.Tx, r *pb.RenewGraphRequest) (fsm.Outcome, error) {
+	g, err := graphs.Edit(t, r.Name)
 	if err == nil {
-		g.Renew(t.now)
+		g.Renew(t.Now)
 	}
-	return done(&pb.RenewGraphResponse{}), err
+	return fsm.Done(&pb.RenewGraphResponse{}), err
 }
 
-func deleteGraph(t *tx, r *pb.DeleteGraphRequest) (outcome, error) {
-	return done(&pb.DeleteGraphResponse{}), graphs.remove(t, r.Name)
+func deleteGraph(t *fsm.Tx, r *pb.DeleteGraphRequest) (fsm.Outcome, error) {
+	return fsm.Done(&pb.DeleteGraphResponse{}), graphs.Remove(t, r.Name)
 }
 
-func claimNode(t *tx, r *pb.ClaimNodeRequest) (outcome, error) {
+func claimNode(t *fsm.Tx, r *pb.ClaimNodeRequest) (fsm.Outcome, error) {
 	claimant := graph.Claimant{Worker: r.Worker, Task: r.Task.GetName(), Incarnation: r.Task.GetIncarnation(), Device: r.Device}
-	g, err := graphs.edit(t, r.Name)
+	g, err := graphs.Edit(t, r.Name)
 	timeout, timeoutErr := wire.Duration("timeout", r.Timeout)
 	var leaseErr error
 	if r.Lease != nil {
 		claimant.Lease, leaseErr = wire.PositiveDuration("lease", r.Lease)
 	}
 	if err := cmp.Or(err, timeoutErr, leaseErr); err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
 	if g.Records() {
-		if err := t.roomFor(0); err != nil {
-			return outcome{}, err
+		if err := t.RoomFor(0); err != nil {
+			return fsm.Outcome{}, err
 		}
 	}
-	return parked(graphs.key(r.Name), timeout), g.Claim(t.ticket(), r.Task.GetJob(), claimant, t.roster(g.Job()))
+	return fsm.Parked(graphs.Key(r.Name), timeout), g.Claim(t.Ticket(), r.Task.GetJob(), claimant, rosterOf(t.State, g.Job()))
 }
 
 // completeNode checks for room itself, so that a full cluster still finishes the nodes that store nothing.
-func completeNode(t *tx, r *pb.CompleteNodeRequest) (outcome, error) {
-	g, err := graphs.edit(t, r.Name)
+func completeNode(t *fsm.Tx, r *pb.CompleteNodeRequest) (fsm.Outcome, error) {
+	g, err := graphs.Edit(t, r.Name)
 	if err == nil && len(r.Values) > 0 {
-		err = t.roomForGrowth(r, graph.OutputGrowth(r.Values))
+		err = t.RoomForGrowth(r, graph.OutputGrowth(r.Values))
 	} else if err == nil {
 		if passed := g.PassedBytes(r.Node, r.Token); passed > 0 {
-			err = t.roomFor(passed)
+			err = t.RoomFor(passed)
 		}
 	}
 	if err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	return done(&pb.CompleteNodeResponse{}), g.Complete(t.now, r.Node, r.Token, r.Branch, r.Values)
+	return fsm.Done(&pb.CompleteNodeResponse{}), g.Complete(t.Now, r.Node, r.Token, r.Branch, r.Values)
 }
 
-func failNode(t *tx, r *pb.FailNodeRequest) (outcome, error) {
-	g, err := graphs.edit(t, r.Name)
+func failNode(t *fsm.Tx, r *pb.FailNodeRequest) (fsm.Outcome, error) {
+	g, err := graphs.Edit(t, r.Name)
 	if err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	return done(&pb.FailNodeResponse{}), g.under(t).Fail(t.now, r.Node, r.Token, r.Message, r.Retry)
+	return fsm.Done(&pb.FailNodeResponse{}), g.under(t).Fail(t.Now, r.Node, r.Token, r.Message, r.Retry)
 }
 
-func extendClaim(t *tx, r *pb.ExtendClaimRequest) (outcome, error) {
-	g, err := graphs.edit(t, r.Name)
+func extendClaim(t *fsm.Tx, r *pb.ExtendClaimRequest) (fsm.Outcome, error) {
+	g, err := graphs.Edit(t, r.Name)
 	duration, durationErr := wire.PositiveDuration("duration", r.Duration)
 	if err := cmp.Or(err, durationErr); err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	return done(&pb.ExtendClaimResponse{}), g.Extend(r.Node, r.Token, t.now+duration)
+	return fsm.Done(&pb.ExtendClaimResponse{}), g.Extend(r.Node, r.Token, t.Now+duration)
 }
 
-func waitGraph(t *tx, r *pb.WaitGraphRequest) (outcome, error) {
-	g, err := graphs.edit(t, r.Name)
+func waitGraph(t *fsm.Tx, r *pb.WaitGraphRequest) (fsm.Outcome, error) {
+	g, err := graphs.Edit(t, r.Name)
 	timeout, timeoutErr := wire.Duration("timeout", r.Timeout)
 	if err := cmp.Or(err, timeoutErr); err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	g.Wait(t.ticket())
-	return parked(graphs.key(r.Name), timeout), nil
+	g.Wait(t.Ticket())
+	return fsm.Parked(graphs.Key(r.Name), timeout), nil
 }

@@ -1,4 +1,4 @@
-package fsm
+package ops
 
 import (
 	"cmp"
@@ -8,17 +8,18 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-func watchTask(s *state, request *pb.WatchTaskRequest) (proto.Message, error) {
+func watchTask(s *fsm.State, request *pb.WatchTaskRequest) (proto.Message, error) {
 	return viewJob(s, request.Task.GetJob(), func(j *collective.Job) (proto.Message, error) {
 		status, err := j.Status(request.Task, request.KnownRevision)
 		return &pb.WatchTaskResponse{Status: status}, err
 	})
 }
 
-func getRoster(s *state, request *pb.GetRosterRequest) (proto.Message, error) {
+func getRoster(s *fsm.State, request *pb.GetRosterRequest) (proto.Message, error) {
 	from, err := strconv.ParseInt(cmp.Or(request.PageToken, "0"), 10, 64)
 	if err != nil {
 		return nil, fault.Invalid.Errorf("page token %.40q is not one that this listing gave", request.PageToken)
@@ -38,23 +39,23 @@ func getRoster(s *state, request *pb.GetRosterRequest) (proto.Message, error) {
 	})
 }
 
-func getJob(s *state, request *pb.GetJobRequest) (proto.Message, error) {
+func getJob(s *fsm.State, request *pb.GetJobRequest) (proto.Message, error) {
 	return viewJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
 		job, err := j.Describe(0)
 		return &pb.GetJobResponse{Job: job}, err
 	})
 }
 
-func watchJob(s *state, request *pb.WatchJobRequest) (proto.Message, error) {
+func watchJob(s *fsm.State, request *pb.WatchJobRequest) (proto.Message, error) {
 	return viewJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
 		job, err := j.Describe(request.KnownRevision)
 		return &pb.WatchJobResponse{Job: job}, err
 	})
 }
 
-func listJobs(s *state, request *pb.ListJobsRequest) (proto.Message, error) {
+func listJobs(s *fsm.State, request *pb.ListJobsRequest) (proto.Message, error) {
 	summaries := func(yield func(*pb.Job) bool) {
-		for j := range jobs.list(s, request.Prefix, request.PageToken) {
+		for j := range jobs.List(s, request.Prefix, request.PageToken) {
 			if j.Exists() && !yield(j.Summary()) {
 				return
 			}
@@ -64,19 +65,19 @@ func listJobs(s *state, request *pb.ListJobsRequest) (proto.Message, error) {
 	return &pb.ListJobsResponse{Jobs: items, NextPageToken: next}, err
 }
 
-func listTasks(s *state, request *pb.ListTasksRequest) (proto.Message, error) {
+func listTasks(s *fsm.State, request *pb.ListTasksRequest) (proto.Message, error) {
 	return viewJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
 		items, next, err := pageOf(request.PageSize, j.Tasks(request.PageToken), (*pb.Task).GetName)
 		return &pb.ListTasksResponse{Tasks: items, NextPageToken: next}, err
 	})
 }
 
-func listJobEvents(s *state, request *pb.ListJobEventsRequest) (proto.Message, error) {
-	if _, _, err := jobs.get(s, request.Job); err != nil && !request.Wait {
+func listJobEvents(s *fsm.State, request *pb.ListJobEventsRequest) (proto.Message, error) {
+	if _, _, err := jobs.Get(s, request.Job); err != nil && !request.Wait {
 		return nil, err
 	}
 	return viewAnyJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
-		events, err := j.Events(s.now, request.After, request.Wait)
+		events, err := j.Events(s.Now, request.After, request.Wait)
 		return &pb.ListJobEventsResponse{Events: events}, err
 	})
 }

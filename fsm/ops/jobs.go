@@ -1,120 +1,121 @@
-package fsm
+package ops
 
 import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/state/cause"
 )
 
-var jobMethods = []method{
-	write(pb.JobService_CreateJob_FullMethodName, stores, createJob),
-	write(pb.JobService_JoinJob_FullMethodName, stores, joinJob),
-	write(pb.JobService_FinishTask_FullMethodName, free, finishTask),
-	write(pb.JobService_LeaveJob_FullMethodName, free, leaveJob),
-	write(pb.JobService_DrainTask_FullMethodName, free, drainTask),
-	write(pb.JobService_FailTask_FullMethodName, free, failTask),
-	write(pb.JobService_AnswerRollCall_FullMethodName, free, answerRollCall),
-	write(pb.JobService_ReportError_FullMethodName, free, reportError),
-	write(pb.JobService_AddDevices_FullMethodName, stores, addDevices),
-	write(pb.JobService_EvictTask_FullMethodName, free, evictTask),
-	write(pb.JobService_AbortJob_FullMethodName, free, abortJob),
-	write(pb.JobService_DeleteJob_FullMethodName, free, deleteJob),
-	read(pb.JobService_WatchTask_FullMethodName, watchTask),
-	read(pb.JobService_GetRoster_FullMethodName, getRoster),
-	read(pb.JobService_GetJob_FullMethodName, getJob),
-	read(pb.JobService_WatchJob_FullMethodName, watchJob),
-	read(pb.JobService_ListJobs_FullMethodName, listJobs),
-	read(pb.JobService_ListTasks_FullMethodName, listTasks),
-	read(pb.JobService_ListJobEvents_FullMethodName, listJobEvents),
+var jobMethods = []fsm.Method{
+	fsm.Write(createJob),
+	fsm.Write(joinJob),
+	fsm.Write(finishTask),
+	fsm.Write(leaveJob),
+	fsm.Write(drainTask),
+	fsm.Write(failTask),
+	fsm.Write(answerRollCall),
+	fsm.Write(reportError),
+	fsm.Write(addDevices),
+	fsm.Write(evictTask),
+	fsm.Write(abortJob),
+	fsm.Write(deleteJob),
+	fsm.Read(watchTask),
+	fsm.Read(getRoster),
+	fsm.Read(getJob),
+	fsm.Read(watchJob),
+	fsm.Read(listJobs),
+	fsm.Read(listTasks),
+	fsm.Read(listJobEvents),
 }
 
-func createJob(t *tx, request *pb.CreateJobRequest) (outcome, error) {
+func createJob(t *fsm.Tx, request *pb.CreateJobRequest) (fsm.Outcome, error) {
 	var created bool
 	err := changeAnyJob(t, request.Job, func(j *collective.Job) (err error) {
-		created, err = j.Create(t.now, request.Spec)
+		created, err = j.Create(t.Now, request.Spec)
 		return err
 	})
-	return done(&pb.CreateJobResponse{Created: created}), err
+	return fsm.Done(&pb.CreateJobResponse{Created: created}), err
 }
 
-func joinJob(t *tx, request *pb.JoinJobRequest) (outcome, error) {
+func joinJob(t *fsm.Tx, request *pb.JoinJobRequest) (fsm.Outcome, error) {
 	var status *pb.TaskStatus
 	err := changeAnyJob(t, request.Task.GetJob(), func(j *collective.Job) error {
-		return j.Join(t.now, request.Task, request.TaskSpec, request.JobSpec)
+		return j.Join(t.Now, request.Task, request.TaskSpec, request.JobSpec)
 	})
 	if err == nil {
-		t.settle() // so that the task which completes a job learns its place
-		j, _, _ := jobs.get(t.state, request.Task.Job)
+		t.Settle() // so that the task which completes a job learns its place
+		j, _, _ := jobs.Get(t.State, request.Task.Job)
 		status, _ = j.Status(request.Task, 0)
 	}
-	return done(&pb.JoinJobResponse{Status: status}), err
+	return fsm.Done(&pb.JoinJobResponse{Status: status}), err
 }
 
 // onTask runs a change for a task, and replies with an empty response.
-func onTask(t *tx, id *pb.TaskID, response proto.Message, change func(*collective.Job) error) (outcome, error) {
-	return done(response), changeJob(t, id.GetJob(), change)
+func onTask(t *fsm.Tx, id *pb.TaskID, response proto.Message, change func(*collective.Job) error) (fsm.Outcome, error) {
+	return fsm.Done(response), changeJob(t, id.GetJob(), change)
 }
 
-func finishTask(t *tx, r *pb.FinishTaskRequest) (outcome, error) {
-	return onTask(t, r.Task, &pb.FinishTaskResponse{}, func(j *collective.Job) error { return j.Finish(t.now, r.Task, r.Generation) })
+func finishTask(t *fsm.Tx, r *pb.FinishTaskRequest) (fsm.Outcome, error) {
+	return onTask(t, r.Task, &pb.FinishTaskResponse{}, func(j *collective.Job) error { return j.Finish(t.Now, r.Task, r.Generation) })
 }
 
-func leaveJob(t *tx, r *pb.LeaveJobRequest) (outcome, error) {
-	return onTask(t, r.Task, &pb.LeaveJobResponse{}, func(j *collective.Job) error { return j.Leave(t.now, r.Task, r.Replace) })
+func leaveJob(t *fsm.Tx, r *pb.LeaveJobRequest) (fsm.Outcome, error) {
+	return onTask(t, r.Task, &pb.LeaveJobResponse{}, func(j *collective.Job) error { return j.Leave(t.Now, r.Task, r.Replace) })
 }
 
-func drainTask(t *tx, r *pb.DrainTaskRequest) (outcome, error) {
-	return onTask(t, r.Task, &pb.DrainTaskResponse{}, func(j *collective.Job) error { return j.Drain(t.now, r.Task) })
+func drainTask(t *fsm.Tx, r *pb.DrainTaskRequest) (fsm.Outcome, error) {
+	return onTask(t, r.Task, &pb.DrainTaskResponse{}, func(j *collective.Job) error { return j.Drain(t.Now, r.Task) })
 }
 
 // smallWrite is the size of a write that a job must be able to make, or else it cannot work.
 const smallWrite = 1 << 10
 
-func failTask(t *tx, r *pb.FailTaskRequest) (outcome, error) {
+func failTask(t *fsm.Tx, r *pb.FailTaskRequest) (fsm.Outcome, error) {
 	return onTask(t, r.Task, &pb.FailTaskResponse{}, func(j *collective.Job) error {
-		err := j.Fail(t.now, r.Task, r.Generation, r.Failure)
-		if err == nil && t.call.job != nil && t.roomFor(smallWrite) != nil {
-			j.ExcuseFailure(t.now, cause.NoRoom.With())
+		err := j.Fail(t.Now, r.Task, r.Generation, r.Failure)
+		if err == nil && t.ForRunningJob() && t.RoomFor(smallWrite) != nil {
+			j.ExcuseFailure(t.Now, cause.NoRoom.With())
 		}
 		return err
 	})
 }
 
-func answerRollCall(t *tx, r *pb.AnswerRollCallRequest) (outcome, error) {
+func answerRollCall(t *fsm.Tx, r *pb.AnswerRollCallRequest) (fsm.Outcome, error) {
 	return onTask(t, r.Task, &pb.AnswerRollCallResponse{}, func(j *collective.Job) error { return j.AnswerRollCall(r.Task, r.RollCall) })
 }
 
-func reportError(t *tx, r *pb.ReportErrorRequest) (outcome, error) {
+func reportError(t *fsm.Tx, r *pb.ReportErrorRequest) (fsm.Outcome, error) {
 	return onTask(t, r.Task, &pb.ReportErrorResponse{}, func(j *collective.Job) error {
-		return j.ReportError(t.now, r.Task, r.Generation, r.Message)
+		return j.ReportError(t.Now, r.Task, r.Generation, r.Message)
 	})
 }
 
-func addDevices(t *tx, r *pb.AddDevicesRequest) (outcome, error) {
+func addDevices(t *fsm.Tx, r *pb.AddDevicesRequest) (fsm.Outcome, error) {
 	return onTask(t, r.Task, &pb.AddDevicesResponse{}, func(j *collective.Job) error { return j.AddDevices(r.Task, r.Devices) })
 }
 
-func evictTask(t *tx, r *pb.EvictTaskRequest) (outcome, error) {
+func evictTask(t *fsm.Tx, r *pb.EvictTaskRequest) (fsm.Outcome, error) {
 	return onTask(t, r.Task, &pb.EvictTaskResponse{}, func(j *collective.Job) error {
-		return j.Evict(t.now, r.Task, cause.ByOperator.With(), cause.Text(r.Reason))
+		return j.Evict(t.Now, r.Task, cause.ByOperator.With(), cause.Text(r.Reason))
 	})
 }
 
-func abortJob(t *tx, r *pb.AbortJobRequest) (outcome, error) {
-	return done(&pb.AbortJobResponse{}), changeJob(t, r.Job, func(j *collective.Job) error { return j.Abort(t.now, r.Reason) })
+func abortJob(t *fsm.Tx, r *pb.AbortJobRequest) (fsm.Outcome, error) {
+	return fsm.Done(&pb.AbortJobResponse{}), changeJob(t, r.Job, func(j *collective.Job) error { return j.Abort(t.Now, r.Reason) })
 }
 
-func deleteJob(t *tx, request *pb.DeleteJobRequest) (outcome, error) {
-	j, _, err := jobs.get(t.state, request.Job)
+func deleteJob(t *fsm.Tx, request *pb.DeleteJobRequest) (fsm.Outcome, error) {
+	j, _, err := jobs.Get(t.State, request.Job)
 	if err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
 	gone, err := j.Dissolve(request.Force)
 	if err != nil {
-		return outcome{}, err
+		return fsm.Outcome{}, err
 	}
-	t.noteTasks(request.Job, gone)
-	return done(&pb.DeleteJobResponse{}), jobs.remove(t, request.Job)
+	noteTasks(t, request.Job, gone)
+	return fsm.Done(&pb.DeleteJobResponse{}), jobs.Remove(t, request.Job)
 }

@@ -1,4 +1,4 @@
-package fsm
+package ops
 
 import (
 	"slices"
@@ -7,47 +7,49 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/collective"
+	"github.com/dfnode/dfnode/collective/kv"
+	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/state/consume"
 )
 
-var storeMethods = []method{
-	write(pb.StoreService_SetKey_FullMethodName, stores, setKey),
-	consumes(pb.StoreService_UpdateStore_FullMethodName, updateStore),
-	write(pb.StoreService_SendTensor_FullMethodName, stores, sendTensor),
-	consumes(pb.StoreService_ReceiveTensor_FullMethodName, receiveTensor),
-	write(pb.StoreService_AbortRendezvous_FullMethodName, free, abortRendezvous),
-	write(pb.StoreService_ResetRendezvous_FullMethodName, free, resetRendezvous),
-	read(pb.StoreService_GetKeys_FullMethodName, getKeys),
-	read(pb.StoreService_ListKeys_FullMethodName, listKeys),
+var storeMethods = []fsm.Method{
+	fsm.Write(setKey),
+	fsm.Consumes(updateStore),
+	fsm.Write(sendTensor),
+	fsm.Consumes(receiveTensor),
+	fsm.Write(abortRendezvous),
+	fsm.Write(resetRendezvous),
+	fsm.Read(getKeys),
+	fsm.Read(listKeys),
 }
 
 // keySet is shared by every set, which is the commonest write.
-var keySet = outcome{reply: Success(&pb.SetKeyResponse{}).built()}
+var keySet = fsm.Replied(fsm.Success(&pb.SetKeyResponse{}).Built())
 
-func setKey(t *tx, r *pb.SetKeyRequest) (outcome, error) {
-	return keySet, changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error { return j.Set(t.now, r.Store, r.Key, r.Value) })
+func setKey(t *fsm.Tx, r *pb.SetKeyRequest) (fsm.Outcome, error) {
+	return keySet, changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error { return j.Set(t.Now, r.Store, r.Key, r.Value) })
 }
 
 // updateStore checks for room itself, so that a full cluster still serves deletes and pops.
-func updateStore(t *tx, r *pb.UpdateStoreRequest, limit consume.Limit) (outcome, error) {
-	if slices.ContainsFunc(r.Operations, collective.Stores) {
-		if err := t.roomForGrowth(r, collective.UpdateGrowth(r.Operations)); err != nil {
-			return outcome{}, err
+func updateStore(t *fsm.Tx, r *pb.UpdateStoreRequest, limit consume.Limit) (fsm.Outcome, error) {
+	if slices.ContainsFunc(r.Operations, kv.Stores) {
+		if err := t.RoomForGrowth(r, kv.UpdateGrowth(r.Operations)); err != nil {
+			return fsm.Outcome{}, err
 		}
 	}
 	var response pb.UpdateStoreResponse
 	err := changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) (err error) {
-		response.Results, err = j.Update(t.now, r.Store, r.Operations, limit)
+		response.Results, err = j.Update(t.Now, r.Store, r.Operations, limit)
 		return err
 	})
-	return done(&response), err
+	return fsm.Done(&response), err
 }
 
-func getKeys(s *state, request *pb.GetKeysRequest) (proto.Message, error) {
+func getKeys(s *fsm.State, request *pb.GetKeysRequest) (proto.Message, error) {
 	return viewAnyJob(s, request.Store.GetJob(), func(j *collective.Job) (proto.Message, error) { return j.Get(request) })
 }
 
-func listKeys(s *state, request *pb.ListKeysRequest) (proto.Message, error) {
+func listKeys(s *fsm.State, request *pb.ListKeysRequest) (proto.Message, error) {
 	return viewAnyJob(s, request.Store.GetJob(), func(j *collective.Job) (proto.Message, error) {
 		entries, err := j.List(request)
 		if err != nil {

@@ -2146,7 +2146,7 @@ var File_dfnode_v1_barrier_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\n" +
-	"\x17dfnode/v1/barrier.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\x82\x02\n" +
+	"\x17dfnode/v1/barrier.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\x82\x02\n" +
 	"\x0eBarrierOptions\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12%\n" +
 	"\x0emax_incomplete\x18\x02 \x01(\x03R\rmaxIncomplete\x12@\n" +
@@ -2291,25 +2291,33 @@ const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"deliveries\"p\n" +
 	"\x14ListSetAsideResponse\x120\n" +
 	"\x06tuples\x18\x01 \x03(\v2\x18.dfnode.v1.SetAsideTupleR\x06tuples\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xa9\t\n" +
-	"\x0eBarrierService\x12R\n" +
-	"\rCreateBarrier\x12\x1f.dfnode.v1.CreateBarrierRequest\x1a .dfnode.v1.CreateBarrierResponse\x12=\n" +
-	"\x06Insert\x12\x18.dfnode.v1.InsertRequest\x1a\x19.dfnode.v1.InsertResponse\x127\n" +
-	"\x04Take\x12\x16.dfnode.v1.TakeRequest\x1a\x17.dfnode.v1.TakeResponse\x12O\n" +
-	"\fCloseBarrier\x12\x1e.dfnode.v1.CloseBarrierRequest\x1a\x1f.dfnode.v1.CloseBarrierResponse\x12R\n" +
-	"\rDeleteBarrier\x12\x1f.dfnode.v1.DeleteBarrierRequest\x1a .dfnode.v1.DeleteBarrierResponse\x12L\n" +
-	"\vAcknowledge\x12\x1d.dfnode.v1.AcknowledgeRequest\x1a\x1e.dfnode.v1.AcknowledgeResponse\x12@\n" +
-	"\aRelease\x12\x19.dfnode.v1.ReleaseRequest\x1a\x1a.dfnode.v1.ReleaseResponse\x12L\n" +
-	"\vExtendLease\x12\x1d.dfnode.v1.ExtendLeaseRequest\x1a\x1e.dfnode.v1.ExtendLeaseResponse\x12I\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xdb\n" +
 	"\n" +
-	"DeleteKeys\x12\x1c.dfnode.v1.DeleteKeysRequest\x1a\x1d.dfnode.v1.DeleteKeysResponse\x12O\n" +
-	"\fTakeSetAside\x12\x1e.dfnode.v1.TakeSetAsideRequest\x1a\x1f.dfnode.v1.TakeSetAsideResponse\x12N\n" +
+	"\x0eBarrierService\x12d\n" +
+	"\rCreateBarrier\x12\x1f.dfnode.v1.CreateBarrierRequest\x1a .dfnode.v1.CreateBarrierResponse\"\x10\u0083\x1c\f\x1a\n" +
+	"name step?\x12K\n" +
+	"\x06Insert\x12\x18.dfnode.v1.InsertRequest\x1a\x19.dfnode.v1.InsertResponse\"\f\u0083\x1c\b\x1a\x04name8\x03\x12E\n" +
+	"\x04Take\x12\x16.dfnode.v1.TakeRequest\x1a\x17.dfnode.v1.TakeResponse\"\f\u0083\x1c\b\x1a\x04name8\x04\x12[\n" +
+	"\fCloseBarrier\x12\x1e.dfnode.v1.CloseBarrierRequest\x1a\x1f.dfnode.v1.CloseBarrierResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12^\n" +
+	"\rDeleteBarrier\x12\x1f.dfnode.v1.DeleteBarrierRequest\x1a .dfnode.v1.DeleteBarrierResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12X\n" +
+	"\vAcknowledge\x12\x1d.dfnode.v1.AcknowledgeRequest\x1a\x1e.dfnode.v1.AcknowledgeResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12L\n" +
+	"\aRelease\x12\x19.dfnode.v1.ReleaseRequest\x1a\x1a.dfnode.v1.ReleaseResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12X\n" +
+	"\vExtendLease\x12\x1d.dfnode.v1.ExtendLeaseRequest\x1a\x1e.dfnode.v1.ExtendLeaseResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12U\n" +
 	"\n" +
-	"GetBarrier\x12\x1c.dfnode.v1.GetBarrierRequest\x1a\x1d.dfnode.v1.GetBarrierResponse\"\x03\x90\x02\x01\x12T\n" +
-	"\fWatchBarrier\x12\x1e.dfnode.v1.WatchBarrierRequest\x1a\x1f.dfnode.v1.WatchBarrierResponse\"\x03\x90\x02\x01\x12T\n" +
-	"\fListBarriers\x12\x1e.dfnode.v1.ListBarriersRequest\x1a\x1f.dfnode.v1.ListBarriersResponse\"\x03\x90\x02\x01\x12Z\n" +
-	"\x0eListIncomplete\x12 .dfnode.v1.ListIncompleteRequest\x1a!.dfnode.v1.ListIncompleteResponse\"\x03\x90\x02\x01\x12T\n" +
-	"\fListSetAside\x12\x1e.dfnode.v1.ListSetAsideRequest\x1a\x1f.dfnode.v1.ListSetAsideResponse\"\x03\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"DeleteKeys\x12\x1c.dfnode.v1.DeleteKeysRequest\x1a\x1d.dfnode.v1.DeleteKeysResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12]\n" +
+	"\fTakeSetAside\x12\x1e.dfnode.v1.TakeSetAsideRequest\x1a\x1f.dfnode.v1.TakeSetAsideResponse\"\f\u0083\x1c\b\x1a\x04name8\x04\x12X\n" +
+	"\n" +
+	"GetBarrier\x12\x1c.dfnode.v1.GetBarrierRequest\x1a\x1d.dfnode.v1.GetBarrierResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12^\n" +
+	"\fWatchBarrier\x12\x1e.dfnode.v1.WatchBarrierRequest\x1a\x1f.dfnode.v1.WatchBarrierResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12Z\n" +
+	"\fListBarriers\x12\x1e.dfnode.v1.ListBarriersRequest\x1a\x1f.dfnode.v1.ListBarriersResponse\"\t\u0083\x1c\x02 \x01\x90\x02\x01\x12d\n" +
+	"\x0eListIncomplete\x12 .dfnode.v1.ListIncompleteRequest\x1a!.dfnode.v1.ListIncompleteResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12^\n" +
+	"\fListSetAside\x12\x1e.dfnode.v1.ListSetAsideRequest\x1a\x1f.dfnode.v1.ListSetAsideResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_barrier_proto_rawDescOnce sync.Once
@@ -2429,7 +2437,7 @@ func file_dfnode_v1_barrier_proto_init() {
 	if File_dfnode_v1_barrier_proto != nil {
 		return
 	}
-	file_dfnode_v1_level_proto_init()
+	file_dfnode_v1_options_proto_init()
 	file_dfnode_v1_tensor_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -3174,7 +3174,7 @@ var File_dfnode_v1_graph_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_graph_proto_rawDesc = "" +
 	"\n" +
-	"\x15dfnode/v1/graph.proto\x12\tdfnode.v1\x1a\x13dfnode/v1/job.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\xbb\x01\n" +
+	"\x15dfnode/v1/graph.proto\x12\tdfnode.v1\x1a\x13dfnode/v1/job.proto\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\xbb\x01\n" +
 	"\tGraphNode\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12,\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x18.dfnode.v1.GraphNodeKindR\x04kind\x12\x16\n" +
@@ -3399,29 +3399,36 @@ const file_dfnode_v1_graph_proto_rawDesc = "" +
 	"\x17GRAPH_EVENT_KIND_COPIED\x10\x02\x12\x1e\n" +
 	"\x1aGRAPH_EVENT_KIND_COMPLETED\x10\x03\x12\x1b\n" +
 	"\x17GRAPH_EVENT_KIND_FAILED\x10\x04\x12\x19\n" +
-	"\x15GRAPH_EVENT_KIND_LOST\x10\x052\xa7\v\n" +
-	"\fGraphService\x12L\n" +
-	"\vCreateGraph\x12\x1d.dfnode.v1.CreateGraphRequest\x1a\x1e.dfnode.v1.CreateGraphResponse\x12F\n" +
-	"\tStartStep\x12\x1b.dfnode.v1.StartStepRequest\x1a\x1c.dfnode.v1.StartStepResponse\x12I\n" +
+	"\x15GRAPH_EVENT_KIND_LOST\x10\x052\xc5\r\n" +
+	"\fGraphService\x12z\n" +
+	"\vCreateGraph\x12\x1d.dfnode.v1.CreateGraphRequest\x1a\x1e.dfnode.v1.CreateGraphResponse\",\u0083\x1c(\x1a$name options.job? options.owner.job?8\x02\x12~\n" +
+	"\tStartStep\x12\x1b.dfnode.v1.StartStepRequest\x1a\x1c.dfnode.v1.StartStepResponse\"6\u0083\x1c2\x12\bfunction\x1a$name options.job? options.owner.job?8\x02\x12U\n" +
 	"\n" +
-	"RenewGraph\x12\x1c.dfnode.v1.RenewGraphRequest\x1a\x1d.dfnode.v1.RenewGraphResponse\x12L\n" +
-	"\vDeleteGraph\x12\x1d.dfnode.v1.DeleteGraphRequest\x1a\x1e.dfnode.v1.DeleteGraphResponse\x12F\n" +
-	"\tClaimNode\x12\x1b.dfnode.v1.ClaimNodeRequest\x1a\x1c.dfnode.v1.ClaimNodeResponse\x12O\n" +
-	"\fCompleteNode\x12\x1e.dfnode.v1.CompleteNodeRequest\x1a\x1f.dfnode.v1.CompleteNodeResponse\x12C\n" +
-	"\bFailNode\x12\x1a.dfnode.v1.FailNodeRequest\x1a\x1b.dfnode.v1.FailNodeResponse\x12L\n" +
-	"\vExtendClaim\x12\x1d.dfnode.v1.ExtendClaimRequest\x1a\x1e.dfnode.v1.ExtendClaimResponse\x12F\n" +
-	"\tWaitGraph\x12\x1b.dfnode.v1.WaitGraphRequest\x1a\x1c.dfnode.v1.WaitGraphResponse\x12H\n" +
-	"\bGetGraph\x12\x1a.dfnode.v1.GetGraphRequest\x1a\x1b.dfnode.v1.GetGraphResponse\"\x03\x90\x02\x01\x12N\n" +
+	"RenewGraph\x12\x1c.dfnode.v1.RenewGraphRequest\x1a\x1d.dfnode.v1.RenewGraphResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12X\n" +
+	"\vDeleteGraph\x12\x1d.dfnode.v1.DeleteGraphRequest\x1a\x1e.dfnode.v1.DeleteGraphResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12^\n" +
+	"\tClaimNode\x12\x1b.dfnode.v1.ClaimNodeRequest\x1a\x1c.dfnode.v1.ClaimNodeResponse\"\x16\u0083\x1c\x12\x1a\x0ename task.job?8\x04\x12[\n" +
+	"\fCompleteNode\x12\x1e.dfnode.v1.CompleteNodeRequest\x1a\x1f.dfnode.v1.CompleteNodeResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12O\n" +
+	"\bFailNode\x12\x1a.dfnode.v1.FailNodeRequest\x1a\x1b.dfnode.v1.FailNodeResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12X\n" +
+	"\vExtendClaim\x12\x1d.dfnode.v1.ExtendClaimRequest\x1a\x1e.dfnode.v1.ExtendClaimResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12R\n" +
+	"\tWaitGraph\x12\x1b.dfnode.v1.WaitGraphRequest\x1a\x1c.dfnode.v1.WaitGraphResponse\"\n" +
+	"\u0083\x1c\x06\x12\x04name\x12R\n" +
+	"\bGetGraph\x12\x1a.dfnode.v1.GetGraphRequest\x1a\x1b.dfnode.v1.GetGraphResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12X\n" +
 	"\n" +
-	"WatchGraph\x12\x1c.dfnode.v1.WatchGraphRequest\x1a\x1d.dfnode.v1.WatchGraphResponse\"\x03\x90\x02\x01\x12N\n" +
+	"WatchGraph\x12\x1c.dfnode.v1.WatchGraphRequest\x1a\x1d.dfnode.v1.WatchGraphResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12T\n" +
 	"\n" +
-	"ListGraphs\x12\x1c.dfnode.v1.ListGraphsRequest\x1a\x1d.dfnode.v1.ListGraphsResponse\"\x03\x90\x02\x01\x12Z\n" +
-	"\x0eListGraphNodes\x12 .dfnode.v1.ListGraphNodesRequest\x1a!.dfnode.v1.ListGraphNodesResponse\"\x03\x90\x02\x01\x12]\n" +
-	"\x0fListGraphEvents\x12!.dfnode.v1.ListGraphEventsRequest\x1a\".dfnode.v1.ListGraphEventsResponse\"\x03\x90\x02\x01\x12L\n" +
-	"\vAddFunction\x12\x1d.dfnode.v1.AddFunctionRequest\x1a\x1e.dfnode.v1.AddFunctionResponse\x12U\n" +
-	"\x0eRemoveFunction\x12 .dfnode.v1.RemoveFunctionRequest\x1a!.dfnode.v1.RemoveFunctionResponse\x12Q\n" +
-	"\vGetFunction\x12\x1d.dfnode.v1.GetFunctionRequest\x1a\x1e.dfnode.v1.GetFunctionResponse\"\x03\x90\x02\x01\x12W\n" +
-	"\rListFunctions\x12\x1f.dfnode.v1.ListFunctionsRequest\x1a .dfnode.v1.ListFunctionsResponse\"\x03\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"ListGraphs\x12\x1c.dfnode.v1.ListGraphsRequest\x1a\x1d.dfnode.v1.ListGraphsResponse\"\t\u0083\x1c\x02 \x01\x90\x02\x01\x12d\n" +
+	"\x0eListGraphNodes\x12 .dfnode.v1.ListGraphNodesRequest\x1a!.dfnode.v1.ListGraphNodesResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12g\n" +
+	"\x0fListGraphEvents\x12!.dfnode.v1.ListGraphEventsRequest\x1a\".dfnode.v1.ListGraphEventsResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12Z\n" +
+	"\vAddFunction\x12\x1d.dfnode.v1.AddFunctionRequest\x1a\x1e.dfnode.v1.AddFunctionResponse\"\f\u0083\x1c\b\x1a\x04name8\x02\x12a\n" +
+	"\x0eRemoveFunction\x12 .dfnode.v1.RemoveFunctionRequest\x1a!.dfnode.v1.RemoveFunctionResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12[\n" +
+	"\vGetFunction\x12\x1d.dfnode.v1.GetFunctionRequest\x1a\x1e.dfnode.v1.GetFunctionResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12]\n" +
+	"\rListFunctions\x12\x1f.dfnode.v1.ListFunctionsRequest\x1a .dfnode.v1.ListFunctionsResponse\"\t\u0083\x1c\x02 \x01\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_graph_proto_rawDescOnce sync.Once
@@ -3587,6 +3594,7 @@ func file_dfnode_v1_graph_proto_init() {
 		return
 	}
 	file_dfnode_v1_job_proto_init()
+	file_dfnode_v1_options_proto_init()
 	file_dfnode_v1_tensor_proto_init()
 	file_dfnode_v1_graph_proto_msgTypes[5].OneofWrappers = []any{}
 	file_dfnode_v1_graph_proto_msgTypes[19].OneofWrappers = []any{}

@@ -3417,7 +3417,7 @@ var File_dfnode_v1_job_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13dfnode/v1/job.proto\x12\tdfnode.v1\x1a\x1egoogle/protobuf/duration.proto\"\xbd\x04\n" +
+	"\x13dfnode/v1/job.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"\xbd\x04\n" +
 	"\aJobSpec\x12\x19\n" +
 	"\bmin_size\x18\x01 \x01(\x03R\aminSize\x12\x19\n" +
 	"\bmax_size\x18\x02 \x01(\x03R\amaxSize\x12\x1b\n" +
@@ -3687,30 +3687,38 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\x15JOB_EVENT_KIND_FAILED\x10\n" +
 	"\x12\x1a\n" +
 	"\x16JOB_EVENT_KIND_ABORTED\x10\v\x12\x1b\n" +
-	"\x17JOB_EVENT_KIND_RESTORED\x10\f2\x90\v\n" +
+	"\x17JOB_EVENT_KIND_RESTORED\x10\f2\xa2\r\n" +
 	"\n" +
-	"JobService\x12F\n" +
-	"\tCreateJob\x12\x1b.dfnode.v1.CreateJobRequest\x1a\x1c.dfnode.v1.CreateJobResponse\x12@\n" +
-	"\aJoinJob\x12\x19.dfnode.v1.JoinJobRequest\x1a\x1a.dfnode.v1.JoinJobResponse\x12K\n" +
-	"\tWatchTask\x12\x1b.dfnode.v1.WatchTaskRequest\x1a\x1c.dfnode.v1.WatchTaskResponse\"\x03\x90\x02\x01\x12I\n" +
+	"JobService\x12S\n" +
+	"\tCreateJob\x12\x1b.dfnode.v1.CreateJobRequest\x1a\x1c.dfnode.v1.CreateJobResponse\"\v\u0083\x1c\a\x1a\x03job8\x02\x12l\n" +
+	"\aJoinJob\x12\x19.dfnode.v1.JoinJobRequest\x1a\x1a.dfnode.v1.JoinJobResponse\"*\u0083\x1c&\x1a\btask.job*\x18task_spec.gossip_address8\x02\x12Y\n" +
+	"\tWatchTask\x12\x1b.dfnode.v1.WatchTaskRequest\x1a\x1c.dfnode.v1.WatchTaskResponse\"\x11\u0083\x1c\n" +
+	"\x12\btask.job\x90\x02\x01\x12Y\n" +
 	"\n" +
-	"FinishTask\x12\x1c.dfnode.v1.FinishTaskRequest\x1a\x1d.dfnode.v1.FinishTaskResponse\x12C\n" +
-	"\bLeaveJob\x12\x1a.dfnode.v1.LeaveJobRequest\x1a\x1b.dfnode.v1.LeaveJobResponse\x12F\n" +
-	"\tDrainTask\x12\x1b.dfnode.v1.DrainTaskRequest\x1a\x1c.dfnode.v1.DrainTaskResponse\x12C\n" +
-	"\bFailTask\x12\x1a.dfnode.v1.FailTaskRequest\x1a\x1b.dfnode.v1.FailTaskResponse\x12U\n" +
-	"\x0eAnswerRollCall\x12 .dfnode.v1.AnswerRollCallRequest\x1a!.dfnode.v1.AnswerRollCallResponse\x12L\n" +
-	"\vReportError\x12\x1d.dfnode.v1.ReportErrorRequest\x1a\x1e.dfnode.v1.ReportErrorResponse\x12I\n" +
+	"FinishTask\x12\x1c.dfnode.v1.FinishTaskRequest\x1a\x1d.dfnode.v1.FinishTaskResponse\"\x0e\u0083\x1c\n" +
+	"\x1a\btask.job\x12S\n" +
+	"\bLeaveJob\x12\x1a.dfnode.v1.LeaveJobRequest\x1a\x1b.dfnode.v1.LeaveJobResponse\"\x0e\u0083\x1c\n" +
+	"\x1a\btask.job\x12V\n" +
+	"\tDrainTask\x12\x1b.dfnode.v1.DrainTaskRequest\x1a\x1c.dfnode.v1.DrainTaskResponse\"\x0e\u0083\x1c\n" +
+	"\x1a\btask.job\x12S\n" +
+	"\bFailTask\x12\x1a.dfnode.v1.FailTaskRequest\x1a\x1b.dfnode.v1.FailTaskResponse\"\x0e\u0083\x1c\n" +
+	"\x1a\btask.job\x12e\n" +
+	"\x0eAnswerRollCall\x12 .dfnode.v1.AnswerRollCallRequest\x1a!.dfnode.v1.AnswerRollCallResponse\"\x0e\u0083\x1c\n" +
+	"\x1a\btask.job\x12\\\n" +
+	"\vReportError\x12\x1d.dfnode.v1.ReportErrorRequest\x1a\x1e.dfnode.v1.ReportErrorResponse\"\x0e\u0083\x1c\n" +
+	"\x1a\btask.job\x12[\n" +
 	"\n" +
-	"AddDevices\x12\x1c.dfnode.v1.AddDevicesRequest\x1a\x1d.dfnode.v1.AddDevicesResponse\x12K\n" +
-	"\tGetRoster\x12\x1b.dfnode.v1.GetRosterRequest\x1a\x1c.dfnode.v1.GetRosterResponse\"\x03\x90\x02\x01\x12F\n" +
-	"\tEvictTask\x12\x1b.dfnode.v1.EvictTaskRequest\x1a\x1c.dfnode.v1.EvictTaskResponse\x12C\n" +
-	"\bAbortJob\x12\x1a.dfnode.v1.AbortJobRequest\x1a\x1b.dfnode.v1.AbortJobResponse\x12F\n" +
-	"\tDeleteJob\x12\x1b.dfnode.v1.DeleteJobRequest\x1a\x1c.dfnode.v1.DeleteJobResponse\x12B\n" +
-	"\x06GetJob\x12\x18.dfnode.v1.GetJobRequest\x1a\x19.dfnode.v1.GetJobResponse\"\x03\x90\x02\x01\x12H\n" +
-	"\bWatchJob\x12\x1a.dfnode.v1.WatchJobRequest\x1a\x1b.dfnode.v1.WatchJobResponse\"\x03\x90\x02\x01\x12H\n" +
-	"\bListJobs\x12\x1a.dfnode.v1.ListJobsRequest\x1a\x1b.dfnode.v1.ListJobsResponse\"\x03\x90\x02\x01\x12K\n" +
-	"\tListTasks\x12\x1b.dfnode.v1.ListTasksRequest\x1a\x1c.dfnode.v1.ListTasksResponse\"\x03\x90\x02\x01\x12W\n" +
-	"\rListJobEvents\x12\x1f.dfnode.v1.ListJobEventsRequest\x1a .dfnode.v1.ListJobEventsResponse\"\x03\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"AddDevices\x12\x1c.dfnode.v1.AddDevicesRequest\x1a\x1d.dfnode.v1.AddDevicesResponse\"\x10\u0083\x1c\f\x1a\btask.job8\x02\x12T\n" +
+	"\tGetRoster\x12\x1b.dfnode.v1.GetRosterRequest\x1a\x1c.dfnode.v1.GetRosterResponse\"\f\u0083\x1c\x05\x12\x03job\x90\x02\x01\x12V\n" +
+	"\tEvictTask\x12\x1b.dfnode.v1.EvictTaskRequest\x1a\x1c.dfnode.v1.EvictTaskResponse\"\x0e\u0083\x1c\n" +
+	"\x1a\btask.job\x12N\n" +
+	"\bAbortJob\x12\x1a.dfnode.v1.AbortJobRequest\x1a\x1b.dfnode.v1.AbortJobResponse\"\t\u0083\x1c\x05\x1a\x03job\x12Q\n" +
+	"\tDeleteJob\x12\x1b.dfnode.v1.DeleteJobRequest\x1a\x1c.dfnode.v1.DeleteJobResponse\"\t\u0083\x1c\x05\x1a\x03job\x12K\n" +
+	"\x06GetJob\x12\x18.dfnode.v1.GetJobRequest\x1a\x19.dfnode.v1.GetJobResponse\"\f\u0083\x1c\x05\x12\x03job\x90\x02\x01\x12Q\n" +
+	"\bWatchJob\x12\x1a.dfnode.v1.WatchJobRequest\x1a\x1b.dfnode.v1.WatchJobResponse\"\f\u0083\x1c\x05\x12\x03job\x90\x02\x01\x12N\n" +
+	"\bListJobs\x12\x1a.dfnode.v1.ListJobsRequest\x1a\x1b.dfnode.v1.ListJobsResponse\"\t\u0083\x1c\x02 \x01\x90\x02\x01\x12T\n" +
+	"\tListTasks\x12\x1b.dfnode.v1.ListTasksRequest\x1a\x1c.dfnode.v1.ListTasksResponse\"\f\u0083\x1c\x05\x12\x03job\x90\x02\x01\x12`\n" +
+	"\rListJobEvents\x12\x1f.dfnode.v1.ListJobEventsRequest\x1a .dfnode.v1.ListJobEventsResponse\"\f\u0083\x1c\x05\x12\x03job\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_job_proto_rawDescOnce sync.Once
@@ -3888,6 +3896,7 @@ func file_dfnode_v1_job_proto_init() {
 	if File_dfnode_v1_job_proto != nil {
 		return
 	}
+	file_dfnode_v1_options_proto_init()
 	file_dfnode_v1_job_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -347,7 +347,7 @@ var File_dfnode_v1_limits_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_limits_proto_rawDesc = "" +
 	"\n" +
-	"\x16dfnode/v1/limits.proto\x12\tdfnode.v1\"\x8f\x01\n" +
+	"\x16dfnode/v1/limits.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\"\x8f\x01\n" +
 	"\x06Limits\x12&\n" +
 	"\x0fmax_state_bytes\x18\x01 \x01(\x03R\rmaxStateBytes\x12\x1f\n" +
 	"\vmax_objects\x18\x02 \x01(\x03R\n" +
@@ -368,10 +368,10 @@ const file_dfnode_v1_limits_proto_rawDesc = "" +
 	"\x10SetLimitsRequest\x12)\n" +
 	"\x06limits\x18\x01 \x01(\v2\x11.dfnode.v1.LimitsR\x06limits\">\n" +
 	"\x11SetLimitsResponse\x12)\n" +
-	"\x06limits\x18\x01 \x01(\v2\x11.dfnode.v1.LimitsR\x06limits2\xa3\x01\n" +
-	"\fLimitService\x12K\n" +
-	"\tGetLimits\x12\x1b.dfnode.v1.GetLimitsRequest\x1a\x1c.dfnode.v1.GetLimitsResponse\"\x03\x90\x02\x01\x12F\n" +
-	"\tSetLimits\x12\x1b.dfnode.v1.SetLimitsRequest\x1a\x1c.dfnode.v1.SetLimitsResponseB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"\x06limits\x18\x01 \x01(\v2\x11.dfnode.v1.LimitsR\x06limits2\xb1\x01\n" +
+	"\fLimitService\x12O\n" +
+	"\tGetLimits\x12\x1b.dfnode.v1.GetLimitsRequest\x1a\x1c.dfnode.v1.GetLimitsResponse\"\a\u0083\x1c\x00\x90\x02\x01\x12P\n" +
+	"\tSetLimits\x12\x1b.dfnode.v1.SetLimitsRequest\x1a\x1c.dfnode.v1.SetLimitsResponse\"\b\u0083\x1c\x040\x018\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_limits_proto_rawDescOnce sync.Once
@@ -415,6 +415,7 @@ func file_dfnode_v1_limits_proto_init() {
 	if File_dfnode_v1_limits_proto != nil {
 		return
 	}
+	file_dfnode_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -851,7 +851,7 @@ var File_dfnode_v1_list_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_list_proto_rawDesc = "" +
 	"\n" +
-	"\x14dfnode/v1/list.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\xd2\x01\n" +
+	"\x14dfnode/v1/list.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\xd2\x01\n" +
 	"\n" +
 	"TensorList\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12/\n" +
@@ -900,16 +900,18 @@ const file_dfnode_v1_list_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"h\n" +
 	"\x11ListListsResponse\x12+\n" +
 	"\x05lists\x18\x01 \x03(\v2\x15.dfnode.v1.TensorListR\x05lists\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x8b\x04\n" +
-	"\vListService\x12L\n" +
-	"\vReserveList\x12\x1d.dfnode.v1.ReserveListRequest\x1a\x1e.dfnode.v1.ReserveListResponse\x12C\n" +
-	"\bPushList\x12\x1a.dfnode.v1.PushListRequest\x1a\x1b.dfnode.v1.PushListResponse\x12@\n" +
-	"\aPopList\x12\x19.dfnode.v1.PopListRequest\x1a\x1a.dfnode.v1.PopListResponse\x12I\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xdf\x04\n" +
+	"\vListService\x12^\n" +
+	"\vReserveList\x12\x1d.dfnode.v1.ReserveListRequest\x1a\x1e.dfnode.v1.ReserveListResponse\"\x10\u0083\x1c\f\x1a\n" +
+	"name step?\x12Q\n" +
+	"\bPushList\x12\x1a.dfnode.v1.PushListRequest\x1a\x1b.dfnode.v1.PushListResponse\"\f\u0083\x1c\b\x1a\x04name8\x02\x12N\n" +
+	"\aPopList\x12\x19.dfnode.v1.PopListRequest\x1a\x1a.dfnode.v1.PopListResponse\"\f\u0083\x1c\b\x1a\x04name8\x04\x12U\n" +
 	"\n" +
-	"DeleteList\x12\x1c.dfnode.v1.DeleteListRequest\x1a\x1d.dfnode.v1.DeleteListResponse\x12E\n" +
-	"\aGetList\x12\x19.dfnode.v1.GetListRequest\x1a\x1a.dfnode.v1.GetListResponse\"\x03\x90\x02\x01\x12H\n" +
-	"\bReadList\x12\x1a.dfnode.v1.ReadListRequest\x1a\x1b.dfnode.v1.ReadListResponse\"\x03\x90\x02\x01\x12K\n" +
-	"\tListLists\x12\x1b.dfnode.v1.ListListsRequest\x1a\x1c.dfnode.v1.ListListsResponse\"\x03\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"DeleteList\x12\x1c.dfnode.v1.DeleteListRequest\x1a\x1d.dfnode.v1.DeleteListResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12O\n" +
+	"\aGetList\x12\x19.dfnode.v1.GetListRequest\x1a\x1a.dfnode.v1.GetListResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12R\n" +
+	"\bReadList\x12\x1a.dfnode.v1.ReadListRequest\x1a\x1b.dfnode.v1.ReadListResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12Q\n" +
+	"\tListLists\x12\x1b.dfnode.v1.ListListsRequest\x1a\x1c.dfnode.v1.ListListsResponse\"\t\u0083\x1c\x02 \x01\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_list_proto_rawDescOnce sync.Once
@@ -979,7 +981,7 @@ func file_dfnode_v1_list_proto_init() {
 	if File_dfnode_v1_list_proto != nil {
 		return
 	}
-	file_dfnode_v1_level_proto_init()
+	file_dfnode_v1_options_proto_init()
 	file_dfnode_v1_tensor_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -155,7 +155,7 @@ var File_dfnode_v1_liveness_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_liveness_proto_rawDesc = "" +
 	"\n" +
-	"\x18dfnode/v1/liveness.proto\x12\tdfnode.v1\x1a\x13dfnode/v1/job.proto\x1a\x1egoogle/protobuf/duration.proto\"O\n" +
+	"\x18dfnode/v1/liveness.proto\x12\tdfnode.v1\x1a\x13dfnode/v1/job.proto\x1a\x17dfnode/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"O\n" +
 	"\x10HeartbeatRequest\x12'\n" +
 	"\x05tasks\x18\x01 \x03(\v2\x11.dfnode.v1.TaskIDR\x05tasks\x12\x12\n" +
 	"\x04hold\x18\x02 \x01(\bR\x04hold\"\xb6\x01\n" +
@@ -163,9 +163,9 @@ const file_dfnode_v1_liveness_proto_rawDesc = "" +
 	"\x04gone\x18\x01 \x03(\v2\x11.dfnode.v1.TaskIDR\x04gone\x125\n" +
 	"\binterval\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\binterval\x12\x1c\n" +
 	"\tgossiping\x18\x03 \x01(\bR\tgossiping\x12%\n" +
-	"\x0egossip_problem\x18\x04 \x01(\tR\rgossipProblem2^\n" +
-	"\x0fLivenessService\x12K\n" +
-	"\tHeartbeat\x12\x1b.dfnode.v1.HeartbeatRequest\x1a\x1c.dfnode.v1.HeartbeatResponse\"\x03\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"\x0egossip_problem\x18\x04 \x01(\tR\rgossipProblem2m\n" +
+	"\x0fLivenessService\x12Z\n" +
+	"\tHeartbeat\x12\x1b.dfnode.v1.HeartbeatRequest\x1a\x1c.dfnode.v1.HeartbeatResponse\"\x12\u0083\x1c\v\x1a\ttasks.job\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_liveness_proto_rawDescOnce sync.Once
@@ -205,6 +205,7 @@ func file_dfnode_v1_liveness_proto_init() {
 		return
 	}
 	file_dfnode_v1_job_proto_init()
+	file_dfnode_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

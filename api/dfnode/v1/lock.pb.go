@@ -669,7 +669,7 @@ var File_dfnode_v1_lock_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_lock_proto_rawDesc = "" +
 	"\n" +
-	"\x14dfnode/v1/lock.proto\x12\tdfnode.v1\x1a\x1egoogle/protobuf/duration.proto\"\"\n" +
+	"\x14dfnode/v1/lock.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"\"\n" +
 	"\n" +
 	"LockWrites\x12\x14\n" +
 	"\x05names\x18\x01 \x03(\tR\x05names\"\xf0\x01\n" +
@@ -712,13 +712,15 @@ const file_dfnode_v1_lock_proto_rawDesc = "" +
 	"page_token\x18\x03 \x01(\tR\tpageToken\"h\n" +
 	"\x11ListLocksResponse\x12+\n" +
 	"\x05locks\x18\x01 \x03(\v2\x15.dfnode.v1.LockedNameR\x05locks\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xc1\x02\n" +
-	"\vLockService\x12L\n" +
-	"\vAcquireLock\x12\x1d.dfnode.v1.AcquireLockRequest\x1a\x1e.dfnode.v1.AcquireLockResponse\x12I\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xf9\x02\n" +
+	"\vLockService\x12f\n" +
+	"\vAcquireLock\x12\x1d.dfnode.v1.AcquireLockRequest\x1a\x1e.dfnode.v1.AcquireLockResponse\"\x18\u0083\x1c\x14\x1a\x12names writes.names\x12U\n" +
 	"\n" +
-	"ExtendLock\x12\x1c.dfnode.v1.ExtendLockRequest\x1a\x1d.dfnode.v1.ExtendLockResponse\x12L\n" +
-	"\vReleaseLock\x12\x1d.dfnode.v1.ReleaseLockRequest\x1a\x1e.dfnode.v1.ReleaseLockResponse\x12K\n" +
-	"\tListLocks\x12\x1b.dfnode.v1.ListLocksRequest\x1a\x1c.dfnode.v1.ListLocksResponse\"\x03\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"ExtendLock\x12\x1c.dfnode.v1.ExtendLockRequest\x1a\x1d.dfnode.v1.ExtendLockResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12X\n" +
+	"\vReleaseLock\x12\x1d.dfnode.v1.ReleaseLockRequest\x1a\x1e.dfnode.v1.ReleaseLockResponse\"\n" +
+	"\u0083\x1c\x06\x1a\x04name\x12Q\n" +
+	"\tListLocks\x12\x1b.dfnode.v1.ListLocksRequest\x1a\x1c.dfnode.v1.ListLocksResponse\"\t\u0083\x1c\x02 \x01\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_lock_proto_rawDescOnce sync.Once
@@ -777,6 +779,7 @@ func file_dfnode_v1_lock_proto_init() {
 	if File_dfnode_v1_lock_proto != nil {
 		return
 	}
+	file_dfnode_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

@@ -1346,7 +1346,7 @@ var File_dfnode_v1_store_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\n" +
-	"\x15dfnode/v1/store.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"V\n" +
+	"\x15dfnode/v1/store.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"V\n" +
 	"\aStoreID\x12\x10\n" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12\x1e\n" +
 	"\n" +
@@ -1443,17 +1443,17 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\aWaitFor\x12\x18\n" +
 	"\x14WAIT_FOR_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fWAIT_FOR_ALL\x10\x01\x12\x10\n" +
-	"\fWAIT_FOR_ANY\x10\x022\xff\x04\n" +
-	"\fStoreService\x12=\n" +
-	"\x06SetKey\x12\x18.dfnode.v1.SetKeyRequest\x1a\x19.dfnode.v1.SetKeyResponse\x12L\n" +
-	"\vUpdateStore\x12\x1d.dfnode.v1.UpdateStoreRequest\x1a\x1e.dfnode.v1.UpdateStoreResponse\x12E\n" +
-	"\aGetKeys\x12\x19.dfnode.v1.GetKeysRequest\x1a\x1a.dfnode.v1.GetKeysResponse\"\x03\x90\x02\x01\x12H\n" +
-	"\bListKeys\x12\x1a.dfnode.v1.ListKeysRequest\x1a\x1b.dfnode.v1.ListKeysResponse\"\x03\x90\x02\x01\x12I\n" +
+	"\fWAIT_FOR_ANY\x10\x022\xb7\x06\n" +
+	"\fStoreService\x12P\n" +
+	"\x06SetKey\x12\x18.dfnode.v1.SetKeyRequest\x1a\x19.dfnode.v1.SetKeyResponse\"\x11\u0083\x1c\r\x1a\tstore.job8\x02\x12_\n" +
+	"\vUpdateStore\x12\x1d.dfnode.v1.UpdateStoreRequest\x1a\x1e.dfnode.v1.UpdateStoreResponse\"\x11\u0083\x1c\r\x1a\tstore.job8\x04\x12T\n" +
+	"\aGetKeys\x12\x19.dfnode.v1.GetKeysRequest\x1a\x1a.dfnode.v1.GetKeysResponse\"\x12\u0083\x1c\v\x12\tstore.job\x90\x02\x01\x12W\n" +
+	"\bListKeys\x12\x1a.dfnode.v1.ListKeysRequest\x1a\x1b.dfnode.v1.ListKeysResponse\"\x12\u0083\x1c\v\x12\tstore.job\x90\x02\x01\x12g\n" +
 	"\n" +
-	"SendTensor\x12\x1c.dfnode.v1.SendTensorRequest\x1a\x1d.dfnode.v1.SendTensorResponse\x12R\n" +
-	"\rReceiveTensor\x12\x1f.dfnode.v1.ReceiveTensorRequest\x1a .dfnode.v1.ReceiveTensorResponse\x12X\n" +
-	"\x0fAbortRendezvous\x12!.dfnode.v1.AbortRendezvousRequest\x1a\".dfnode.v1.AbortRendezvousResponse\x12X\n" +
-	"\x0fResetRendezvous\x12!.dfnode.v1.ResetRendezvousRequest\x1a\".dfnode.v1.ResetRendezvousResponseB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"SendTensor\x12\x1c.dfnode.v1.SendTensorRequest\x1a\x1d.dfnode.v1.SendTensorResponse\"\x1c\u0083\x1c\x18\x1a\x14store.job|step step?8\x02\x12p\n" +
+	"\rReceiveTensor\x12\x1f.dfnode.v1.ReceiveTensorRequest\x1a .dfnode.v1.ReceiveTensorResponse\"\x1c\u0083\x1c\x18\x1a\x14store.job|step step?8\x04\x12t\n" +
+	"\x0fAbortRendezvous\x12!.dfnode.v1.AbortRendezvousRequest\x1a\".dfnode.v1.AbortRendezvousResponse\"\x1a\u0083\x1c\x16\x1a\x14store.job|step step?\x12t\n" +
+	"\x0fResetRendezvous\x12!.dfnode.v1.ResetRendezvousRequest\x1a\".dfnode.v1.ResetRendezvousResponse\"\x1a\u0083\x1c\x16\x1a\x14store.job|step step?B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_store_proto_rawDescOnce sync.Once
@@ -1541,7 +1541,7 @@ func file_dfnode_v1_store_proto_init() {
 	if File_dfnode_v1_store_proto != nil {
 		return
 	}
-	file_dfnode_v1_level_proto_init()
+	file_dfnode_v1_options_proto_init()
 	file_dfnode_v1_tensor_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -885,7 +885,7 @@ var File_dfnode_v1_sync_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_sync_proto_rawDesc = "" +
 	"\n" +
-	"\x14dfnode/v1/sync.proto\x12\tdfnode.v1\x1a\x1egoogle/protobuf/duration.proto\"S\n" +
+	"\x14dfnode/v1/sync.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"S\n" +
 	"\vSyncPointID\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x10\n" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1e\n" +
@@ -952,12 +952,12 @@ const file_dfnode_v1_sync_proto_rawDesc = "" +
 	"\fABSENCE_DEAD\x10\x02\x12\x11\n" +
 	"\rABSENCE_ALIVE\x10\x03\x12\x15\n" +
 	"\x11ABSENCE_SUSPECTED\x10\x04\x12\x13\n" +
-	"\x0fABSENCE_GAVE_UP\x10\x052\xc8\x02\n" +
-	"\vSyncService\x12=\n" +
-	"\x06Arrive\x12\x18.dfnode.v1.ArriveRequest\x1a\x19.dfnode.v1.ArriveResponse\x12T\n" +
-	"\fGetSyncPoint\x12\x1e.dfnode.v1.GetSyncPointRequest\x1a\x1f.dfnode.v1.GetSyncPointResponse\"\x03\x90\x02\x01\x12Z\n" +
-	"\x0eListSyncPoints\x12 .dfnode.v1.ListSyncPointsRequest\x1a!.dfnode.v1.ListSyncPointsResponse\"\x03\x90\x02\x01\x12H\n" +
-	"\bGetRound\x12\x1a.dfnode.v1.GetRoundRequest\x1a\x1b.dfnode.v1.GetRoundResponse\"\x03\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"\x0fABSENCE_GAVE_UP\x10\x052\xa6\x03\n" +
+	"\vSyncService\x12[\n" +
+	"\x06Arrive\x12\x18.dfnode.v1.ArriveRequest\x1a\x19.dfnode.v1.ArriveResponse\"\x1c\u0083\x1c\x18\x1a\x14point.job|point.name8\x02\x12n\n" +
+	"\fGetSyncPoint\x12\x1e.dfnode.v1.GetSyncPointRequest\x1a\x1f.dfnode.v1.GetSyncPointResponse\"\x1d\u0083\x1c\x16\x12\x14point.job|point.name\x90\x02\x01\x12f\n" +
+	"\x0eListSyncPoints\x12 .dfnode.v1.ListSyncPointsRequest\x1a!.dfnode.v1.ListSyncPointsResponse\"\x0f\u0083\x1c\b\x12\x04job? \x01\x90\x02\x01\x12b\n" +
+	"\bGetRound\x12\x1a.dfnode.v1.GetRoundRequest\x1a\x1b.dfnode.v1.GetRoundResponse\"\x1d\u0083\x1c\x16\x12\x14point.job|point.name\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_sync_proto_rawDescOnce sync.Once
@@ -1022,6 +1022,7 @@ func file_dfnode_v1_sync_proto_init() {
 	if File_dfnode_v1_sync_proto != nil {
 		return
 	}
+	file_dfnode_v1_options_proto_init()
 	file_dfnode_v1_sync_proto_msgTypes[1].OneofWrappers = []any{}
 	file_dfnode_v1_sync_proto_msgTypes[4].OneofWrappers = []any{}
 	type x struct{}

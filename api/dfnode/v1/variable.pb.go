@@ -781,7 +781,7 @@ var File_dfnode_v1_variable_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_variable_proto_rawDesc = "" +
 	"\n" +
-	"\x18dfnode/v1/variable.proto\x12\tdfnode.v1\x1a\x16dfnode/v1/tensor.proto\"\xb6\x01\n" +
+	"\x18dfnode/v1/variable.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\"\xb6\x01\n" +
 	"\bVariable\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x18\n" +
 	"\aversion\x18\x02 \x01(\x04R\aversion\x12)\n" +
@@ -832,12 +832,12 @@ const file_dfnode_v1_variable_proto_rawDesc = "" +
 	"\x16VARIABLE_ACTION_ASSIGN\x10\x01\x12\x17\n" +
 	"\x13VARIABLE_ACTION_ADD\x10\x02\x12\x1c\n" +
 	"\x18VARIABLE_ACTION_SUBTRACT\x10\x03\x12\x1a\n" +
-	"\x16VARIABLE_ACTION_DELETE\x10\x042\xf3\x02\n" +
-	"\x0fVariableService\x12X\n" +
-	"\x0fUpdateVariables\x12!.dfnode.v1.UpdateVariablesRequest\x1a\".dfnode.v1.UpdateVariablesResponse\x12T\n" +
-	"\fGetVariables\x12\x1e.dfnode.v1.GetVariablesRequest\x1a\x1f.dfnode.v1.GetVariablesResponse\"\x03\x90\x02\x01\x12W\n" +
-	"\rWatchVariable\x12\x1f.dfnode.v1.WatchVariableRequest\x1a .dfnode.v1.WatchVariableResponse\"\x03\x90\x02\x01\x12W\n" +
-	"\rListVariables\x12\x1f.dfnode.v1.ListVariablesRequest\x1a .dfnode.v1.ListVariablesResponse\"\x03\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"\x16VARIABLE_ACTION_DELETE\x10\x042\xbb\x03\n" +
+	"\x0fVariableService\x12\x84\x01\n" +
+	"\x0fUpdateVariables\x12!.dfnode.v1.UpdateVariablesRequest\x1a\".dfnode.v1.UpdateVariablesResponse\"*\u0083\x1c&\x12\x0fconditions.name\x1a\x11writes.name step?8\x04\x12_\n" +
+	"\fGetVariables\x12\x1e.dfnode.v1.GetVariablesRequest\x1a\x1f.dfnode.v1.GetVariablesResponse\"\x0e\u0083\x1c\a\x12\x05names\x90\x02\x01\x12a\n" +
+	"\rWatchVariable\x12\x1f.dfnode.v1.WatchVariableRequest\x1a .dfnode.v1.WatchVariableResponse\"\r\u0083\x1c\x06\x12\x04name\x90\x02\x01\x12]\n" +
+	"\rListVariables\x12\x1f.dfnode.v1.ListVariablesRequest\x1a .dfnode.v1.ListVariablesResponse\"\t\u0083\x1c\x02 \x01\x90\x02\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_variable_proto_rawDescOnce sync.Once
@@ -901,6 +901,7 @@ func file_dfnode_v1_variable_proto_init() {
 	if File_dfnode_v1_variable_proto != nil {
 		return
 	}
+	file_dfnode_v1_options_proto_init()
 	file_dfnode_v1_tensor_proto_init()
 	file_dfnode_v1_variable_proto_msgTypes[2].OneofWrappers = []any{
 		(*VariableCondition_Version)(nil),

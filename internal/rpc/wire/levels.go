@@ -18,14 +18,12 @@ func Level(d protoreflect.Descriptor) uint32 {
 	if !options.ProtoReflect().IsValid() {
 		return 1
 	}
-	var option protoreflect.ExtensionType
+	option := pb.E_Level
 	switch d.(type) {
 	case protoreflect.MethodDescriptor:
-		option = pb.E_MethodLevel
+		return max(1, proto.GetExtension(options, pb.E_Operation).(*pb.Operation).GetLevel())
 	case protoreflect.EnumValueDescriptor:
 		option = pb.E_ValueLevel
-	default:
-		option = pb.E_Level
 	}
 	return max(1, proto.GetExtension(options, option).(uint32))
 }

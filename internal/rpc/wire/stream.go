@@ -1,6 +1,10 @@
 package wire
 
 import (
+	"maps"
+	"slices"
+
+	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
 	"google.golang.org/protobuf/reflect/protoregistry"
 	"google.golang.org/protobuf/types/descriptorpb"
@@ -37,4 +41,17 @@ func Method(path string) protoreflect.MethodDescriptor { return methods[path] }
 func IsRead(path string) bool {
 	method := methods[path]
 	return method != nil && method.Options().(*descriptorpb.MethodOptions).GetIdempotencyLevel() == descriptorpb.MethodOptions_NO_SIDE_EFFECTS
+}
+
+// Operation returns what the method at a gRPC path declares of itself, or nil.
+func Operation(path string) *pb.Operation {
+	if method := methods[path]; method != nil {
+		return proto.GetExtension(method.Options(), pb.E_Operation).(*pb.Operation)
+	}
+	return nil
+}
+
+// Operations returns the gRPC paths of the methods that declare an operation, in order.
+func Operations() []string {
+	return slices.DeleteFunc(slices.Sorted(maps.Keys(methods)), func(path string) bool { return Operation(path) == nil })
 }

@@ -10,7 +10,6 @@ import (
 	"google.golang.org/protobuf/reflect/protoreflect"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
-	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
@@ -37,14 +36,6 @@ func encode(t testing.TB, messages ...proto.Message) (encoded []byte) {
 	return encoded
 }
 
-func TestEveryMethodHasARule(t *testing.T) {
-	for _, method := range append(fsm.Methods(), pb.LivenessService_Heartbeat_FullMethodName) {
-		if _, found := rules[method]; !found {
-			t.Errorf("%s has no row in rules.go, so only admins may call it", method)
-		}
-	}
-}
-
 // objectFields returns the paths of a request's fields that, to go by what they are called, name an object.
 func objectFields(message protoreflect.MessageDescriptor, above string) (paths []string) {
 	for i := range message.Fields().Len() {
@@ -60,20 +51,21 @@ func objectFields(message protoreflect.MessageDescriptor, above string) (paths [
 }
 
 func TestRulesFitTheirRequests(t *testing.T) {
-	for method, r := range rules {
-		c, err := r.compile(method)
+	for _, method := range wire.Operations() {
+		r := wire.Operation(method)
+		c, err := compile(method)
 		if err != nil {
 			t.Errorf("%s: %v", method, err)
 			continue
 		}
-		named := strings.FieldsFunc(r.read+" "+r.write, func(r rune) bool { return strings.ContainsRune(" |?", r) })
+		named := strings.FieldsFunc(r.GetRead()+" "+r.GetWrite(), func(r rune) bool { return strings.ContainsRune(" |?", r) })
 		for _, path := range objectFields(c.request.Descriptor(), "") {
-			if !r.admin && !slices.Contains(named, path) {
+			if !r.GetAdmin() && !slices.Contains(named, path) {
 				t.Errorf("the rule of %s leaves out the field %s", method, path)
 			}
 		}
 		// A wait for a graph is logged, but changes nothing that others see.
-		if !wire.IsRead(method) && r.write == "" && !r.admin && method != pb.GraphService_WaitGraph_FullMethodName {
+		if !wire.IsRead(method) && r.GetWrite() == "" && !r.GetAdmin() && method != pb.GraphService_WaitGraph_FullMethodName {
 			t.Errorf("%s is a write that readers may call", method)
 		}
 	}

@@ -15,24 +15,24 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
-// checks holds the rules that let others than admins in. One that does not fit its request is left
+// checks holds the operations that let others than admins in. One that does not fit its request is left
 // out, which closes the method; a test finds it.
 var checks = sync.OnceValue(func() map[string]*check {
 	compiled := map[string]*check{}
-	for method, r := range rules {
-		if c, err := r.compile(method); err == nil && !r.admin {
+	for _, method := range wire.Operations() {
+		if c, err := compile(method); err == nil && !wire.Operation(method).GetAdmin() {
 			compiled[method] = c
 		}
 	}
 	return compiled
 })
 
-// check is a rule with its fields looked up.
+// check is an operation with its fields looked up.
 type check struct {
-	request              protoreflect.MessageType
-	read, write, gossips selectors
-	listing              *listing
-	needed               []protowire.Number // the request's own fields that lead to any of those
+	request            protoreflect.MessageType
+	read, write, dials selectors
+	listing            *listing
+	needed             []protowire.Number // the request's own fields that lead to any of those
 }
 
 type listing struct{ prefix, token, nextToken protoreflect.FieldDescriptor }
@@ -48,21 +48,17 @@ type (
 	path      []protoreflect.FieldDescriptor
 )
 
-func (r rule) compile(method string) (*check, error) {
-	found, err := protoregistry.GlobalFiles.FindDescriptorByName(protoreflect.FullName(strings.ReplaceAll(method[1:], "/", ".")))
-	if err != nil {
-		return nil, err
-	}
-	descriptor, c := found.(protoreflect.MethodDescriptor), &check{}
+func compile(method string) (_ *check, err error) {
+	descriptor, op, c := wire.Method(method), wire.Operation(method), &check{}
 	if c.request, err = protoregistry.GlobalTypes.FindMessageByName(descriptor.Input().FullName()); err != nil {
 		return nil, err
 	}
-	for into, text := range map[*selectors]string{&c.read: r.read, &c.write: r.write, &c.gossips: r.gossips} {
+	for into, text := range map[*selectors]string{&c.read: op.GetRead(), &c.write: op.GetWrite(), &c.dials: op.GetDials()} {
 		if *into, err = c.parse(text); err != nil {
 			return nil, err
 		}
 	}
-	if r.listing {
+	if op.GetListing() {
 		in, out := descriptor.Input().Fields(), descriptor.Output().Fields()
 		l := listing{in.ByName("prefix"), in.ByName("page_token"), out.ByName("next_page_token")}
 		if l.prefix == nil || l.token == nil || l.nextToken == nil {

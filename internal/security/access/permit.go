@@ -22,7 +22,7 @@ type Permit struct {
 	tokenField protowire.Number
 }
 
-// Permit checks an encoded request against the rule of its method.
+// Permit checks an encoded request against the operation that its method declares.
 func (p *Principal) Permit(method string, request []byte) (Permit, error) {
 	if p.IsAdmin() {
 		return Permit{Request: request}, nil
@@ -46,7 +46,7 @@ func (p *Principal) Permit(method string, request []byte) (Permit, error) {
 			return Permit{}, p.denied("may not read %.256q; its roles are %q", name, p.Roles())
 		}
 	}
-	for _, address := range c.gossips.names(message) {
+	for _, address := range c.dials.names(message) {
 		if named, _ := netip.ParseAddrPort(address); address != "" && !sameHost(named.Addr(), p.Source) {
 			return Permit{}, p.denied("connects from %v, and may not have the nodes dial %.80q", p.Source, address)
 		}

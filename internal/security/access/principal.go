@@ -1,7 +1,7 @@
 // Package access decides who may do what. Package trust establishes who is asking.
 //
 // Every gRPC and HTTP handler finds its caller with [From]. A gRPC method is for admins only unless
-// rules.go says otherwise, so a new one needs no check of its own. An HTTP handler is reached by any
+// its proto declares an operation, so a new one needs no check of its own. An HTTP handler is reached by any
 // principal, and must leave out the names that [Principal.MayRead] refuses.
 package access
 

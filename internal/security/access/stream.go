@@ -11,22 +11,22 @@ import (
 // maxExplained bounds the refusals on one stream that await their turn with a message of their own.
 const maxExplained = 256
 
-// Screen returns a stream to the leader that carries only what p may do.
+// Authorize returns a stream to the leader that carries only what p may do.
 //
-// A refused call still travels, emptied, because a write must use up its number. The screen then puts
+// A refused call still travels, emptied, because a write must use up its number. The stream then puts
 // the refusal into its reply. What a call may see is settled on its way in, so a client that reuses
 // numbers can confuse only itself.
-func (p *Principal) Screen(leader wire.Stream) wire.Stream {
+func (p *Principal) Authorize(leader wire.Stream) wire.Stream {
 	if p.IsAdmin() {
 		return leader
 	}
-	return &screen{
+	return &authorized{
 		principal: p, leader: leader, unexplained: p.denied("may not make this call"),
 		writes: map[uint64]amendment{}, reads: map[uint64]amendment{},
 	}
 }
 
-type screen struct {
+type authorized struct {
 	principal   *Principal
 	leader      wire.Stream
 	unexplained error
@@ -41,7 +41,7 @@ type amendment struct {
 	permit  Permit
 }
 
-func (s *screen) Send(request *pb.StreamRequest) error {
+func (s *authorized) Send(request *pb.StreamRequest) error {
 	for i, call := range request.Writes {
 		if !s.admit(call, s.writes) {
 			request.Writes[i] = &pb.Call{Number: call.Number, Withdraw: true}
@@ -56,7 +56,7 @@ func (s *screen) Send(request *pb.StreamRequest) error {
 }
 
 // admit reports whether a call may travel with its request, which it may have narrowed.
-func (s *screen) admit(call *pb.Call, amendments map[uint64]amendment) bool {
+func (s *authorized) admit(call *pb.Call, amendments map[uint64]amendment) bool {
 	var a amendment
 	if !call.Withdraw {
 		a.permit, a.refusal = s.principal.Permit(call.Method, call.Request)
@@ -75,7 +75,7 @@ func (s *screen) admit(call *pb.Call, amendments map[uint64]amendment) bool {
 	return a.refusal == nil && !call.Withdraw
 }
 
-func (s *screen) Recv() (*pb.StreamResponse, error) {
+func (s *authorized) Recv() (*pb.StreamResponse, error) {
 	response, err := s.leader.Recv()
 	if err != nil {
 		return nil, err

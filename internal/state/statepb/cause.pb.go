@@ -197,7 +197,7 @@ var File_dfnode_state_v1_cause_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_cause_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdfnode/state/v1/cause.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/level.proto\"e\n" +
+	"\x1bdfnode/state/v1/cause.proto\x12\x0fdfnode.state.v1\x1a\x17dfnode/v1/options.proto\"e\n" +
 	"\x05Cause\x12\x18\n" +
 	"\x04code\x18\x01 \x01(\rB\x04\xc0\x83\x1c\x02R\x04code\x12B\n" +
 	"\targuments\x18\x02 \x03(\v2\x1e.dfnode.state.v1.CauseArgumentB\x04\xc0\x83\x1c\x02R\targuments\"\xae\x01\n" +

@@ -661,7 +661,7 @@ var File_dfnode_state_v1_entry_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_entry_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x13dfnode/v1/job.proto\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/stream.proto\"\xc9\x02\n" +
+	"\x1bdfnode/state/v1/entry.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x13dfnode/v1/job.proto\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/stream.proto\"\xc9\x02\n" +
 	"\x05Entry\x12\x12\n" +
 	"\x04term\x18\x01 \x01(\x04R\x04term\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x12\n" +

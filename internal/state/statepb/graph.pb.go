@@ -667,7 +667,7 @@ var File_dfnode_state_v1_graph_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_graph_proto_rawDesc = "" +
 	"\n" +
-	"\x1bdfnode/state/v1/graph.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x15dfnode/v1/graph.proto\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/tensor.proto\"9\n" +
+	"\x1bdfnode/state/v1/graph.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x15dfnode/v1/graph.proto\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\"9\n" +
 	"\vGraphLayout\x12*\n" +
 	"\x05nodes\x18\x01 \x03(\v2\x14.dfnode.v1.GraphNodeR\x05nodes\"6\n" +
 	"\bFunction\x12\x12\n" +

@@ -1136,7 +1136,7 @@ var File_dfnode_state_v1_job_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x19dfnode/state/v1/job.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x13dfnode/v1/job.proto\x1a\x15dfnode/v1/level.proto\x1a\x14dfnode/v1/sync.proto\x1a\x16dfnode/v1/tensor.proto\"\xe3\x06\n" +
+	"\x19dfnode/state/v1/job.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x13dfnode/v1/job.proto\x1a\x17dfnode/v1/options.proto\x1a\x14dfnode/v1/sync.proto\x1a\x16dfnode/v1/tensor.proto\"\xe3\x06\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.dfnode.v1.JobSpecR\x04spec\x12)\n" +

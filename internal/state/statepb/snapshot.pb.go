@@ -535,7 +535,7 @@ var File_dfnode_state_v1_snapshot_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_snapshot_proto_rawDesc = "" +
 	"\n" +
-	"\x1edfnode/state/v1/snapshot.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/error.proto\x1a\x15dfnode/v1/level.proto\x1a\x16dfnode/v1/limits.proto\"\x9f\x03\n" +
+	"\x1edfnode/state/v1/snapshot.proto\x12\x0fdfnode.state.v1\x1a\x15dfnode/v1/error.proto\x1a\x16dfnode/v1/limits.proto\x1a\x17dfnode/v1/options.proto\"\x9f\x03\n" +
 	"\x06Header\x12\x14\n" +
 	"\x05index\x18\x01 \x01(\x04R\x05index\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12\x1f\n" +
