@@ -41,6 +41,15 @@ func (s *Store) Set(ctx context.Context, key string, value []byte) error {
 	return err
 }
 
+// Hold makes a key that ends with its owner, and waits. The key goes when ctx ends, or five seconds after
+// the cluster last heard from this client; if the client then returns, it makes the key again. So it shows
+// who is there, and is no lock. Hold never returns nil: it fails with [ErrExists] if the key exists, and with
+// [ErrDeleted] when another call deletes it.
+func (s *Store) Hold(ctx context.Context, key string, value []byte) error {
+	_, err := invoke[pb.HoldKeyResponse](ctx, s.client, pb.StoreService_HoldKey_FullMethodName, &pb.HoldKeyRequest{Store: s.writeID(), Key: key, Value: value})
+	return err
+}
+
 // Get returns a key's value, waiting until it has one.
 func (s *Store) Get(ctx context.Context, key string) ([]byte, error) {
 	entries, err := s.Read(ctx, []string{key}, WaitForAll())

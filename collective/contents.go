@@ -25,7 +25,8 @@ func (c *jobContents) answer(answers ...consume.Answer) {
 
 func (c *jobContents) FailWaits(now time.Duration, wide bool, err error) {
 	c.answer(c.generationStore.DropReceivers(err)...)
-	if wide {
+	c.answer(c.generationStore.DropHolders(err))
+	if wide { // the keys held in its own store outlast a run, as that store does
 		c.answer(c.wideStore.DropReceivers(err)...)
 	}
 	c.answer(c.points.FailRounds(now, err, func(p *syncpoint.Point) bool { return wide || p.InGeneration() })...)
@@ -51,12 +52,13 @@ func (c *jobContents) BeginRun(resumes bool) {
 
 func (c *jobContents) Drop(now time.Duration, err error) {
 	c.FailWaits(now, true, err)
+	c.answer(c.wideStore.DropHolders(err))
 	*c = jobContents{answers: c.answers}
 }
 
 func (c *jobContents) WaitingAt(party string) []string { return c.points.WaitingAt(party, "") }
 
-func (c *jobContents) HoldsKeys() bool { return false }
+func (c *jobContents) HoldsKeys() bool { return c.wideStore.HoldsKeys() }
 
 func (c *jobContents) Size() int64 {
 	return c.wideStore.Size() + c.generationStore.Size() + c.points.Size()

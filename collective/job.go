@@ -73,6 +73,9 @@ func (j *Job) Withdraw(now time.Duration, ticket uint64) string {
 		if key, found := s.Withdraw(ticket); found {
 			return fmt.Sprintf("no tensor was sent under %.200q in job %q", key, j.Name())
 		}
+		if key, found := s.Release(ticket); found {
+			return fmt.Sprintf("key %.200q of job %q is no longer held", key, j.Name())
+		}
 	}
 	return j.contents.points.Withdraw(now, ticket, j)
 }

@@ -52,7 +52,21 @@ func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.StoreOp
 		return nil, err
 	}
 	results, topics, err := s.Update(operations, limit, j.outlivesRun(id))
+	j.contents.answer(s.TakeLost()...)
 	return results, j.written(now, topics, err)
+}
+
+// Hold makes a key that ends when the call with the ticket is withdrawn, and holds that call.
+func (j *Job) Hold(now time.Duration, ticket uint64, id *pb.StoreID, key string, value []byte) error {
+	s, err := j.store(id)
+	if err == nil && s == &j.contents.generationStore {
+		err = j.CheckWait(id.Generation)
+	}
+	if err != nil {
+		return err
+	}
+	topics, err := s.Hold(ticket, key, value)
+	return j.written(now, topics, err)
 }
 
 // Get reads keys, or returns NotYet if it is to wait for them.

@@ -70,6 +70,7 @@ func randomStoreWrite(s *script, store *pb.StoreID) proto.Message {
 		update.Operations = append(update.Operations, &pb.StoreOperation{Action: pb.StoreAction(s.IntN(13)), Key: randomKey(s), Value: value, Delta: 2})
 	}
 	return pick[proto.Message](s, update, update, update, update, &pb.SetKeyRequest{Store: store, Key: key, Value: value},
+		pick[proto.Message](s, update, &pb.HoldKeyRequest{Store: store, Key: key, Value: value}),
 		&pb.SendTensorRequest{Store: store, Key: key, Tensor: &pb.Tensor{Dtype: pb.DType_D_TYPE_UINT8, Shape: []int64{1}, Data: value}},
 		&pb.ReceiveTensorRequest{Store: store, Key: key, Timeout: s.seconds(30, 3)},
 		pick[proto.Message](s, &pb.AbortRendezvousRequest{Store: store}, &pb.ResetRendezvousRequest{Store: store, Prefix: pick(s, "", key)}))

@@ -12,12 +12,12 @@ func reserved(name string) bool {
 	return slices.ContainsFunc(reservedPrefixes, func(prefix string) bool { return strings.HasPrefix(name, prefix) })
 }
 
-// ForNextRun returns what the next run starts with: the keys written for it and, if it resumes the work,
+// ForNextRun returns what the next run starts with: the keys written for it or held and, if it resumes the work,
 // the users' other keys and queues. The rendezvous is never kept, since each of its keys serves only once.
 func (s *Store) ForNextRun(resumes bool) (next Store) {
 	for key, it := range s.keys.Scan {
-		if it.forNextRun || resumes && !reserved(key) {
-			next.put(key, item{value: it.value})
+		if it.forNextRun || it.holder != 0 || resumes && !reserved(key) {
+			next.put(key, item{value: it.value, holder: it.holder})
 		}
 	}
 	for name, q := range s.queues.Scan {

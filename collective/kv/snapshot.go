@@ -15,7 +15,7 @@ func (s *Store) Save(w *record.Writer) {
 	abort, codedAbort := s.abort.Save()
 	w.Write(&statepb.Store{Abort: abort, CodedAbort: codedAbort, Keys: int64(s.keys.Len()), Queued: int64(queued), Handovers: int64(s.handovers.Len())})
 	for key, it := range s.keys.Scan {
-		w.Write(&statepb.Item{Key: key, Value: it.value, ForNextRun: it.forNextRun})
+		w.Write(&statepb.Item{Key: key, Value: it.value, ForNextRun: it.forNextRun, Holder: it.holder})
 	}
 	for name, q := range s.queues.Scan {
 		for _, value := range q.values.Scan {
@@ -33,7 +33,7 @@ func (s *Store) Load(r *record.Reader) {
 	r.Read(&saved)
 	s.abort = cause.Load(saved.Abort, saved.CodedAbort)
 	for it := range record.Each[statepb.Item](r, saved.Keys) {
-		s.put(it.Key, item{value: it.Value, forNextRun: it.ForNextRun})
+		s.put(it.Key, item{value: it.Value, forNextRun: it.ForNextRun, holder: it.Holder})
 	}
 	for it := range record.Each[statepb.Item](r, saved.Queued) {
 		s.push(it.Key, it.Value)

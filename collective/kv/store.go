@@ -10,6 +10,7 @@ import (
 
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/state/consume"
 )
 
 const (
@@ -20,8 +21,11 @@ const (
 
 // Store holds the keys, queues and rendezvous of a generation or of a whole job.
 type Store struct {
-	keys   btree.Map[string, item]
-	queues btree.Map[string, *queue]
+	keys    btree.Map[string, item]
+	queues  btree.Map[string, *queue]
+	holders btree.Map[uint64, string] // the key that each ticket holds
+	// lost holds the failures of the holders whose keys were deleted, until TakeLost.
+	lost []consume.Answer
 	rendezvous
 	bytes int64
 }
@@ -32,6 +36,8 @@ type item struct {
 	filled *int
 	// forNextRun marks a key written after its job ended.
 	forNextRun bool
+	// holder is the ticket of the call with which the key ends, or zero.
+	holder uint64
 }
 
 // queue holds values under consecutive numbers, and is never empty.
@@ -48,14 +54,21 @@ func (s *Store) Size() int64 { return s.bytes }
 // Copy takes constant time.
 func (s *Store) Copy() Store {
 	c := *s
+	c.lost = slices.Clip(s.lost)
 	c.keys, c.queues, c.handovers, c.receivers = *s.keys.Copy(), *s.queues.Copy(), *s.handovers.Copy(), *s.receivers.Copy()
-	c.due = *s.due.Copy()
+	c.due, c.holders = *s.due.Copy(), *s.holders.Copy()
 	return c
 }
 
-// put reports whether the key existed.
+// put reports whether the key existed. One that is held stays so.
 func (s *Store) put(key string, it item) bool {
 	old, found := s.keys.Set(key, it)
+	if old.holder != it.holder && found {
+		it.holder = old.holder
+		s.keys.Set(key, it)
+	} else if it.holder != 0 {
+		s.holders.Set(it.holder, key)
+	}
 	if s.bytes += itemSize(key, it.value); found {
 		s.bytes -= itemSize(key, old.value)
 	}
@@ -66,6 +79,10 @@ func (s *Store) delete(key string) bool {
 	old, found := s.keys.Delete(key)
 	if found {
 		s.bytes -= itemSize(key, old.value)
+	}
+	if _, held := s.holders.Delete(old.holder); held {
+		err := fault.Deleted.Errorf("key %.200q was deleted while it was held", key)
+		s.lost = append(s.lost, consume.Answer{Tickets: []uint64{old.holder}, Err: err})
 	}
 	return found
 }

@@ -14,6 +14,7 @@ import (
 
 var storeMethods = []fsm.Method{
 	fsm.Write(setKey),
+	fsm.Write(holdKey),
 	fsm.Consumes(updateStore),
 	fsm.Write(sendTensor),
 	fsm.Consumes(receiveTensor),
@@ -28,6 +29,11 @@ var keySet = fsm.Replied(fsm.Success(&pb.SetKeyResponse{}).Built())
 
 func setKey(t *fsm.Tx, r *pb.SetKeyRequest) (fsm.Outcome, error) {
 	return keySet, changeAnyJob(t, r.Store.GetJob(), func(j *collective.Job) error { return j.Set(t.Now, r.Store, r.Key, r.Value) })
+}
+
+func holdKey(t *fsm.Tx, r *pb.HoldKeyRequest) (fsm.Outcome, error) {
+	job := r.Store.GetJob()
+	return fsm.Parked(jobs.Key(job), 0), changeAnyJob(t, job, func(j *collective.Job) error { return j.Hold(t.Now, t.Ticket(), r.Store, r.Key, r.Value) })
 }
 
 // updateStore checks for room itself, so that a full cluster still serves deletes and pops.

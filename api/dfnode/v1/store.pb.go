@@ -329,6 +329,104 @@ func (*SetKeyResponse) Descriptor() ([]byte, []int) {
 	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{2}
 }
 
+// HoldKeyRequest holds a key and its first value.
+type HoldKeyRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Store         *StoreID               `protobuf:"bytes,1,opt,name=store,proto3" json:"store,omitempty"`
+	Key           string                 `protobuf:"bytes,2,opt,name=key,proto3" json:"key,omitempty"`
+	Value         []byte                 `protobuf:"bytes,3,opt,name=value,proto3" json:"value,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldKeyRequest) Reset() {
+	*x = HoldKeyRequest{}
+	mi := &file_dfnode_v1_store_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldKeyRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldKeyRequest) ProtoMessage() {}
+
+func (x *HoldKeyRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_store_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldKeyRequest.ProtoReflect.Descriptor instead.
+func (*HoldKeyRequest) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *HoldKeyRequest) GetStore() *StoreID {
+	if x != nil {
+		return x.Store
+	}
+	return nil
+}
+
+func (x *HoldKeyRequest) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *HoldKeyRequest) GetValue() []byte {
+	if x != nil {
+		return x.Value
+	}
+	return nil
+}
+
+// HoldKeyResponse is never sent: the call ends only with an error.
+type HoldKeyResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *HoldKeyResponse) Reset() {
+	*x = HoldKeyResponse{}
+	mi := &file_dfnode_v1_store_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *HoldKeyResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*HoldKeyResponse) ProtoMessage() {}
+
+func (x *HoldKeyResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_store_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use HoldKeyResponse.ProtoReflect.Descriptor instead.
+func (*HoldKeyResponse) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{4}
+}
+
 // StoreOperation is one step of an update.
 type StoreOperation struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -343,7 +441,7 @@ type StoreOperation struct {
 
 func (x *StoreOperation) Reset() {
 	*x = StoreOperation{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[3]
+	mi := &file_dfnode_v1_store_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -355,7 +453,7 @@ func (x *StoreOperation) String() string {
 func (*StoreOperation) ProtoMessage() {}
 
 func (x *StoreOperation) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[3]
+	mi := &file_dfnode_v1_store_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -368,7 +466,7 @@ func (x *StoreOperation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreOperation.ProtoReflect.Descriptor instead.
 func (*StoreOperation) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *StoreOperation) GetAction() StoreAction {
@@ -419,7 +517,7 @@ type StoreResult struct {
 
 func (x *StoreResult) Reset() {
 	*x = StoreResult{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[4]
+	mi := &file_dfnode_v1_store_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -431,7 +529,7 @@ func (x *StoreResult) String() string {
 func (*StoreResult) ProtoMessage() {}
 
 func (x *StoreResult) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[4]
+	mi := &file_dfnode_v1_store_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -444,7 +542,7 @@ func (x *StoreResult) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreResult.ProtoReflect.Descriptor instead.
 func (*StoreResult) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *StoreResult) GetFound() bool {
@@ -481,7 +579,7 @@ type UpdateStoreRequest struct {
 
 func (x *UpdateStoreRequest) Reset() {
 	*x = UpdateStoreRequest{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[5]
+	mi := &file_dfnode_v1_store_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -493,7 +591,7 @@ func (x *UpdateStoreRequest) String() string {
 func (*UpdateStoreRequest) ProtoMessage() {}
 
 func (x *UpdateStoreRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[5]
+	mi := &file_dfnode_v1_store_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -506,7 +604,7 @@ func (x *UpdateStoreRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateStoreRequest.ProtoReflect.Descriptor instead.
 func (*UpdateStoreRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{5}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *UpdateStoreRequest) GetStore() *StoreID {
@@ -540,7 +638,7 @@ type UpdateStoreResponse struct {
 
 func (x *UpdateStoreResponse) Reset() {
 	*x = UpdateStoreResponse{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[6]
+	mi := &file_dfnode_v1_store_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -552,7 +650,7 @@ func (x *UpdateStoreResponse) String() string {
 func (*UpdateStoreResponse) ProtoMessage() {}
 
 func (x *UpdateStoreResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[6]
+	mi := &file_dfnode_v1_store_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -565,7 +663,7 @@ func (x *UpdateStoreResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use UpdateStoreResponse.ProtoReflect.Descriptor instead.
 func (*UpdateStoreResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{6}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *UpdateStoreResponse) GetResults() []*StoreResult {
@@ -591,7 +689,7 @@ type GetKeysRequest struct {
 
 func (x *GetKeysRequest) Reset() {
 	*x = GetKeysRequest{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[7]
+	mi := &file_dfnode_v1_store_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +701,7 @@ func (x *GetKeysRequest) String() string {
 func (*GetKeysRequest) ProtoMessage() {}
 
 func (x *GetKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[7]
+	mi := &file_dfnode_v1_store_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +714,7 @@ func (x *GetKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetKeysRequest.ProtoReflect.Descriptor instead.
 func (*GetKeysRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{7}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *GetKeysRequest) GetStore() *StoreID {
@@ -669,7 +767,7 @@ type StoreEntry struct {
 
 func (x *StoreEntry) Reset() {
 	*x = StoreEntry{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[8]
+	mi := &file_dfnode_v1_store_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -681,7 +779,7 @@ func (x *StoreEntry) String() string {
 func (*StoreEntry) ProtoMessage() {}
 
 func (x *StoreEntry) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[8]
+	mi := &file_dfnode_v1_store_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -694,7 +792,7 @@ func (x *StoreEntry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StoreEntry.ProtoReflect.Descriptor instead.
 func (*StoreEntry) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{8}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *StoreEntry) GetKey() string {
@@ -737,7 +835,7 @@ type GetKeysResponse struct {
 
 func (x *GetKeysResponse) Reset() {
 	*x = GetKeysResponse{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[9]
+	mi := &file_dfnode_v1_store_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -749,7 +847,7 @@ func (x *GetKeysResponse) String() string {
 func (*GetKeysResponse) ProtoMessage() {}
 
 func (x *GetKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[9]
+	mi := &file_dfnode_v1_store_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -762,7 +860,7 @@ func (x *GetKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetKeysResponse.ProtoReflect.Descriptor instead.
 func (*GetKeysResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{9}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *GetKeysResponse) GetEntries() []*StoreEntry {
@@ -795,7 +893,7 @@ type ListKeysRequest struct {
 
 func (x *ListKeysRequest) Reset() {
 	*x = ListKeysRequest{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[10]
+	mi := &file_dfnode_v1_store_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -807,7 +905,7 @@ func (x *ListKeysRequest) String() string {
 func (*ListKeysRequest) ProtoMessage() {}
 
 func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[10]
+	mi := &file_dfnode_v1_store_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -820,7 +918,7 @@ func (x *ListKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysRequest.ProtoReflect.Descriptor instead.
 func (*ListKeysRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{10}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *ListKeysRequest) GetStore() *StoreID {
@@ -869,7 +967,7 @@ type ListKeysResponse struct {
 
 func (x *ListKeysResponse) Reset() {
 	*x = ListKeysResponse{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[11]
+	mi := &file_dfnode_v1_store_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -881,7 +979,7 @@ func (x *ListKeysResponse) String() string {
 func (*ListKeysResponse) ProtoMessage() {}
 
 func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[11]
+	mi := &file_dfnode_v1_store_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -894,7 +992,7 @@ func (x *ListKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListKeysResponse.ProtoReflect.Descriptor instead.
 func (*ListKeysResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{11}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ListKeysResponse) GetEntries() []*StoreEntry {
@@ -925,7 +1023,7 @@ type SendTensorRequest struct {
 
 func (x *SendTensorRequest) Reset() {
 	*x = SendTensorRequest{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[12]
+	mi := &file_dfnode_v1_store_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -937,7 +1035,7 @@ func (x *SendTensorRequest) String() string {
 func (*SendTensorRequest) ProtoMessage() {}
 
 func (x *SendTensorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[12]
+	mi := &file_dfnode_v1_store_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -950,7 +1048,7 @@ func (x *SendTensorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendTensorRequest.ProtoReflect.Descriptor instead.
 func (*SendTensorRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{12}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *SendTensorRequest) GetStore() *StoreID {
@@ -990,7 +1088,7 @@ type SendTensorResponse struct {
 
 func (x *SendTensorResponse) Reset() {
 	*x = SendTensorResponse{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[13]
+	mi := &file_dfnode_v1_store_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1002,7 +1100,7 @@ func (x *SendTensorResponse) String() string {
 func (*SendTensorResponse) ProtoMessage() {}
 
 func (x *SendTensorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[13]
+	mi := &file_dfnode_v1_store_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1015,7 +1113,7 @@ func (x *SendTensorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SendTensorResponse.ProtoReflect.Descriptor instead.
 func (*SendTensorResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{13}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{15}
 }
 
 // ReceiveTensorRequest names a tensor.
@@ -1035,7 +1133,7 @@ type ReceiveTensorRequest struct {
 
 func (x *ReceiveTensorRequest) Reset() {
 	*x = ReceiveTensorRequest{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[14]
+	mi := &file_dfnode_v1_store_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1047,7 +1145,7 @@ func (x *ReceiveTensorRequest) String() string {
 func (*ReceiveTensorRequest) ProtoMessage() {}
 
 func (x *ReceiveTensorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[14]
+	mi := &file_dfnode_v1_store_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1060,7 +1158,7 @@ func (x *ReceiveTensorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiveTensorRequest.ProtoReflect.Descriptor instead.
 func (*ReceiveTensorRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{14}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *ReceiveTensorRequest) GetStore() *StoreID {
@@ -1108,7 +1206,7 @@ type ReceiveTensorResponse struct {
 
 func (x *ReceiveTensorResponse) Reset() {
 	*x = ReceiveTensorResponse{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[15]
+	mi := &file_dfnode_v1_store_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1120,7 +1218,7 @@ func (x *ReceiveTensorResponse) String() string {
 func (*ReceiveTensorResponse) ProtoMessage() {}
 
 func (x *ReceiveTensorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[15]
+	mi := &file_dfnode_v1_store_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1133,7 +1231,7 @@ func (x *ReceiveTensorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReceiveTensorResponse.ProtoReflect.Descriptor instead.
 func (*ReceiveTensorResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{15}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *ReceiveTensorResponse) GetTensor() *Tensor {
@@ -1156,7 +1254,7 @@ type AbortRendezvousRequest struct {
 
 func (x *AbortRendezvousRequest) Reset() {
 	*x = AbortRendezvousRequest{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[16]
+	mi := &file_dfnode_v1_store_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1168,7 +1266,7 @@ func (x *AbortRendezvousRequest) String() string {
 func (*AbortRendezvousRequest) ProtoMessage() {}
 
 func (x *AbortRendezvousRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[16]
+	mi := &file_dfnode_v1_store_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1181,7 +1279,7 @@ func (x *AbortRendezvousRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortRendezvousRequest.ProtoReflect.Descriptor instead.
 func (*AbortRendezvousRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{16}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *AbortRendezvousRequest) GetStore() *StoreID {
@@ -1214,7 +1312,7 @@ type AbortRendezvousResponse struct {
 
 func (x *AbortRendezvousResponse) Reset() {
 	*x = AbortRendezvousResponse{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[17]
+	mi := &file_dfnode_v1_store_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1226,7 +1324,7 @@ func (x *AbortRendezvousResponse) String() string {
 func (*AbortRendezvousResponse) ProtoMessage() {}
 
 func (x *AbortRendezvousResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[17]
+	mi := &file_dfnode_v1_store_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1239,7 +1337,7 @@ func (x *AbortRendezvousResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortRendezvousResponse.ProtoReflect.Descriptor instead.
 func (*AbortRendezvousResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{17}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{19}
 }
 
 // ResetRendezvousRequest names the keys to free.
@@ -1256,7 +1354,7 @@ type ResetRendezvousRequest struct {
 
 func (x *ResetRendezvousRequest) Reset() {
 	*x = ResetRendezvousRequest{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[18]
+	mi := &file_dfnode_v1_store_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1268,7 +1366,7 @@ func (x *ResetRendezvousRequest) String() string {
 func (*ResetRendezvousRequest) ProtoMessage() {}
 
 func (x *ResetRendezvousRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[18]
+	mi := &file_dfnode_v1_store_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1281,7 +1379,7 @@ func (x *ResetRendezvousRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetRendezvousRequest.ProtoReflect.Descriptor instead.
 func (*ResetRendezvousRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{18}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *ResetRendezvousRequest) GetStore() *StoreID {
@@ -1314,7 +1412,7 @@ type ResetRendezvousResponse struct {
 
 func (x *ResetRendezvousResponse) Reset() {
 	*x = ResetRendezvousResponse{}
-	mi := &file_dfnode_v1_store_proto_msgTypes[19]
+	mi := &file_dfnode_v1_store_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1326,7 +1424,7 @@ func (x *ResetRendezvousResponse) String() string {
 func (*ResetRendezvousResponse) ProtoMessage() {}
 
 func (x *ResetRendezvousResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_store_proto_msgTypes[19]
+	mi := &file_dfnode_v1_store_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1339,7 +1437,7 @@ func (x *ResetRendezvousResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ResetRendezvousResponse.ProtoReflect.Descriptor instead.
 func (*ResetRendezvousResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{19}
+	return file_dfnode_v1_store_proto_rawDescGZIP(), []int{21}
 }
 
 var File_dfnode_v1_store_proto protoreflect.FileDescriptor
@@ -1357,7 +1455,12 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x03 \x01(\fR\x05value\"\x10\n" +
-	"\x0eSetKeyResponse\"\x9a\x01\n" +
+	"\x0eSetKeyResponse\"b\n" +
+	"\x0eHoldKeyRequest\x12(\n" +
+	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x10\n" +
+	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x03 \x01(\fR\x05value\"\x11\n" +
+	"\x0fHoldKeyResponse\"\x9a\x01\n" +
 	"\x0eStoreOperation\x12.\n" +
 	"\x06action\x18\x01 \x01(\x0e2\x16.dfnode.v1.StoreActionR\x06action\x12\x10\n" +
 	"\x03key\x18\x02 \x01(\tR\x03key\x12\x14\n" +
@@ -1443,10 +1546,11 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\aWaitFor\x12\x18\n" +
 	"\x14WAIT_FOR_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fWAIT_FOR_ALL\x10\x01\x12\x10\n" +
-	"\fWAIT_FOR_ANY\x10\x022\xb7\x06\n" +
+	"\fWAIT_FOR_ANY\x10\x022\x8e\a\n" +
 	"\fStoreService\x12P\n" +
 	"\x06SetKey\x12\x18.dfnode.v1.SetKeyRequest\x1a\x19.dfnode.v1.SetKeyResponse\"\x11\u0083\x1c\r\x1a\tstore.job8\x02\x12_\n" +
-	"\vUpdateStore\x12\x1d.dfnode.v1.UpdateStoreRequest\x1a\x1e.dfnode.v1.UpdateStoreResponse\"\x11\u0083\x1c\r\x1a\tstore.job8\x04\x12T\n" +
+	"\vUpdateStore\x12\x1d.dfnode.v1.UpdateStoreRequest\x1a\x1e.dfnode.v1.UpdateStoreResponse\"\x11\u0083\x1c\r\x1a\tstore.job8\x04\x12U\n" +
+	"\aHoldKey\x12\x19.dfnode.v1.HoldKeyRequest\x1a\x1a.dfnode.v1.HoldKeyResponse\"\x13\u0083\x1c\x0f\b\x02\x1a\tstore.job8\x02\x12T\n" +
 	"\aGetKeys\x12\x19.dfnode.v1.GetKeysRequest\x1a\x1a.dfnode.v1.GetKeysResponse\"\x12\u0083\x1c\v\x12\tstore.job\x90\x02\x01\x12W\n" +
 	"\bListKeys\x12\x1a.dfnode.v1.ListKeysRequest\x1a\x1b.dfnode.v1.ListKeysResponse\"\x12\u0083\x1c\v\x12\tstore.job\x90\x02\x01\x12g\n" +
 	"\n" +
@@ -1468,72 +1572,77 @@ func file_dfnode_v1_store_proto_rawDescGZIP() []byte {
 }
 
 var file_dfnode_v1_store_proto_enumTypes = make([]protoimpl.EnumInfo, 2)
-var file_dfnode_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 20)
+var file_dfnode_v1_store_proto_msgTypes = make([]protoimpl.MessageInfo, 22)
 var file_dfnode_v1_store_proto_goTypes = []any{
 	(StoreAction)(0),                // 0: dfnode.v1.StoreAction
 	(WaitFor)(0),                    // 1: dfnode.v1.WaitFor
 	(*StoreID)(nil),                 // 2: dfnode.v1.StoreID
 	(*SetKeyRequest)(nil),           // 3: dfnode.v1.SetKeyRequest
 	(*SetKeyResponse)(nil),          // 4: dfnode.v1.SetKeyResponse
-	(*StoreOperation)(nil),          // 5: dfnode.v1.StoreOperation
-	(*StoreResult)(nil),             // 6: dfnode.v1.StoreResult
-	(*UpdateStoreRequest)(nil),      // 7: dfnode.v1.UpdateStoreRequest
-	(*UpdateStoreResponse)(nil),     // 8: dfnode.v1.UpdateStoreResponse
-	(*GetKeysRequest)(nil),          // 9: dfnode.v1.GetKeysRequest
-	(*StoreEntry)(nil),              // 10: dfnode.v1.StoreEntry
-	(*GetKeysResponse)(nil),         // 11: dfnode.v1.GetKeysResponse
-	(*ListKeysRequest)(nil),         // 12: dfnode.v1.ListKeysRequest
-	(*ListKeysResponse)(nil),        // 13: dfnode.v1.ListKeysResponse
-	(*SendTensorRequest)(nil),       // 14: dfnode.v1.SendTensorRequest
-	(*SendTensorResponse)(nil),      // 15: dfnode.v1.SendTensorResponse
-	(*ReceiveTensorRequest)(nil),    // 16: dfnode.v1.ReceiveTensorRequest
-	(*ReceiveTensorResponse)(nil),   // 17: dfnode.v1.ReceiveTensorResponse
-	(*AbortRendezvousRequest)(nil),  // 18: dfnode.v1.AbortRendezvousRequest
-	(*AbortRendezvousResponse)(nil), // 19: dfnode.v1.AbortRendezvousResponse
-	(*ResetRendezvousRequest)(nil),  // 20: dfnode.v1.ResetRendezvousRequest
-	(*ResetRendezvousResponse)(nil), // 21: dfnode.v1.ResetRendezvousResponse
-	(*Tensor)(nil),                  // 22: dfnode.v1.Tensor
-	(*durationpb.Duration)(nil),     // 23: google.protobuf.Duration
+	(*HoldKeyRequest)(nil),          // 5: dfnode.v1.HoldKeyRequest
+	(*HoldKeyResponse)(nil),         // 6: dfnode.v1.HoldKeyResponse
+	(*StoreOperation)(nil),          // 7: dfnode.v1.StoreOperation
+	(*StoreResult)(nil),             // 8: dfnode.v1.StoreResult
+	(*UpdateStoreRequest)(nil),      // 9: dfnode.v1.UpdateStoreRequest
+	(*UpdateStoreResponse)(nil),     // 10: dfnode.v1.UpdateStoreResponse
+	(*GetKeysRequest)(nil),          // 11: dfnode.v1.GetKeysRequest
+	(*StoreEntry)(nil),              // 12: dfnode.v1.StoreEntry
+	(*GetKeysResponse)(nil),         // 13: dfnode.v1.GetKeysResponse
+	(*ListKeysRequest)(nil),         // 14: dfnode.v1.ListKeysRequest
+	(*ListKeysResponse)(nil),        // 15: dfnode.v1.ListKeysResponse
+	(*SendTensorRequest)(nil),       // 16: dfnode.v1.SendTensorRequest
+	(*SendTensorResponse)(nil),      // 17: dfnode.v1.SendTensorResponse
+	(*ReceiveTensorRequest)(nil),    // 18: dfnode.v1.ReceiveTensorRequest
+	(*ReceiveTensorResponse)(nil),   // 19: dfnode.v1.ReceiveTensorResponse
+	(*AbortRendezvousRequest)(nil),  // 20: dfnode.v1.AbortRendezvousRequest
+	(*AbortRendezvousResponse)(nil), // 21: dfnode.v1.AbortRendezvousResponse
+	(*ResetRendezvousRequest)(nil),  // 22: dfnode.v1.ResetRendezvousRequest
+	(*ResetRendezvousResponse)(nil), // 23: dfnode.v1.ResetRendezvousResponse
+	(*Tensor)(nil),                  // 24: dfnode.v1.Tensor
+	(*durationpb.Duration)(nil),     // 25: google.protobuf.Duration
 }
 var file_dfnode_v1_store_proto_depIdxs = []int32{
 	2,  // 0: dfnode.v1.SetKeyRequest.store:type_name -> dfnode.v1.StoreID
-	0,  // 1: dfnode.v1.StoreOperation.action:type_name -> dfnode.v1.StoreAction
-	2,  // 2: dfnode.v1.UpdateStoreRequest.store:type_name -> dfnode.v1.StoreID
-	5,  // 3: dfnode.v1.UpdateStoreRequest.operations:type_name -> dfnode.v1.StoreOperation
-	6,  // 4: dfnode.v1.UpdateStoreResponse.results:type_name -> dfnode.v1.StoreResult
-	2,  // 5: dfnode.v1.GetKeysRequest.store:type_name -> dfnode.v1.StoreID
-	1,  // 6: dfnode.v1.GetKeysRequest.wait_for:type_name -> dfnode.v1.WaitFor
-	10, // 7: dfnode.v1.GetKeysResponse.entries:type_name -> dfnode.v1.StoreEntry
-	2,  // 8: dfnode.v1.ListKeysRequest.store:type_name -> dfnode.v1.StoreID
-	10, // 9: dfnode.v1.ListKeysResponse.entries:type_name -> dfnode.v1.StoreEntry
-	2,  // 10: dfnode.v1.SendTensorRequest.store:type_name -> dfnode.v1.StoreID
-	22, // 11: dfnode.v1.SendTensorRequest.tensor:type_name -> dfnode.v1.Tensor
-	2,  // 12: dfnode.v1.ReceiveTensorRequest.store:type_name -> dfnode.v1.StoreID
-	23, // 13: dfnode.v1.ReceiveTensorRequest.timeout:type_name -> google.protobuf.Duration
-	22, // 14: dfnode.v1.ReceiveTensorResponse.tensor:type_name -> dfnode.v1.Tensor
-	2,  // 15: dfnode.v1.AbortRendezvousRequest.store:type_name -> dfnode.v1.StoreID
-	2,  // 16: dfnode.v1.ResetRendezvousRequest.store:type_name -> dfnode.v1.StoreID
-	3,  // 17: dfnode.v1.StoreService.SetKey:input_type -> dfnode.v1.SetKeyRequest
-	7,  // 18: dfnode.v1.StoreService.UpdateStore:input_type -> dfnode.v1.UpdateStoreRequest
-	9,  // 19: dfnode.v1.StoreService.GetKeys:input_type -> dfnode.v1.GetKeysRequest
-	12, // 20: dfnode.v1.StoreService.ListKeys:input_type -> dfnode.v1.ListKeysRequest
-	14, // 21: dfnode.v1.StoreService.SendTensor:input_type -> dfnode.v1.SendTensorRequest
-	16, // 22: dfnode.v1.StoreService.ReceiveTensor:input_type -> dfnode.v1.ReceiveTensorRequest
-	18, // 23: dfnode.v1.StoreService.AbortRendezvous:input_type -> dfnode.v1.AbortRendezvousRequest
-	20, // 24: dfnode.v1.StoreService.ResetRendezvous:input_type -> dfnode.v1.ResetRendezvousRequest
-	4,  // 25: dfnode.v1.StoreService.SetKey:output_type -> dfnode.v1.SetKeyResponse
-	8,  // 26: dfnode.v1.StoreService.UpdateStore:output_type -> dfnode.v1.UpdateStoreResponse
-	11, // 27: dfnode.v1.StoreService.GetKeys:output_type -> dfnode.v1.GetKeysResponse
-	13, // 28: dfnode.v1.StoreService.ListKeys:output_type -> dfnode.v1.ListKeysResponse
-	15, // 29: dfnode.v1.StoreService.SendTensor:output_type -> dfnode.v1.SendTensorResponse
-	17, // 30: dfnode.v1.StoreService.ReceiveTensor:output_type -> dfnode.v1.ReceiveTensorResponse
-	19, // 31: dfnode.v1.StoreService.AbortRendezvous:output_type -> dfnode.v1.AbortRendezvousResponse
-	21, // 32: dfnode.v1.StoreService.ResetRendezvous:output_type -> dfnode.v1.ResetRendezvousResponse
-	25, // [25:33] is the sub-list for method output_type
-	17, // [17:25] is the sub-list for method input_type
-	17, // [17:17] is the sub-list for extension type_name
-	17, // [17:17] is the sub-list for extension extendee
-	0,  // [0:17] is the sub-list for field type_name
+	2,  // 1: dfnode.v1.HoldKeyRequest.store:type_name -> dfnode.v1.StoreID
+	0,  // 2: dfnode.v1.StoreOperation.action:type_name -> dfnode.v1.StoreAction
+	2,  // 3: dfnode.v1.UpdateStoreRequest.store:type_name -> dfnode.v1.StoreID
+	7,  // 4: dfnode.v1.UpdateStoreRequest.operations:type_name -> dfnode.v1.StoreOperation
+	8,  // 5: dfnode.v1.UpdateStoreResponse.results:type_name -> dfnode.v1.StoreResult
+	2,  // 6: dfnode.v1.GetKeysRequest.store:type_name -> dfnode.v1.StoreID
+	1,  // 7: dfnode.v1.GetKeysRequest.wait_for:type_name -> dfnode.v1.WaitFor
+	12, // 8: dfnode.v1.GetKeysResponse.entries:type_name -> dfnode.v1.StoreEntry
+	2,  // 9: dfnode.v1.ListKeysRequest.store:type_name -> dfnode.v1.StoreID
+	12, // 10: dfnode.v1.ListKeysResponse.entries:type_name -> dfnode.v1.StoreEntry
+	2,  // 11: dfnode.v1.SendTensorRequest.store:type_name -> dfnode.v1.StoreID
+	24, // 12: dfnode.v1.SendTensorRequest.tensor:type_name -> dfnode.v1.Tensor
+	2,  // 13: dfnode.v1.ReceiveTensorRequest.store:type_name -> dfnode.v1.StoreID
+	25, // 14: dfnode.v1.ReceiveTensorRequest.timeout:type_name -> google.protobuf.Duration
+	24, // 15: dfnode.v1.ReceiveTensorResponse.tensor:type_name -> dfnode.v1.Tensor
+	2,  // 16: dfnode.v1.AbortRendezvousRequest.store:type_name -> dfnode.v1.StoreID
+	2,  // 17: dfnode.v1.ResetRendezvousRequest.store:type_name -> dfnode.v1.StoreID
+	3,  // 18: dfnode.v1.StoreService.SetKey:input_type -> dfnode.v1.SetKeyRequest
+	9,  // 19: dfnode.v1.StoreService.UpdateStore:input_type -> dfnode.v1.UpdateStoreRequest
+	5,  // 20: dfnode.v1.StoreService.HoldKey:input_type -> dfnode.v1.HoldKeyRequest
+	11, // 21: dfnode.v1.StoreService.GetKeys:input_type -> dfnode.v1.GetKeysRequest
+	14, // 22: dfnode.v1.StoreService.ListKeys:input_type -> dfnode.v1.ListKeysRequest
+	16, // 23: dfnode.v1.StoreService.SendTensor:input_type -> dfnode.v1.SendTensorRequest
+	18, // 24: dfnode.v1.StoreService.ReceiveTensor:input_type -> dfnode.v1.ReceiveTensorRequest
+	20, // 25: dfnode.v1.StoreService.AbortRendezvous:input_type -> dfnode.v1.AbortRendezvousRequest
+	22, // 26: dfnode.v1.StoreService.ResetRendezvous:input_type -> dfnode.v1.ResetRendezvousRequest
+	4,  // 27: dfnode.v1.StoreService.SetKey:output_type -> dfnode.v1.SetKeyResponse
+	10, // 28: dfnode.v1.StoreService.UpdateStore:output_type -> dfnode.v1.UpdateStoreResponse
+	6,  // 29: dfnode.v1.StoreService.HoldKey:output_type -> dfnode.v1.HoldKeyResponse
+	13, // 30: dfnode.v1.StoreService.GetKeys:output_type -> dfnode.v1.GetKeysResponse
+	15, // 31: dfnode.v1.StoreService.ListKeys:output_type -> dfnode.v1.ListKeysResponse
+	17, // 32: dfnode.v1.StoreService.SendTensor:output_type -> dfnode.v1.SendTensorResponse
+	19, // 33: dfnode.v1.StoreService.ReceiveTensor:output_type -> dfnode.v1.ReceiveTensorResponse
+	21, // 34: dfnode.v1.StoreService.AbortRendezvous:output_type -> dfnode.v1.AbortRendezvousResponse
+	23, // 35: dfnode.v1.StoreService.ResetRendezvous:output_type -> dfnode.v1.ResetRendezvousResponse
+	27, // [27:36] is the sub-list for method output_type
+	18, // [18:27] is the sub-list for method input_type
+	18, // [18:18] is the sub-list for extension type_name
+	18, // [18:18] is the sub-list for extension extendee
+	0,  // [0:18] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_store_proto_init() }
@@ -1549,7 +1658,7 @@ func file_dfnode_v1_store_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_v1_store_proto_rawDesc), len(file_dfnode_v1_store_proto_rawDesc)),
 			NumEnums:      2,
-			NumMessages:   20,
+			NumMessages:   22,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

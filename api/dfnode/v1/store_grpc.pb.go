@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	StoreService_SetKey_FullMethodName          = "/dfnode.v1.StoreService/SetKey"
 	StoreService_UpdateStore_FullMethodName     = "/dfnode.v1.StoreService/UpdateStore"
+	StoreService_HoldKey_FullMethodName         = "/dfnode.v1.StoreService/HoldKey"
 	StoreService_GetKeys_FullMethodName         = "/dfnode.v1.StoreService/GetKeys"
 	StoreService_ListKeys_FullMethodName        = "/dfnode.v1.StoreService/ListKeys"
 	StoreService_SendTensor_FullMethodName      = "/dfnode.v1.StoreService/SendTensor"
@@ -46,6 +47,11 @@ type StoreServiceClient interface {
 	SetKey(ctx context.Context, in *SetKeyRequest, opts ...grpc.CallOption) (*SetKeyResponse, error)
 	// UpdateStore runs operations in order, all or none.
 	UpdateStore(ctx context.Context, in *UpdateStoreRequest, opts ...grpc.CallOption) (*UpdateStoreResponse, error)
+	// HoldKey makes a key that ends with its owner: the call waits, and the key lasts as long as it does. So
+	// the key goes when the call is withdrawn or times out, and five seconds after its caller falls silent.
+	// It fails with ALREADY_EXISTS if the key exists, and with the reason DELETED when another call deletes
+	// the key. Others may change its value.
+	HoldKey(ctx context.Context, in *HoldKeyRequest, opts ...grpc.CallOption) (*HoldKeyResponse, error)
 	// GetKeys reads keys at one instant, and can wait for them to exist.
 	GetKeys(ctx context.Context, in *GetKeysRequest, opts ...grpc.CallOption) (*GetKeysResponse, error)
 	// ListKeys returns keys in order.
@@ -84,6 +90,16 @@ func (c *storeServiceClient) UpdateStore(ctx context.Context, in *UpdateStoreReq
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(UpdateStoreResponse)
 	err := c.cc.Invoke(ctx, StoreService_UpdateStore_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *storeServiceClient) HoldKey(ctx context.Context, in *HoldKeyRequest, opts ...grpc.CallOption) (*HoldKeyResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(HoldKeyResponse)
+	err := c.cc.Invoke(ctx, StoreService_HoldKey_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -167,6 +183,11 @@ type StoreServiceServer interface {
 	SetKey(context.Context, *SetKeyRequest) (*SetKeyResponse, error)
 	// UpdateStore runs operations in order, all or none.
 	UpdateStore(context.Context, *UpdateStoreRequest) (*UpdateStoreResponse, error)
+	// HoldKey makes a key that ends with its owner: the call waits, and the key lasts as long as it does. So
+	// the key goes when the call is withdrawn or times out, and five seconds after its caller falls silent.
+	// It fails with ALREADY_EXISTS if the key exists, and with the reason DELETED when another call deletes
+	// the key. Others may change its value.
+	HoldKey(context.Context, *HoldKeyRequest) (*HoldKeyResponse, error)
 	// GetKeys reads keys at one instant, and can wait for them to exist.
 	GetKeys(context.Context, *GetKeysRequest) (*GetKeysResponse, error)
 	// ListKeys returns keys in order.
@@ -196,6 +217,9 @@ func (UnimplementedStoreServiceServer) SetKey(context.Context, *SetKeyRequest) (
 }
 func (UnimplementedStoreServiceServer) UpdateStore(context.Context, *UpdateStoreRequest) (*UpdateStoreResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method UpdateStore not implemented")
+}
+func (UnimplementedStoreServiceServer) HoldKey(context.Context, *HoldKeyRequest) (*HoldKeyResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method HoldKey not implemented")
 }
 func (UnimplementedStoreServiceServer) GetKeys(context.Context, *GetKeysRequest) (*GetKeysResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method GetKeys not implemented")
@@ -268,6 +292,24 @@ func _StoreService_UpdateStore_Handler(srv interface{}, ctx context.Context, dec
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(StoreServiceServer).UpdateStore(ctx, req.(*UpdateStoreRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _StoreService_HoldKey_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(HoldKeyRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StoreServiceServer).HoldKey(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StoreService_HoldKey_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StoreServiceServer).HoldKey(ctx, req.(*HoldKeyRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -394,6 +436,10 @@ var StoreService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "UpdateStore",
 			Handler:    _StoreService_UpdateStore_Handler,
+		},
+		{
+			MethodName: "HoldKey",
+			Handler:    _StoreService_HoldKey_Handler,
 		},
 		{
 			MethodName: "GetKeys",

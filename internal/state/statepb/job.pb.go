@@ -1012,10 +1012,12 @@ func (x *Store) GetHandovers() int64 {
 
 // Item is a key with its value, or a value in a queue.
 type Item struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Value         []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
-	ForNextRun    bool                   `protobuf:"varint,3,opt,name=for_next_run,json=forNextRun,proto3" json:"for_next_run,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Key        string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Value      []byte                 `protobuf:"bytes,2,opt,name=value,proto3" json:"value,omitempty"`
+	ForNextRun bool                   `protobuf:"varint,3,opt,name=for_next_run,json=forNextRun,proto3" json:"for_next_run,omitempty"`
+	// The ticket of the call with which the key ends.
+	Holder        uint64 `protobuf:"varint,4,opt,name=holder,proto3" json:"holder,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1069,6 +1071,13 @@ func (x *Item) GetForNextRun() bool {
 		return x.ForNextRun
 	}
 	return false
+}
+
+func (x *Item) GetHolder() uint64 {
+	if x != nil {
+		return x.Holder
+	}
+	return 0
 }
 
 // Handover is a key of a rendezvous.
@@ -1232,12 +1241,13 @@ const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"codedAbort\x12\x12\n" +
 	"\x04keys\x18\x02 \x01(\x03R\x04keys\x12\x16\n" +
 	"\x06queued\x18\x03 \x01(\x03R\x06queued\x12\x1c\n" +
-	"\thandovers\x18\x04 \x01(\x03R\thandovers\"P\n" +
+	"\thandovers\x18\x04 \x01(\x03R\thandovers\"n\n" +
 	"\x04Item\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05value\x18\x02 \x01(\fR\x05value\x12 \n" +
 	"\ffor_next_run\x18\x03 \x01(\bR\n" +
-	"forNextRun\"_\n" +
+	"forNextRun\x12\x1c\n" +
+	"\x06holder\x18\x04 \x01(\x04B\x04\xc0\x83\x1c\x02R\x06holder\"_\n" +
 	"\bHandover\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12)\n" +
 	"\x06tensor\x18\x02 \x01(\v2\x11.dfnode.v1.TensorR\x06tensor\x12\x16\n" +

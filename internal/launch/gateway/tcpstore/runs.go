@@ -4,7 +4,6 @@ import (
 	"bytes"
 	"context"
 	"crypto/rand"
-	"crypto/sha256"
 	"errors"
 	"fmt"
 	"slices"
@@ -16,17 +15,12 @@ import (
 	"golang.org/x/sync/semaphore"
 
 	"github.com/dfnode/dfnode/client"
-	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/wait"
 )
 
 const (
-	// neverEnough is a number of parties that no job has gateways for.
-	neverEnough = 1_000_000
-	// maxGateways is how many a sync point can name.
-	maxGateways = 10_000
-	idLength    = 12
-	retryPause  = 5 * time.Millisecond
+	idLength   = 12
+	retryPause = 5 * time.Millisecond
 	// lookInterval is the time between a gateway's checks that its run goes on, and its attempts to be present again.
 	lookInterval = time.Second
 )
@@ -36,22 +30,18 @@ var errOvertaken = errors.New("a new run began while this gateway was cut off fr
 // run is one use of the keys under a prefix. It lasts while a client that has touched them is connected
 // to any gateway of the job, and the first client of the next run finds them deleted.
 //
-// A gateway with such clients waits at a sync point that is never released, since the cluster drops
-// that wait by itself if the gateway dies. One key lists the gateways that have joined the present
-// run, and another names the one that began it.
+// A gateway with such clients holds a key, which ends if the gateway dies. Another key lists the gateways
+// that have joined the present run, and a third names the one that began it.
 type run struct {
 	prefix            string
 	store             *client.Store
-	presence          syncPoint
 	listKey, firstKey string
+	// presentPrefix starts the key that each gateway holds.
+	presentPrefix string
+	hold          func(ctx context.Context, key string, value []byte) error
 
 	lock *semaphore.Weighted
 	stay *stay // the latest, or nil
-}
-
-type syncPoint interface {
-	Arrive(ctx context.Context, id string, options ...client.SyncOption) (uint64, error)
-	Info(ctx context.Context, maxNames int) (client.SyncPointInfo, error)
 }
 
 // stay is a gateway's part in one run.
@@ -74,10 +64,9 @@ func (s *stay) depart() {
 func newRuns(c *client.Client, job string) (runs []*run) {
 	for name, prefix := range map[string]string{"workers": "/default_pg/", "agents": "/torch.rendezvous."} {
 		name = "dfnode-gateway/" + name
-		// A sync point of the job would be closed once tasks under that name had ended it.
-		presence := c.SyncPoint(wire.Suffixed(job, fmt.Sprintf("/%s/%.8x", name, sha256.Sum256([]byte(job)))))
 		runs = append(runs, &run{
-			prefix: prefix, store: c.Job(job).Store(0), presence: presence, listKey: name, firstKey: name + "/first", lock: semaphore.NewWeighted(1),
+			prefix: prefix, store: c.Job(job).Store(0), listKey: name, firstKey: name + "/first", presentPrefix: name + "/present/",
+			hold: c.Job(job).Store(0).Hold, lock: semaphore.NewWeighted(1),
 		})
 	}
 	return runs
@@ -144,14 +133,14 @@ func (r *run) arrive(ctx context.Context) (*stay, error) {
 // bePresent gives up only before the run is joined. After that, clients depend on it.
 func (r *run) bePresent(s *stay) {
 	for again := true; again; again = wait.For(s.ctx, lookInterval) {
-		if _, err := r.presence.Arrive(s.ctx, s.id, client.WithParties(neverEnough)); !s.listed.Load() {
+		if err := r.hold(s.ctx, r.presentPrefix+s.id, nil); !s.listed.Load() {
 			s.end(err)
 		}
 	}
 }
 
 // watch ends a stay once another run has begun. A key that is missing shows no such thing, since the
-// store of a job that writes nothing for a day expires.
+// store of a job that has ended expires.
 func (r *run) watch(s *stay, first []byte) {
 	for wait.For(s.ctx, lookInterval) {
 		if entries, err := r.store.Read(s.ctx, []string{r.firstKey}); err == nil && entries[0].Found && !bytes.Equal(entries[0].Value, first) {
@@ -161,7 +150,7 @@ func (r *run) watch(s *stay, first []byte) {
 }
 
 // enlist joins the present run, or begins the next if none of its gateways is left, and returns who began
-// it. With nil it must be tried again: the arrival does not show yet, or another gateway has just begun the run.
+// it. With nil it must be tried again: its own key does not show yet, or another gateway has just begun the run.
 func (r *run) enlist(ctx context.Context, id string) (first []byte, err error) {
 	type op = client.StoreOperation
 	// Appending nothing makes the key exist.
@@ -170,14 +159,18 @@ func (r *run) enlist(ctx context.Context, id string) (first []byte, err error) {
 		return nil, err
 	}
 	list := results[1].Value
-	info, err := r.presence.Info(ctx, maxGateways)
-	if errors.Is(err, client.ErrNotFound) || err == nil && !slices.Contains(info.Waiting, id) {
+	var present []string
+	for entry, err := range r.store.List(ctx, r.presentPrefix) {
+		if err != nil {
+			return nil, err
+		}
+		present = append(present, strings.TrimPrefix(entry.Key, r.presentPrefix))
+	}
+	if !slices.Contains(present, id) {
 		return nil, nil
-	} else if err != nil {
-		return nil, err
 	}
 	var ops []op
-	if !slices.ContainsFunc(info.Waiting, func(other string) bool { return bytes.Contains(list, []byte(other)) }) {
+	if !slices.ContainsFunc(present, func(other string) bool { return bytes.Contains(list, []byte(other)) }) {
 		ops = []op{
 			{Action: client.OpExpect, Key: r.listKey, Expected: list},
 			{Action: client.OpDeletePrefix, Key: storeKey(r.prefix)},

@@ -6,7 +6,6 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/security/access"
 	"github.com/dfnode/dfnode/internal/security/pki"
 	"github.com/dfnode/dfnode/internal/testing/testbuffer"
@@ -22,22 +21,6 @@ func TestACredentialForTheJobAloneIsEnough(t *testing.T) {
 	testReruns(startGateway(t, cluster.ClientWith(t, scoped)), startGateway(t, cluster.ClientWith(t, scoped)))
 }
 
-// interruptible is a sync point at which each arrival waits until the test takes the means to end it.
-type interruptible struct {
-	syncPoint
-	arrivals chan context.CancelFunc
-}
-
-func (p interruptible) Arrive(ctx context.Context, id string, options ...client.SyncOption) (uint64, error) {
-	ctx, cancel := context.WithCancel(ctx)
-	defer cancel()
-	select {
-	case p.arrivals <- cancel:
-	case <-ctx.Done():
-	}
-	return p.syncPoint.Arrive(ctx, id, options...)
-}
-
 func TestAGatewayThatLosesItsPresence(t *testing.T) {
 	t.Parallel()
 	c, arrivals := testcluster.Start(t, 1).Client(t), make(chan context.CancelFunc)
@@ -45,17 +28,26 @@ func TestAGatewayThatLosesItsPresence(t *testing.T) {
 	other, cutOff := startGateway(t, c), startGateway(t, c, func(s *Server) {
 		s.logger = slog.New(slog.NewTextHandler(&log, nil))
 		for _, r := range s.runs {
-			r.presence = interruptible{r.presence, arrivals}
+			// Each hold waits until the test takes the means to end it.
+			r.hold = func(ctx context.Context, key string, value []byte) error {
+				ctx, cancel := context.WithCancel(ctx)
+				defer cancel()
+				select {
+				case arrivals <- cancel:
+				case <-ctx.Done():
+				}
+				return r.store.Hold(ctx, key, value)
+			}
 		}
 	})
 	awaitPresent := func(want int) {
 		testcluster.Until(t, "the gateways come or go", func() bool {
 			present := 0
-			for point, err := range c.SyncPoints(t.Context(), t.Name()) {
+			for _, err := range c.Job(t.Name()).Store(0).List(t.Context(), "dfnode-gateway/workers/present/") {
 				if err != nil {
 					t.Fatal(err)
 				}
-				present += point.Arrived
+				present++
 			}
 			return present == want
 		})
