@@ -15,7 +15,6 @@ import (
 
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/state/consume"
-	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
 // Barrier is one keyed barrier.
@@ -30,29 +29,14 @@ type Barrier struct {
 	setAside   tuples
 	expired    int64
 
-	leases       btree.Map[uint64, lease]
-	leaseEnds    ordered.Timers[uint64]
-	loans        *btree.BTreeG[loan]
-	leased       int64
-	loanBytes    int64
+	leases       leaseTable
 	acknowledged int64
 
-	takes    btree.Map[uint64, waitingTake]
-	ripening ordered.Timers[uint64]
-	// overdue holds the ripe takes that accept nothing. They stay only while the gate holds up the line.
-	overdue btree.Set[uint64]
+	takeLine
+	insertLine
+	recent recentKeys
 
-	inserts     btree.Map[uint64, *Insert]
-	insertBytes int64
-	awaitedKeys ordered.Pairs[string, uint64] // the keys of waiting inserts, with their tickets
-
-	completed      btree.Map[string, time.Duration] // when, for keys within the duplicate window
-	forgetting     ordered.Timers[string]
-	completedBytes int64
-
-	// Both are empty once Advance returns.
-	recheck  btree.Set[uint64] // waiting inserts whose keys may no longer all be new
-	outcomes []Outcome
+	outcomes []Outcome // empty once Advance returns
 }
 
 // Outcome ends a waiting take or insert.
@@ -72,12 +56,10 @@ func New(definition Definition) (*Barrier, error) {
 	if err := definition.check(); err != nil {
 		return nil, err
 	}
-	if definition.MaxIncomplete == 0 {
-		definition.MaxIncomplete = defaultMaxIncomplete
-	}
+	definition.Options = withDefaults(definition.Options)
 	return &Barrier{
 		Definition: definition,
-		incomplete: newTuples(), byKey: newKeyIndex(), ready: newTuples(), setAside: newTuples(), loans: newLoans(),
+		incomplete: newTuples(), byKey: newKeyIndex(), ready: newTuples(), setAside: newTuples(), leases: leaseTable{loans: newLoans()},
 	}, nil
 }
 
@@ -86,10 +68,7 @@ func New(definition Definition) (*Barrier, error) {
 func (b *Barrier) Copy() *Barrier {
 	c := *b
 	c.incomplete, c.ready, c.setAside = b.incomplete.copy(), b.ready.copy(), b.setAside.copy()
-	c.leases, c.leaseEnds, c.loans = *b.leases.Copy(), b.leaseEnds.Copy(), b.loans.Copy()
-	c.takes, c.ripening, c.overdue = *b.takes.Copy(), b.ripening.Copy(), *b.overdue.Copy()
-	c.inserts, c.awaitedKeys = *b.inserts.Copy(), b.awaitedKeys.Copy()
-	c.completed, c.forgetting = *b.completed.Copy(), b.forgetting.Copy()
+	c.leases, c.takeLine, c.insertLine, c.recent = b.leases.copy(), b.takeLine.copy(), b.insertLine.copy(), b.recent.copy()
 	return &c
 }
 
@@ -113,7 +92,7 @@ func (b *Barrier) Close(cancel bool) error {
 
 // Deadline returns when time alone will next change the barrier, or ordered.Never.
 func (b *Barrier) Deadline() time.Duration {
-	return min(b.leaseEnds.Next(), b.ripening.Next(), b.forgetting.Next(), b.nextExpiry())
+	return min(b.leases.ends.Next(), b.ripening.Next(), b.recent.ends.Next(), b.nextExpiry())
 }
 
 // Advance does all that is due by now, and returns the outcomes of the waits that have ended.
@@ -121,7 +100,7 @@ func (b *Barrier) Deadline() time.Duration {
 func (b *Barrier) Advance(now time.Duration, gate consume.Gate, room Room) []Outcome {
 	b.endLeases(now)
 	b.expireKeys(now)
-	b.forgetCompleted(now)
+	b.recent.forget(now)
 	b.ripen(now)
 	b.flow(now, gate, room)
 	for ticket, found := b.overdue.Min(); found && !b.heldUp(); ticket, found = b.overdue.Min() {
@@ -146,13 +125,13 @@ func (b *Barrier) Withdraw(ticket uint64) string {
 		return fmt.Sprintf("a take of %d from barrier %q took nothing: %s", take.Count, b.Name, b.supply())
 	}
 	b.unparkInsert(ticket)
-	return fmt.Sprintf("nothing was inserted: barrier %q is at its capacity of %d: %s", b.Name, b.Capacity, b.supply())
+	return fmt.Sprintf("nothing was inserted: barrier %q is at its capacity of %d: %s", b.Name, b.Options.Capacity, b.supply())
 }
 
 func (b *Barrier) supply() string {
 	text := fmt.Sprintf("%d ready, %d incomplete", b.ready.count, b.incomplete.count)
-	if b.leased > 0 {
-		text += fmt.Sprintf(", %d leased", b.leased)
+	if b.leases.count > 0 {
+		text += fmt.Sprintf(", %d leased", b.leases.count)
 	}
 	return text
 }

@@ -3,7 +3,7 @@ package barrier
 import "time"
 
 func (b *Barrier) full() bool {
-	return b.Capacity > 0 && b.ready.count+b.leased >= b.Capacity
+	return b.Options.Capacity > 0 && b.ready.count+b.leases.count >= b.Options.Capacity
 }
 
 // mustWait holds back only an insert that helps no incomplete key. Holding back the others could
@@ -17,32 +17,6 @@ func (in *Insert) bytes() (size int64) {
 		size += int64(len(key)+len(in.Values[i].Bytes())) + entryOverhead
 	}
 	return size
-}
-
-func (b *Barrier) parkInsert(ticket uint64, in *Insert) {
-	b.inserts.Set(ticket, in)
-	b.insertBytes += in.bytes()
-	for _, key := range in.Keys {
-		b.awaitedKeys.Add(key, ticket)
-	}
-}
-
-func (b *Barrier) unparkInsert(ticket uint64) {
-	if in, waiting := b.inserts.Delete(ticket); waiting {
-		b.insertBytes -= in.bytes()
-		for _, key := range in.Keys {
-			b.awaitedKeys.Remove(key, ticket)
-		}
-	}
-}
-
-// recheckInsertsOf notes that keys have stopped being new to the inserts that wait with them.
-func (b *Barrier) recheckInsertsOf(keys []string) {
-	for i := 0; i < len(keys) && b.inserts.Len() > 0; i++ {
-		for _, ticket := range b.awaitedKeys.With(keys[i]) {
-			b.recheck.Insert(ticket)
-		}
-	}
 }
 
 // admitInsert looks at one waiting insert that may be able to pass, and reports whether there was one.

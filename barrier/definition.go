@@ -1,11 +1,10 @@
 package barrier
 
 import (
-	"fmt"
 	"slices"
 	"strings"
-	"time"
 
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/tensor"
@@ -20,16 +19,12 @@ const (
 	maxTupleBytes = 32 << 20
 )
 
-// Definition is what is fixed when a barrier is made. An option of zero is not set.
+// Definition is what is fixed when a barrier is made.
 type Definition struct {
 	Name       string
 	Components []tensor.Spec
 
-	Capacity        int64
-	MaxIncomplete   int64
-	MaxDeliveries   int64
-	IncompleteTTL   time.Duration
-	DuplicateWindow time.Duration
+	Options *pb.BarrierOptions
 }
 
 func (d Definition) check() error {
@@ -53,27 +48,7 @@ func (d Definition) check() error {
 	if total > maxTupleBytes {
 		return fault.Invalid.Errorf("a tuple would take %d bytes, over the tuple limit of %d", total, maxTupleBytes)
 	}
-	for _, option := range d.options() {
-		if option.value < 0 {
-			return fault.Invalid.Errorf("%s is negative", option.text)
-		}
-	}
-	return nil
-}
-
-type option struct {
-	value int64
-	text  string
-}
-
-func (d Definition) options() []option {
-	return []option{
-		{d.Capacity, fmt.Sprint("capacity ", d.Capacity)},
-		{d.MaxIncomplete, fmt.Sprint("max incomplete ", d.MaxIncomplete)},
-		{d.MaxDeliveries, fmt.Sprint("max deliveries ", d.MaxDeliveries)},
-		{int64(d.IncompleteTTL), fmt.Sprint("incomplete TTL ", d.IncompleteTTL)},
-		{int64(d.DuplicateWindow), fmt.Sprint("duplicate window ", d.DuplicateWindow)},
-	}
+	return checkOptions(d.Options)
 }
 
 // Satisfies fails unless d has the components of wanted, and each option that wanted sets.
@@ -84,14 +59,7 @@ func (d Definition) Satisfies(wanted Definition) error {
 	if !slices.EqualFunc(d.Components, wanted.Components, tensor.Spec.Equal) {
 		return fault.Exists.Errorf("barrier %q exists with components %v, not %v", d.Name, d.Components, wanted.Components)
 	}
-	var differences []string
-	own := d.options()
-	for i, option := range wanted.options() {
-		if option.value != 0 && option.value != own[i].value {
-			differences = append(differences, own[i].text+", not "+option.text)
-		}
-	}
-	if len(differences) > 0 {
+	if differences := differences(d.Options, wanted.Options); len(differences) > 0 {
 		return fault.Exists.Errorf("barrier %q exists with %s", d.Name, strings.Join(differences, "; "))
 	}
 	return nil

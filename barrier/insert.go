@@ -3,6 +3,7 @@ package barrier
 import (
 	"cmp"
 	"slices"
+	"strconv"
 	"strings"
 	"time"
 
@@ -56,23 +57,28 @@ func (b *Barrier) Insert(now time.Duration, ticket uint64, in Insert, room Room)
 }
 
 // checkInsert finds what is wrong with an insert whatever the barrier holds.
-func (b *Barrier) checkInsert(in Insert) error {
-	if in.Component < 0 || in.Component >= len(b.Components) {
-		return fault.Invalid.Errorf("component %d is out of range: barrier %q has components 0 to %d", in.Component, b.Name, len(b.Components)-1)
+func (d *Definition) checkInsert(in Insert) error {
+	if in.Component < 0 || in.Component >= len(d.Components) {
+		return fault.Invalid.Errorf("component %d is out of range: barrier %q has components 0 to %d", in.Component, d.Name, len(d.Components)-1)
 	}
 	if len(in.Keys) != len(in.Values) {
 		return fault.Invalid.Errorf("there are %d keys but %d values", len(in.Keys), len(in.Values))
 	}
-	spec := b.Components[in.Component]
+	spec := d.Components[in.Component]
 	for i, key := range in.Keys {
 		if len(key) > maxKeyBytes {
-			return fault.Invalid.Errorf("key %.40q has %d bytes, over the key limit of %d", key, len(key), maxKeyBytes)
+			return atPosition(i, fault.Invalid.Errorf("key %.40q has %d bytes, over the key limit of %d", key, len(key), maxKeyBytes))
 		}
 		if !spec.Matches(in.Values[i]) {
-			return fault.Invalid.Errorf("the value of key %q is %v, but component %d is %v", key, in.Values[i].Spec(), in.Component, spec)
+			return atPosition(i, fault.Invalid.Errorf("the value of key %q is %v, but component %d is %v", key, in.Values[i].Spec(), in.Component, spec))
 		}
 	}
 	return nil
+}
+
+// atPosition says which of an insert's keys an error is about.
+func atPosition(position int, err error) error {
+	return fault.WithFact(err, fault.FactPosition, strconv.Itoa(position))
 }
 
 // firstUses returns a step for the first use of each key, sorted by key as the tuples will be.
@@ -93,7 +99,7 @@ func firstUses(in Insert) ([]step, error) {
 		return same
 	})
 	if repeated < len(in.Keys) && !in.SkipDuplicates {
-		return nil, fault.DuplicateKey.Errorf("key %q is repeated in the insert", in.Keys[repeated])
+		return nil, atPosition(repeated, fault.DuplicateKey.Errorf("key %q is repeated in the insert", in.Keys[repeated]))
 	}
 	return steps, nil
 }
@@ -120,7 +126,7 @@ func (b *Barrier) plan(in Insert) (plan, error) {
 		if in.SkipDuplicates && b.isDuplicate(key, s.before, in.Component) {
 			continue
 		}
-		if s.position < offending.position && b.objection(in, s) != nil {
+		if s.position < offending.position && b.refusal(in, s) != nil {
 			offending = s
 		}
 		if s.before == nil {
@@ -132,16 +138,16 @@ func (b *Barrier) plan(in Insert) (plan, error) {
 		p.steps = append(p.steps, s)
 	}
 	if offending.position < len(in.Keys) {
-		return plan{}, b.objection(in, offending)
+		return plan{}, atPosition(offending.position, b.refusal(in, offending))
 	}
-	if incomplete += int64(p.newKeys); incomplete > b.MaxIncomplete && len(b.Components) > 1 {
-		return plan{}, fault.Limit.Errorf("barrier %q would have %d incomplete keys, over its max incomplete limit of %d", b.Name, incomplete, b.MaxIncomplete)
+	if incomplete += int64(p.newKeys); incomplete > b.Options.MaxIncomplete && len(b.Components) > 1 {
+		return plan{}, fault.Limit.Errorf("barrier %q would have %d incomplete keys, over its max incomplete limit of %d", b.Name, incomplete, b.Options.MaxIncomplete)
 	}
 	return p, nil
 }
 
-// objection says why a key cannot have its value. That of the first such key in an insert is its error.
-func (b *Barrier) objection(in Insert, s step) error {
+// refusal says why a key cannot have its value. That of the first such key in an insert is its error.
+func (b *Barrier) refusal(in Insert, s step) error {
 	key, size := in.Keys[s.position], int64(len(in.Values[s.position].Bytes()))
 	switch {
 	case s.before == nil && b.closed:
@@ -162,7 +168,7 @@ func (b *Barrier) isDuplicate(key string, before *Run, component int) bool {
 	if before != nil {
 		return before.has(component)
 	}
-	_, recent := b.completed.Get(key)
+	_, recent := b.recent.completed.Get(key)
 	return recent
 }
 
@@ -189,7 +195,7 @@ func (b *Barrier) apply(now time.Duration, in Insert, p plan) (skipped int) {
 		r.columns[in.Component] = valuesOf(fresh)
 		b.nextIndex++
 		// A key that completes at once, and is not remembered, is as new as before.
-		if len(b.Components) > 1 || b.DuplicateWindow > 0 {
+		if len(b.Components) > 1 || b.Options.DuplicateWindow.AsDuration() > 0 {
 			b.recheckInsertsOf(r.Keys())
 		}
 		if len(b.Components) > 1 {
@@ -223,9 +229,9 @@ func (b *Barrier) addTo(now time.Duration, key string, component int, values col
 
 func (b *Barrier) complete(now time.Duration, r *Run) {
 	b.ready.put(r)
-	if b.DuplicateWindow > 0 {
+	if b.Options.DuplicateWindow.AsDuration() > 0 {
 		for _, key := range r.Keys() {
-			b.rememberCompleted(key, now)
+			b.recent.remember(key, now, b.Options.DuplicateWindow.AsDuration())
 		}
 	}
 }

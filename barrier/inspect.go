@@ -27,7 +27,7 @@ func (b *Barrier) Stats(now time.Duration) Stats {
 	s := Stats{
 		Closed: b.closed, Cancelled: b.cancelled,
 		Ready: b.ready.count, Incomplete: b.incomplete.count,
-		Leased: b.leased, SetAside: b.setAside.count,
+		Leased: b.leases.count, SetAside: b.setAside.count,
 		WaitingTakes: int64(b.takes.Len()), WaitingInserts: int64(b.inserts.Len()),
 		Expired: b.expired, Acknowledged: b.acknowledged,
 	}
@@ -39,9 +39,9 @@ func (b *Barrier) Stats(now time.Duration) Stats {
 
 // Size estimates the bytes of memory that the barrier takes.
 func (b *Barrier) Size() int64 {
-	held := b.incomplete.count + b.ready.count + b.setAside.count + b.leased
+	held := b.incomplete.count + b.ready.count + b.setAside.count + b.leases.count
 	return barrierOverhead + held*b.tupleOverhead() +
-		b.incomplete.bytes + b.ready.bytes + b.setAside.bytes + b.loanBytes + b.insertBytes + b.completedBytes
+		b.incomplete.bytes + b.ready.bytes + b.setAside.bytes + b.leases.bytes + b.insertBytes + b.recent.bytes
 }
 
 // Incomplete yields the incomplete keys, oldest first, from the place that index and key would have.

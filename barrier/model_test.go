@@ -104,7 +104,9 @@ func (m *model) partial(key string) *item {
 	return nil
 }
 
-func (m *model) full() bool { return m.Capacity > 0 && m.count(ready)+m.count(leased) >= m.Capacity }
+func (m *model) full() bool {
+	return m.Options.Capacity > 0 && m.count(ready)+m.count(leased) >= m.Options.Capacity
+}
 
 // tryInsert reports false if the insert has to wait.
 func (m *model) tryInsert(q queuedInsert) bool {
@@ -121,7 +123,7 @@ func (m *model) tryInsert(q queuedInsert) bool {
 		it := m.partial(key)
 		at, wasCompleted := m.completedAt[key]
 		has := it != nil && it.Has(q.Component)
-		recent := it == nil && wasCompleted && m.now < at+m.DuplicateWindow
+		recent := it == nil && wasCompleted && m.now < at+m.Options.DuplicateWindow.AsDuration()
 		switch {
 		case q.SkipDuplicates && (has || recent || slices.Index(q.Keys, key) < i):
 			continue
@@ -135,7 +137,7 @@ func (m *model) tryInsert(q queuedInsert) bool {
 		kept = append(kept, i)
 	}
 	// With two components, a key that is not new is completed.
-	if m.count(incomplete)+fresh-(int64(len(kept))-fresh) > m.MaxIncomplete {
+	if m.count(incomplete)+fresh-(int64(len(kept))-fresh) > m.Options.MaxIncomplete {
 		return fail(fault.Limit)
 	}
 	if fresh > 0 && fresh == int64(len(kept)) && m.full() {
@@ -170,7 +172,7 @@ func (m *model) take(ticket uint64, t Take) {
 	}
 	strandsNothing := t.AllowSmallBatch && !t.Follow && !t.HasMaxWait && m.count(ready)+m.count(leased) == 0
 	switch _, drained := m.verdict(q); {
-	case m.Capacity > 0 && t.Count > m.Capacity:
+	case m.Options.Capacity > 0 && t.Count > m.Options.Capacity:
 		m.ended[ticket] = ending{Kind: fault.Invalid}
 	case drained || m.closed && strandsNothing:
 		m.ended[ticket] = ending{Kind: fault.Drained}
@@ -209,7 +211,7 @@ func (m *model) serveHead() bool {
 	if len(batch) == 0 && !drained {
 		return false
 	}
-	lastChance := slices.IndexFunc(batch, func(it *item) bool { return it.Returns > 0 && it.Returns+1 == m.MaxDeliveries })
+	lastChance := slices.IndexFunc(batch, func(it *item) bool { return it.Returns > 0 && it.Returns+1 == m.Options.MaxDeliveries })
 	if lastChance >= 0 && q.Lease > 0 && (q.Follow || q.HasMaxWait) {
 		batch = batch[:max(lastChance, 1)]
 	}
@@ -250,7 +252,7 @@ func (m *model) settle(token uint64, positions []int64, acknowledge bool) bool {
 	for _, it := range held {
 		if acknowledge {
 			it.place = acknowledged
-		} else if it.Returns++; it.Returns == m.MaxDeliveries {
+		} else if it.Returns++; it.Returns == m.Options.MaxDeliveries {
 			it.place = setAside
 		} else {
 			it.place = ready
@@ -283,7 +285,7 @@ func (m *model) advance() {
 		}
 	}
 	for _, it := range m.in(incomplete) {
-		if m.IncompleteTTL > 0 && it.Born+m.IncompleteTTL <= m.now {
+		if m.Options.IncompleteTtl.AsDuration() > 0 && it.Born+m.Options.IncompleteTtl.AsDuration() <= m.now {
 			it.place = expired
 		}
 	}

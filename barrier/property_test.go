@@ -10,7 +10,9 @@ import (
 	"time"
 
 	"github.com/google/go-cmp/cmp"
+	"google.golang.org/protobuf/types/known/durationpb"
 
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/state/consume"
 	"github.com/dfnode/dfnode/internal/state/record"
@@ -72,8 +74,10 @@ func newRun(t *testing.T, use features, seed uint64) *run {
 	var err error
 	r.real, err = New(Definition{
 		Name: "b", Components: []tensor.Spec{{DType: tensor.Int32}, {DType: tensor.Int32, Shape: tensor.Shape{length}}},
-		Capacity: r.option(withCapacity, 3), MaxIncomplete: r.option(withIncompleteLimit, 5), MaxDeliveries: r.option(withDeliveryLimit, 2),
-		IncompleteTTL: time.Duration(r.option(withOrphanRemoval, 6)), DuplicateWindow: time.Duration(r.option(withResends, 4)),
+		Options: &pb.BarrierOptions{
+			Capacity: r.option(withCapacity, 3), MaxIncomplete: r.option(withIncompleteLimit, 5), MaxDeliveries: r.option(withDeliveryLimit, 2),
+			IncompleteTtl: durationpb.New(time.Duration(r.option(withOrphanRemoval, 6))), DuplicateWindow: durationpb.New(time.Duration(r.option(withResends, 4))),
+		},
 	})
 	if err != nil {
 		t.Fatal(err)

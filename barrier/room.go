@@ -15,8 +15,8 @@ type Room func(Growth) error
 // Unlimited is the Room that refuses nothing.
 func Unlimited(Growth) error { return nil }
 
-func (b *Barrier) tupleOverhead() int64 {
-	return entryOverhead + componentOverhead*int64(len(b.Components))
+func (d *Definition) tupleOverhead() int64 {
+	return entryOverhead + componentOverhead*int64(len(d.Components))
 }
 
 func (b *Barrier) checkRoom(in Insert, p plan, room Room) error {
@@ -29,7 +29,7 @@ func (b *Barrier) checkRoom(in Insert, p plan, room Room) error {
 		if g.Bytes += valueBytes(in.Values[s.position]); s.before == nil {
 			g.Bytes += key + b.tupleOverhead()
 		}
-		if s.completes && b.DuplicateWindow > 0 {
+		if s.completes && b.Options.DuplicateWindow.AsDuration() > 0 {
 			g.Bytes += key + entryOverhead
 		}
 		g.Completes = g.Completes || s.completes && p.newKeys == 0

@@ -124,7 +124,7 @@ func BenchmarkHeapOfAMillionTuples(b *testing.B) {
 func TestAdmittingAnInsertCostsNothingForOthersWithItsKey(t *testing.T) {
 	allocations := func(waiting int) float64 {
 		b, ticket := newBarrier(t, blob), uint64(0)
-		b.Capacity = 1
+		b.Options.Capacity = 1
 		for range waiting {
 			ticket++
 			_, _, _ = b.Insert(0, ticket, Insert{Keys: []string{"same"}, Values: []tensor.Tensor{tensor.Vector([]uint8{1})}}, Unlimited)

@@ -1,10 +1,15 @@
 package barrier
 
 import (
+	"cmp"
 	"errors"
 	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
+
+	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/record"
 	"github.com/dfnode/dfnode/internal/state/statepb"
@@ -15,21 +20,22 @@ var errInconsistent = errors.New("a record does not fit its barrier")
 
 // Save writes the barrier. Equal barriers give equal records.
 func (b *Barrier) Save(w *record.Writer) {
+	o := b.Options
 	w.Write(&statepb.Barrier{
 		Name: b.Name, Components: wire.SpecsToProto(b.Components),
-		Capacity: b.Capacity, MaxIncomplete: b.MaxIncomplete, MaxDeliveries: b.MaxDeliveries,
-		IncompleteTtl: int64(b.IncompleteTTL), DuplicateWindow: int64(b.DuplicateWindow),
+		Capacity: o.Capacity, MaxIncomplete: o.MaxIncomplete, MaxDeliveries: o.MaxDeliveries,
+		IncompleteTtl: int64(o.IncompleteTtl.AsDuration()), DuplicateWindow: int64(o.DuplicateWindow.AsDuration()), LaterOptions: laterOptions(o),
 		Closed: b.closed, Cancelled: b.cancelled, NextIndex: b.nextIndex, Expired: b.expired, Acknowledged: b.acknowledged,
 		Incomplete: b.incomplete.count, Ready: b.ready.count, SetAside: b.setAside.count,
-		Leases: int64(b.leases.Len()), Takes: int64(b.takes.Len()), Inserts: int64(b.inserts.Len()),
-		Completions: int64(b.completed.Len()),
+		Leases: int64(b.leases.byToken.Len()), Takes: int64(b.takes.Len()), Inserts: int64(b.inserts.Len()),
+		Completions: int64(b.recent.completed.Len()),
 	})
 	saveTuple := b.tupleSaver(w)
 	for _, set := range []*tuples{&b.incomplete, &b.ready, &b.setAside} {
 		set.all()(saveTuple)
 	}
-	for token, l := range b.leases.Scan {
-		loans := b.loansOf(token)
+	for token, l := range b.leases.byToken.Scan {
+		loans := b.leases.loansOf(token)
 		saved := &statepb.Lease{Token: token, Deadline: int64(l.end)}
 		for _, loan := range loans {
 			for i := range loan.Keys() {
@@ -56,20 +62,30 @@ func (b *Barrier) Save(w *record.Writer) {
 		}
 		w.Write(saved)
 	}
-	for key, at := range b.completed.Scan {
+	for key, at := range b.recent.completed.Scan {
 		w.Write(&statepb.Completion{Key: key, Time: int64(at)})
 	}
 }
 
+// laterOptions returns those that level 1 lacks, or nil if none is set. So a new option needs no code here.
+func laterOptions(all *pb.BarrierOptions) *pb.BarrierOptions {
+	later := proto.CloneOf(all)
+	later.Capacity, later.MaxIncomplete, later.MaxDeliveries, later.IncompleteTtl, later.DuplicateWindow = 0, 0, 0, nil, nil
+	if proto.Size(later) == 0 {
+		return nil
+	}
+	return later
+}
+
 // tupleSaver reuses one message for all the tuples.
-func (b *Barrier) tupleSaver(w *record.Writer) func(*Run, int) bool {
+func (d *Definition) tupleSaver(w *record.Writer) func(*Run, int) bool {
 	saved := &statepb.Tuple{}
-	for range b.Components {
+	for range d.Components {
 		saved.Values = append(saved.Values, new(statepb.Value))
 	}
 	return func(r *Run, position int) bool {
 		saved.Key, saved.Index, saved.Born, saved.Deliveries = r.Keys()[position], r.Index, int64(r.Born), r.Returns
-		for i, spec := range b.Components {
+		for i, spec := range d.Components {
 			var value tensor.Tensor
 			if r.has(i) {
 				value = r.Values(i)[position]
@@ -92,11 +108,10 @@ func saveValue(saved *statepb.Value, spec tensor.Spec, value tensor.Tensor) *sta
 func Load(r *record.Reader) *Barrier {
 	var head statepb.Barrier
 	r.Read(&head)
-	b, err := New(Definition{
-		Name: head.Name, Components: wire.SpecsFromProto(head.Components),
-		Capacity: head.Capacity, MaxIncomplete: head.MaxIncomplete, MaxDeliveries: head.MaxDeliveries,
-		IncompleteTTL: time.Duration(head.IncompleteTtl), DuplicateWindow: time.Duration(head.DuplicateWindow),
-	})
+	o := cmp.Or(head.LaterOptions, &pb.BarrierOptions{})
+	o.Capacity, o.MaxIncomplete, o.MaxDeliveries = head.Capacity, head.MaxIncomplete, head.MaxDeliveries
+	o.IncompleteTtl, o.DuplicateWindow = durationpb.New(time.Duration(head.IncompleteTtl)), durationpb.New(time.Duration(head.DuplicateWindow))
+	b, err := New(Definition{Name: head.Name, Components: wire.SpecsFromProto(head.Components), Options: o})
 	if err != nil {
 		r.Fail(err)
 		return nil
@@ -107,9 +122,9 @@ func Load(r *record.Reader) *Barrier {
 	b.loadTuples(r, head.SetAside, b.setAside.put)
 	for saved := range record.Each[statepb.Lease](r, head.Leases) {
 		for _, position := range saved.Positions {
-			b.loadTuples(r, 1, func(run *Run) { b.addLoan(loan{saved.Token, position, run}) })
+			b.loadTuples(r, 1, func(run *Run) { b.leases.addLoan(loan{saved.Token, position, run}) })
 		}
-		b.openLease(saved.Token, lease{time.Duration(saved.Deadline), len(saved.Positions)})
+		b.leases.openLease(saved.Token, lease{time.Duration(saved.Deadline), len(saved.Positions)})
 	}
 	for t := range record.Each[statepb.WaitingTake](r, head.Takes) {
 		b.parkTake(t.Ticket, waitingTake{ripeAt: time.Duration(t.RipeAt), ripe: t.Ripe, Take: Take{
@@ -121,25 +136,25 @@ func Load(r *record.Reader) *Barrier {
 		b.loadInsert(r, saved)
 	}
 	for saved := range record.Each[statepb.Completion](r, head.Completions) {
-		b.rememberCompleted(saved.Key, time.Duration(saved.Time))
+		b.recent.remember(saved.Key, time.Duration(saved.Time), b.Options.DuplicateWindow.AsDuration())
 	}
 	return b
 }
 
 // loadTuples makes a run of each tuple.
-func (b *Barrier) loadTuples(r *record.Reader, count int64, put func(*Run)) {
+func (d *Definition) loadTuples(r *record.Reader, count int64, put func(*Run)) {
 	for saved := range record.Each[statepb.Tuple](r, count) {
-		if len(saved.Values) != len(b.Components) {
+		if len(saved.Values) != len(d.Components) {
 			r.Fail(errInconsistent)
 			return
 		}
 		run := &Run{
 			Index: saved.Index, Born: time.Duration(saved.Born), Returns: saved.Deliveries,
-			keys: newColumn([]string{saved.Key}, keyBytes), columns: make([]column[tensor.Tensor], len(b.Components)),
+			keys: newColumn([]string{saved.Key}, keyBytes), columns: make([]column[tensor.Tensor], len(d.Components)),
 		}
 		for i, value := range saved.Values {
 			if !value.Missing {
-				run.columns[i] = newColumn([]tensor.Tensor{loadValue(r, b.Components[i], value)}, valueBytes)
+				run.columns[i] = newColumn([]tensor.Tensor{loadValue(r, d.Components[i], value)}, valueBytes)
 			}
 		}
 		put(run)

@@ -43,13 +43,13 @@ func (b *Barrier) Take(now time.Duration, ticket uint64, t Take) (waits bool, er
 		return false, fault.Invalid.Errorf("cannot take a negative count of tuples: %d", t.Count)
 	case t.MaxBytes < 0:
 		return false, fault.Invalid.Errorf("max bytes is negative: %d", t.MaxBytes)
-	case b.Capacity > 0 && t.Count > b.Capacity:
-		return false, fault.Invalid.Errorf("a take of %d is above the capacity of barrier %q, which is %d", t.Count, b.Name, b.Capacity)
+	case b.Options.Capacity > 0 && t.Count > b.Options.Capacity:
+		return false, fault.Invalid.Errorf("a take of %d is above the capacity of barrier %q, which is %d", t.Count, b.Name, b.Options.Capacity)
 	}
 	ready := b.ready.count
 	if b.closed && t.AllowSmallBatch && !t.flexible() {
 		// As in TensorFlow, incomplete keys do not count here. Leased tuples do, or they could be stranded.
-		if ready == 0 && b.leased == 0 {
+		if ready == 0 && b.leases.count == 0 {
 			return false, b.drainedError(t)
 		}
 		if ready > 0 {
@@ -75,7 +75,7 @@ func (b *Barrier) Take(now time.Duration, ticket uint64, t Take) (waits bool, er
 
 // hopeless reports whether a closed barrier can never give a take what it would accept.
 func (b *Barrier) hopeless(t Take) bool {
-	ready, toCome := b.ready.count, b.incomplete.count+b.leased
+	ready, toCome := b.ready.count, b.incomplete.count+b.leases.count
 	switch {
 	case !b.closed:
 		return false
@@ -105,7 +105,7 @@ func (b *Barrier) settlesForLess(t waitingTake) bool {
 	if t.flexible() {
 		return b.closed || t.ripe
 	}
-	return t.AllowSmallBatch && b.closed && b.incomplete.count+b.leased == 0
+	return t.AllowSmallBatch && b.closed && b.incomplete.count+b.leases.count == 0
 }
 
 // accepts reports whether a take at the head of the line would get tuples now.
@@ -166,7 +166,7 @@ func (b *Barrier) deliver(now time.Duration, ticket uint64, t Take, limit consum
 	}
 	taken := b.ready.popOldest(count)
 	if t.Lease > 0 {
-		b.lend(ticket, now+t.Lease, taken)
+		b.leases.lend(ticket, now+t.Lease, taken)
 	}
 	return Outcome{Ticket: ticket, Taken: taken, Leased: t.Lease > 0}
 }
@@ -189,29 +189,6 @@ func (b *Barrier) fitting(from *tuples, wanted, maxBytes int64) (count int) {
 		count++
 	}
 	return count
-}
-
-// ripen marks the takes whose longest wait is over.
-func (b *Barrier) ripen(now time.Duration) {
-	for ticket := range b.ripening.Due(now) {
-		t, _ := b.takes.Get(ticket)
-		t.ripe, t.ripeAt = true, ordered.Never
-		b.parkTake(ticket, t)
-	}
-}
-
-func (b *Barrier) parkTake(ticket uint64, t waitingTake) {
-	b.takes.Set(ticket, t)
-	b.ripening.Move(ticket, ordered.Never, t.ripeAt)
-	if t.ripe && !t.Follow {
-		b.overdue.Insert(ticket)
-	}
-}
-
-func (b *Barrier) unparkTake(ticket uint64) {
-	t, _ := b.takes.Delete(ticket)
-	b.ripening.Move(ticket, t.ripeAt, ordered.Never)
-	b.overdue.Delete(ticket)
 }
 
 func (b *Barrier) endTake(outcome Outcome) {

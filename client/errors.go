@@ -126,6 +126,10 @@ func (e *Error) Error() string { return e.fault.Message }
 // Code returns the gRPC code.
 func (e *Error) Code() codes.Code { return e.fault.Code }
 
+// Fact returns what the error says for programs under a name, or nothing: the "position" of the key at fault
+// in an insert, the "limit" that the cluster has reached, or the field that the request "needs".
+func (e *Error) Fact(name string) string { return e.fault.Facts[name] }
+
 // GRPCStatus returns the error as a node would send it.
 func (e *Error) GRPCStatus() *status.Status { return e.fault.GRPCStatus() }
 

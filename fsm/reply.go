@@ -60,6 +60,8 @@ func (s *State) atLevel(r Reply) Reply {
 	}
 	switch build := r.build; {
 	case level >= LatestLevel:
+	case r.err != nil:
+		r.err = fault.WithoutFacts(r.err)
 	case build != nil:
 		r.build = func() proto.Message { return wire.AtLevel(build(), level) }
 	case r.response != nil:

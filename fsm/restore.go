@@ -43,7 +43,8 @@ func (m *machine) CheckRestore(level uint32, bytes int64, force bool) error {
 
 func (s *State) checkRestore(level uint32, bytes int64, force bool) error {
 	if !force && s.objects.Len() > 0 {
-		return fault.Precondition.Errorf("the cluster holds data, which a restore would replace; force it if that is meant")
+		err := fault.Precondition.Errorf("the cluster holds data, which a restore would replace; force it if that is meant")
+		return fault.WithFact(err, fault.FactNeeds, "force")
 	}
 	return cmp.Or(s.level1RoomForBackup(bytes), s.checkBackupLevel(level))
 }

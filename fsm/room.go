@@ -39,7 +39,7 @@ func WithReserve(limit int64) int64 { return limit + int64(reserveParts)*reserve
 func countReserve(limit int64) int64 { return max(limit/8, leastReserve) }
 
 func overLimit(name string, limit int64) error {
-	return fault.Limit.Errorf("the cluster has reached its %s limit of %d", name, limit)
+	return fault.WithFact(fault.Limit.Errorf("the cluster has reached its %s limit of %d", name, limit), fault.FactLimit, name)
 }
 
 // RoomFor fails if the running write may not add so many bytes to the state.

@@ -144,7 +144,7 @@ func (s *State) savedCall(c *caller, number uint64, withWording bool) *statepb.O
 	}
 	reply := saved.Encode(number)
 	if reply.Error != nil && !withWording {
-		reply.Error.Message = ""
+		reply.Error.Message, reply.Error.Facts = "", nil
 	}
 	return &statepb.OpenCall{Number: number, Response: reply.Response, Error: reply.Error, Size: saved.size}
 }

@@ -12,20 +12,12 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/cause"
-	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
 const (
 	defaultLease    = time.Minute
 	maxMessageBytes = 1024
 )
-
-// claim is a started node.
-type claim struct {
-	Claimant
-	token           uint64
-	since, deadline time.Duration
-}
 
 // Claim puts a claimant in line under its ticket. Job is that of its task, if it names one.
 func (r *Run) Claim(ticket uint64, job string, c Claimant, roster Roster) (err error) {
@@ -114,29 +106,6 @@ func (r *Run) grant(now time.Duration, ticket uint64, queue, node int32, device 
 func (r *Run) turnAway(ticket uint64, queue int32) {
 	r.queues.add(queue, r.crowded.node)
 	r.dismiss(ticket, r.crowded.err)
-}
-
-// attempt returns the number of a node's present claim, or its next.
-func (r *Run) attempt(node int32) int64 {
-	spent, _ := r.attempts.Get(node)
-	return int64(spent) + 1
-}
-
-func (r *Run) hold(node int32, c claim) {
-	r.claims.Set(node, c)
-	r.claimTimers.Move(node, ordered.Never, c.deadline)
-	if r.bytes += c.size(); c.Task != "" {
-		r.claimsOf.Add(c.Task, node)
-	}
-}
-
-func (r *Run) release(node int32) claim {
-	c, _ := r.claims.Delete(node)
-	r.claimTimers.Move(node, c.deadline, ordered.Never)
-	if r.bytes -= c.size(); c.Task != "" {
-		r.claimsOf.Remove(c.Task, node)
-	}
-	return c
 }
 
 func (r *Run) find(name string) (int32, error) {

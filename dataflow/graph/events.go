@@ -4,6 +4,8 @@ import (
 	"iter"
 	"time"
 
+	"github.com/tidwall/btree"
+
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/types/known/durationpb"
 
@@ -33,6 +35,12 @@ type event struct {
 	coded *statepb.Cause
 }
 
+// eventLog holds the recorded events by position.
+type eventLog struct {
+	events     btree.Map[int, event]
+	eventBytes int64
+}
+
 func (e event) message() cause.Cause { return cause.Load(e.Message, e.coded) }
 
 func (r *Run) record(now time.Duration, kind pb.GraphEventKind, node int32, c claim, message cause.Cause) {
@@ -43,15 +51,15 @@ func (r *Run) record(now time.Duration, kind pb.GraphEventKind, node int32, c cl
 	}, coded})
 }
 
-func (r *Run) addEvent(e event) {
-	r.events.Load(r.events.Len(), e)
-	r.bytes += int64(eventOverhead+len(e.Node)+len(e.Worker)+len(e.Device)) + e.message().Size()
+func (l *eventLog) addEvent(e event) {
+	l.events.Load(l.events.Len(), e)
+	l.eventBytes += int64(eventOverhead+len(e.Node)+len(e.Worker)+len(e.Device)) + e.message().Size()
 }
 
 // Events yields the recorded events from a position on.
-func (r *Run) Events(from int) iter.Seq2[int, *pb.GraphEvent] {
+func (l *eventLog) Events(from int) iter.Seq2[int, *pb.GraphEvent] {
 	return func(yield func(int, *pb.GraphEvent) bool) {
-		r.events.Ascend(from, func(position int, e event) bool {
+		l.events.Ascend(from, func(position int, e event) bool {
 			worded := proto.CloneOf(e.GraphEvent)
 			worded.Message = e.message().String()
 			return yield(position, worded)

@@ -51,15 +51,12 @@ type Run struct {
 	queues  queues
 	outputs btree.Map[int32, output]
 
-	claims      btree.Map[int32, claim]
-	claimTimers ordered.Timers[int32]
-	claimsOf    ordered.Pairs[string, int32] // by task
-	attempts    btree.Map[int32, int32]      // those spent, by the nodes that may yet run
+	claimTable
+	eventLog
 
-	line   line
-	waits  btree.Set[uint64]
-	events btree.Map[int, event]
-	// bytes is the size of the arguments, outputs, claims and events.
+	line  line
+	waits btree.Set[uint64]
+	// bytes is the size of the arguments and outputs.
 	bytes int64
 
 	// Since the last Advance: the tasks that changed, the devices whose queues may be served, the node
@@ -149,8 +146,7 @@ func completeOptions(d Definition, roster Roster) (*pb.GraphOptions, error) {
 func (r *Run) Copy() *Run {
 	c := *r
 	c.marks, c.queues, c.outputs = r.marks.copy(), r.queues.copy(), *r.outputs.Copy()
-	c.claims, c.claimTimers, c.attempts = *r.claims.Copy(), r.claimTimers.Copy(), *r.attempts.Copy()
-	c.claimsOf, c.line, c.waits, c.events = r.claimsOf.Copy(), r.line.copy(), *r.waits.Copy(), *r.events.Copy()
+	c.claimTable, c.line, c.waits, c.events = r.claimTable.copy(), r.line.copy(), *r.waits.Copy(), *r.events.Copy()
 	return &c
 }
 
@@ -160,7 +156,7 @@ func (r *Run) Layout() *Layout { return r.layout }
 // Size estimates its bytes of memory, without the layout.
 func (r *Run) Size() int64 {
 	entries := r.queues.nodes.Len() + r.attempts.Len() + r.waits.Len()
-	return runOverhead + r.bytes + r.line.bytes + int64(len(r.layout.nodes)+wideSize*r.marks.wide.Len()+entrySize*entries)
+	return runOverhead + r.bytes + r.claimBytes + r.eventBytes + r.line.bytes + int64(len(r.layout.nodes)+wideSize*r.marks.wide.Len()+entrySize*entries)
 }
 
 // Deadline is when Advance next has work to do, or ordered.Never.

@@ -20,11 +20,7 @@ func (b barrierObject) describe(s *fsm.State, revision uint64) *pb.Barrier {
 	stats := b.Stats(s.Now)
 	return &pb.Barrier{
 		Name: b.Name, Components: wire.SpecsToProto(b.Components), Revision: revision,
-		Options: &pb.BarrierOptions{
-			Capacity: b.Capacity, MaxIncomplete: b.MaxIncomplete, MaxDeliveries: b.MaxDeliveries,
-			IncompleteTtl: wire.OptionalDuration(b.IncompleteTTL), DuplicateWindow: wire.OptionalDuration(b.DuplicateWindow),
-		},
-		Closed: stats.Closed, Cancelled: stats.Cancelled,
+		Options: b.Options, Closed: stats.Closed, Cancelled: stats.Cancelled,
 		Ready: stats.Ready, Incomplete: stats.Incomplete, Leased: stats.Leased, SetAside: stats.SetAside,
 		WaitingTakes: stats.WaitingTakes, WaitingInserts: stats.WaitingInserts,
 		Expired: stats.Expired, Acknowledged: stats.Acknowledged,

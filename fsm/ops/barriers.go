@@ -95,18 +95,11 @@ func packTuples(components []tensor.Spec, runs []*barrier.Run) *pb.Tuples {
 }
 
 func createBarrier(t *fsm.Tx, request *pb.CreateBarrierRequest) (fsm.Outcome, error) {
-	options := request.Options
-	ttl, ttlErr := wire.Duration("incomplete_ttl", options.GetIncompleteTtl())
-	window, windowErr := wire.Duration("duplicate_window", options.GetDuplicateWindow())
 	owner, stepErr := stepOwner(t, request.Step)
-	if err := cmp.Or(ttlErr, windowErr, stepErr); err != nil {
+	if err := cmp.Or(barrier.CheckDurations(request.Options), stepErr); err != nil {
 		return fsm.Outcome{}, err
 	}
-	definition := barrier.Definition{
-		Name: request.Name, Components: wire.SpecsFromProto(request.Components),
-		Capacity: options.GetCapacity(), MaxIncomplete: options.GetMaxIncomplete(), MaxDeliveries: options.GetMaxDeliveries(),
-		IncompleteTTL: ttl, DuplicateWindow: window,
-	}
+	definition := barrier.Definition{Name: request.Name, Components: wire.SpecsFromProto(request.Components), Options: request.Options}
 	if existing, _, err := barriers.Get(t.State, request.Name); err == nil {
 		return fsm.Done(&pb.CreateBarrierResponse{}), cmp.Or(existing.Satisfies(definition), madeIn(barriers, t.State, request.Name, request.Step))
 	}

@@ -1,12 +1,11 @@
 package cli
 
 import (
-	"fmt"
 	"strconv"
-	"strings"
 
 	"google.golang.org/protobuf/encoding/protowire"
 
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/tensor"
 )
@@ -53,34 +52,16 @@ func (c *chunk) add(e entry, bytes int) {
 
 func (c *chunk) reset() { *c = chunk{} }
 
-// linesNamedIn returns the first two lines, at most, whose key a node's message quotes.
-func (c *chunk) linesNamedIn(message string) (lines []int) {
-	named, found := quotedKey(message)
-	for i := 0; found && i < len(c.keys) && len(lines) < 2; i++ {
-		// A key that is too long is quoted only in part, with its size.
-		key := c.keys[i]
-		if key == named || strings.HasPrefix(key, named) && strings.Contains(message, fmt.Sprintf(" has %d bytes", len(key))) {
+// linesAtFault returns the first two lines, at most, with the key that an insert was refused for.
+func (c *chunk) linesAtFault(refusal error) (lines []int) {
+	position, err := strconv.ParseUint(fault.Fact(refusal, fault.FactPosition), 10, 32)
+	if err != nil || position >= uint64(len(c.keys)) {
+		return nil
+	}
+	for i := 0; i < len(c.keys) && len(lines) < 2; i++ {
+		if c.keys[i] == c.keys[position] {
 			lines = append(lines, c.lines[i])
 		}
 	}
 	return lines
-}
-
-// quotedKey finds the quoted text that follows the word "key", passing over other quoted text.
-func quotedKey(message string) (key string, found bool) {
-	for {
-		start := strings.IndexByte(message, '"')
-		if start < 0 {
-			return "", false
-		}
-		quoted, err := strconv.QuotedPrefix(message[start:])
-		if err != nil {
-			return "", false
-		}
-		if strings.HasSuffix(message[:start], "key ") {
-			key, err = strconv.Unquote(quoted)
-			return key, err == nil
-		}
-		message = message[start+len(quoted):]
-	}
 }

@@ -187,7 +187,7 @@ func (in *inserter) send(ctx context.Context) (err error) {
 		err = in.barrier.Insert(ctx, in.component, c.keys, c.values)
 	}
 	if err != nil {
-		return in.failure(err, c.linesNamedIn(err.Error()))
+		return in.failure(err, c.linesAtFault(err))
 	}
 	in.inserted.Add(int64(len(c.keys) - skipped))
 	in.skipped.Add(int64(skipped))

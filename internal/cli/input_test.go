@@ -4,7 +4,6 @@ import (
 	"errors"
 	"io"
 	"math/rand/v2"
-	"strconv"
 	"strings"
 	"testing"
 	"testing/iotest"
@@ -38,18 +37,6 @@ func FuzzLineReader(f *testing.F) {
 		}
 		if got, err := lines.next(); !errors.Is(err, io.EOF) {
 			t.Fatalf("got %q, %v at the end", got, err)
-		}
-	})
-}
-
-func FuzzQuotedKey(f *testing.F) {
-	f.Add(`key "x"`, `a "b"`)
-	f.Add(`\`, "")
-	f.Fuzz(func(t *testing.T, name, key string) {
-		quotedKey(name)
-		message := "barrier " + strconv.Quote(name) + " is closed, and key " + strconv.Quote(key) + " is new"
-		if got, found := quotedKey(message); !found || got != key {
-			t.Fatalf("got %q, %v from %s", got, found, message)
 		}
 	})
 }

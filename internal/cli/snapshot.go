@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"errors"
 	"fmt"
 	"io"
 	"maps"
@@ -98,7 +97,7 @@ locks, claims and tasks end. Tokens, versions and generations continue above all
 		t := a.beginTransfer(ctx, s)
 		defer t.end()
 		info, err := s.RestoreSnapshot(t.ctx, readerFunc(func(data []byte) (int, error) { return t.step(file.Read, data) }), options)
-		if errors.Is(err, client.ErrConflict) && !options.Force && strings.Contains(err.Error(), "force it") {
+		if fault.Fact(err, fault.FactNeeds) == "force" {
 			return fmt.Errorf("%w, with --force", err)
 		} else if err != nil {
 			return err

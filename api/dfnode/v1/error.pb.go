@@ -165,7 +165,13 @@ type Error struct {
 	Code   uint32      `protobuf:"varint,1,opt,name=code,proto3" json:"code,omitempty"`
 	Reason ErrorReason `protobuf:"varint,2,opt,name=reason,proto3,enum=dfnode.v1.ErrorReason" json:"reason,omitempty"`
 	// For people; the wording may change.
-	Message       string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	Message string `protobuf:"bytes,3,opt,name=message,proto3" json:"message,omitempty"`
+	// What a program may act on. On a plain call these are the metadata of a google.rpc.ErrorInfo.
+	//
+	//	position: the index of the key at fault among those of an insert, from 0.
+	//	limit: the name of the cluster's limit that was reached.
+	//	needs: the field of the request that would let the call through.
+	Facts         map[string]string `protobuf:"bytes,4,rep,name=facts,proto3" json:"facts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,15 +227,27 @@ func (x *Error) GetMessage() string {
 	return ""
 }
 
+func (x *Error) GetFacts() map[string]string {
+	if x != nil {
+		return x.Facts
+	}
+	return nil
+}
+
 var File_dfnode_v1_error_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_error_proto_rawDesc = "" +
 	"\n" +
-	"\x15dfnode/v1/error.proto\x12\tdfnode.v1\"e\n" +
+	"\x15dfnode/v1/error.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\"\xd8\x01\n" +
 	"\x05Error\x12\x12\n" +
 	"\x04code\x18\x01 \x01(\rR\x04code\x12.\n" +
 	"\x06reason\x18\x02 \x01(\x0e2\x16.dfnode.v1.ErrorReasonR\x06reason\x12\x18\n" +
-	"\amessage\x18\x03 \x01(\tR\amessage*\xdd\x05\n" +
+	"\amessage\x18\x03 \x01(\tR\amessage\x127\n" +
+	"\x05facts\x18\x04 \x03(\v2\x1b.dfnode.v1.Error.FactsEntryB\x04\xc0\x83\x1c\x02R\x05facts\x1a8\n" +
+	"\n" +
+	"FactsEntry\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05value\x18\x02 \x01(\tR\x05value:\x028\x01*\xdd\x05\n" +
 	"\vErrorReason\x12\x1c\n" +
 	"\x18ERROR_REASON_UNSPECIFIED\x10\x00\x12\x17\n" +
 	"\x13ERROR_REASON_CLOSED\x10\x01\x12\x18\n" +
@@ -270,18 +288,20 @@ func file_dfnode_v1_error_proto_rawDescGZIP() []byte {
 }
 
 var file_dfnode_v1_error_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_dfnode_v1_error_proto_msgTypes = make([]protoimpl.MessageInfo, 1)
+var file_dfnode_v1_error_proto_msgTypes = make([]protoimpl.MessageInfo, 2)
 var file_dfnode_v1_error_proto_goTypes = []any{
 	(ErrorReason)(0), // 0: dfnode.v1.ErrorReason
 	(*Error)(nil),    // 1: dfnode.v1.Error
+	nil,              // 2: dfnode.v1.Error.FactsEntry
 }
 var file_dfnode_v1_error_proto_depIdxs = []int32{
 	0, // 0: dfnode.v1.Error.reason:type_name -> dfnode.v1.ErrorReason
-	1, // [1:1] is the sub-list for method output_type
-	1, // [1:1] is the sub-list for method input_type
-	1, // [1:1] is the sub-list for extension type_name
-	1, // [1:1] is the sub-list for extension extendee
-	0, // [0:1] is the sub-list for field type_name
+	2, // 1: dfnode.v1.Error.facts:type_name -> dfnode.v1.Error.FactsEntry
+	2, // [2:2] is the sub-list for method output_type
+	2, // [2:2] is the sub-list for method input_type
+	2, // [2:2] is the sub-list for extension type_name
+	2, // [2:2] is the sub-list for extension extendee
+	0, // [0:2] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_error_proto_init() }
@@ -289,13 +309,14 @@ func file_dfnode_v1_error_proto_init() {
 	if File_dfnode_v1_error_proto != nil {
 		return
 	}
+	file_dfnode_v1_options_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_v1_error_proto_rawDesc), len(file_dfnode_v1_error_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   1,
+			NumMessages:   2,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

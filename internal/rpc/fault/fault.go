@@ -75,6 +75,8 @@ func (k Kind) Has(err error) bool { return err != nil && From(err).Kind == k }
 type Error struct {
 	Kind
 	Message string
+	// Facts are for programs, and never change once set.
+	Facts map[string]string
 }
 
 func (e *Error) Error() string { return e.Message }
@@ -82,10 +84,10 @@ func (e *Error) Error() string { return e.Message }
 // GRPCStatus lets gRPC send the error, and status.Code read it.
 func (e *Error) GRPCStatus() *status.Status {
 	plain := status.New(e.Code, e.Message)
-	if e.Reason == pb.ErrorReason_ERROR_REASON_UNSPECIFIED {
+	if e.Reason == pb.ErrorReason_ERROR_REASON_UNSPECIFIED && len(e.Facts) == 0 {
 		return plain
 	}
-	detailed, err := plain.WithDetails(&errdetails.ErrorInfo{Domain: domain, Reason: e.ReasonName()})
+	detailed, err := plain.WithDetails(&errdetails.ErrorInfo{Domain: domain, Reason: e.ReasonName(), Metadata: e.Facts})
 	if err != nil {
 		return plain
 	}
@@ -103,16 +105,16 @@ func (k Kind) ReasonName() string {
 // From finds the fault in a non-nil error of ours or of gRPC. The message is that of the whole chain.
 func From(err error) *Error {
 	if own := (*Error)(nil); errors.As(err, &own) {
-		return &Error{own.Kind, err.Error()}
+		return &Error{own.Kind, err.Error(), own.Facts}
 	}
 	found, ok := status.FromError(err)
 	if !ok {
 		found = status.FromContextError(err)
 	}
-	e := &Error{Kind{Code: found.Code()}, found.Message()}
+	e := &Error{Kind: Kind{Code: found.Code()}, Message: found.Message()}
 	for _, detail := range found.Details() {
 		if info, ok := detail.(*errdetails.ErrorInfo); ok && info.GetDomain() == domain {
-			e.Reason = pb.ErrorReason(pb.ErrorReason_value[reasonPrefix+info.GetReason()])
+			e.Reason, e.Facts = pb.ErrorReason(pb.ErrorReason_value[reasonPrefix+info.GetReason()]), info.GetMetadata()
 		}
 	}
 	return e
@@ -125,7 +127,7 @@ func ToProto(err error) *pb.Error {
 	}
 	e := From(err)
 	// A message that is not UTF-8 could not be encoded, and would take its whole batch down.
-	return &pb.Error{Code: uint32(e.Code), Reason: e.Reason, Message: strings.ToValidUTF8(e.Message, "\uFFFD")}
+	return &pb.Error{Code: uint32(e.Code), Reason: e.Reason, Message: strings.ToValidUTF8(e.Message, "\uFFFD"), Facts: e.Facts}
 }
 
 // FromProto reverses ToProto.
@@ -133,5 +135,5 @@ func FromProto(e *pb.Error) error {
 	if e == nil {
 		return nil
 	}
-	return &Error{Kind{codes.Code(e.GetCode()), e.GetReason()}, e.GetMessage()}
+	return &Error{Kind{codes.Code(e.GetCode()), e.GetReason()}, e.GetMessage(), e.GetFacts()}
 }

@@ -56,9 +56,10 @@ func (l Limit) Check(size int64) error {
 	if l.Allows(size) {
 		return nil
 	}
-	return fault.Limit.Errorf("nothing was consumed: a reply of %d bytes is over the %d that the caller can receive; "+
+	err := fault.Limit.Errorf("nothing was consumed: a reply of %d bytes is over the %d that the caller can receive; "+
 		"raise your gRPC client's limit on received messages, and set max_reply_bytes in the request to it (%d fits any reply)",
 		size, l, wire.MaxStreamResponseBytes)
+	return fault.WithFact(err, fault.FactNeeds, "max_reply_bytes")
 }
 
 // Answer ends waits, all in the same way.

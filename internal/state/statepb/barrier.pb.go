@@ -32,11 +32,13 @@ type Barrier struct {
 	IncompleteTtl   int64                  `protobuf:"varint,5,opt,name=incomplete_ttl,json=incompleteTtl,proto3" json:"incomplete_ttl,omitempty"`
 	MaxDeliveries   int64                  `protobuf:"varint,6,opt,name=max_deliveries,json=maxDeliveries,proto3" json:"max_deliveries,omitempty"`
 	DuplicateWindow int64                  `protobuf:"varint,7,opt,name=duplicate_window,json=duplicateWindow,proto3" json:"duplicate_window,omitempty"`
-	Closed          bool                   `protobuf:"varint,8,opt,name=closed,proto3" json:"closed,omitempty"`
-	Cancelled       bool                   `protobuf:"varint,9,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
-	NextIndex       int64                  `protobuf:"varint,10,opt,name=next_index,json=nextIndex,proto3" json:"next_index,omitempty"`
-	Expired         int64                  `protobuf:"varint,11,opt,name=expired,proto3" json:"expired,omitempty"`
-	Acknowledged    int64                  `protobuf:"varint,12,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
+	// The options that have no field above.
+	LaterOptions *v1.BarrierOptions `protobuf:"bytes,20,opt,name=later_options,json=laterOptions,proto3" json:"later_options,omitempty"`
+	Closed       bool               `protobuf:"varint,8,opt,name=closed,proto3" json:"closed,omitempty"`
+	Cancelled    bool               `protobuf:"varint,9,opt,name=cancelled,proto3" json:"cancelled,omitempty"`
+	NextIndex    int64              `protobuf:"varint,10,opt,name=next_index,json=nextIndex,proto3" json:"next_index,omitempty"`
+	Expired      int64              `protobuf:"varint,11,opt,name=expired,proto3" json:"expired,omitempty"`
+	Acknowledged int64              `protobuf:"varint,12,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
 	// Tuple records.
 	Incomplete    int64 `protobuf:"varint,13,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
 	Ready         int64 `protobuf:"varint,14,opt,name=ready,proto3" json:"ready,omitempty"`
@@ -126,6 +128,13 @@ func (x *Barrier) GetDuplicateWindow() int64 {
 		return x.DuplicateWindow
 	}
 	return 0
+}
+
+func (x *Barrier) GetLaterOptions() *v1.BarrierOptions {
+	if x != nil {
+		return x.LaterOptions
+	}
+	return nil
 }
 
 func (x *Barrier) GetClosed() bool {
@@ -656,7 +665,7 @@ var File_dfnode_state_v1_barrier_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_barrier_proto_rawDesc = "" +
 	"\n" +
-	"\x1ddfnode/state/v1/barrier.proto\x12\x0fdfnode.state.v1\x1a\x16dfnode/v1/tensor.proto\"\xe0\x04\n" +
+	"\x1ddfnode/state/v1/barrier.proto\x12\x0fdfnode.state.v1\x1a\x17dfnode/v1/barrier.proto\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\"\xa6\x05\n" +
 	"\aBarrier\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\n" +
@@ -666,7 +675,8 @@ const file_dfnode_state_v1_barrier_proto_rawDesc = "" +
 	"\x0emax_incomplete\x18\x04 \x01(\x03R\rmaxIncomplete\x12%\n" +
 	"\x0eincomplete_ttl\x18\x05 \x01(\x03R\rincompleteTtl\x12%\n" +
 	"\x0emax_deliveries\x18\x06 \x01(\x03R\rmaxDeliveries\x12)\n" +
-	"\x10duplicate_window\x18\a \x01(\x03R\x0fduplicateWindow\x12\x16\n" +
+	"\x10duplicate_window\x18\a \x01(\x03R\x0fduplicateWindow\x12D\n" +
+	"\rlater_options\x18\x14 \x01(\v2\x19.dfnode.v1.BarrierOptionsB\x04\xc0\x83\x1c\x02R\flaterOptions\x12\x16\n" +
 	"\x06closed\x18\b \x01(\bR\x06closed\x12\x1c\n" +
 	"\tcancelled\x18\t \x01(\bR\tcancelled\x12\x1d\n" +
 	"\n" +
@@ -735,24 +745,26 @@ func file_dfnode_state_v1_barrier_proto_rawDescGZIP() []byte {
 
 var file_dfnode_state_v1_barrier_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
 var file_dfnode_state_v1_barrier_proto_goTypes = []any{
-	(*Barrier)(nil),       // 0: dfnode.state.v1.Barrier
-	(*Value)(nil),         // 1: dfnode.state.v1.Value
-	(*Tuple)(nil),         // 2: dfnode.state.v1.Tuple
-	(*Lease)(nil),         // 3: dfnode.state.v1.Lease
-	(*WaitingTake)(nil),   // 4: dfnode.state.v1.WaitingTake
-	(*WaitingInsert)(nil), // 5: dfnode.state.v1.WaitingInsert
-	(*Completion)(nil),    // 6: dfnode.state.v1.Completion
-	(*v1.TensorSpec)(nil), // 7: dfnode.v1.TensorSpec
+	(*Barrier)(nil),           // 0: dfnode.state.v1.Barrier
+	(*Value)(nil),             // 1: dfnode.state.v1.Value
+	(*Tuple)(nil),             // 2: dfnode.state.v1.Tuple
+	(*Lease)(nil),             // 3: dfnode.state.v1.Lease
+	(*WaitingTake)(nil),       // 4: dfnode.state.v1.WaitingTake
+	(*WaitingInsert)(nil),     // 5: dfnode.state.v1.WaitingInsert
+	(*Completion)(nil),        // 6: dfnode.state.v1.Completion
+	(*v1.TensorSpec)(nil),     // 7: dfnode.v1.TensorSpec
+	(*v1.BarrierOptions)(nil), // 8: dfnode.v1.BarrierOptions
 }
 var file_dfnode_state_v1_barrier_proto_depIdxs = []int32{
 	7, // 0: dfnode.state.v1.Barrier.components:type_name -> dfnode.v1.TensorSpec
-	1, // 1: dfnode.state.v1.Tuple.values:type_name -> dfnode.state.v1.Value
-	1, // 2: dfnode.state.v1.WaitingInsert.values:type_name -> dfnode.state.v1.Value
-	3, // [3:3] is the sub-list for method output_type
-	3, // [3:3] is the sub-list for method input_type
-	3, // [3:3] is the sub-list for extension type_name
-	3, // [3:3] is the sub-list for extension extendee
-	0, // [0:3] is the sub-list for field type_name
+	8, // 1: dfnode.state.v1.Barrier.later_options:type_name -> dfnode.v1.BarrierOptions
+	1, // 2: dfnode.state.v1.Tuple.values:type_name -> dfnode.state.v1.Value
+	1, // 3: dfnode.state.v1.WaitingInsert.values:type_name -> dfnode.state.v1.Value
+	4, // [4:4] is the sub-list for method output_type
+	4, // [4:4] is the sub-list for method input_type
+	4, // [4:4] is the sub-list for extension type_name
+	4, // [4:4] is the sub-list for extension extendee
+	0, // [0:4] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_barrier_proto_init() }

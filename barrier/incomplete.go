@@ -60,8 +60,8 @@ func (b *Barrier) DeleteKeys(keys []string) (count int) {
 }
 
 func (b *Barrier) nextExpiry() time.Duration {
-	if oldest := b.incomplete.oldest(); oldest != nil && b.IncompleteTTL > 0 {
-		return oldest.Born + b.IncompleteTTL
+	if oldest := b.incomplete.oldest(); oldest != nil && b.Options.IncompleteTtl.AsDuration() > 0 {
+		return oldest.Born + b.Options.IncompleteTtl.AsDuration()
 	}
 	return ordered.Never
 }
@@ -71,22 +71,5 @@ func (b *Barrier) expireKeys(now time.Duration) {
 		oldest := b.incomplete.oldest()
 		b.byKey.remove(b.incomplete.cut(oldest, 0, oldest.len()))
 		b.expired += int64(oldest.len())
-	}
-}
-
-func (b *Barrier) rememberCompleted(key string, at time.Duration) {
-	end := ordered.Never
-	if earlier, known := b.completed.Set(key, at); known {
-		end = earlier + b.DuplicateWindow
-	} else {
-		b.completedBytes += int64(len(key)) + entryOverhead
-	}
-	b.forgetting.Move(key, end, at+b.DuplicateWindow)
-}
-
-func (b *Barrier) forgetCompleted(now time.Duration) {
-	for key := range b.forgetting.Due(now) {
-		b.completed.Delete(key)
-		b.completedBytes -= int64(len(key)) + entryOverhead
 	}
 }
