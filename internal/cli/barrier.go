@@ -4,7 +4,6 @@ import (
 	"context"
 	"strings"
 	"time"
-	"unicode"
 
 	"github.com/spf13/cobra"
 
@@ -13,10 +12,10 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
-func (a *app) barrierCommand() *cobra.Command {
+func barrierCommand(a *app) *cobra.Command {
 	cmd := group("barrier", "Join tensors by key, and take the completed tuples",
-		a.createCommand(), a.insertCommand(), a.takeCommand(), a.closeCommand(), a.showCommand(), a.listCommand(),
-		a.deleteCommand(), a.deleteKeysCommand(), a.ackCommand(), a.releaseCommand(), a.extendCommand())
+		createCommand(a), insertCommand(a), takeCommand(a), closeCommand(a), showCommand(a), listCommand(a),
+		deleteCommand(a), deleteKeysCommand(a), ackCommand(a), releaseCommand(a), extendCommand(a))
 	cmd.Long = `A barrier joins tensors by key. A key is incomplete until each component has a value.
 It then becomes a ready tuple, and consumers take ready tuples oldest first.`
 	cmd.Example = `  dfnode barrier create pairs --component string --component float32
@@ -27,7 +26,7 @@ It then becomes a ready tuple, and consumers take ready tuples oldest first.`
 }
 
 // onBarrier makes a client command whose first argument names an existing barrier.
-func (a *app) onBarrier(cmd *cobra.Command, run func(ctx context.Context, s *session, b *client.Barrier, rest []string) error) *cobra.Command {
+func onBarrier(a *app, cmd *cobra.Command, run func(ctx context.Context, s *session, b *client.Barrier, rest []string) error) *cobra.Command {
 	if cmd.ValidArgsFunction == nil {
 		cmd.ValidArgsFunction = completeBarrier(cobra.ShellCompDirectiveNoFileComp)
 	}
@@ -66,11 +65,7 @@ func completeBarrier(later cobra.ShellCompDirective) cobra.CompletionFunc {
 	}
 }
 
-func specialToShells(r rune) bool {
-	return !unicode.IsLetter(r) && !unicode.IsDigit(r) && !strings.ContainsRune("-_./+@", r)
-}
-
-func (a *app) createCommand() *cobra.Command {
+func createCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create NAME --component DTYPE[:SHAPE]...",
 		Short: "Make a barrier",
@@ -113,11 +108,7 @@ that varies from value to value. Without one, values are scalars.`,
 	})
 }
 
-type nameJSON struct {
-	Name string `json:"name"`
-}
-
-func (a *app) closeCommand() *cobra.Command {
+func closeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "close NAME",
 		Short:   "Refuse new keys from now on",
@@ -126,7 +117,7 @@ func (a *app) closeCommand() *cobra.Command {
 		Args:    arguments(1, 1),
 	}
 	cancelPending := cmd.Flags().Bool("cancel-pending", false, "also drop the incomplete keys, and refuse every later insert")
-	return a.onBarrier(cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
+	return onBarrier(a, cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
 		ctx, cancel := s.call(ctx)
 		defer cancel()
 		end, done := b.Close, "Closed %s."
@@ -141,8 +132,8 @@ func (a *app) closeCommand() *cobra.Command {
 	})
 }
 
-func (a *app) deleteCommand() *cobra.Command {
-	return a.onBarrier(&cobra.Command{
+func deleteCommand(a *app) *cobra.Command {
+	return onBarrier(a, &cobra.Command{
 		Use:     "delete NAME",
 		Short:   "Remove a barrier with all that it holds",
 		Long:    "Remove a barrier with all that it holds. The calls that wait on it fail.",
@@ -159,8 +150,8 @@ func (a *app) deleteCommand() *cobra.Command {
 	})
 }
 
-func (a *app) deleteKeysCommand() *cobra.Command {
-	return a.onBarrier(&cobra.Command{
+func deleteKeysCommand(a *app) *cobra.Command {
+	return onBarrier(a, &cobra.Command{
 		Use:     "delete-keys NAME KEY...",
 		Short:   "Drop incomplete keys",
 		Long:    "Drop incomplete keys with their values. Other keys are passed over.",

@@ -17,7 +17,7 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
-func (a *app) insertCommand() *cobra.Command {
+func insertCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "insert NAME --component I [FILE]",
 		Short: "Give keys a value for one component",
@@ -35,7 +35,7 @@ at all. Larger input goes in several inserts; an error then says how many lines 
 	cmd.Flags().BoolVar(&in.skipDuplicates, "skip-duplicates", false, "pass over keys that have this component, or were completed within the duplicate window")
 	cmd.Flags().Var(&in.flushEvery, "flush-every", "insert the lines read so far this often, for a pipe that stays open")
 	_ = cmd.MarkFlagRequired("component")
-	return a.onBarrier(cmd, func(ctx context.Context, s *session, b *client.Barrier, rest []string) error {
+	return onBarrier(a, cmd, func(ctx context.Context, s *session, b *client.Barrier, rest []string) error {
 		input, err := a.openInput(rest)
 		if err != nil {
 			return err

@@ -15,8 +15,8 @@ const positionsHelp = `
 A POSITION is a tuple's place in its take, from 0. With none, every tuple not yet settled is meant.
 This fails, and changes nothing, if the lease has run out or a tuple was settled before.`
 
-func (a *app) ackCommand() *cobra.Command {
-	return a.settleCommand(&cobra.Command{
+func ackCommand(a *app) *cobra.Command {
+	return settleCommand(a, &cobra.Command{
 		Use:     "ack NAME LEASE [POSITION...]",
 		Short:   "Acknowledge leased tuples",
 		Long:    "Acknowledge leased tuples, so that they never come back.\n" + positionsHelp,
@@ -24,8 +24,8 @@ func (a *app) ackCommand() *cobra.Command {
 	}, (*client.Lease).Ack, (*client.Lease).AckPositions, "Acknowledged")
 }
 
-func (a *app) releaseCommand() *cobra.Command {
-	return a.settleCommand(&cobra.Command{
+func releaseCommand(a *app) *cobra.Command {
+	return settleCommand(a, &cobra.Command{
 		Use:     "release NAME LEASE [POSITION...]",
 		Short:   "Give leased tuples back",
 		Long:    "Give leased tuples back before their lease runs out, to be taken again.\n" + positionsHelp,
@@ -33,11 +33,11 @@ func (a *app) releaseCommand() *cobra.Command {
 	}, (*client.Lease).Release, (*client.Lease).ReleasePositions, "Released")
 }
 
-func (a *app) settleCommand(
+func settleCommand(a *app,
 	cmd *cobra.Command, all func(*client.Lease, context.Context) error, some func(*client.Lease, context.Context, []int) error, done string,
 ) *cobra.Command {
 	cmd.Args = arguments(2, -1)
-	return a.onLease(cmd, func(ctx context.Context, lease *client.Lease, rest []string) (err error) {
+	return onLease(a, cmd, func(ctx context.Context, lease *client.Lease, rest []string) (err error) {
 		positions := make([]int, len(rest))
 		for i, text := range rest {
 			if positions[i], err = strconv.Atoi(text); err != nil {
@@ -58,8 +58,8 @@ func (a *app) settleCommand(
 	})
 }
 
-func (a *app) extendCommand() *cobra.Command {
-	return a.onLease(&cobra.Command{
+func extendCommand(a *app) *cobra.Command {
+	return onLease(a, &cobra.Command{
 		Use:     "extend NAME LEASE DURATION",
 		Short:   "Make a lease last at least this long from now",
 		Example: "  dfnode barrier extend pairs 7 30s",
@@ -82,8 +82,8 @@ type leaseJSON struct {
 }
 
 // onLease makes a command of one call, whose first arguments name a barrier and a lease.
-func (a *app) onLease(cmd *cobra.Command, run func(ctx context.Context, lease *client.Lease, rest []string) error) *cobra.Command {
-	return a.onBarrier(cmd, func(ctx context.Context, s *session, b *client.Barrier, rest []string) error {
+func onLease(a *app, cmd *cobra.Command, run func(ctx context.Context, lease *client.Lease, rest []string) error) *cobra.Command {
+	return onBarrier(a, cmd, func(ctx context.Context, s *session, b *client.Barrier, rest []string) error {
 		token, err := strconv.ParseUint(rest[0], 10, 64)
 		if err != nil {
 			return fault.Invalid.Errorf("%.40q is not a lease: give the number that take --lease printed", rest[0])

@@ -1,24 +1,18 @@
 package cli
 
 import (
-	"cmp"
 	"context"
 	"fmt"
 	"iter"
 	"strings"
-	"time"
 
-	"github.com/dustin/go-humanize"
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/tensor"
 )
 
-// previewRows is how many incomplete keys, and set-aside tuples, a summary lists.
-const previewRows = 10
-
-func (a *app) showCommand() *cobra.Command {
+func showCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show NAME",
 		Short: "Show a barrier's sizes, and which keys lack which components",
@@ -32,7 +26,7 @@ func (a *app) showCommand() *cobra.Command {
 	setAside := cmd.Flags().Bool("set-aside", false, "list only the set-aside tuples, likewise")
 	limit := cmd.Flags().Uint("limit", 0, fmt.Sprintf("list at most this many (default: %d in a summary, else all)", previewRows))
 	cmd.MarkFlagsMutuallyExclusive("incomplete", "set-aside")
-	return a.onBarrier(cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
+	return onBarrier(a, cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
 		most := *limit
 		if !cmd.Flag("limit").Changed {
 			most = previewRows
@@ -46,11 +40,11 @@ func (a *app) showCommand() *cobra.Command {
 		case *setAside:
 			return printRows(ctx, s, a.out.table(setAsideHeader...), b.SetAside, most, setAsideRow)
 		}
-		return a.showSummary(ctx, s, b, most)
+		return showSummary(a, ctx, s, b, most)
 	})
 }
 
-func (a *app) listCommand() *cobra.Command {
+func listCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use:     "list [PREFIX]",
 		Short:   "List the barriers",
@@ -73,25 +67,6 @@ func (a *app) listCommand() *cobra.Command {
 	})
 }
 
-// printRows prints the first items of a listing. Row gives an item's JSON and its cells.
-func printRows[Item any](ctx context.Context, s *session, table *table, items func(context.Context) iter.Seq2[Item, error], most uint, row func(Item) (any, []any)) error {
-	err := eachUpTo(ctx, s, items, most, func(item Item) error {
-		value, cells := row(item)
-		return table.row(value, cells...)
-	})
-	return cmp.Or(err, table.flush())
-}
-
-func eachUpTo[Item any](ctx context.Context, s *session, items func(context.Context) iter.Seq2[Item, error], most uint, visit func(Item) error) error {
-	return each(ctx, s.callLimit, items, func(item Item) error {
-		if most == 0 {
-			return errEnough
-		}
-		most--
-		return visit(item)
-	})
-}
-
 var (
 	incompleteHeader = []any{"INDEX", "INCOMPLETE KEY", "LACKS", "AGE"}
 	setAsideHeader   = []any{"INDEX", "SET-ASIDE KEY", "DELIVERIES"}
@@ -107,7 +82,7 @@ func setAsideRow(t client.Tuple) (any, []any) {
 	return map[string]any{"index": t.Index, "key": t.Key, "deliveries": t.Deliveries}, []any{t.Index, label(t.Key), t.Deliveries}
 }
 
-func (a *app) showSummary(ctx context.Context, s *session, b *client.Barrier, most uint) error {
+func showSummary(a *app, ctx context.Context, s *session, b *client.Barrier, most uint) error {
 	call, cancel := s.call(ctx)
 	defer cancel()
 	info, err := b.Info(call)
@@ -116,19 +91,19 @@ func (a *app) showSummary(ctx context.Context, s *session, b *client.Barrier, mo
 	}
 	summary := newBarrierJSON(info)
 	if !a.out.json {
-		a.printInfo(info)
+		printInfo(a, info)
 	}
 	if info.Incomplete > 0 && most > 0 {
 		if summary.IncompleteKeys, err = preview(ctx, s, a.out.table(incompleteHeader...), b.Incomplete, most, incompleteRow); err != nil {
 			return err
 		}
-		a.printRest(info.Incomplete, most, "--incomplete")
+		printRest(a, info.Incomplete, most, "--incomplete")
 	}
 	if info.SetAside > 0 && most > 0 {
 		if summary.SetAsideTuples, err = preview(ctx, s, a.out.table(setAsideHeader...), b.SetAside, most, setAsideRow); err != nil {
 			return err
 		}
-		a.printRest(info.SetAside, most, "--set-aside")
+		printRest(a, info.SetAside, most, "--set-aside")
 	}
 	if a.out.json {
 		a.out.object(summary)
@@ -136,27 +111,7 @@ func (a *app) showSummary(ctx context.Context, s *session, b *client.Barrier, mo
 	return nil
 }
 
-// preview prints the first items of a listing for people, or returns them for the JSON summary.
-func preview[Item any](ctx context.Context, s *session, table *table, items func(context.Context) iter.Seq2[Item, error], most uint, row func(Item) (any, []any)) (values []any, err error) {
-	if !table.out.json {
-		fmt.Fprintln(table.out)
-		return nil, printRows(ctx, s, table, items, most, row)
-	}
-	err = eachUpTo(ctx, s, items, most, func(item Item) error {
-		value, _ := row(item)
-		values = append(values, value)
-		return nil
-	})
-	return values, err
-}
-
-func (a *app) printRest(total int, shown uint, flag string) {
-	if !a.out.json && uint(total) > shown {
-		fmt.Fprintf(a.out, "and %s more; %s lists them all\n", humanize.Comma(int64(uint(total)-shown)), flag)
-	}
-}
-
-func (a *app) printInfo(info client.BarrierInfo) {
+func printInfo(a *app, info client.BarrierInfo) {
 	table := a.out.table()
 	table.cells("name", label(info.Name))
 	table.cells("components", strings.Join(specNames(info.Components), " "))
@@ -186,7 +141,7 @@ func (a *app) printInfo(info client.BarrierInfo) {
 			table.cells(field.name, field.value)
 		}
 	}
-	_ = table.flush() // the failure sticks, and Main reports it
+	_ = table.flush() // the failure sticks, and App.Run reports it
 }
 
 type barrierJSON struct {
@@ -241,5 +196,3 @@ func state(info client.BarrierInfo) string {
 	}
 	return "open"
 }
-
-func age(d time.Duration) time.Duration { return d.Round(100 * time.Millisecond) }

@@ -22,7 +22,7 @@ type takeFlags struct {
 	maxBytes                     byteSize
 }
 
-func (a *app) takeCommand() *cobra.Command {
+func takeCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "take NAME [-n COUNT]",
 		Short: "Remove and print the oldest ready tuples",
@@ -49,7 +49,7 @@ printed without --lease are gone from the barrier, whatever becomes of their rea
 	for _, other := range []string{"allow-small-batch", "lease", "max-wait", "max-bytes", "follow"} {
 		cmd.MarkFlagsMutuallyExclusive("set-aside", other)
 	}
-	return a.onBarrier(cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
+	return onBarrier(a, cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
 		if f.maxUnsettled < 1 {
 			return fault.Invalid.Errorf("--max-unsettled is %d; it must be at least 1", f.maxUnsettled)
 		}

@@ -61,7 +61,7 @@ type benchFlags struct {
 	prefix   string
 }
 
-func (a *app) benchCommand() *cobra.Command {
+func benchCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "bench [WORKLOAD...]", Short: "Measure a cluster",
 		Long: `Load the cluster as hard as the clients can, check every answer, and print rates and latencies.
@@ -102,7 +102,7 @@ It uses one job and one barrier, named by the prefix and a random part, and dele
 		} else if !errors.Is(err, client.ErrNotFound) {
 			return err
 		}
-		return a.bench(ctx, target, names, measure.Load{
+		return runBench(a, ctx, target, names, measure.Load{
 			Clients: f.clients, Duration: f.duration, Warmup: min(f.duration/10, time.Second), Patience: s.callLimit,
 		})
 	})
@@ -123,8 +123,8 @@ func (f benchFlags) check(names []string) error {
 	return nil
 }
 
-// bench prints each result as it comes, so its columns have fixed widths.
-func (a *app) bench(ctx context.Context, target measure.Target, names []string, load measure.Load) error {
+// runBench prints each result as it comes, so its columns have fixed widths.
+func runBench(a *app, ctx context.Context, target measure.Target, names []string, load measure.Load) error {
 	const row = "%-8s  %7v  %20s  %9s  %9s  %9s"
 	if !a.out.json {
 		fmt.Fprintf(a.out, row+"\n", "WORKLOAD", "CLIENTS", "RATE", "P50", "P99", "MAX")

@@ -17,10 +17,10 @@ const (
 	validUsage = "how long it lasts (default: two years for a certificate, 90 days for a token)"
 )
 
-func (a *app) certsCommand() *cobra.Command {
+func certsCommand(a *app) *cobra.Command {
 	dir := new(pki.Dir)
 	cmd := group("certs", "Make and renew a cluster's certificates, tokens and keys",
-		a.initCertsCommand(dir), a.issueCommand(dir), a.listCertsCommand(dir), a.renewCertsCommand(dir), a.revokeCommand(dir), a.rotateCommand(dir))
+		initCertsCommand(a, dir), issueCommand(a, dir), listCertsCommand(a, dir), renewCertsCommand(a, dir), revokeCommand(a, dir), rotateCommand(a, dir))
 	cmd.Long = `Keep a CA, and a directory for each credential, under --pki. No cluster is needed.
 Give a directory to a node or a client as --tls-dir. Both notice when its files are replaced.`
 	cmd.Example = `  dfnode certs init --nodes n1,n2,n3
@@ -31,7 +31,7 @@ Give a directory to a node or a client as --tls-dir. Both notice when its files 
 	return cmd
 }
 
-func (a *app) initCertsCommand(dir *pki.Dir) *cobra.Command {
+func initCertsCommand(a *app, dir *pki.Dir) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "init", Short: "Make a CA, and credentials for the nodes and an admin", Args: arguments(0, 0),
 		Example: "  dfnode certs init --nodes n1,n2,n3 --host dfnode.example.com",
@@ -43,17 +43,17 @@ func (a *app) initCertsCommand(dir *pki.Dir) *cobra.Command {
 	ifMissing := cmd.Flags().Bool("if-missing", false, "succeed, and change nothing, if there is a CA already")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if _, err := dir.List(); *ifMissing && err == nil {
-			return a.printIssued(*dir, nil, "There is a CA already, so nothing has changed.")
+			return printIssued(a, *dir, nil, "There is a CA already, so nothing has changed.")
 		}
 		if err := dir.Init(pki.FirstRequests(trimmed(*nodes), trimmed(*hosts), valid)...); err != nil {
 			return err
 		}
-		return a.printIssued(*dir, nil, "Give each directory to its holder, as --tls-dir. Keep "+label(dir.Path("ca"))+" to yourself.")
+		return printIssued(a, *dir, nil, "Give each directory to its holder, as --tls-dir. Keep "+label(dir.Path("ca"))+" to yourself.")
 	}
 	return cmd
 }
 
-func (a *app) issueCommand(dir *pki.Dir) *cobra.Command {
+func issueCommand(a *app, dir *pki.Dir) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "issue NAME --read PREFIX | --write PREFIX | --admin | --node", Short: "Issue a certificate or a token", Args: arguments(1, 1),
 		Example: "  dfnode certs issue vision --write vision/ --read datasets/\n  dfnode certs issue prometheus --read nothing/ --token",
@@ -85,19 +85,19 @@ func (a *app) issueCommand(dir *pki.Dir) *cobra.Command {
 		if err := dir.Issue(r); err != nil {
 			return err
 		}
-		return a.printIssued(*dir, map[string]string{r.Name: ""}, "")
+		return printIssued(a, *dir, map[string]string{r.Name: ""}, "")
 	}
 	return cmd
 }
 
-func (a *app) listCertsCommand(dir *pki.Dir) *cobra.Command {
+func listCertsCommand(a *app, dir *pki.Dir) *cobra.Command {
 	return &cobra.Command{
 		Use: "list", Short: "List the credentials", Args: arguments(0, 0),
-		RunE: func(*cobra.Command, []string) error { return a.printIssued(*dir, nil, "") },
+		RunE: func(*cobra.Command, []string) error { return printIssued(a, *dir, nil, "") },
 	}
 }
 
-func (a *app) renewCertsCommand(dir *pki.Dir) *cobra.Command {
+func renewCertsCommand(a *app, dir *pki.Dir) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "renew [NAME...]", Short: "Issue credentials anew, with the same roles", Args: arguments(0, -1),
 		Long: "Replace the named credentials, or all that are not revoked. The old ones stay valid until they\nexpire, unless you revoke their IDs.",
@@ -113,12 +113,12 @@ func (a *app) renewCertsCommand(dir *pki.Dir) *cobra.Command {
 		for _, old := range replaced {
 			oldIDs[old.Name] = old.ID
 		}
-		return a.printIssued(*dir, oldIDs, "Copy each directory to its holder.")
+		return printIssued(a, *dir, oldIDs, "Copy each directory to its holder.")
 	}
 	return cmd
 }
 
-func (a *app) revokeCommand(dir *pki.Dir) *cobra.Command {
+func revokeCommand(a *app, dir *pki.Dir) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "revoke NAME|ID...", Short: "Have the nodes refuse a credential, or all of a name", Args: arguments(1, -1),
 		Long: "Add to the file 'revoked' in the nodes' directories. It takes effect at each node that gets the file.",
@@ -135,7 +135,7 @@ func (a *app) revokeCommand(dir *pki.Dir) *cobra.Command {
 	return cmd
 }
 
-func (a *app) rotateCommand(dir *pki.Dir) *cobra.Command {
+func rotateCommand(a *app, dir *pki.Dir) *cobra.Command {
 	step := func(name, short, next string, run func(pki.Dir) error) *cobra.Command {
 		return &cobra.Command{Use: name, Short: short, Args: arguments(0, 0), RunE: func(*cobra.Command, []string) error {
 			err := run(*dir)
@@ -165,7 +165,7 @@ type issuedJSON struct {
 }
 
 // printIssued prints every credential, or else those in oldIDs, with the IDs that they replace.
-func (a *app) printIssued(dir pki.Dir, oldIDs map[string]string, advice string) error {
+func printIssued(a *app, dir pki.Dir, oldIDs map[string]string, advice string) error {
 	all, err := dir.List()
 	if err != nil {
 		return err

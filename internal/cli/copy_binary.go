@@ -9,7 +9,7 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (a *app) copyBinaryCommand() *cobra.Command {
+func copyBinaryCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "copy-binary DIR", Short: "Copy this program to DIR/dfnode", Args: arguments(1, 1),
 		Long:    "Copy this program into a directory, for any user to run. The image has no cp, so this is how\nan init container hands dfnode to the other containers of its pod.",

@@ -26,7 +26,7 @@ const (
 	devRestartDelay = 10 * time.Second
 )
 
-func (a *app) devCommand() *cobra.Command {
+func devCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run a whole cluster on loopback, to try dfnode out",
@@ -56,7 +56,7 @@ A node that you kill starts again ten seconds later.`,
 			}
 			defer os.RemoveAll(config.Dir)
 		}
-		if err := a.runDev(cmd.Context(), config); cmd.Context().Err() == nil {
+		if err := runDev(a, cmd.Context(), config); cmd.Context().Err() == nil {
 			return err
 		}
 		return nil // a signal is how dev is meant to end
@@ -64,7 +64,7 @@ A node that you kill starts again ten seconds later.`,
 	return cmd
 }
 
-func (a *app) runDev(ctx context.Context, config localcluster.Config) error {
+func runDev(a *app, ctx context.Context, config localcluster.Config) error {
 	starting, cancel := context.WithTimeout(ctx, devStartTimeout)
 	defer cancel()
 	if !a.out.json {
@@ -85,7 +85,7 @@ func (a *app) runDev(ctx context.Context, config localcluster.Config) error {
 	if err != nil {
 		return err
 	}
-	a.introduce(cluster, leader, config.Dir)
+	introduce(a, cluster, leader, config.Dir)
 	if err := a.out.flush(); err != nil {
 		return err
 	}
@@ -97,7 +97,7 @@ func (a *app) runDev(ctx context.Context, config localcluster.Config) error {
 				printing.Lock()
 				defer printing.Unlock()
 				a.out.result(map[string]any{"event": event, "id": node.ID, "pid": node.PID()}, "%s", text)
-				_ = a.out.flush() // the failure sticks, and Main reports it
+				_ = a.out.flush() // the failure sticks, and App.Run reports it
 			})
 		})
 	}
@@ -125,7 +125,7 @@ func keepRunning(ctx context.Context, node *localcluster.Node, report func(event
 	}
 }
 
-func (a *app) introduce(cluster *localcluster.Cluster, leader *localcluster.Node, dir string) {
+func introduce(a *app, cluster *localcluster.Cluster, leader *localcluster.Node, dir string) {
 	// A follower's page goes on showing the cluster when the leader is killed.
 	shown := cluster.Nodes[max(slices.IndexFunc(cluster.Nodes, func(node *localcluster.Node) bool { return node != leader }), 0)]
 	page := "http://" + shown.HTTPAddress + "/"

@@ -29,3 +29,14 @@ func checkFence(ctx context.Context, job *client.Job) error {
 	_, err := job.Store(0).Update(ctx)
 	return err
 }
+
+// stepIn runs one call that changes a job, and reports it.
+func stepIn(a *app, ctx context.Context, s *session, call func(context.Context) error, value map[string]any, text string) error {
+	ctx, cancel := s.call(ctx)
+	defer cancel()
+	err := call(ctx)
+	if err == nil {
+		a.out.result(value, "%s", text)
+	}
+	return err
+}

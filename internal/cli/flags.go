@@ -3,6 +3,8 @@ package cli
 import (
 	"errors"
 	"math"
+	"net"
+	"net/netip"
 	"strconv"
 	"time"
 
@@ -75,3 +77,10 @@ func (b *byteSize) String() string {
 }
 
 func (*byteSize) Type() string { return "size" }
+
+// exposed reports whether other hosts might reach an address. A malformed one is refused later.
+func exposed(address string) bool {
+	host, _, err := net.SplitHostPort(address)
+	ip, _ := netip.ParseAddr(host)
+	return err == nil && host != "localhost" && !ip.IsLoopback()
+}

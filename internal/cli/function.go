@@ -11,31 +11,31 @@ import (
 	"github.com/dfnode/dfnode/client"
 )
 
-func (a *app) functionCommand() *cobra.Command {
+func functionCommand(a *app) *cobra.Command {
 	cmd := group("function", "Keep graph definitions under names, for steps to run",
-		a.functionAddCommand(), a.functionShowCommand(), a.functionListCommand(), a.functionRemoveCommand())
+		functionAddCommand(a), functionShowCommand(a), functionListCommand(a), functionRemoveCommand(a))
 	cmd.Long = "A function is a graph's definition under a name. It is checked and laid out once, for all the steps that run it."
 	cmd.Example = "  dfnode function add train graph.json\n  dfnode step start train/1 train"
 	return cmd
 }
 
-func (a *app) functionAddCommand() *cobra.Command {
+func functionAddCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "add NAME [FILE]", Short: "Check the nodes in a file, and keep them under a name",
 		Long:    "Check the nodes in a file, and keep them under a name. A taken name, a cycle or an unknown input is an error.\n\n" + definitionHelp,
 		Example: "  dfnode function add train graph.json",
 		Args:    arguments(1, 2),
 	}, func(ctx context.Context, s *session, args []string) error {
-		nodes, err := a.readDefinition(args[1:])
+		nodes, err := readDefinition(a, args[1:])
 		if err != nil {
 			return err
 		}
-		return a.stepIn(ctx, s, func(ctx context.Context) error { return s.AddFunction(ctx, args[0], nodes) },
+		return stepIn(a, ctx, s, func(ctx context.Context) error { return s.AddFunction(ctx, args[0], nodes) },
 			map[string]any{"name": args[0], "nodes": len(nodes)}, "Function "+label(args[0])+" has "+count(len(nodes), "node")+".")
 	})
 }
 
-func (a *app) functionShowCommand() *cobra.Command {
+func functionShowCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "show NAME", Aliases: []string{"find"}, Short: "Show a function's nodes",
 		Long:    "Show a function's nodes. With --json, the output is a file that function add and graph create read.",
@@ -55,7 +55,7 @@ func (a *app) functionShowCommand() *cobra.Command {
 			for i, node := range nodes {
 				statuses[i].GraphNode = node
 			}
-			a.printDOT(args[0], statuses)
+			printDOT(a, args[0], statuses)
 			return nil
 		case a.out.json:
 			a.out.object(definitionJSON{append([]client.GraphNode{}, nodes...)})
@@ -75,7 +75,7 @@ func (a *app) functionShowCommand() *cobra.Command {
 	})
 }
 
-func (a *app) functionListCommand() *cobra.Command {
+func functionListCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "list [PREFIX]", Short: "List the functions",
 		Example: "  dfnode function list",
@@ -95,13 +95,13 @@ func (a *app) functionListCommand() *cobra.Command {
 	})
 }
 
-func (a *app) functionRemoveCommand() *cobra.Command {
+func functionRemoveCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "remove NAME", Short: "Free a function's name; the steps that run it go on",
 		Example: "  dfnode function remove train",
 		Args:    arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, s *session, args []string) error {
-		return a.stepIn(ctx, s, func(ctx context.Context) error { return s.RemoveFunction(ctx, args[0]) },
+		return stepIn(a, ctx, s, func(ctx context.Context) error { return s.RemoveFunction(ctx, args[0]) },
 			map[string]any{"name": args[0]}, "Removed "+label(args[0])+".")
 	})
 }

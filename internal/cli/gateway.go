@@ -29,7 +29,7 @@ type gatewayFlags struct {
 	insecure                 bool
 }
 
-func (a *app) gatewayCommand() *cobra.Command {
+func gatewayCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gateway --job JOB [--tcpstore HOST:PORT] [--xla HOST:PORT --size N]",
 		Short: "Serve stock PyTorch or JAX for another launcher",
@@ -59,7 +59,7 @@ processes are told of a preemption, and have --drain-grace to finish.`,
 			return err
 		}
 		f.Client, f.Logger = s.Client, a.logger()
-		return a.runGateway(ctx, f)
+		return runGateway(a, ctx, f)
 	})
 }
 
@@ -96,7 +96,7 @@ func (f *gatewayFlags) check() error {
 	return cmp.Or(wire.CheckName("job", f.Job), checkHeartbeatTimeout(f.HeartbeatTimeout))
 }
 
-func (a *app) runGateway(ctx context.Context, f *gatewayFlags) error {
+func runGateway(a *app, ctx context.Context, f *gatewayFlags) error {
 	serving := map[string]string{"job": f.Job}
 	text := "serving job " + label(f.Job)
 	listen := func(name, protocol, address string) (net.Listener, error) {

@@ -20,11 +20,11 @@ const definitionHelp = `FILE holds {"nodes":[NODE,...]}, in any order. A NODE ha
   "device"   a device of the graph's job, whose task alone can claim the node
   "source"   where it was defined, which errors quote`
 
-func (a *app) graphCommand() *cobra.Command {
+func graphCommand(a *app) *cobra.Command {
 	cmd := group("graph", "Hand out the nodes of a dependency graph to workers",
-		a.graphCreateCommand(), a.graphClaimCommand(), a.graphCompleteCommand(), a.graphFailCommand(), a.graphExtendCommand(),
-		a.graphWaitCommand("graph"), a.graphShowCommand(), a.graphListCommand(), a.graphEventsCommand(), a.graphTraceCommand(),
-		a.graphRenewCommand("graph"), a.graphDeleteCommand("graph", "delete", "Remove a graph", "Deleted"))
+		graphCreateCommand(a), graphClaimCommand(a), graphCompleteCommand(a), graphFailCommand(a), graphExtendCommand(a),
+		graphWaitCommand(a, "graph"), graphShowCommand(a), graphListCommand(a), graphEventsCommand(a), graphTraceCommand(a),
+		graphRenewCommand(a, "graph"), graphDeleteCommand(a, "graph", "delete", "Remove a graph", "Deleted"))
 	cmd.Long = `A graph says which of its nodes may run. Workers claim ready nodes, run them, and complete them.
 Each of these commands also takes the name of a step.`
 	cmd.Example = `  echo '{"nodes":[{"name":"a"},{"name":"b","inputs":["a"]}]}' | dfnode graph create build
@@ -34,7 +34,7 @@ Each of these commands also takes the name of a step.`
 }
 
 // onGraph makes a client command whose first argument names a graph or a step.
-func (a *app) onGraph(cmd *cobra.Command, run func(ctx context.Context, s *session, g *client.Graph, rest []string) error) *cobra.Command {
+func onGraph(a *app, cmd *cobra.Command, run func(ctx context.Context, s *session, g *client.Graph, rest []string) error) *cobra.Command {
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
 		return run(ctx, s, s.Graph(args[0]), args[1:])
@@ -67,7 +67,7 @@ func graphOptionFlags(cmd *cobra.Command) func(*session) (client.GraphOptions, e
 	}
 }
 
-func (a *app) graphCreateCommand() *cobra.Command {
+func graphCreateCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "create NAME [FILE]", Short: "Start a run over the nodes in a file",
 		Long:    "Start a run over the nodes in a file. A taken name, a cycle or an unknown input is an error.\n\n" + definitionHelp,
@@ -80,19 +80,19 @@ func (a *app) graphCreateCommand() *cobra.Command {
 		if err != nil {
 			return err
 		}
-		nodes, err := a.readDefinition(args[1:])
+		nodes, err := readDefinition(a, args[1:])
 		if err != nil {
 			return err
 		}
-		return a.stepIn(ctx, s, func(ctx context.Context) error {
+		return stepIn(a, ctx, s, func(ctx context.Context) error {
 			_, err := s.CreateGraph(ctx, args[0], nodes, options)
 			return err
 		}, map[string]any{"name": args[0], "nodes": len(nodes)}, "Graph "+label(args[0])+" has "+count(len(nodes), "node")+".")
 	})
 }
 
-func (a *app) graphWaitCommand(noun string) *cobra.Command {
-	return a.onGraph(&cobra.Command{
+func graphWaitCommand(a *app, noun string) *cobra.Command {
+	return onGraph(a, &cobra.Command{
 		Use: "wait NAME", Short: "Wait until a " + noun + " has finished, and fail if a node did",
 		Long:    "Wait until no node is started and no other can start. If one has failed, this fails with the first failure.",
 		Example: "  dfnode " + noun + " wait build --timeout 1h",
@@ -115,30 +115,30 @@ func (a *app) graphWaitCommand(noun string) *cobra.Command {
 	})
 }
 
-func (a *app) graphRenewCommand(noun string) *cobra.Command {
-	return a.onGraph(&cobra.Command{
+func graphRenewCommand(a *app, noun string) *cobra.Command {
+	return onGraph(a, &cobra.Command{
 		Use: "renew NAME", Short: "Start a " + noun + "'s --ttl afresh",
 		Example: "  dfnode " + noun + " renew build",
 		Args:    arguments(1, 1),
 	}, func(ctx context.Context, s *session, g *client.Graph, _ []string) error {
-		return a.stepIn(ctx, s, g.Renew, map[string]any{"name": g.Name()}, "Renewed "+label(g.Name())+".")
+		return stepIn(a, ctx, s, g.Renew, map[string]any{"name": g.Name()}, "Renewed "+label(g.Name())+".")
 	})
 }
 
-func (a *app) graphDeleteCommand(noun, verb, short, done string) *cobra.Command {
-	return a.onGraph(&cobra.Command{
+func graphDeleteCommand(a *app, noun, verb, short, done string) *cobra.Command {
+	return onGraph(a, &cobra.Command{
 		Use: verb + " NAME", Short: short + " with all that was made in it",
 		Long:    short + ", and remove the variables, lists, barriers and rendezvous keys made in it. The calls that wait on them fail.",
 		Example: "  dfnode " + noun + " " + verb + " build",
 		Args:    arguments(1, 1),
 	}, func(ctx context.Context, s *session, g *client.Graph, _ []string) error {
-		return a.stepIn(ctx, s, g.Delete, map[string]any{"name": g.Name()}, done+" "+label(g.Name())+".")
+		return stepIn(a, ctx, s, g.Delete, map[string]any{"name": g.Name()}, done+" "+label(g.Name())+".")
 	})
 }
 
-func (a *app) stepCommand() *cobra.Command {
+func stepCommand(a *app) *cobra.Command {
 	cmd := group("step", "Run a function, with a container for what it makes",
-		a.stepStartCommand(), a.graphWaitCommand("step"), a.graphRenewCommand("step"), a.graphDeleteCommand("step", "end", "End a step", "Ended"))
+		stepStartCommand(a), graphWaitCommand(a, "step"), graphRenewCommand(a, "step"), graphDeleteCommand(a, "step", "end", "End a step", "Ended"))
 	cmd.Long = `A step is a graph that runs a function, so workers serve it with the graph commands.
 Whatever is made with --step NAME goes when the step ends, its owner dies or its ttl runs out.`
 	cmd.Example = `  dfnode step start train/1 train --argument 1
@@ -147,44 +147,21 @@ Whatever is made with --step NAME goes when the step ends, its owner dies or its
 	return cmd
 }
 
-func (a *app) stepStartCommand() *cobra.Command {
+func stepStartCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "start NAME FUNCTION", Short: "Start a run of a function",
 		Example: "  dfnode step start train/1 train --ttl 10m\n  dfnode step start train/2 train --job llm --owner chief",
 		Args:    arguments(2, 2),
 	}
 	readOptions := graphOptionFlags(cmd)
-	return a.onGraph(cmd, func(ctx context.Context, s *session, g *client.Graph, rest []string) error {
+	return onGraph(a, cmd, func(ctx context.Context, s *session, g *client.Graph, rest []string) error {
 		options, err := readOptions(s)
 		if err != nil {
 			return err
 		}
-		return a.stepIn(ctx, s, func(ctx context.Context) error {
+		return stepIn(a, ctx, s, func(ctx context.Context) error {
 			_, err := s.StartStep(ctx, g.Name(), rest[0], options)
 			return err
 		}, map[string]any{"name": g.Name(), "function": rest[0]}, "Step "+label(g.Name())+" runs "+label(rest[0])+".")
-	})
-}
-
-func (a *app) jobRegisterDeviceCommand() *cobra.Command {
-	return a.onJob(&cobra.Command{
-		Use: "register-device JOB TASK NAME", Short: "Give a task a custom device, which nodes of a graph can ask for",
-		Long:    "Give a live task a custom device, which nodes of a graph can ask for. A name that a live task has is an error.",
-		Example: `  dfnode job register-device "$DFNODE_JOB" "$DFNODE_TASK" simulator`,
-		Args:    arguments(3, 3),
-	}, func(ctx context.Context, s *session, job *client.Job, rest []string) error {
-		return a.stepIn(ctx, s, func(ctx context.Context) error {
-			if err := checkFence(ctx, job); err != nil {
-				return err
-			}
-			for task, err := range job.Tasks(ctx) {
-				if err != nil {
-					return err
-				} else if task.Name == rest[0] {
-					return job.Task(task.Name, task.Incarnation).RegisterDevice(ctx, rest[1])
-				}
-			}
-			return fault.NotFound.Errorf("job %q has no task %.300q", job.Name(), rest[0])
-		}, map[string]any{"task": rest[0], "device": rest[1]}, "Task "+label(rest[0])+" has device "+label(rest[1])+".")
 	})
 }

@@ -14,7 +14,7 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
-func (a *app) graphClaimCommand() *cobra.Command {
+func graphClaimCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "claim NAME", Short: "Wait for a ready node, and lease it",
 		Long: `Wait for a ready node, and print it with its inputs and a token. The claim belongs to the token,
@@ -29,7 +29,7 @@ with 5 once one has failed.`,
 	flags.StringVar(&options.Worker, "worker", "", "name the claimant in listings and traces (default: the task's name)")
 	task := flags.String("task", "", "claim as this task of the graph's job (default within that job: $DFNODE_TASK)")
 	flags.StringVar(&options.Device, "device", "", "of the task's devices, use only this one")
-	return a.onGraph(fenced(cmd), func(ctx context.Context, s *session, g *client.Graph, _ []string) (err error) {
+	return onGraph(a, fenced(cmd), func(ctx context.Context, s *session, g *client.Graph, _ []string) (err error) {
 		if cmd.Flag("lease").Changed && options.Lease == 0 {
 			return fault.Invalid.Errorf("--lease must be longer than zero")
 		}
@@ -43,7 +43,7 @@ with 5 once one has failed.`,
 			if err != nil {
 				return err
 			}
-			a.printClaim(claim)
+			printClaim(a, claim)
 			if err := a.out.flush(); err != nil {
 				// That spends the attempt, as the end of the lease would, but spares the wait.
 				call, cancel := s.call(context.WithoutCancel(ctx))
@@ -105,7 +105,7 @@ type claimJSON struct {
 	Source       string               `json:"source,omitempty"`
 }
 
-func (a *app) printClaim(c *client.Claim) {
+func printClaim(a *app, c *client.Claim) {
 	if a.out.json {
 		inputs := make([]claimInputJSON, len(c.Inputs))
 		for i, input := range c.Inputs {
@@ -131,7 +131,7 @@ func (a *app) printClaim(c *client.Claim) {
 		}
 		valueCells(table, "input "+label(input.Name), input.Values)
 	}
-	_ = table.flush() // the failure sticks, and Main reports it
+	_ = table.flush() // the failure sticks, and App.Run reports it
 }
 
 // textCells adds a row for each pair of a heading and a user's text that is not empty.
@@ -144,10 +144,10 @@ func textCells(table *table, pairs ...string) {
 }
 
 // onClaim makes a command of one call, whose first arguments name a graph and a node. Run returns what it did.
-func (a *app) onClaim(cmd *cobra.Command, run func(ctx context.Context, claim *client.Claim, rest []string) (string, error)) *cobra.Command {
+func onClaim(a *app, cmd *cobra.Command, run func(ctx context.Context, claim *client.Claim, rest []string) (string, error)) *cobra.Command {
 	token := cmd.Flags().Uint64("token", 0, "the token that claim printed")
 	_ = cmd.MarkFlagRequired("token")
-	return a.onGraph(cmd, func(ctx context.Context, s *session, g *client.Graph, rest []string) error {
+	return onGraph(a, cmd, func(ctx context.Context, s *session, g *client.Graph, rest []string) error {
 		ctx, cancel := s.call(ctx)
 		defer cancel()
 		done, err := run(ctx, g.Claimed(rest[0], *token), rest[1:])
@@ -158,7 +158,7 @@ func (a *app) onClaim(cmd *cobra.Command, run func(ctx context.Context, claim *c
 	})
 }
 
-func (a *app) graphCompleteCommand() *cobra.Command {
+func graphCompleteCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "complete NAME NODE --token T", Short: "End a claim with success",
 		Long: `End a claim with success. This fails, and changes nothing, if the claim has ended.
@@ -169,7 +169,7 @@ A switch needs --branch. A switch or merge without --value passes its input on.`
 	}
 	branch := cmd.Flags().Int("branch", 0, "the live output of a switch: 0 or 1")
 	values := cmd.Flags().StringArray("value", nil, "`[DTYPE=]VALUE` of a tensor for the node's successors; repeat for each")
-	return a.onClaim(cmd, func(ctx context.Context, claim *client.Claim, _ []string) (_ string, err error) {
+	return onClaim(a, cmd, func(ctx context.Context, claim *client.Claim, _ []string) (_ string, err error) {
 		var result client.GraphResult
 		if cmd.Flag("branch").Changed {
 			result.Branch = branch
@@ -181,7 +181,7 @@ A switch needs --branch. A switch or merge without --value passes its input on.`
 	})
 }
 
-func (a *app) graphFailCommand() *cobra.Command {
+func graphFailCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "fail NAME NODE --token T", Short: "End a claim with an error",
 		Long:    "End a claim with an error. Unless the node is offered again, the graph fails, and no further node starts.",
@@ -190,7 +190,7 @@ func (a *app) graphFailCommand() *cobra.Command {
 	}
 	message := cmd.Flags().String("message", "", "what went wrong")
 	retry := cmd.Flags().Bool("retry", false, "offer the node again, if it has attempts left")
-	return a.onClaim(cmd, func(ctx context.Context, claim *client.Claim, _ []string) (string, error) {
+	return onClaim(a, cmd, func(ctx context.Context, claim *client.Claim, _ []string) (string, error) {
 		if *retry {
 			return "is offered again, if it has attempts left", claim.Retry(ctx, *message)
 		}
@@ -198,8 +198,8 @@ func (a *app) graphFailCommand() *cobra.Command {
 	})
 }
 
-func (a *app) graphExtendCommand() *cobra.Command {
-	return a.onClaim(&cobra.Command{
+func graphExtendCommand(a *app) *cobra.Command {
+	return onClaim(a, &cobra.Command{
 		Use: "extend NAME NODE DURATION --token T", Short: "Make a claim last at least this long from now",
 		Example: "  dfnode graph extend build a 10m --token 7",
 		Args:    arguments(3, 3),

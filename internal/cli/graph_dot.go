@@ -63,7 +63,7 @@ func dotOf(title string, nodes []client.GraphNodeStatus) string {
 	return dot.String() + "}"
 }
 
-func (a *app) printDOT(title string, nodes []client.GraphNodeStatus) {
+func printDOT(a *app, title string, nodes []client.GraphNodeStatus) {
 	dot := dotOf(title, nodes)
 	a.out.result(map[string]string{"dot": dot}, "%s", dot)
 }

@@ -21,7 +21,7 @@ type definitionJSON struct {
 	Nodes []client.GraphNode `json:"nodes"`
 }
 
-func (a *app) readDefinition(args []string) ([]client.GraphNode, error) {
+func readDefinition(a *app, args []string) ([]client.GraphNode, error) {
 	input, err := a.openInput(args)
 	if err != nil {
 		return nil, err

@@ -14,7 +14,7 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-func (a *app) graphShowCommand() *cobra.Command {
+func graphShowCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "show NAME [NODE]", Short: "Show a graph's progress, or one node with its values",
 		Long: `Show a graph's progress and who holds which node, or one node with its values.
@@ -25,12 +25,12 @@ With --json, the summary names the nodes that are ready, started, completed, dea
 	all := cmd.Flags().Bool("nodes", false, "list every node, fetching a page at a time")
 	dot := cmd.Flags().Bool("dot", false, "print the graph for Graphviz, coloured by state")
 	cmd.MarkFlagsMutuallyExclusive("nodes", "dot")
-	return a.onGraph(cmd, func(ctx context.Context, s *session, g *client.Graph, rest []string) error {
+	return onGraph(a, cmd, func(ctx context.Context, s *session, g *client.Graph, rest []string) error {
 		switch {
 		case len(rest) > 0 && (*all || *dot):
 			return fault.Invalid.Errorf("--nodes and --dot show the whole graph, so they take no NODE")
 		case len(rest) > 0:
-			return a.showGraphNode(ctx, s, g, rest[0])
+			return showGraphNode(a, ctx, s, g, rest[0])
 		case *all:
 			return printRows(ctx, s, a.out.table(graphNodeHeader...), nodesIn(g, ""), ^uint(0), graphNodeRow)
 		case *dot:
@@ -40,11 +40,11 @@ With --json, the summary names the nodes that are ready, started, completed, dea
 				return nil
 			})
 			if err == nil {
-				a.printDOT(g.Name(), nodes)
+				printDOT(a, g.Name(), nodes)
 			}
 			return err
 		}
-		return a.showGraph(ctx, s, g)
+		return showGraph(a, ctx, s, g)
 	})
 }
 
@@ -91,7 +91,7 @@ func labelOrDash(text string) string {
 	return label(text)
 }
 
-func (a *app) showGraphNode(ctx context.Context, s *session, g *client.Graph, name string) error {
+func showGraphNode(a *app, ctx context.Context, s *session, g *client.Graph, name string) error {
 	ctx, cancel := s.call(ctx)
 	defer cancel()
 	node, err := g.Node(ctx, name)
@@ -143,7 +143,7 @@ func ownerName(o client.GraphOptions) string {
 	return o.Owner.Name()
 }
 
-func (a *app) showGraph(ctx context.Context, s *session, g *client.Graph) error {
+func showGraph(a *app, ctx context.Context, s *session, g *client.Graph) error {
 	call, cancel := s.call(ctx)
 	defer cancel()
 	info, err := g.Info(call)
@@ -151,11 +151,11 @@ func (a *app) showGraph(ctx context.Context, s *session, g *client.Graph) error 
 		return err
 	}
 	if !a.out.json {
-		if a.printGraphInfo(info); info.Started == 0 {
+		if printGraphInfo(a, info); info.Started == 0 {
 			return nil
 		}
 		_, err := preview(ctx, s, a.out.table(graphNodeHeader...), nodesIn(g, client.GraphNodeStarted), previewRows, graphNodeRow)
-		a.printRest(info.Started, previewRows, "--nodes")
+		printRest(a, info.Started, previewRows, "--nodes")
 		return err
 	}
 	names := map[client.GraphNodeState][]string{}
@@ -174,7 +174,7 @@ func (a *app) showGraph(ctx context.Context, s *session, g *client.Graph) error 
 	return nil
 }
 
-func (a *app) printGraphInfo(g client.GraphInfo) {
+func printGraphInfo(a *app, g client.GraphInfo) {
 	table, o := a.out.table(), g.Options
 	table.cells("name", label(g.Name))
 	textCells(table, "function", g.Function, "job", o.Job, "owner", ownerName(o))
@@ -197,10 +197,10 @@ func (a *app) printGraphInfo(g client.GraphInfo) {
 		table.cells("events", g.Events)
 	}
 	table.cells("size", size(g.Bytes))
-	_ = table.flush() // the failure sticks, and Main reports it
+	_ = table.flush() // the failure sticks, and App.Run reports it
 }
 
-func (a *app) graphListCommand() *cobra.Command {
+func graphListCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "list [PREFIX]", Short: "List the graphs and steps",
 		Example: "  dfnode graph list\n  dfnode graph list train/ --json",
@@ -220,8 +220,8 @@ func (a *app) graphListCommand() *cobra.Command {
 	})
 }
 
-func (a *app) graphEventsCommand() *cobra.Command {
-	return a.onGraph(&cobra.Command{
+func graphEventsCommand(a *app) *cobra.Command {
+	return onGraph(a, &cobra.Command{
 		Use: "events NAME", Short: "List the placements, warnings and attempts that a graph has recorded",
 		Long:    "List what a graph has recorded under --log-placement, --input-policy warn and --record-metadata, oldest first.",
 		Example: "  dfnode graph events eval",
@@ -245,8 +245,8 @@ func (a *app) graphEventsCommand() *cobra.Command {
 	})
 }
 
-func (a *app) graphTraceCommand() *cobra.Command {
-	return a.onGraph(&cobra.Command{
+func graphTraceCommand(a *app) *cobra.Command {
+	return onGraph(a, &cobra.Command{
 		Use: "trace NAME", Short: "Print who ran each node when, as Chrome trace JSON for Perfetto",
 		Long:    "Print the graph, and who ran each node when, as Chrome trace JSON for Perfetto. It needs --record-metadata.",
 		Example: "  dfnode graph trace eval >eval.trace.json",

@@ -9,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-func (a *app) jobCommand() *cobra.Command {
+func jobCommand(a *app) *cobra.Command {
 	cmd := group("job", "Look at jobs, and step in",
-		a.jobListCommand(), a.jobShowCommand(), a.jobWatchCommand(), a.jobEventsCommand(),
-		fenced(a.jobEvictCommand()), fenced(a.jobAbortCommand()), fenced(a.jobDeleteCommand()), fenced(a.jobRegisterDeviceCommand()))
+		jobListCommand(a), jobShowCommand(a), jobWatchCommand(a), jobEventsCommand(a),
+		fenced(jobEvictCommand(a)), fenced(jobAbortCommand(a)), fenced(jobDeleteCommand(a)), fenced(jobRegisterDeviceCommand(a)))
 	cmd.Long = `A job gathers tasks and ranks them. Each set of members is a generation, which lasts until a
 member is lost, a command fails, or the job grows.`
 	cmd.Example = "  dfnode job show llm\n  dfnode job events llm"
@@ -22,14 +23,14 @@ member is lost, a command fails, or the job grows.`
 }
 
 // onJob makes a client command whose first argument names a job.
-func (a *app) onJob(cmd *cobra.Command, run func(ctx context.Context, s *session, job *client.Job, rest []string) error) *cobra.Command {
+func onJob(a *app, cmd *cobra.Command, run func(ctx context.Context, s *session, job *client.Job, rest []string) error) *cobra.Command {
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
 	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
 		return run(ctx, s, s.Job(args[0]), args[1:])
 	})
 }
 
-func (a *app) jobListCommand() *cobra.Command {
+func jobListCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "list [PREFIX]", Short: "List the jobs",
 		Example: "  dfnode job list\n  dfnode job list train/ --json",
@@ -47,8 +48,8 @@ func (a *app) jobListCommand() *cobra.Command {
 	})
 }
 
-func (a *app) jobWatchCommand() *cobra.Command {
-	return a.onJob(&cobra.Command{
+func jobWatchCommand(a *app) *cobra.Command {
+	return onJob(a, &cobra.Command{
 		Use: "watch JOB", Short: "Print a line whenever a job changes, until it ends",
 		Example: "  dfnode job watch llm\n  dfnode job watch llm --json",
 		Args:    arguments(1, 1),
@@ -70,7 +71,7 @@ func (a *app) jobWatchCommand() *cobra.Command {
 	})
 }
 
-func (a *app) jobEventsCommand() *cobra.Command {
+func jobEventsCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "events JOB", Short: "Print a job's history: why each generation began, and what failed first",
 		Long:    "Print the latest 256 events under a job's name, oldest first. They outlive the job by a day.",
@@ -78,11 +79,11 @@ func (a *app) jobEventsCommand() *cobra.Command {
 		Args:    arguments(1, 1),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing events as they happen")
-	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+	return onJob(a, cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
 		if *follow {
 			return each(ctx, s.waitLimit, func(ctx context.Context) iter.Seq2[client.JobEvent, error] { return job.WatchEvents(ctx, 0) },
 				func(event client.JobEvent) error {
-					a.printEvent(event)
+					printEvent(a, event)
 					return a.out.flush()
 				})
 		}
@@ -90,13 +91,13 @@ func (a *app) jobEventsCommand() *cobra.Command {
 		defer cancel()
 		events, err := job.Events(ctx)
 		for _, event := range events {
-			a.printEvent(event)
+			printEvent(a, event)
 		}
 		return err
 	})
 }
 
-func (a *app) printEvent(e client.JobEvent) {
+func printEvent(a *app, e client.JobEvent) {
 	a.out.result(struct {
 		Number     uint64       `json:"number"`
 		Kind       string       `json:"kind"`
@@ -108,10 +109,10 @@ func (a *app) printEvent(e client.JobEvent) {
 		Failure    *failureJSON `json:"failure,omitempty"`
 	}{e.Number, string(e.Kind), e.Age.Seconds(), e.Generation, e.Task, e.Message, e.Accuser, (*failureJSON)(e.Failure)},
 		"%10v ago  %-14s  %s", age(e.Age), e.Kind, printable(e.Message))
-	a.printStderr(e.Failure)
+	printStderr(a, e.Failure)
 }
 
-func (a *app) printStderr(failure *client.Failure) {
+func printStderr(a *app, failure *client.Failure) {
 	if failure != nil && !a.out.json {
 		for line := range strings.Lines(failure.Stderr) {
 			fmt.Fprintln(a.out, "    | "+printable(strings.TrimRight(line, "\r\n")))
@@ -119,52 +120,64 @@ func (a *app) printStderr(failure *client.Failure) {
 	}
 }
 
-// stepIn runs one call that changes a job, and reports it.
-func (a *app) stepIn(ctx context.Context, s *session, call func(context.Context) error, value map[string]any, text string) error {
-	ctx, cancel := s.call(ctx)
-	defer cancel()
-	err := call(ctx)
-	if err == nil {
-		a.out.result(value, "%s", text)
-	}
-	return err
-}
-
-func (a *app) jobEvictCommand() *cobra.Command {
+func jobEvictCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "evict JOB TASK", Short: "Declare a task dead, so that the job re-forms without it",
 		Example: `  dfnode job evict llm gpu17 --reason "ECC errors"`,
 		Args:    arguments(2, 2),
 	}
 	reason := cmd.Flags().String("reason", "", "what to tell the tasks and the history")
-	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, rest []string) error {
-		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Evict(ctx, rest[0], *reason) },
+	return onJob(a, cmd, func(ctx context.Context, s *session, job *client.Job, rest []string) error {
+		return stepIn(a, ctx, s, func(ctx context.Context) error { return job.Evict(ctx, rest[0], *reason) },
 			map[string]any{"task": rest[0]}, "Evicted "+label(rest[0])+".")
 	})
 }
 
-func (a *app) jobAbortCommand() *cobra.Command {
+func jobAbortCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "abort JOB", Short: "End a job, and tell its tasks to stop",
 		Example: `  dfnode job abort llm --reason "wrong data set"`,
 		Args:    arguments(1, 1),
 	}
 	reason := cmd.Flags().String("reason", "", "what to tell the tasks and the history")
-	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
-		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Abort(ctx, *reason) },
+	return onJob(a, cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+		return stepIn(a, ctx, s, func(ctx context.Context) error { return job.Abort(ctx, *reason) },
 			map[string]any{"name": job.Name()}, "Aborted "+label(job.Name())+".")
 	})
 }
 
-func (a *app) jobDeleteCommand() *cobra.Command {
+func jobDeleteCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "delete JOB", Short: "Remove a job with its store and history",
 		Example: "  dfnode job delete llm",
 		Args:    arguments(1, 1),
 	}
 	force := cmd.Flags().Bool("force", false, "even if it has live tasks")
-	return a.onJob(cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
-		return a.stepIn(ctx, s, func(ctx context.Context) error { return job.Delete(ctx, client.DeleteJobOptions{Force: *force}) },
+	return onJob(a, cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+		return stepIn(a, ctx, s, func(ctx context.Context) error { return job.Delete(ctx, client.DeleteJobOptions{Force: *force}) },
 			map[string]any{"name": job.Name()}, "Deleted "+label(job.Name())+".")
+	})
+}
+
+func jobRegisterDeviceCommand(a *app) *cobra.Command {
+	return onJob(a, &cobra.Command{
+		Use: "register-device JOB TASK NAME", Short: "Give a task a custom device, which nodes of a graph can ask for",
+		Long:    "Give a live task a custom device, which nodes of a graph can ask for. A name that a live task has is an error.",
+		Example: `  dfnode job register-device "$DFNODE_JOB" "$DFNODE_TASK" simulator`,
+		Args:    arguments(3, 3),
+	}, func(ctx context.Context, s *session, job *client.Job, rest []string) error {
+		return stepIn(a, ctx, s, func(ctx context.Context) error {
+			if err := checkFence(ctx, job); err != nil {
+				return err
+			}
+			for task, err := range job.Tasks(ctx) {
+				if err != nil {
+					return err
+				} else if task.Name == rest[0] {
+					return job.Task(task.Name, task.Incarnation).RegisterDevice(ctx, rest[1])
+				}
+			}
+			return fault.NotFound.Errorf("job %q has no task %.300q", job.Name(), rest[0])
+		}, map[string]any{"task": rest[0], "device": rest[1]}, "Task "+label(rest[0])+" has device "+label(rest[1])+".")
 	})
 }

@@ -57,7 +57,7 @@ func jobProcesses(ctx context.Context, s *session, info client.JobInfo, tasks []
 	return processes, nil
 }
 
-func (a *app) printProcesses(processes []processJSON) {
+func printProcesses(a *app, processes []processJSON) {
 	if len(processes) == 0 {
 		return
 	}
@@ -73,7 +73,7 @@ func (a *app) printProcesses(processes []processJSON) {
 		}
 		table.cells(p.Rank, label(p.Task), label(cmp.Or(p.Host, "-")), gateway, cmp.Or(strings.Join(waits, ", "), "-"))
 	}
-	_ = table.flush() // the failure sticks, and Main reports it
+	_ = table.flush() // the failure sticks, and App.Run reports it
 }
 
 // readReports returns what the gateways have published, by rank. A process that has not reached its own is absent.

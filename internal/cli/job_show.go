@@ -13,8 +13,8 @@ import (
 	"github.com/dfnode/dfnode/client"
 )
 
-func (a *app) jobShowCommand() *cobra.Command {
-	return a.onJob(&cobra.Command{
+func jobShowCommand(a *app) *cobra.Command {
+	return onJob(a, &cobra.Command{
 		Use: "show JOB", Short: "Show a job's tasks and ranks, and who waits for whom",
 		Example: "  dfnode job show llm\n  dfnode job show llm --json",
 		Args:    arguments(1, 1),
@@ -36,9 +36,9 @@ func (a *app) jobShowCommand() *cobra.Command {
 			a.out.object(newJobDetailJSON(info, tasks, points, processes))
 			return nil
 		}
-		a.printJob(info)
-		a.printTasks(tasks)
-		a.printProcesses(processes)
+		printJob(a, info)
+		printTasks(a, tasks)
+		printProcesses(a, processes)
 		for _, point := range points {
 			fmt.Fprintf(a.out, "\nAt sync point %s for %v, %s\n", label(point.Name), age(point.Age), standing(point))
 		}
@@ -88,7 +88,7 @@ func restarts(info client.JobInfo) string {
 	return fmt.Sprint(info.Restarts, " of ", info.Spec.MaxRestarts)
 }
 
-func (a *app) printJob(info client.JobInfo) {
+func printJob(a *app, info client.JobInfo) {
 	table := a.out.table()
 	table.cells("name", label(info.Name))
 	table.cells("state", info.State)
@@ -105,11 +105,11 @@ func (a *app) printJob(info client.JobInfo) {
 	if f := info.Failure; f != nil {
 		table.cells("last failure", fmt.Sprintf("rank %d of task %s on %s, exit status %d", f.Rank, label(f.Task), label(f.Host), f.ExitStatus))
 	}
-	_ = table.flush() // the failure sticks, and Main reports it
-	a.printStderr(info.Failure)
+	_ = table.flush() // the failure sticks, and App.Run reports it
+	printStderr(a, info.Failure)
 }
 
-func (a *app) printTasks(tasks []client.TaskInfo) {
+func printTasks(a *app, tasks []client.TaskInfo) {
 	if len(tasks) == 0 {
 		return
 	}

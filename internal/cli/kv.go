@@ -16,9 +16,9 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
-func (a *app) kvCommand() *cobra.Command {
+func kvCommand(a *app) *cobra.Command {
 	cmd := group("kv", "Read and write a job's store",
-		a.kvSetCommand(), a.kvGetCommand(), a.kvCompareCommand(), a.kvAddCommand(), a.kvAppendCommand(), a.kvListCommand(), a.kvDeleteCommand())
+		kvSetCommand(a), kvGetCommand(a), kvCompareCommand(a), kvAddCommand(a), kvAppendCommand(a), kvListCommand(a), kvDeleteCommand(a))
 	cmd.Long = `Each job has a store for its whole life, which needs no task and no creating, and one for each
 generation, which goes with it. Under "dfnode run", --job is the command's own, and writes fail
 once the command's generation is over.`
@@ -28,7 +28,7 @@ once the command's generation is over.`
 }
 
 // onStore makes a client command that acts on the store which its flags name.
-func (a *app) onStore(cmd *cobra.Command, run func(ctx context.Context, s *session, store *client.Store, args []string) error) *cobra.Command {
+func onStore(a *app, cmd *cobra.Command, run func(ctx context.Context, s *session, store *client.Store, args []string) error) *cobra.Command {
 	job := cmd.Flags().String("job", "", "the job whose store to use")
 	generation := cmd.Flags().Uint64("generation", 0, "use this generation's store, and fail once it is over (default: that of the whole job)")
 	shareEnv(cmd.Flags(), "job")
@@ -49,7 +49,7 @@ func runOp(ctx context.Context, s *session, store *client.Store, op client.Store
 }
 
 // valueFrom returns the argument after the key, or else the bytes of standard input.
-func (a *app) valueFrom(args []string) ([]byte, error) {
+func valueFrom(a *app, args []string) ([]byte, error) {
 	if len(args) > 1 {
 		return []byte(args[1]), nil
 	}
@@ -60,15 +60,15 @@ func (a *app) valueFrom(args []string) ([]byte, error) {
 	return value, err
 }
 
-func (a *app) kvSetCommand() *cobra.Command {
+func kvSetCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "set KEY [VALUE]", Short: "Give a key a value; without one, the bytes of standard input",
 		Example: "  dfnode kv set --job llm lr 0.001\n  dfnode kv set --job llm nccl-id --if-absent < id.bin",
 		Args:    arguments(1, 2),
 	}
 	ifAbsent := cmd.Flags().Bool("if-absent", false, "fail if the key exists")
-	return a.onStore(cmd, func(ctx context.Context, s *session, store *client.Store, args []string) error {
-		value, err := a.valueFrom(args)
+	return onStore(a, cmd, func(ctx context.Context, s *session, store *client.Store, args []string) error {
+		value, err := valueFrom(a, args)
 		if err != nil {
 			return err
 		}
@@ -84,7 +84,7 @@ func (a *app) kvSetCommand() *cobra.Command {
 	})
 }
 
-func (a *app) kvGetCommand() *cobra.Command {
+func kvGetCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "get KEY", Short: "Print a key's value, waiting until it has one",
 		Long:    "Print a key's value, waiting until it has one. A pipe or a file gets its exact bytes.",
@@ -92,7 +92,7 @@ func (a *app) kvGetCommand() *cobra.Command {
 		Args:    arguments(1, 1),
 	}
 	noWait := cmd.Flags().Bool("no-wait", false, "fail with NOT_FOUND instead of waiting")
-	return a.onStore(cmd, func(ctx context.Context, s *session, store *client.Store, args []string) error {
+	return onStore(a, cmd, func(ctx context.Context, s *session, store *client.Store, args []string) error {
 		limit, options := s.wait, []client.ReadOption{client.WaitForAll()}
 		if *noWait {
 			limit, options = s.call, nil
@@ -122,8 +122,8 @@ func entryJSON(e client.StoreEntry) map[string]any {
 	return map[string]any{"key": e.Key, "value": bytesJSON(e.Value)}
 }
 
-func (a *app) kvCompareCommand() *cobra.Command {
-	return a.onStore(&cobra.Command{
+func kvCompareCommand(a *app) *cobra.Command {
+	return onStore(a, &cobra.Command{
 		Use: "compare-and-set KEY EXPECTED VALUE", Aliases: []string{"cas"},
 		Short:   "Set a key only if it holds the expected value; a missing key counts as empty",
 		Example: "  dfnode kv compare-and-set --job llm owner '' me",
@@ -143,8 +143,8 @@ func (a *app) kvCompareCommand() *cobra.Command {
 	})
 }
 
-func (a *app) kvAddCommand() *cobra.Command {
-	return a.onStore(&cobra.Command{
+func kvAddCommand(a *app) *cobra.Command {
+	return onStore(a, &cobra.Command{
 		Use: "add KEY [DELTA]", Short: "Add to the integer in a key, by default 1, and print the sum",
 		Example: "  dfnode kv add --job llm shard\n  dfnode kv add --job llm -- budget -10",
 		Args:    arguments(1, 2),
@@ -161,13 +161,13 @@ func (a *app) kvAddCommand() *cobra.Command {
 	})
 }
 
-func (a *app) kvAppendCommand() *cobra.Command {
-	return a.onStore(&cobra.Command{
+func kvAppendCommand(a *app) *cobra.Command {
+	return onStore(a, &cobra.Command{
 		Use: "append KEY [VALUE]", Short: "Append a value to a key; without one, the bytes of standard input",
 		Example: `  dfnode kv append --job llm hosts "$HOSTNAME,"`,
 		Args:    arguments(1, 2),
 	}, func(ctx context.Context, s *session, store *client.Store, args []string) error {
-		value, err := a.valueFrom(args)
+		value, err := valueFrom(a, args)
 		if err != nil {
 			return err
 		}
@@ -179,9 +179,9 @@ func (a *app) kvAppendCommand() *cobra.Command {
 	})
 }
 
-func (a *app) kvListCommand() *cobra.Command {
+func kvListCommand(a *app) *cobra.Command {
 	const shownBytes = 60
-	return a.onStore(&cobra.Command{
+	return onStore(a, &cobra.Command{
 		Use: "list [PREFIX]", Short: "List keys with their values",
 		Example: "  dfnode kv list --job llm\n  dfnode kv list --job llm ckpt/ --json",
 		Args:    arguments(0, 1),
@@ -204,14 +204,14 @@ func (a *app) kvListCommand() *cobra.Command {
 	})
 }
 
-func (a *app) kvDeleteCommand() *cobra.Command {
+func kvDeleteCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "delete KEY", Short: "Remove a key, if it exists",
 		Example: "  dfnode kv delete --job llm lr\n  dfnode kv delete --job llm --prefix ckpt/",
 		Args:    arguments(1, 1),
 	}
 	prefix := cmd.Flags().Bool("prefix", false, "remove every key that starts with KEY")
-	return a.onStore(cmd, func(ctx context.Context, s *session, store *client.Store, args []string) error {
+	return onStore(a, cmd, func(ctx context.Context, s *session, store *client.Store, args []string) error {
 		op := client.StoreOperation{Action: client.OpDelete, Key: args[0]}
 		if *prefix {
 			op.Action = client.OpDeletePrefix

@@ -17,16 +17,16 @@ type limitsJSON struct {
 	Waits      int64 `json:"waits"`
 }
 
-func (a *app) limitsCommand() *cobra.Command {
+func limitsCommand(a *app) *cobra.Command {
 	cmd := a.clientCommand(&cobra.Command{
 		Use: "limits", Short: "Show the cluster's limits, and how much of each is in use", Args: arguments(0, 0),
 		Example: "  dfnode limits\n  dfnode limits set --state-bytes 8GiB",
-	}, func(ctx context.Context, s *session, _ []string) error { return a.printLimits(ctx, s) })
-	cmd.AddCommand(a.setLimitsCommand())
+	}, func(ctx context.Context, s *session, _ []string) error { return printLimits(a, ctx, s) })
+	cmd.AddCommand(setLimitsCommand(a))
 	return cmd
 }
 
-func (a *app) setLimitsCommand() *cobra.Command {
+func setLimitsCommand(a *app) *cobra.Command {
 	var limits client.Limits
 	cmd := &cobra.Command{
 		Use: "set", Short: "Change limits", Args: arguments(0, 0),
@@ -50,11 +50,11 @@ func (a *app) setLimitsCommand() *cobra.Command {
 		if err := s.SetLimits(call, limits); err != nil {
 			return err
 		}
-		return a.printLimits(ctx, s)
+		return printLimits(a, ctx, s)
 	})
 }
 
-func (a *app) printLimits(ctx context.Context, s *session) error {
+func printLimits(a *app, ctx context.Context, s *session) error {
 	ctx, cancel := s.call(ctx)
 	defer cancel()
 	limits, used, err := s.Limits(ctx)

@@ -15,9 +15,9 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
-func (a *app) tensorListCommand() *cobra.Command {
+func tensorListCommand(a *app) *cobra.Command {
 	cmd := group("list", "Push and pop tensors on bounded stacks",
-		a.listReserveCommand(), a.listPushCommand(), a.listPopCommand(), a.listReadCommand(), a.listShowCommand(), a.listListCommand(), a.listDeleteCommand())
+		listReserveCommand(a), listPushCommand(a), listPopCommand(a), listReadCommand(a), listShowCommand(a), listListCommand(a), listDeleteCommand(a))
 	cmd.Long = "A list is a stack of tensors of one dtype and shape. It starts empty, and has a fixed capacity."
 	cmd.Example = `  dfnode list reserve shards --element string --capacity 1000
   dfnode list push shards part-0 part-1
@@ -29,7 +29,7 @@ func (a *app) tensorListCommand() *cobra.Command {
 }
 
 // onList makes a command of one call that does not wait, whose argument names a list.
-func (a *app) onList(cmd *cobra.Command, run func(ctx context.Context, l *client.List) error) *cobra.Command {
+func onList(a *app, cmd *cobra.Command, run func(ctx context.Context, l *client.List) error) *cobra.Command {
 	cmd.Args = arguments(1, 1)
 	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
 		ctx, cancel := s.call(ctx)
@@ -38,7 +38,7 @@ func (a *app) onList(cmd *cobra.Command, run func(ctx context.Context, l *client
 	})
 }
 
-func (a *app) listReserveCommand() *cobra.Command {
+func listReserveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "reserve NAME --element DTYPE[:SHAPE] --capacity N", Short: "Make an empty list",
 		Long:    "Make an empty list. This also succeeds if it exists with the same element and capacity.",
@@ -63,7 +63,7 @@ func (a *app) listReserveCommand() *cobra.Command {
 	})
 }
 
-func (a *app) listPushCommand() *cobra.Command {
+func listPushCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "push NAME [VALUE...]", Short: "Put values at the end, all or none",
 		Long: `Put values at the end, all or none. A VALUE is JSON, but a string needs no quotes.
@@ -78,7 +78,7 @@ Without one, each line of standard input is a value in JSON.`,
 		if err != nil {
 			return err
 		}
-		values, err := a.elementsFrom(args[1:], info.Element)
+		values, err := elementsFrom(a, args[1:], info.Element)
 		if err != nil {
 			return err
 		}
@@ -93,7 +93,7 @@ Without one, each line of standard input is a value in JSON.`,
 }
 
 // elementsFrom parses the arguments, or else the lines of standard input.
-func (a *app) elementsFrom(args []string, spec tensor.Spec) (values []tensor.Tensor, err error) {
+func elementsFrom(a *app, args []string, spec tensor.Spec) (values []tensor.Tensor, err error) {
 	parser := tensorjson.NewParser(spec, wire.MaxValueBytes)
 	for i, arg := range args {
 		value, err := argumentValue(arg).parseWith(parser, spec)
@@ -124,7 +124,7 @@ func (a *app) elementsFrom(args []string, spec tensor.Spec) (values []tensor.Ten
 	}
 }
 
-func (a *app) listPopCommand() *cobra.Command {
+func listPopCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "pop NAME", Short: "Remove and print the last element",
 		Long:    "Remove and print the last element. A pop that times out or is interrupted has consumed nothing.",
@@ -156,14 +156,14 @@ func (a *app) listPopCommand() *cobra.Command {
 	})
 }
 
-func (a *app) listReadCommand() *cobra.Command {
+func listReadCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "read NAME", Short: "Print the elements, oldest first, as one tensor",
 		Example: "  dfnode list read losses\n  dfnode list read losses --start 1000 --count 1000",
 	}
 	start := cmd.Flags().Int("start", 0, "the position of the first element, from 0")
 	most := cmd.Flags().Int("count", 0, "print at most this many (default: all)")
-	return a.onList(cmd, func(ctx context.Context, l *client.List) error {
+	return onList(a, cmd, func(ctx context.Context, l *client.List) error {
 		stacked, err := l.ReadPart(ctx, *start, *most)
 		if err == nil {
 			a.valueResult(stacked, nil)
@@ -183,8 +183,8 @@ func listRow(l client.ListInfo) (any, []any) {
 	return fields, []any{label(l.Name), l.Length, l.Capacity, l.WaitingPops, size(l.Bytes), l.Element}
 }
 
-func (a *app) listShowCommand() *cobra.Command {
-	return a.onList(&cobra.Command{
+func listShowCommand(a *app) *cobra.Command {
+	return onList(a, &cobra.Command{
 		Use: "show NAME", Short: "Show a list's length, capacity and element shape", Example: "  dfnode list show shards",
 	}, func(ctx context.Context, l *client.List) error {
 		info, err := l.Info(ctx)
@@ -197,7 +197,7 @@ func (a *app) listShowCommand() *cobra.Command {
 	})
 }
 
-func (a *app) listListCommand() *cobra.Command {
+func listListCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "list [PREFIX]", Short: "List the lists", Example: "  dfnode list list\n  dfnode list list train/ --json",
 		Args: arguments(0, 1),
@@ -206,8 +206,8 @@ func (a *app) listListCommand() *cobra.Command {
 	})
 }
 
-func (a *app) listDeleteCommand() *cobra.Command {
-	return a.onList(&cobra.Command{
+func listDeleteCommand(a *app) *cobra.Command {
+	return onList(a, &cobra.Command{
 		Use: "delete NAME", Short: "Remove a list with all that it holds, and fail its waiting pops", Example: "  dfnode list delete shards",
 	}, func(ctx context.Context, l *client.List) error {
 		err := l.Delete(ctx)

@@ -26,7 +26,7 @@ type lockFlags struct {
 	lease          duration
 }
 
-func (a *app) lockCommand() *cobra.Command {
+func lockCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lock NAME... [flags] -- COMMAND...",
 		Short: "Run a command while holding a lock",
@@ -98,7 +98,7 @@ func connectionEnv(flags *pflag.FlagSet) (env []string) {
 	return env
 }
 
-func (a *app) locksCommand() *cobra.Command {
+func locksCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "locks [PREFIX]", Short: "List who holds, and who waits for, each locked name",
 		Example: "  dfnode locks\n  dfnode locks train/ --json",
@@ -134,7 +134,7 @@ func claimsJSON(claims []client.LockClaim) []map[string]any {
 	return all
 }
 
-func (a *app) unlockCommand() *cobra.Command {
+func unlockCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "unlock NAME TOKEN", Short: "End a lock before its holder does",
 		Long: `End the lock with a token, on all of its names; NAME is any one of them. Its writes are refused

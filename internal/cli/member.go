@@ -6,19 +6,19 @@ import (
 	"github.com/spf13/cobra"
 )
 
-func (a *app) memberCommand() *cobra.Command {
-	cmd := group("member", "List and remove nodes, and move the leader", a.listMembersCommand(), a.removeMemberCommand(), a.transferLeaderCommand())
+func memberCommand(a *app) *cobra.Command {
+	cmd := group("member", "List and remove nodes, and move the leader", listMembersCommand(a), removeMemberCommand(a), transferLeaderCommand(a))
 	cmd.Long = "List and remove nodes, and move the leader. To add a node, start it with `dfnode serve --join`."
 	return cmd
 }
 
-func (a *app) listMembersCommand() *cobra.Command {
+func listMembersCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "list", Short: "List the nodes with their Raft IDs, versions and lag", Args: arguments(0, 0),
 		Long:    "List the members as the first node to answer sees them. This succeeds without a quorum too.",
 		Example: "  dfnode member list",
 	}, func(ctx context.Context, s *session, _ []string) error {
-		status, err := a.fetchStatus(ctx, s)
+		status, err := fetchStatus(a, ctx, s)
 		if err != nil {
 			return err
 		}
@@ -36,7 +36,7 @@ func (a *app) listMembersCommand() *cobra.Command {
 	})
 }
 
-func (a *app) removeMemberCommand() *cobra.Command {
+func removeMemberCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "remove ID", Short: "Take a node out of the cluster for good", Args: arguments(1, 1),
 		Long: `Take a node out of the cluster for good, by its name or Raft ID. A leader hands over first, and a node
@@ -45,7 +45,7 @@ that runs stops. The change is refused if the voters that are left and up would 
 	}, func(ctx context.Context, s *session, args []string) error {
 		ctx, cancel := s.call(ctx)
 		defer cancel()
-		defer a.warnIfWaiting().Stop()
+		defer warnIfWaiting(a).Stop()
 		if err := s.RemoveMember(ctx, args[0]); err != nil {
 			return err
 		}
@@ -54,7 +54,7 @@ that runs stops. The change is refused if the voters that are left and up would 
 	})
 }
 
-func (a *app) transferLeaderCommand() *cobra.Command {
+func transferLeaderCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "transfer-leader [ID]", Short: "Make another voter the leader", Args: arguments(0, 1),
 		Long:    "Make a voter the leader, or without ID any other that is up to date. Calls pause for one election, and none fails.",
@@ -62,7 +62,7 @@ func (a *app) transferLeaderCommand() *cobra.Command {
 	}, func(ctx context.Context, s *session, args []string) error {
 		ctx, cancel := s.call(ctx)
 		defer cancel()
-		defer a.warnIfWaiting().Stop()
+		defer warnIfWaiting(a).Stop()
 		leader, err := s.TransferLeader(ctx, append(args, "")[0])
 		if err != nil {
 			return err

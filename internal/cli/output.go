@@ -15,7 +15,7 @@ import (
 )
 
 // output is standard output. Writes are buffered and the first failure sticks, so a command need
-// check only flush, and Main does that last of all.
+// check only flush, and App.Run does that last of all.
 type output struct {
 	*bufio.Writer
 	// json says to print JSON Lines, and nothing for people.

@@ -26,7 +26,7 @@ const (
 	readyAttempt = 3 * time.Second
 )
 
-func (a *app) readyCommand() *cobra.Command {
+func readyCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "ready", Short: "Wait until every node at --endpoints is ready", Args: arguments(0, 0),
 		Long: `Ask /readyz of each node, three ports above its endpoint, until it succeeds or --timeout has passed.

@@ -21,7 +21,7 @@ type recoveryJSON struct {
 	NewClusterID string           `json:"new_cluster_id,omitempty"`
 }
 
-func (a *app) recoverCommand() *cobra.Command {
+func recoverCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "recover --data DIR [--force]", Short: "Make a stopped node a cluster of its own, after the quorum is lost for good",
 		Long: `Make a stopped node the only member of a new cluster that has its state. Use it only when a majority of

@@ -32,7 +32,7 @@ type runFlags struct {
 	gateways   gateway.Config
 }
 
-func (a *app) runCommand() *cobra.Command {
+func runCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --job JOB --size N|MIN:MAX [flags] -- COMMAND...",
 		Short: "Run a command as a task of a job",

@@ -6,8 +6,6 @@ import (
 	"errors"
 	"io"
 	"log/slog"
-	"net"
-	"net/netip"
 	"runtime"
 
 	"github.com/spf13/cobra"
@@ -27,7 +25,7 @@ type serveFlags struct {
 	logFormat               string
 }
 
-func (a *app) serveCommand() *cobra.Command {
+func serveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve --id ID --data DIR [--listen HOST:PORT] [--join A,B,C] [--expect N]",
 		Short: "Run a node",
@@ -70,11 +68,11 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 	_ = cmd.MarkFlagRequired("id")
 	_ = cmd.MarkFlagRequired("data")
 	_ = cmd.MarkFlagDirname("data")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return a.serve(cmd.Context(), f) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runNode(a, cmd.Context(), f) }
 	return cmd
 }
 
-func (a *app) serve(ctx context.Context, f serveFlags) error {
+func runNode(a *app, ctx context.Context, f serveFlags) error {
 	config := f.config
 	config.Join, config.Version = trimmed(config.Join), version()
 	switch options := (&slog.HandlerOptions{Level: f.logLevel}); f.logFormat {
@@ -124,11 +122,4 @@ func (a *app) serve(ctx context.Context, f serveFlags) error {
 		// Nobody is left to kill a node that is slow to close, and a crash loses nothing.
 		return errors.New("standard input has ended")
 	}
-}
-
-// exposed reports whether other hosts might reach an address. A malformed one is refused later.
-func exposed(address string) bool {
-	host, _, err := net.SplitHostPort(address)
-	ip, _ := netip.ParseAddr(host)
-	return err == nil && host != "localhost" && !ip.IsLoopback()
 }

@@ -129,3 +129,10 @@ func (c timedOutByCause) Err() error {
 	}
 	return c.Context.Err()
 }
+
+func warnIfWaiting(a *app) *time.Timer {
+	return time.AfterFunc(warnOfSilence, func() { a.logger().Warn("waiting for the cluster", "cause", "no leader has answered yet") })
+}
+
+// warnOfSilence is how long a command waits for a node before it says so.
+const warnOfSilence = 3 * time.Second

@@ -4,10 +4,7 @@ import (
 	"context"
 	"fmt"
 	"io"
-	"maps"
 	"os"
-	"slices"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -17,11 +14,11 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-func (a *app) snapshotCommand() *cobra.Command {
-	return group("snapshot", "Back up and restore the cluster's state", a.saveCommand(), a.inspectCommand(), a.restoreCommand())
+func snapshotCommand(a *app) *cobra.Command {
+	return group("snapshot", "Back up and restore the cluster's state", saveCommand(a), inspectCommand(a), restoreCommand(a))
 }
 
-func (a *app) saveCommand() *cobra.Command {
+func saveCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "save FILE", Short: "Save the whole state to a file", Args: arguments(1, 1),
 		Long: `Save the whole state, with every write acknowledged so far, while the cluster goes on serving.
@@ -33,7 +30,7 @@ FILE appears only once it is complete and checked; - is standard output. --timeo
 	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
 		var info client.SnapshotInfo
 		save := func(w io.Writer) (err error) {
-			t := a.beginTransfer(ctx, s)
+			t := beginTransfer(a, ctx, s)
 			defer t.end()
 			info, err = s.SaveSnapshot(t.ctx, writerFunc(func(data []byte) (int, error) { return t.step(w.Write, data) }), options)
 			return err
@@ -51,7 +48,7 @@ FILE appears only once it is complete and checked; - is standard output. --timeo
 	})
 }
 
-func (a *app) inspectCommand() *cobra.Command {
+func inspectCommand(a *app) *cobra.Command {
 	return &cobra.Command{
 		Use: "inspect [FILE]", Short: "Check a backup and say what it holds", Args: arguments(0, 1),
 		Long:    "Check a backup's checksum, and say what it holds. This needs no cluster.",
@@ -74,7 +71,7 @@ func (a *app) inspectCommand() *cobra.Command {
 	}
 }
 
-func (a *app) restoreCommand() *cobra.Command {
+func restoreCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "restore [FILE]", Short: "Replace the running cluster's state with a backup", Args: arguments(0, 1),
 		Long: `Replace the state of the running cluster at --endpoints with a backup, on every node or on none.
@@ -94,7 +91,7 @@ locks, claims and tasks end. Tokens, versions and generations continue above all
 		if err := checkIfRereadable(file); err != nil {
 			return err
 		}
-		t := a.beginTransfer(ctx, s)
+		t := beginTransfer(a, ctx, s)
 		defer t.end()
 		info, err := s.RestoreSnapshot(t.ctx, readerFunc(func(data []byte) (int, error) { return t.step(file.Read, data) }), options)
 		if fault.Fact(err, fault.FactNeeds) == "force" {
@@ -121,16 +118,4 @@ func checkIfRereadable(input io.Reader) error {
 	}
 	_, err := file.Seek(0, io.SeekStart)
 	return err
-}
-
-// objectCounts returns a form such as "2 barriers, 1 job".
-func objectCounts(byKind map[string]int64) string {
-	var parts []string
-	for _, kind := range slices.Sorted(maps.Keys(byKind)) {
-		parts = append(parts, count(byKind[kind], printable(kind)))
-	}
-	if len(parts) == 0 {
-		return "no objects"
-	}
-	return strings.Join(parts, ", ")
 }

@@ -13,8 +13,6 @@ import (
 )
 
 const (
-	// warnOfSilence is when a command says that it is still waiting for the cluster.
-	warnOfSilence = 3 * time.Second
 	// slowestLoad is the bytes a second at which the nodes may load a backup once they have all of it.
 	slowestLoad = 4 << 20
 )
@@ -29,16 +27,12 @@ type transfer struct {
 	bytes            int64
 }
 
-func (a *app) beginTransfer(ctx context.Context, s *session) *transfer {
+func beginTransfer(a *app, ctx context.Context, s *session) *transfer {
 	ctx, cancel := context.WithCancelCause(ctx)
 	t := &transfer{ctx: timedOutByCause{ctx}, cancel: cancel, limit: cmp.Or(s.callLimit, forever/2)}
 	t.timeout = time.AfterFunc(t.limit, func() { cancel(context.DeadlineExceeded) })
-	t.warning = a.warnIfWaiting()
+	t.warning = warnIfWaiting(a)
 	return t
-}
-
-func (a *app) warnIfWaiting() *time.Timer {
-	return time.AfterFunc(warnOfSilence, func() { a.logger().Warn("waiting for the cluster", "cause", "no leader has answered yet") })
 }
 
 // step reads or writes the file.

@@ -76,7 +76,7 @@ func levelText(status client.Status) string {
 	return fmt.Sprintf("Format level %d, held down by %s.", status.FormatLevel, strings.Join(holders, ", "))
 }
 
-func (a *app) statusCommand() *cobra.Command {
+func statusCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use:     "status",
 		Short:   "Show the nodes and their leader",
@@ -84,16 +84,16 @@ func (a *app) statusCommand() *cobra.Command {
 		Example: "  dfnode status --endpoints 127.0.0.1:7400,127.0.0.1:7410",
 		Args:    arguments(0, 0),
 	}, func(ctx context.Context, s *session, _ []string) error {
-		status, err := a.fetchStatus(ctx, s)
+		status, err := fetchStatus(a, ctx, s)
 		if err != nil {
 			return err
 		}
-		return a.printStatus(status)
+		return printStatus(a, status)
 	})
 }
 
 // fetchStatus warns if no node answers soon. The client does that itself only for calls on its stream.
-func (a *app) fetchStatus(ctx context.Context, s *session) (client.Status, error) {
+func fetchStatus(a *app, ctx context.Context, s *session) (client.Status, error) {
 	ctx, cancel := s.call(ctx)
 	defer cancel()
 	soon, cancelSoon := context.WithTimeout(ctx, warnOfSilence)
@@ -106,7 +106,7 @@ func (a *app) fetchStatus(ctx context.Context, s *session) (client.Status, error
 	return s.Status(ctx)
 }
 
-func (a *app) printStatus(status client.Status) error {
+func printStatus(a *app, status client.Status) error {
 	if a.out.json {
 		report := statusJSON{Leader: status.Leader, ClusterID: status.ClusterID, FormatLevel: status.FormatLevel, Nodes: []nodeJSON{}}
 		for _, node := range status.Nodes {

@@ -45,9 +45,8 @@ func surface(cmd *cobra.Command) []string {
 }
 
 func TestNoCommandOrFlagDisappears(t *testing.T) {
-	console := newConsole(io.Discard)
-	a := &app{console: console, out: newOutput(io.Discard, console)}
-	baseline.Check(t, "../../testdata/api/cli.txt", surface(a.root()))
+	a := newApp(nil, io.Discard, io.Discard)
+	baseline.Check(t, "../../testdata/api/cli.txt", surface(rootCommand(a)))
 }
 
 // fieldInText matches a tag, or a name whose value is yet to be filled in, which those in help texts are not.

@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"encoding/json"
 	"fmt"
 	"os"
 	"strconv"
@@ -14,7 +13,6 @@ import (
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
-	"github.com/dfnode/dfnode/internal/text/tensorjson"
 	"github.com/dfnode/dfnode/internal/wait"
 )
 
@@ -31,7 +29,7 @@ type syncFlags struct {
 	unfenced          bool
 }
 
-func (a *app) syncCommand() *cobra.Command {
+func syncCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync NAME --as ID [--parties N | --among A,B,C | --job JOB]",
 		Short: "Wait at a sync point until every party has arrived",
@@ -68,7 +66,7 @@ Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the genera
 		case err != nil:
 			return err
 		case f.show:
-			return a.showSyncPoint(ctx, s, point)
+			return showSyncPoint(a, ctx, s, point)
 		case f.id == "":
 			return fault.Invalid.Errorf("--as must say who arrives")
 		}
@@ -79,7 +77,7 @@ Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the genera
 		if cmd.Flag("round").Changed {
 			options = append(options, client.InRound(f.round))
 		}
-		return a.arrive(ctx, s, point, f, options)
+		return arriveAt(a, ctx, s, point, f, options)
 	})
 }
 
@@ -119,7 +117,7 @@ func (f *syncFlags) point(ctx context.Context, s *session, name string) (*client
 	return job.SyncPoint(f.generation, name), nil
 }
 
-func (a *app) arrive(ctx context.Context, s *session, point *client.SyncPoint, f syncFlags, options []client.SyncOption) error {
+func arriveAt(a *app, ctx context.Context, s *session, point *client.SyncPoint, f syncFlags, options []client.SyncOption) error {
 	stop := a.console.live(ctx, func(ctx context.Context, show func(string) bool) {
 		// Asking now and then spares the leader a reply to every party for each arrival.
 		for again := true; again; again = wait.For(ctx, time.Second) {
@@ -152,9 +150,7 @@ func (a *app) arrive(ctx context.Context, s *session, point *client.SyncPoint, f
 	return table.flush()
 }
 
-func bytesJSON(value []byte) json.RawMessage { return tensorjson.AppendString(nil, value) }
-
-func (a *app) showSyncPoint(ctx context.Context, s *session, point *client.SyncPoint) error {
+func showSyncPoint(a *app, ctx context.Context, s *session, point *client.SyncPoint) error {
 	ctx, cancel := s.call(ctx)
 	defer cancel()
 	info, err := point.Info(ctx, 0)
@@ -201,14 +197,6 @@ func absence(m client.MissingParty) string {
 		text += ", waiting at " + labels(m.WaitingAt)
 	}
 	return text
-}
-
-func labels(names []string) string {
-	shown := make([]string, len(names))
-	for i, name := range names {
-		shown[i] = label(name)
-	}
-	return strings.Join(shown, ", ")
 }
 
 func more(n int) string {

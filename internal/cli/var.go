@@ -3,8 +3,6 @@ package cli
 import (
 	"context"
 	"fmt"
-	"iter"
-	"strings"
 
 	"github.com/spf13/cobra"
 
@@ -12,10 +10,10 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-func (a *app) varCommand() *cobra.Command {
+func varCommand(a *app) *cobra.Command {
 	cmd := group("var", "Read and write variables: named tensors with versions",
-		a.varSetCommand(), a.varCompareCommand(), a.varSumCommand("add", "Add to", client.AddTo), a.varSumCommand("subtract", "Subtract from", client.SubtractFrom),
-		a.varUpdateCommand(), a.varDeleteCommand(), a.varGetCommand(), a.varSnapshotCommand(), a.varWatchCommand(), a.varListCommand())
+		varSetCommand(a), varCompareCommand(a), varSumCommand(a, "add", "Add to", client.AddTo), varSumCommand(a, "subtract", "Subtract from", client.SubtractFrom),
+		varUpdateCommand(a), varDeleteCommand(a), varGetCommand(a), varSnapshotCommand(a), varWatchCommand(a), varListCommand(a))
 	cmd.Long = `A variable is absent until its first write, which fixes its dtype. Each write gives it a version
 above all earlier ones. Under "dfnode lock", writes are made under that lock.
 
@@ -44,7 +42,7 @@ func variableJSON(v client.VariableInfo) map[string]any {
 
 var variableHeader = []any{"NAME", "VERSION", "TYPE", "VALUE"}
 
-func (a *app) variableRow(v client.VariableInfo) (any, []any) {
+func variableRow(a *app, v client.VariableInfo) (any, []any) {
 	switch {
 	case a.out.json:
 		return variableJSON(v), nil
@@ -56,7 +54,7 @@ func (a *app) variableRow(v client.VariableInfo) (any, []any) {
 	return nil, []any{label(v.Name), v.Version, v.Spec, valueCell(v.Value)}
 }
 
-func (a *app) varGetCommand() *cobra.Command {
+func varGetCommand(a *app) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "get NAME", Short: "Print a variable's value",
 		Example: "  dfnode var get checkpoint\n  dfnode var get checkpoint --wait --timeout 1m",
@@ -90,7 +88,7 @@ func (a *app) varGetCommand() *cobra.Command {
 	})
 }
 
-func (a *app) varSnapshotCommand() *cobra.Command {
+func varSnapshotCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "snapshot NAME...", Short: "Print variables as they all were at one instant, absent or not",
 		Example: "  dfnode var snapshot checkpoint loss --json",
@@ -104,7 +102,7 @@ func (a *app) varSnapshotCommand() *cobra.Command {
 		}
 		table := a.out.table(variableHeader...)
 		for _, v := range found {
-			value, cells := a.variableRow(v)
+			value, cells := variableRow(a, v)
 			if err := table.row(value, cells...); err != nil {
 				return err
 			}
@@ -113,7 +111,7 @@ func (a *app) varSnapshotCommand() *cobra.Command {
 	})
 }
 
-func (a *app) varWatchCommand() *cobra.Command {
+func varWatchCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "watch NAME", Short: "Print a variable, and again whenever it has changed",
 		Long:    "Print a variable, and again whenever it has changed. Changes in quick succession may come as one.",
@@ -134,26 +132,14 @@ func (a *app) varWatchCommand() *cobra.Command {
 	})
 }
 
-func (a *app) varListCommand() *cobra.Command {
+func varListCommand(a *app) *cobra.Command {
 	return a.clientCommand(&cobra.Command{
 		Use: "list [PREFIX]", Short: "List variables, with the values of up to 256 bytes",
 		Example: "  dfnode var list\n  dfnode var list train/ --json",
 		Args:    arguments(0, 1),
 	}, func(ctx context.Context, s *session, args []string) error {
-		return printListing(ctx, a, s, "variables", variableHeader, args, s.Variables, a.variableRow)
+		return printListing(ctx, a, s, "variables", variableHeader, args, s.Variables, func(v client.VariableInfo) (any, []any) {
+			return variableRow(a, v)
+		})
 	})
-}
-
-// printListing prints all the items whose names start with the optional PREFIX argument.
-func printListing[Item any](
-	ctx context.Context, a *app, s *session, what string, header []any, args []string,
-	list func(ctx context.Context, prefix string) iter.Seq2[Item, error], row func(Item) (any, []any),
-) error {
-	table := a.out.table(header...)
-	items := func(ctx context.Context) iter.Seq2[Item, error] { return list(ctx, strings.Join(args, "")) }
-	err := printRows(ctx, s, table, items, ^uint(0), row)
-	if err == nil && table.rows == 0 && !a.out.json {
-		fmt.Fprintf(a.console, "No %s.\n", what)
-	}
-	return err
 }

@@ -11,8 +11,8 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
-func (a *app) varUpdateCommand() *cobra.Command {
-	return a.updateCommand(&cobra.Command{
+func varUpdateCommand(a *app) *cobra.Command {
+	return updateCommand(a, &cobra.Command{
 		Use: "update [FILE]", Short: "Write several variables at one instant, on conditions",
 		Long: `Make all the writes in a JSON object, or none. Each of its "if" has a "name" and one of "version",
 "value" and "exists". Each of its "writes" has a "name", one of "set", "add", "subtract" and

@@ -18,7 +18,7 @@ type updater struct {
 }
 
 // updateCommand makes a client command that writes variables.
-func (a *app) updateCommand(cmd *cobra.Command, run func(ctx context.Context, u *updater, args []string) error) *cobra.Command {
+func updateCommand(a *app, cmd *cobra.Command, run func(ctx context.Context, u *updater, args []string) error) *cobra.Command {
 	u := &updater{}
 	cmd.Flags().Uint64Var(&u.LockToken, "lock-token", 0, "write under the lock with this `token`, and fail if it has ended")
 	shareEnv(cmd.Flags(), "lock-token")
@@ -50,13 +50,13 @@ func (u *updater) dtypeOf(ctx context.Context, name, named string) (tensor.DType
 }
 
 // valueCommand makes a command that writes to the variable NAME. It parses the texts as its values.
-func (a *app) valueCommand(
+func valueCommand(a *app,
 	cmd *cobra.Command, texts func(args []string) ([]valueText, error),
 	run func(ctx context.Context, u *updater, name string, values []tensor.Tensor) error,
 ) *cobra.Command {
 	named := cmd.Flags().String("dtype", "", "the `dtype` of a new variable, such as float32 (default: as its value looks)")
 	version := cmd.Flags().Uint64("if-version", 0, "fail unless the variable has this `version`, which is 0 while it is absent")
-	return a.updateCommand(cmd, func(ctx context.Context, u *updater, args []string) error {
+	return updateCommand(a, cmd, func(ctx context.Context, u *updater, args []string) error {
 		given, err := texts(args[1:])
 		if err != nil {
 			return err
@@ -85,8 +85,8 @@ func argumentValues(args []string) (texts []valueText, _ error) {
 	return texts, nil
 }
 
-func (a *app) varSetCommand() *cobra.Command {
-	return a.valueCommand(&cobra.Command{
+func varSetCommand(a *app) *cobra.Command {
+	return valueCommand(a, &cobra.Command{
 		Use: "set NAME [VALUE]", Short: "Give a variable a value; without one, the JSON on standard input",
 		Example: `  dfnode var set checkpoint /ckpt/step-4000
   dfnode var set weights '[0.5, 0.25]' --dtype float32
@@ -99,23 +99,23 @@ func (a *app) varSetCommand() *cobra.Command {
 		text, err := a.readText(nil)
 		return []valueText{{text: text}}, err
 	}, func(ctx context.Context, u *updater, name string, values []tensor.Tensor) error {
-		return a.assign(ctx, u, name, values[0])
+		return assign(a, ctx, u, name, values[0])
 	})
 }
 
-func (a *app) varCompareCommand() *cobra.Command {
-	return a.valueCommand(&cobra.Command{
+func varCompareCommand(a *app) *cobra.Command {
+	return valueCommand(a, &cobra.Command{
 		Use: "compare-and-set NAME EXPECTED VALUE", Aliases: []string{"cas"},
 		Short:   "Set a variable only if it holds the expected value",
 		Example: "  dfnode var compare-and-set phase training evaluating",
 		Args:    arguments(3, 3),
 	}, argumentValues, func(ctx context.Context, u *updater, name string, values []tensor.Tensor) error {
 		u.If = append(u.If, client.IfValue(name, values[0]))
-		return a.assign(ctx, u, name, values[1])
+		return assign(a, ctx, u, name, values[1])
 	})
 }
 
-func (a *app) assign(ctx context.Context, u *updater, name string, value tensor.Tensor) error {
+func assign(a *app, ctx context.Context, u *updater, name string, value tensor.Tensor) error {
 	result, err := u.send(ctx, client.AssignTo(name, value))
 	if err == nil {
 		a.out.result(map[string]any{"name": name, "version": result.Version}, "Set %s, as %v, at version %d.", label(name), value.Spec(), result.Version)
@@ -123,8 +123,8 @@ func (a *app) assign(ctx context.Context, u *updater, name string, value tensor.
 	return err
 }
 
-func (a *app) varSumCommand(verb, phrase string, write func(string, tensor.Tensor) client.Write) *cobra.Command {
-	return a.valueCommand(&cobra.Command{
+func varSumCommand(a *app, verb, phrase string, write func(string, tensor.Tensor) client.Write) *cobra.Command {
+	return valueCommand(a, &cobra.Command{
 		Use: verb + " NAME [VALUE]", Short: phrase + " a variable, by default 1, and print the result",
 		Long: phrase + ` a variable, by default 1, and print the result. An absent variable counts as zeros.
 This fails, and changes nothing, if an integer would leave the range of its dtype.`,
@@ -141,8 +141,8 @@ This fails, and changes nothing, if an integer would leave the range of its dtyp
 	})
 }
 
-func (a *app) varDeleteCommand() *cobra.Command {
-	return a.updateCommand(&cobra.Command{
+func varDeleteCommand(a *app) *cobra.Command {
+	return updateCommand(a, &cobra.Command{
 		Use: "delete NAME...", Short: "Make variables absent, if they are not already",
 		Example: "  dfnode var delete checkpoint tokens",
 		Args:    arguments(1, -1),
