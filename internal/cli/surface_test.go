@@ -14,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/testing/baseline"
 )
 
@@ -32,7 +33,7 @@ func surface(cmd *cobra.Command) []string {
 		if f.Shorthand != "" {
 			lines = append(lines, path+" -"+f.Shorthand)
 		}
-		for _, variable := range f.Annotations[sharedEnvAnnotation] {
+		for _, variable := range f.Annotations[core.SharedEnvAnnotation] {
 			lines = append(lines, path+" $"+variable)
 		}
 	}
@@ -45,7 +46,7 @@ func surface(cmd *cobra.Command) []string {
 }
 
 func TestNoCommandOrFlagDisappears(t *testing.T) {
-	a := newApp(nil, io.Discard, io.Discard)
+	a := core.NewApp(nil, io.Discard, io.Discard)
 	baseline.Check(t, "../../testdata/api/cli.txt", surface(rootCommand(a)))
 }
 
@@ -76,11 +77,11 @@ func jsonFields(source ast.Node) (fields []string) {
 
 // A field is known by the type or function that names it. When one of those is renamed, rename it in the baseline too.
 func TestNoJSONFieldDisappears(t *testing.T) {
-	paths, _ := filepath.Glob("*.go") // the pattern is valid
+	paths, _ := filepath.Glob("*/*.go") // the pattern is valid
 	paths = slices.DeleteFunc(paths, func(path string) bool { return strings.HasSuffix(path, "_test.go") })
 	var present []string
 	// The commands also print backup.Info and client.GraphNode.
-	for _, path := range append(paths, "../rpc/backup/backup.go", "../../client/graph.go") {
+	for _, path := range append(paths, "version.go", "../rpc/backup/backup.go", "../../client/graph.go") {
 		file, err := parser.ParseFile(token.NewFileSet(), path, nil, parser.SkipObjectResolution)
 		if err != nil {
 			t.Fatal(err)
@@ -96,7 +97,7 @@ func TestNoJSONFieldDisappears(t *testing.T) {
 				return true
 			}
 			for _, field := range jsonFields(node) {
-				present = append(present, file.Name.Name+"."+owner+" "+field)
+				present = append(present, strings.ToLower(owner[:1])+owner[1:]+" "+field)
 			}
 			return false
 		})

@@ -1,4 +1,4 @@
-package cli
+package admin
 
 import (
 	"context"
@@ -7,6 +7,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
@@ -17,35 +18,35 @@ type limitsJSON struct {
 	Waits      int64 `json:"waits"`
 }
 
-func limitsCommand(a *app) *cobra.Command {
-	cmd := a.clientCommand(&cobra.Command{
-		Use: "limits", Short: "Show the cluster's limits, and how much of each is in use", Args: arguments(0, 0),
+func LimitsCommand(a *core.App) *cobra.Command {
+	cmd := a.ClientCommand(&cobra.Command{
+		Use: "limits", Short: "Show the cluster's limits, and how much of each is in use", Args: core.Arguments(0, 0),
 		Example: "  dfnode limits\n  dfnode limits set --state-bytes 8GiB",
-	}, func(ctx context.Context, s *session, _ []string) error { return printLimits(a, ctx, s) })
+	}, func(ctx context.Context, s *core.Session, _ []string) error { return printLimits(a, ctx, s) })
 	cmd.AddCommand(setLimitsCommand(a))
 	return cmd
 }
 
-func setLimitsCommand(a *app) *cobra.Command {
+func setLimitsCommand(a *core.App) *cobra.Command {
 	var limits client.Limits
 	cmd := &cobra.Command{
-		Use: "set", Short: "Change limits", Args: arguments(0, 0),
+		Use: "set", Short: "Change limits", Args: core.Arguments(0, 0),
 		Long:    "Change the limits given, for the whole cluster. Lowering one below what is in use removes nothing.",
 		Example: "  dfnode limits set --state-bytes 8GiB --waits 500000",
 	}
-	cmd.Flags().Var((*byteSize)(&limits.StateBytes), "state-bytes", "most stored data, which every node holds in memory")
+	cmd.Flags().Var((*core.ByteSize)(&limits.StateBytes), "state-bytes", "most stored data, which every node holds in memory")
 	cmd.Flags().Int64Var(&limits.Objects, "objects", 0, "most barriers and other named objects")
 	cmd.Flags().Int64Var(&limits.Callers, "callers", 0, "most clients at a time")
 	cmd.Flags().Int64Var(&limits.Waits, "waits", 0, "most calls that wait")
 	names := []string{"state-bytes", "objects", "callers", "waits"}
 	cmd.MarkFlagsOneRequired(names...)
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, _ []string) error {
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, _ []string) error {
 		for _, name := range names {
 			if flag := cmd.Flag(name); flag.Changed && flag.Value.String() == "0" {
 				return fault.Invalid.Errorf("--%s must be positive", name)
 			}
 		}
-		call, cancel := s.call(ctx)
+		call, cancel := s.Call(ctx)
 		defer cancel()
 		if err := s.SetLimits(call, limits); err != nil {
 			return err
@@ -54,21 +55,21 @@ func setLimitsCommand(a *app) *cobra.Command {
 	})
 }
 
-func printLimits(a *app, ctx context.Context, s *session) error {
-	ctx, cancel := s.call(ctx)
+func printLimits(a *core.App, ctx context.Context, s *core.Session) error {
+	ctx, cancel := s.Call(ctx)
 	defer cancel()
 	limits, used, err := s.Limits(ctx)
 	if err != nil {
 		return err
 	}
-	if a.out.json {
-		a.out.object(map[string]limitsJSON{"limits": limitsJSON(limits), "used": limitsJSON(used)})
+	if a.Out.JSON {
+		a.Out.Object(map[string]limitsJSON{"limits": limitsJSON(limits), "used": limitsJSON(used)})
 		return nil
 	}
-	table := a.out.table("LIMIT", "USED", "MOST")
-	table.cells("state-bytes", size(used.StateBytes), size(limits.StateBytes))
-	table.cells("objects", humanize.Comma(used.Objects), humanize.Comma(limits.Objects))
-	table.cells("callers", humanize.Comma(used.Callers), humanize.Comma(limits.Callers))
-	table.cells("waits", humanize.Comma(used.Waits), humanize.Comma(limits.Waits))
-	return table.flush()
+	table := a.Out.Table("LIMIT", "USED", "MOST")
+	table.Cells("state-bytes", core.Size(used.StateBytes), core.Size(limits.StateBytes))
+	table.Cells("objects", humanize.Comma(used.Objects), humanize.Comma(limits.Objects))
+	table.Cells("callers", humanize.Comma(used.Callers), humanize.Comma(limits.Callers))
+	table.Cells("waits", humanize.Comma(used.Waits), humanize.Comma(limits.Waits))
+	return table.Flush()
 }

@@ -1,4 +1,4 @@
-package cli
+package admin
 
 import (
 	"cmp"
@@ -14,6 +14,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/security/trust"
 	"github.com/dfnode/dfnode/internal/wait"
@@ -26,15 +27,15 @@ const (
 	readyAttempt = 3 * time.Second
 )
 
-func readyCommand(a *app) *cobra.Command {
+func ReadyCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "ready", Short: "Wait until every node at --endpoints is ready", Args: arguments(0, 0),
+		Use: "ready", Short: "Wait until every node at --endpoints is ready", Args: core.Arguments(0, 0),
 		Long: `Ask /readyz of each node, three ports above its endpoint, until it succeeds or --timeout has passed.
 This paces a rolling restart, and is the health check of a container that has no other program.`,
 		Example: "  dfnode ready --endpoints 10.0.0.1:7400 --timeout 5m",
 	}
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, _ []string) error {
-		credentials := credentialsOf(cmd)
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, _ []string) error {
+		credentials := core.CredentialsOf(cmd)
 		config, err := trust.Paths{Dir: credentials.Dir, CACert: credentials.CACert}.ProbeConfig()
 		if err != nil {
 			return err
@@ -43,14 +44,14 @@ This paces a rolling restart, and is the health check of a container that has no
 		if config != nil {
 			p.scheme = "https"
 		}
-		ctx, cancel := s.call(ctx)
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		endpoints, _ := cmd.Flags().GetStringSlice("endpoints")
-		for _, endpoint := range trimmed(endpoints) {
+		for _, endpoint := range core.Trimmed(endpoints) {
 			if err := p.await(ctx, endpoint); err != nil {
 				return err
 			}
-			a.out.result(map[string]string{"address": endpoint}, "%s is ready.", label(endpoint))
+			a.Out.Result(map[string]string{"address": endpoint}, "%s is ready.", core.Label(endpoint))
 		}
 		return nil
 	})

@@ -1,4 +1,5 @@
-package cli
+// Package admin holds the commands that look after a running cluster: status, ready, member and limits.
+package admin
 
 import (
 	"cmp"
@@ -10,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 )
 
 type statusJSON struct {
@@ -57,7 +59,7 @@ func roleOf(node client.Node, status client.Status) string {
 func alarmsText(node client.Node) string {
 	var names []string
 	for _, alarm := range node.Alarms {
-		names = append(names, label(string(alarm)))
+		names = append(names, core.Label(string(alarm)))
 	}
 	return cmp.Or(strings.Join(names, ","), "-")
 }
@@ -67,7 +69,7 @@ func levelText(status client.Status) string {
 	var holders []string
 	for _, node := range status.Nodes {
 		if node.MaxFormatLevel <= status.FormatLevel {
-			holders = append(holders, label(node.ID))
+			holders = append(holders, core.Label(node.ID))
 		}
 	}
 	if len(holders) == 0 || len(holders) == len(status.Nodes) {
@@ -76,14 +78,14 @@ func levelText(status client.Status) string {
 	return fmt.Sprintf("Format level %d, held down by %s.", status.FormatLevel, strings.Join(holders, ", "))
 }
 
-func statusCommand(a *app) *cobra.Command {
-	return a.clientCommand(&cobra.Command{
+func StatusCommand(a *core.App) *cobra.Command {
+	return a.ClientCommand(&cobra.Command{
 		Use:     "status",
 		Short:   "Show the nodes and their leader",
 		Long:    "Show the cluster as the first node to answer sees it. This succeeds without a quorum too.",
 		Example: "  dfnode status --endpoints 127.0.0.1:7400,127.0.0.1:7410",
-		Args:    arguments(0, 0),
-	}, func(ctx context.Context, s *session, _ []string) error {
+		Args:    core.Arguments(0, 0),
+	}, func(ctx context.Context, s *core.Session, _ []string) error {
 		status, err := fetchStatus(a, ctx, s)
 		if err != nil {
 			return err
@@ -93,49 +95,49 @@ func statusCommand(a *app) *cobra.Command {
 }
 
 // fetchStatus warns if no node answers soon. The client does that itself only for calls on its stream.
-func fetchStatus(a *app, ctx context.Context, s *session) (client.Status, error) {
-	ctx, cancel := s.call(ctx)
+func fetchStatus(a *core.App, ctx context.Context, s *core.Session) (client.Status, error) {
+	ctx, cancel := s.Call(ctx)
 	defer cancel()
-	soon, cancelSoon := context.WithTimeout(ctx, warnOfSilence)
+	soon, cancelSoon := context.WithTimeout(ctx, core.WarnOfSilence)
 	defer cancelSoon()
 	status, err := s.Status(soon)
 	if !errors.Is(err, client.ErrUnreachable) || ctx.Err() != nil {
 		return status, err
 	}
-	a.logger().Warn("waiting for the cluster", "cause", err)
+	a.Logger().Warn("waiting for the cluster", "cause", err)
 	return s.Status(ctx)
 }
 
-func printStatus(a *app, status client.Status) error {
-	if a.out.json {
+func printStatus(a *core.App, status client.Status) error {
+	if a.Out.JSON {
 		report := statusJSON{Leader: status.Leader, ClusterID: status.ClusterID, FormatLevel: status.FormatLevel, Nodes: []nodeJSON{}}
 		for _, node := range status.Nodes {
 			report.Nodes = append(report.Nodes, nodeAsJSON(node, status))
 		}
-		a.out.object(report)
+		a.Out.Object(report)
 		return nil
 	}
-	table := a.out.table("NODE", "ADDRESS", "ROLE", "TERM", "APPLIED", "MAX LEVEL")
+	table := a.Out.Table("NODE", "ADDRESS", "ROLE", "TERM", "APPLIED", "MAX LEVEL")
 	for _, node := range status.Nodes {
 		if node.Reachable {
-			table.cells(label(node.ID), label(node.Address), roleOf(node, status), node.Term, node.AppliedIndex, node.MaxFormatLevel)
+			table.Cells(core.Label(node.ID), core.Label(node.Address), roleOf(node, status), node.Term, node.AppliedIndex, node.MaxFormatLevel)
 		} else {
-			table.cells(label(node.ID), label(node.Address), roleOf(node, status), "-", "-", "-")
+			table.Cells(core.Label(node.ID), core.Label(node.Address), roleOf(node, status), "-", "-", "-")
 		}
 	}
-	err := table.flush()
+	err := table.Flush()
 	if status.ClusterID != "" {
-		fmt.Fprintln(a.out, levelText(status))
+		fmt.Fprintln(a.Out, levelText(status))
 	}
 	for _, node := range status.Nodes {
 		if len(node.Alarms) > 0 {
-			fmt.Fprintf(a.out, "Alarm on %s: %s\n", label(node.ID), alarmsText(node))
+			fmt.Fprintf(a.Out, "Alarm on %s: %s\n", core.Label(node.ID), alarmsText(node))
 		}
 	}
 	if status.ClusterID == "" {
-		fmt.Fprintln(a.out, "The cluster has not formed yet.")
+		fmt.Fprintln(a.Out, "The cluster has not formed yet.")
 	} else if status.Leader == "" {
-		fmt.Fprintln(a.out, "There is no leader: calls wait until a majority of the nodes elects one.")
+		fmt.Fprintln(a.Out, "There is no leader: calls wait until a majority of the nodes elects one.")
 	}
 	return err
 }

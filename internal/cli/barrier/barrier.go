@@ -1,4 +1,5 @@
-package cli
+// Package barrier holds dfnode barrier.
+package barrier
 
 import (
 	"context"
@@ -8,12 +9,13 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/tensor"
 )
 
-func barrierCommand(a *app) *cobra.Command {
-	cmd := group("barrier", "Join tensors by key, and take the completed tuples",
+func Command(a *core.App) *cobra.Command {
+	cmd := core.Group("barrier", "Join tensors by key, and take the completed tuples",
 		createCommand(a), insertCommand(a), takeCommand(a), closeCommand(a), showCommand(a), listCommand(a),
 		deleteCommand(a), deleteKeysCommand(a), ackCommand(a), releaseCommand(a), extendCommand(a))
 	cmd.Long = `A barrier joins tensors by key. A key is incomplete until each component has a value.
@@ -26,11 +28,11 @@ It then becomes a ready tuple, and consumers take ready tuples oldest first.`
 }
 
 // onBarrier makes a client command whose first argument names an existing barrier.
-func onBarrier(a *app, cmd *cobra.Command, run func(ctx context.Context, s *session, b *client.Barrier, rest []string) error) *cobra.Command {
+func onBarrier(a *core.App, cmd *cobra.Command, run func(ctx context.Context, s *core.Session, b *client.Barrier, rest []string) error) *cobra.Command {
 	if cmd.ValidArgsFunction == nil {
 		cmd.ValidArgsFunction = completeBarrier(cobra.ShellCompDirectiveNoFileComp)
 	}
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) error {
 		return run(ctx, s, s.Barrier(args[0]), args[1:])
 	})
 }
@@ -42,10 +44,10 @@ func completeBarrier(later cobra.ShellCompDirective) cobra.CompletionFunc {
 		if len(args) > 0 {
 			return nil, later
 		}
-		if applyEnv(cmd) != nil {
+		if core.ApplyEnv(cmd) != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}
-		s, err := connect(cmd)
+		s, err := core.Connect(cmd)
 		if err != nil {
 			return nil, cobra.ShellCompDirectiveError
 		}
@@ -57,7 +59,7 @@ func completeBarrier(later cobra.ShellCompDirective) cobra.CompletionFunc {
 				break
 			}
 			// Some shells expand what they are offered, so offer only names that are plain words.
-			if !strings.ContainsFunc(info.Name, specialToShells) {
+			if !strings.ContainsFunc(info.Name, core.SpecialToShells) {
 				names = append(names, info.Name)
 			}
 		}
@@ -65,7 +67,7 @@ func completeBarrier(later cobra.ShellCompDirective) cobra.CompletionFunc {
 	}
 }
 
-func createCommand(a *app) *cobra.Command {
+func createCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "create NAME --component DTYPE[:SHAPE]...",
 		Short: "Make a barrier",
@@ -77,9 +79,9 @@ that varies from value to value. Without one, values are scalars.`,
 		Example: `  dfnode barrier create pairs --component float32:2x3 --component string
   dfnode barrier create rollouts --component 'int32:?' --component float32 \
       --capacity 10000 --incomplete-ttl 10m --max-deliveries 3 --duplicate-window 1m`,
-		Args: arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: core.Arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 	}
-	var ttl, window duration
+	var ttl, window core.Duration
 	flags := cmd.Flags()
 	components := flags.StringArray("component", nil, "`DTYPE[:SHAPE]` of a component; repeat for each")
 	capacity := flags.Int("capacity", 0, "inserts of only new keys wait while this many tuples are ready or leased")
@@ -89,36 +91,36 @@ that varies from value to value. Without one, values are scalars.`,
 	flags.Var(&window, "duplicate-window", "remember a completed key this long, for insert --skip-duplicates")
 	step := flags.String("step", "", "delete the barrier when the step of this `name` ends")
 	_ = cmd.MarkFlagRequired("component")
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) (err error) {
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) (err error) {
 		specs := make([]tensor.Spec, len(*components))
 		for i, text := range *components {
 			if specs[i], err = tensor.ParseSpec(text); err != nil {
 				return fault.Invalid.Errorf("component %d: %v", i, err)
 			}
 		}
-		ctx, cancel := s.call(ctx)
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		b, err := s.CreateBarrier(ctx, args[0], specs,
 			client.WithCapacity(*capacity), client.WithMaxIncomplete(*maxIncomplete), client.WithMaxDeliveries(*maxDeliveries),
 			client.WithIncompleteTTL(time.Duration(ttl)), client.WithDuplicateWindow(time.Duration(window)), client.WithStep(*step))
 		if err == nil {
-			a.out.result(nameJSON{b.Name()}, "Barrier %s joins %s.", label(b.Name()), strings.Join(specNames(specs), ", "))
+			a.Out.Result(core.NameJSON{Name: b.Name()}, "Barrier %s joins %s.", core.Label(b.Name()), strings.Join(specNames(specs), ", "))
 		}
 		return err
 	})
 }
 
-func closeCommand(a *app) *cobra.Command {
+func closeCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:     "close NAME",
 		Short:   "Refuse new keys from now on",
 		Long:    "Refuse new keys from now on. Incomplete keys can still be completed, and tuples taken.",
 		Example: "  dfnode barrier close pairs\n  dfnode barrier close pairs --cancel-pending",
-		Args:    arguments(1, 1),
+		Args:    core.Arguments(1, 1),
 	}
 	cancelPending := cmd.Flags().Bool("cancel-pending", false, "also drop the incomplete keys, and refuse every later insert")
-	return onBarrier(a, cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
-		ctx, cancel := s.call(ctx)
+	return onBarrier(a, cmd, func(ctx context.Context, s *core.Session, b *client.Barrier, _ []string) error {
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		end, done := b.Close, "Closed %s."
 		if *cancelPending {
@@ -127,42 +129,42 @@ func closeCommand(a *app) *cobra.Command {
 		if err := end(ctx); err != nil {
 			return err
 		}
-		a.out.result(nameJSON{b.Name()}, done, label(b.Name()))
+		a.Out.Result(core.NameJSON{Name: b.Name()}, done, core.Label(b.Name()))
 		return nil
 	})
 }
 
-func deleteCommand(a *app) *cobra.Command {
+func deleteCommand(a *core.App) *cobra.Command {
 	return onBarrier(a, &cobra.Command{
 		Use:     "delete NAME",
 		Short:   "Remove a barrier with all that it holds",
 		Long:    "Remove a barrier with all that it holds. The calls that wait on it fail.",
 		Example: "  dfnode barrier delete pairs",
-		Args:    arguments(1, 1),
-	}, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
-		ctx, cancel := s.call(ctx)
+		Args:    core.Arguments(1, 1),
+	}, func(ctx context.Context, s *core.Session, b *client.Barrier, _ []string) error {
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		if err := b.Delete(ctx); err != nil {
 			return err
 		}
-		a.out.result(nameJSON{b.Name()}, "Deleted %s.", label(b.Name()))
+		a.Out.Result(core.NameJSON{Name: b.Name()}, "Deleted %s.", core.Label(b.Name()))
 		return nil
 	})
 }
 
-func deleteKeysCommand(a *app) *cobra.Command {
+func deleteKeysCommand(a *core.App) *cobra.Command {
 	return onBarrier(a, &cobra.Command{
 		Use:     "delete-keys NAME KEY...",
 		Short:   "Drop incomplete keys",
 		Long:    "Drop incomplete keys with their values. Other keys are passed over.",
 		Example: "  dfnode barrier delete-keys pairs a b\n  dfnode barrier delete-keys pairs -- -starts-with-a-dash",
-		Args:    arguments(2, -1),
-	}, func(ctx context.Context, s *session, b *client.Barrier, keys []string) error {
-		ctx, cancel := s.call(ctx)
+		Args:    core.Arguments(2, -1),
+	}, func(ctx context.Context, s *core.Session, b *client.Barrier, keys []string) error {
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		deleted, err := b.DeleteKeys(ctx, keys...)
 		if err == nil {
-			a.out.result(map[string]int{"deleted": deleted}, "Deleted %s.", count(deleted, "incomplete key"))
+			a.Out.Result(map[string]int{"deleted": deleted}, "Deleted %s.", core.Count(deleted, "incomplete key"))
 		}
 		return err
 	})

@@ -1,4 +1,4 @@
-package cli
+package barrier
 
 import (
 	"context"
@@ -11,13 +11,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/text/tensorjson"
 	"github.com/dfnode/dfnode/tensor"
 )
 
-func insertCommand(a *app) *cobra.Command {
+func insertCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "insert NAME --component I [FILE]",
 		Short: "Give keys a value for one component",
@@ -28,15 +29,15 @@ at all. Larger input goes in several inserts; an error then says how many lines 
 		Example: `  echo '{"key":"a","value":[[1,2,3],[4,5,6]]}' | dfnode barrier insert pairs --component 0
   dfnode barrier insert pairs --component 1 labels.jsonl --skip-duplicates
   tail -f rewards.jsonl | dfnode barrier insert rollouts --component 1 --flush-every 100ms`,
-		Args: arguments(1, 2), ValidArgsFunction: completeBarrier(cobra.ShellCompDirectiveDefault),
+		Args: core.Arguments(1, 2), ValidArgsFunction: completeBarrier(cobra.ShellCompDirectiveDefault),
 	}
 	in := &inserter{}
 	cmd.Flags().IntVar(&in.component, "component", 0, "the component, counted from 0")
 	cmd.Flags().BoolVar(&in.skipDuplicates, "skip-duplicates", false, "pass over keys that have this component, or were completed within the duplicate window")
 	cmd.Flags().Var(&in.flushEvery, "flush-every", "insert the lines read so far this often, for a pipe that stays open")
 	_ = cmd.MarkFlagRequired("component")
-	return onBarrier(a, cmd, func(ctx context.Context, s *session, b *client.Barrier, rest []string) error {
-		input, err := a.openInput(rest)
+	return onBarrier(a, cmd, func(ctx context.Context, s *core.Session, b *client.Barrier, rest []string) error {
+		input, err := a.OpenInput(rest)
 		if err != nil {
 			return err
 		}
@@ -44,19 +45,19 @@ at all. Larger input goes in several inserts; an error then says how many lines 
 		if err := in.prepare(ctx, s, b); err != nil {
 			return err
 		}
-		if len(rest) == 0 && isTerminal(a.stdin) {
-			fmt.Fprintln(a.console, `Type lines such as {"key":"a","value":1}, then Ctrl-D.`)
+		if len(rest) == 0 && core.IsTerminal(a.Stdin) {
+			fmt.Fprintln(a.Console, `Type lines such as {"key":"a","value":1}, then Ctrl-D.`)
 		} else {
-			defer a.console.live(ctx, in.showProgress)()
+			defer a.Console.Live(ctx, in.showProgress)()
 		}
 		if err := in.run(ctx, input); err != nil {
 			return err
 		}
 		skipped := ""
 		if in.skipDuplicates {
-			skipped = ", and skipped " + count(in.skipped.Load(), "duplicate")
+			skipped = ", and skipped " + core.Count(in.skipped.Load(), "duplicate")
 		}
-		a.out.result(in.totals(), "Inserted %s%s.", count(in.inserted.Load(), "value"), skipped)
+		a.Out.Result(in.totals(), "Inserted %s%s.", core.Count(in.inserted.Load(), "value"), skipped)
 		return nil
 	})
 }
@@ -65,7 +66,7 @@ at all. Larger input goes in several inserts; an error then says how many lines 
 type inserter struct {
 	component      int
 	skipDuplicates bool
-	flushEvery     duration
+	flushEvery     core.Duration
 
 	barrier *client.Barrier
 	spec    tensor.Spec
@@ -81,8 +82,8 @@ type inserter struct {
 }
 
 // prepare learns how to parse the values.
-func (in *inserter) prepare(ctx context.Context, s *session, b *client.Barrier) error {
-	ctx, cancel := s.call(ctx)
+func (in *inserter) prepare(ctx context.Context, s *core.Session, b *client.Barrier) error {
+	ctx, cancel := s.Call(ctx)
 	defer cancel()
 	info, err := b.Info(ctx)
 	if err != nil {
@@ -91,9 +92,9 @@ func (in *inserter) prepare(ctx context.Context, s *session, b *client.Barrier) 
 	if in.component < 0 || in.component >= len(info.Components) {
 		return fault.Invalid.Errorf("component %d is out of range: barrier %q has components 0 to %d", in.component, info.Name, len(info.Components)-1)
 	}
-	in.barrier, in.spec, in.limit = b, info.Components[in.component], s.call
+	in.barrier, in.spec, in.limit = b, info.Components[in.component], s.Call
 	if in.mayWait = info.Capacity > 0; in.mayWait {
-		in.limit = s.wait
+		in.limit = s.Wait
 	}
 	return nil
 }
@@ -128,10 +129,10 @@ func (in *inserter) run(ctx context.Context, input io.Reader) error {
 
 // readEntries ends with an entry that holds an error or io.EOF.
 func readEntries(ctx context.Context, input io.Reader, spec tensor.Spec, entries chan<- entry) {
-	lines, parser := newLineReader(input, maxLineBytes), tensorjson.NewParser(spec, wholeChunkBytes)
+	lines, parser := core.NewLineReader(input, core.MaxLineBytes), tensorjson.NewParser(spec, wholeChunkBytes)
 	for e := (entry{}); e.err == nil; {
-		text, err := lines.next()
-		if e = (entry{line: lines.number, err: err}); err == nil {
+		text, err := lines.Next()
+		if e = (entry{line: lines.Number, err: err}); err == nil {
 			if e.key, e.value, err = parser.ParseKeyed(text); errors.Is(err, tensorjson.ErrTooLarge) {
 				e.err = fault.Limit.Errorf("%v", err)
 			} else if err != nil {
@@ -210,7 +211,7 @@ func (in *inserter) failure(err error, lines []int) error {
 	}
 	progress := "nothing was inserted"
 	if in.lastLine > 0 {
-		progress = fmt.Sprintf("inserted %s, from lines 1 to %d", count(in.inserted.Load(), "value"), in.lastLine)
+		progress = fmt.Sprintf("inserted %s, from lines 1 to %d", core.Count(in.inserted.Load(), "value"), in.lastLine)
 	}
 	if open := in.pending.lines; errors.Is(err, client.ErrOutcomeUnknown) && len(open) > 0 {
 		unknown := fmt.Sprintf("lines %d to %d went in either all or not at all", open[0], open[len(open)-1])
@@ -219,7 +220,7 @@ func (in *inserter) failure(err error, lines []int) error {
 		}
 		progress = unknown
 	}
-	return detailedError{fmt.Errorf("%w; %s", err, progress), fields}
+	return core.WithFields(fmt.Errorf("%w; %s", err, progress), fields)
 }
 
 func (in *inserter) totals() map[string]any {
@@ -228,7 +229,7 @@ func (in *inserter) totals() map[string]any {
 
 func (in *inserter) showProgress(ctx context.Context, show func(string) bool) {
 	for {
-		line := fmt.Sprintf("Read %s, inserted %s", count(in.read.Load(), "line"), count(in.inserted.Load(), "value"))
+		line := fmt.Sprintf("Read %s, inserted %s", core.Count(in.read.Load(), "line"), core.Count(in.inserted.Load(), "value"))
 		switch sending := in.sending.Load(); {
 		case sending && in.mayWait:
 			if info, err := in.barrier.Info(ctx); err == nil && info.WaitingInserts > 0 {

@@ -1,4 +1,4 @@
-package cli
+package barrier
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
@@ -15,7 +16,7 @@ const positionsHelp = `
 A POSITION is a tuple's place in its take, from 0. With none, every tuple not yet settled is meant.
 This fails, and changes nothing, if the lease has run out or a tuple was settled before.`
 
-func ackCommand(a *app) *cobra.Command {
+func ackCommand(a *core.App) *cobra.Command {
 	return settleCommand(a, &cobra.Command{
 		Use:     "ack NAME LEASE [POSITION...]",
 		Short:   "Acknowledge leased tuples",
@@ -24,7 +25,7 @@ func ackCommand(a *app) *cobra.Command {
 	}, (*client.Lease).Ack, (*client.Lease).AckPositions, "Acknowledged")
 }
 
-func releaseCommand(a *app) *cobra.Command {
+func releaseCommand(a *core.App) *cobra.Command {
 	return settleCommand(a, &cobra.Command{
 		Use:     "release NAME LEASE [POSITION...]",
 		Short:   "Give leased tuples back",
@@ -33,10 +34,10 @@ func releaseCommand(a *app) *cobra.Command {
 	}, (*client.Lease).Release, (*client.Lease).ReleasePositions, "Released")
 }
 
-func settleCommand(a *app,
+func settleCommand(a *core.App,
 	cmd *cobra.Command, all func(*client.Lease, context.Context) error, some func(*client.Lease, context.Context, []int) error, done string,
 ) *cobra.Command {
-	cmd.Args = arguments(2, -1)
+	cmd.Args = core.Arguments(2, -1)
 	return onLease(a, cmd, func(ctx context.Context, lease *client.Lease, rest []string) (err error) {
 		positions := make([]int, len(rest))
 		for i, text := range rest {
@@ -48,31 +49,31 @@ func settleCommand(a *app,
 		if len(positions) == 0 {
 			err = all(lease, ctx)
 		} else {
-			what, err = count(len(positions), "tuple"), some(lease, ctx, positions)
+			what, err = core.Count(len(positions), "tuple"), some(lease, ctx, positions)
 		}
 		if err != nil {
 			return err
 		}
-		a.out.result(leaseJSON{lease.Token()}, "%s %s of lease %d.", done, what, lease.Token())
+		a.Out.Result(leaseJSON{lease.Token()}, "%s %s of lease %d.", done, what, lease.Token())
 		return nil
 	})
 }
 
-func extendCommand(a *app) *cobra.Command {
+func extendCommand(a *core.App) *cobra.Command {
 	return onLease(a, &cobra.Command{
 		Use:     "extend NAME LEASE DURATION",
 		Short:   "Make a lease last at least this long from now",
 		Example: "  dfnode barrier extend pairs 7 30s",
-		Args:    arguments(3, 3),
+		Args:    core.Arguments(3, 3),
 	}, func(ctx context.Context, lease *client.Lease, rest []string) error {
-		var d duration
+		var d core.Duration
 		if err := d.Set(rest[0]); err != nil {
 			return fault.Invalid.Errorf("%.40q: %v", rest[0], err)
 		}
 		if err := lease.Extend(ctx, time.Duration(d)); err != nil {
 			return err
 		}
-		a.out.result(leaseJSON{lease.Token()}, "Lease %d lasts at least %v more.", lease.Token(), time.Duration(d))
+		a.Out.Result(leaseJSON{lease.Token()}, "Lease %d lasts at least %v more.", lease.Token(), time.Duration(d))
 		return nil
 	})
 }
@@ -82,13 +83,13 @@ type leaseJSON struct {
 }
 
 // onLease makes a command of one call, whose first arguments name a barrier and a lease.
-func onLease(a *app, cmd *cobra.Command, run func(ctx context.Context, lease *client.Lease, rest []string) error) *cobra.Command {
-	return onBarrier(a, cmd, func(ctx context.Context, s *session, b *client.Barrier, rest []string) error {
+func onLease(a *core.App, cmd *cobra.Command, run func(ctx context.Context, lease *client.Lease, rest []string) error) *cobra.Command {
+	return onBarrier(a, cmd, func(ctx context.Context, s *core.Session, b *client.Barrier, rest []string) error {
 		token, err := strconv.ParseUint(rest[0], 10, 64)
 		if err != nil {
 			return fault.Invalid.Errorf("%.40q is not a lease: give the number that take --lease printed", rest[0])
 		}
-		ctx, cancel := s.call(ctx)
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		return run(ctx, b.Lease(token), rest[1:])
 	})

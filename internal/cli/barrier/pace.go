@@ -1,4 +1,4 @@
-package cli
+package barrier
 
 import (
 	"context"
@@ -8,6 +8,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/wait"
 )
 
@@ -22,7 +23,7 @@ const (
 // to go by, since a filter such as jq empties it at once. So it also bounds the unsettled leases, and
 // renews those that are queued whenever the reader settles an earlier one.
 type pacer struct {
-	destination destination
+	destination core.Destination
 	duration    time.Duration
 	most        int
 
@@ -43,7 +44,7 @@ func (p *pacer) follow(ctx context.Context, lease *client.Lease) {
 	p.mu.Lock()
 	p.unsettled = append(p.unsettled, &printedLease{Lease: lease, end: time.Now().Add(p.duration)})
 	p.mu.Unlock()
-	for pause := shortestLook; p.destination.unread() && wait.For(ctx, pause); {
+	for pause := shortestLook; p.destination.Unread() && wait.For(ctx, pause); {
 		pause = min(2*pause, longestLook)
 	}
 	for pause := shortestLook; len(p.leases()) >= p.most && wait.For(ctx, pause); {

@@ -1,4 +1,4 @@
-package cli
+package barrier
 
 import (
 	"context"
@@ -9,10 +9,11 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/tensor"
 )
 
-func showCommand(a *app) *cobra.Command {
+func showCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "show NAME",
 		Short: "Show a barrier's sizes, and which keys lack which components",
@@ -20,48 +21,48 @@ func showCommand(a *app) *cobra.Command {
 		Example: `  dfnode barrier show pairs
   dfnode barrier show pairs --incomplete | less
   dfnode barrier show pairs --set-aside --limit 100 --json`,
-		Args: arguments(1, 1),
+		Args: core.Arguments(1, 1),
 	}
 	incomplete := cmd.Flags().Bool("incomplete", false, "list only the incomplete keys, oldest first, fetching a page at a time")
 	setAside := cmd.Flags().Bool("set-aside", false, "list only the set-aside tuples, likewise")
-	limit := cmd.Flags().Uint("limit", 0, fmt.Sprintf("list at most this many (default: %d in a summary, else all)", previewRows))
+	limit := cmd.Flags().Uint("limit", 0, fmt.Sprintf("list at most this many (default: %d in a summary, else all)", core.PreviewRows))
 	cmd.MarkFlagsMutuallyExclusive("incomplete", "set-aside")
-	return onBarrier(a, cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
+	return onBarrier(a, cmd, func(ctx context.Context, s *core.Session, b *client.Barrier, _ []string) error {
 		most := *limit
 		if !cmd.Flag("limit").Changed {
-			most = previewRows
+			most = core.PreviewRows
 			if *incomplete || *setAside {
 				most = ^uint(0)
 			}
 		}
 		switch {
 		case *incomplete:
-			return printRows(ctx, s, a.out.table(incompleteHeader...), b.Incomplete, most, incompleteRow)
+			return core.PrintRows(ctx, s, a.Out.Table(incompleteHeader...), b.Incomplete, most, incompleteRow)
 		case *setAside:
-			return printRows(ctx, s, a.out.table(setAsideHeader...), b.SetAside, most, setAsideRow)
+			return core.PrintRows(ctx, s, a.Out.Table(setAsideHeader...), b.SetAside, most, setAsideRow)
 		}
 		return showSummary(a, ctx, s, b, most)
 	})
 }
 
-func listCommand(a *app) *cobra.Command {
-	return a.clientCommand(&cobra.Command{
+func listCommand(a *core.App) *cobra.Command {
+	return a.ClientCommand(&cobra.Command{
 		Use:     "list [PREFIX]",
 		Short:   "List the barriers",
 		Example: "  dfnode barrier list\n  dfnode barrier list train/ --json",
-		Args:    arguments(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
-	}, func(ctx context.Context, s *session, args []string) error {
-		table := a.out.table("NAME", "STATE", "READY", "INCOMPLETE", "LEASED", "WAITING", "COMPONENTS")
+		Args:    core.Arguments(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(ctx context.Context, s *core.Session, args []string) error {
+		table := a.Out.Table("NAME", "STATE", "READY", "INCOMPLETE", "LEASED", "WAITING", "COMPONENTS")
 		barriers := func(ctx context.Context) iter.Seq2[client.BarrierInfo, error] {
 			return s.Barriers(ctx, strings.Join(args, ""))
 		}
-		err := printRows(ctx, s, table, barriers, ^uint(0), func(info client.BarrierInfo) (any, []any) {
+		err := core.PrintRows(ctx, s, table, barriers, ^uint(0), func(info client.BarrierInfo) (any, []any) {
 			return newBarrierJSON(info), []any{
-				label(info.Name), state(info), info.Ready, info.Incomplete, info.Leased, info.WaitingTakes, strings.Join(specNames(info.Components), " "),
+				core.Label(info.Name), state(info), info.Ready, info.Incomplete, info.Leased, info.WaitingTakes, strings.Join(specNames(info.Components), " "),
 			}
 		})
-		if err == nil && table.rows == 0 && !a.out.json {
-			fmt.Fprintln(a.console, "No barriers.")
+		if err == nil && table.Rows == 0 && !a.Out.JSON {
+			fmt.Fprintln(a.Console, "No barriers.")
 		}
 		return err
 	})
@@ -75,62 +76,62 @@ var (
 func incompleteRow(k client.IncompleteKey) (any, []any) {
 	lacks := strings.ReplaceAll(strings.Trim(fmt.Sprint(k.Missing), "[]"), " ", ",")
 	return map[string]any{"index": k.Index, "key": k.Key, "missing": k.Missing, "age_seconds": k.Age.Seconds()},
-		[]any{k.Index, label(k.Key), lacks, age(k.Age)}
+		[]any{k.Index, core.Label(k.Key), lacks, core.Age(k.Age)}
 }
 
 func setAsideRow(t client.Tuple) (any, []any) {
-	return map[string]any{"index": t.Index, "key": t.Key, "deliveries": t.Deliveries}, []any{t.Index, label(t.Key), t.Deliveries}
+	return map[string]any{"index": t.Index, "key": t.Key, "deliveries": t.Deliveries}, []any{t.Index, core.Label(t.Key), t.Deliveries}
 }
 
-func showSummary(a *app, ctx context.Context, s *session, b *client.Barrier, most uint) error {
-	call, cancel := s.call(ctx)
+func showSummary(a *core.App, ctx context.Context, s *core.Session, b *client.Barrier, most uint) error {
+	call, cancel := s.Call(ctx)
 	defer cancel()
 	info, err := b.Info(call)
 	if err != nil {
 		return err
 	}
 	summary := newBarrierJSON(info)
-	if !a.out.json {
+	if !a.Out.JSON {
 		printInfo(a, info)
 	}
 	if info.Incomplete > 0 && most > 0 {
-		if summary.IncompleteKeys, err = preview(ctx, s, a.out.table(incompleteHeader...), b.Incomplete, most, incompleteRow); err != nil {
+		if summary.IncompleteKeys, err = core.Preview(ctx, s, a.Out.Table(incompleteHeader...), b.Incomplete, most, incompleteRow); err != nil {
 			return err
 		}
-		printRest(a, info.Incomplete, most, "--incomplete")
+		core.PrintRest(a, info.Incomplete, most, "--incomplete")
 	}
 	if info.SetAside > 0 && most > 0 {
-		if summary.SetAsideTuples, err = preview(ctx, s, a.out.table(setAsideHeader...), b.SetAside, most, setAsideRow); err != nil {
+		if summary.SetAsideTuples, err = core.Preview(ctx, s, a.Out.Table(setAsideHeader...), b.SetAside, most, setAsideRow); err != nil {
 			return err
 		}
-		printRest(a, info.SetAside, most, "--set-aside")
+		core.PrintRest(a, info.SetAside, most, "--set-aside")
 	}
-	if a.out.json {
-		a.out.object(summary)
+	if a.Out.JSON {
+		a.Out.Object(summary)
 	}
 	return nil
 }
 
-func printInfo(a *app, info client.BarrierInfo) {
-	table := a.out.table()
-	table.cells("name", label(info.Name))
-	table.cells("components", strings.Join(specNames(info.Components), " "))
-	table.cells("state", state(info))
-	table.cells("ready", info.Ready)
-	table.cells("incomplete", info.Incomplete)
-	table.cells("waiting takes", info.WaitingTakes)
+func printInfo(a *core.App, info client.BarrierInfo) {
+	table := a.Out.Table()
+	table.Cells("name", core.Label(info.Name))
+	table.Cells("components", strings.Join(specNames(info.Components), " "))
+	table.Cells("state", state(info))
+	table.Cells("ready", info.Ready)
+	table.Cells("incomplete", info.Incomplete)
+	table.Cells("waiting takes", info.WaitingTakes)
 	for _, field := range []struct {
 		shown bool
 		name  string
 		value any
 	}{
-		{info.Incomplete > 0, "oldest incomplete", age(info.OldestIncompleteAge)},
+		{info.Incomplete > 0, "oldest incomplete", core.Age(info.OldestIncompleteAge)},
 		{info.Capacity > 0, "waiting inserts", info.WaitingInserts},
 		{info.Leased > 0, "leased", info.Leased},
 		{info.Acknowledged > 0, "acknowledged", info.Acknowledged},
 		{info.MaxDeliveries > 0, "set aside", info.SetAside},
 		{info.IncompleteTTL > 0, "expired", info.Expired},
-		{true, "size", size(info.Bytes)},
+		{true, "size", core.Size(info.Bytes)},
 		{info.Capacity > 0, "capacity", info.Capacity},
 		{info.MaxIncomplete > 0, "max incomplete", info.MaxIncomplete},
 		{info.IncompleteTTL > 0, "incomplete ttl", info.IncompleteTTL},
@@ -138,10 +139,10 @@ func printInfo(a *app, info client.BarrierInfo) {
 		{info.DuplicateWindow > 0, "duplicate window", info.DuplicateWindow},
 	} {
 		if field.shown {
-			table.cells(field.name, field.value)
+			table.Cells(field.name, field.value)
 		}
 	}
-	_ = table.flush() // the failure sticks, and App.Run reports it
+	_ = table.Flush() // the failure sticks, and App.Run reports it
 }
 
 type barrierJSON struct {

@@ -1,4 +1,4 @@
-package cli
+package barrier
 
 import (
 	"bufio"
@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/text/tensorjson"
 )
@@ -18,11 +19,11 @@ import (
 type takeFlags struct {
 	count, maxUnsettled          int
 	smallBatch, follow, setAside bool
-	lease, maxWait               duration
-	maxBytes                     byteSize
+	lease, maxWait               core.Duration
+	maxBytes                     core.ByteSize
 }
 
-func takeCommand(a *app) *cobra.Command {
+func takeCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "take NAME [-n COUNT]",
 		Short: "Remove and print the oldest ready tuples",
@@ -34,7 +35,7 @@ printed without --lease are gone from the barrier, whatever becomes of their rea
 		Example: `  dfnode barrier take pairs -n 32 --timeout 1m
   dfnode barrier take pairs -n 32 --lease 30s --json
   dfnode barrier take pairs -n 256 --max-wait 100ms --follow --json`,
-		Args: arguments(1, 1),
+		Args: core.Arguments(1, 1),
 	}
 	var f takeFlags
 	flags := cmd.Flags()
@@ -49,19 +50,19 @@ printed without --lease are gone from the barrier, whatever becomes of their rea
 	for _, other := range []string{"allow-small-batch", "lease", "max-wait", "max-bytes", "follow"} {
 		cmd.MarkFlagsMutuallyExclusive("set-aside", other)
 	}
-	return onBarrier(a, cmd, func(ctx context.Context, s *session, b *client.Barrier, _ []string) error {
+	return onBarrier(a, cmd, func(ctx context.Context, s *core.Session, b *client.Barrier, _ []string) error {
 		if f.maxUnsettled < 1 {
 			return fault.Invalid.Errorf("--max-unsettled is %d; it must be at least 1", f.maxUnsettled)
 		}
 		leased := cmd.Flag("lease").Changed
 		t := &taker{
-			session: s, out: a.out, console: a.console, barrier: b, count: f.count, options: f.options(cmd),
-			printer: newTuplePrinter(a.out.json, leased, f.setAside),
+			session: s, out: a.Out, console: a.Console, barrier: b, count: f.count, options: f.options(cmd),
+			printer: newTuplePrinter(a.Out.JSON, leased, f.setAside),
 		}
 		if f.setAside {
-			return a.out.consume(ctx, t.setAside)
+			return a.Out.Consume(ctx, t.setAside)
 		}
-		defer a.console.live(ctx, func(ctx context.Context, show func(string) bool) {
+		defer a.Console.Live(ctx, func(ctx context.Context, show func(string) bool) {
 			for info, err := range b.Watch(ctx) {
 				if err != nil || !show(waitingFor(f.count, info)) {
 					return
@@ -69,13 +70,13 @@ printed without --lease are gone from the barrier, whatever becomes of their rea
 			}
 		})()
 		if !f.follow {
-			return a.out.consume(ctx, t.once)
+			return a.Out.Consume(ctx, t.once)
 		}
-		return a.out.consume(ctx, func(ctx context.Context) error {
-			if !leased || !a.out.destination.hasReader() {
+		return a.Out.Consume(ctx, func(ctx context.Context) error {
+			if !leased || !a.Out.Destination.HasReader() {
 				return t.follow(ctx, func(*client.Lease) {})
 			}
-			p := &pacer{destination: a.out.destination, duration: time.Duration(f.lease), most: f.maxUnsettled}
+			p := &pacer{destination: a.Out.Destination, duration: time.Duration(f.lease), most: f.maxUnsettled}
 			go p.run(ctx)
 			return t.follow(ctx, func(lease *client.Lease) { p.follow(ctx, lease) })
 		})
@@ -97,7 +98,7 @@ func (f *takeFlags) options(cmd *cobra.Command) []client.TakeOption {
 }
 
 func waitingFor(tuples int, info client.BarrierInfo) string {
-	line := fmt.Sprintf("Waiting for %s: %d ready, %d incomplete", count(tuples, "tuple"), info.Ready, info.Incomplete)
+	line := fmt.Sprintf("Waiting for %s: %d ready, %d incomplete", core.Count(tuples, "tuple"), info.Ready, info.Incomplete)
 	if info.Leased > 0 {
 		line += fmt.Sprintf(", %d leased", info.Leased)
 	}
@@ -112,14 +113,14 @@ func waitingFor(tuples int, info client.BarrierInfo) string {
 
 // tuplePrinter prints values in full, for people too, since a take leaves no other copy.
 type tuplePrinter struct {
-	table                    *table
+	table                    *core.Table
 	json, leased, deliveries bool
 	lines                    bytes.Buffer
 }
 
 func newTuplePrinter(json, leased, setAside bool) *tuplePrinter {
 	p := &tuplePrinter{json: json, leased: leased, deliveries: leased || setAside}
-	p.table = (&output{Writer: bufio.NewWriter(&p.lines)}).table(p.columns("LEASE", "POSITION", "DELIVERIES", "INDEX", "KEY", "VALUES")...)
+	p.table = (&core.Output{Writer: bufio.NewWriter(&p.lines)}).Table(p.columns("LEASE", "POSITION", "DELIVERIES", "INDEX", "KEY", "VALUES")...)
 	return p
 }
 
@@ -142,10 +143,10 @@ func (p *tuplePrinter) text(batch client.Batch) []byte {
 			p.lines.Write(p.appendJSON(p.lines.AvailableBuffer(), tuple, batch.Lease.Token(), position))
 			continue
 		}
-		values := printable(string(appendValues(nil, tuple, "  ")))
-		p.table.cells(p.columns(batch.Lease.Token(), position, tuple.Deliveries, tuple.Index, label(tuple.Key), values)...)
+		values := core.Printable(string(appendValues(nil, tuple, "  ")))
+		p.table.Cells(p.columns(batch.Lease.Token(), position, tuple.Deliveries, tuple.Index, core.Label(tuple.Key), values)...)
 	}
-	_ = p.table.flush() // into memory
+	_ = p.table.Flush() // into memory
 	return p.lines.Bytes()
 }
 

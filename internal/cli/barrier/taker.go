@@ -1,4 +1,4 @@
-package cli
+package barrier
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 )
 
 const (
@@ -21,9 +22,9 @@ const (
 
 // taker hands batches to standard output, and loses none that it cannot write.
 type taker struct {
-	session *session
-	out     *output
-	console *console
+	session *core.Session
+	out     *core.Output
+	console *core.Console
 	barrier *client.Barrier
 	printer *tuplePrinter
 	count   int
@@ -33,10 +34,10 @@ type taker struct {
 // prepare returns the options of the next take. If a plain take might not fit its file, it is made on
 // trial: under a lease, until its size is known.
 func (t *taker) prepare() (options []client.TakeOption, err error) {
-	if err := t.out.destination.check(); err != nil {
-		return nil, nothingConsumed(err)
+	if err := t.out.Destination.Check(); err != nil {
+		return nil, core.NothingConsumed(err)
 	}
-	if t.printer.leased || t.out.destination.checkRoom(ampleRoom) == nil {
+	if t.printer.leased || t.out.Destination.CheckRoom(ampleRoom) == nil {
 		return t.options, nil
 	}
 	return append(slices.Clip(t.options), client.WithLease(trialLease)), nil
@@ -47,7 +48,7 @@ func (t *taker) once(ctx context.Context) error {
 	if err != nil {
 		return err
 	}
-	wait, cancel := t.session.wait(ctx)
+	wait, cancel := t.session.Wait(ctx)
 	defer cancel()
 	batch, err := t.barrier.Take(wait, t.count, options...)
 	if err != nil {
@@ -64,11 +65,11 @@ func (t *taker) follow(ctx context.Context, delivered func(*client.Lease)) error
 			return err
 		}
 		var batch client.Batch
-		err = each(ctx, t.session.waitLimit, func(ctx context.Context) iter.Seq2[client.Batch, error] {
+		err = core.Each(ctx, t.session.WaitLimit, func(ctx context.Context) iter.Seq2[client.Batch, error] {
 			return t.barrier.Batches(ctx, t.count, options...)
 		}, func(first client.Batch) error {
 			batch = first
-			return errEnough
+			return core.ErrEnough
 		})
 		if err != nil || len(batch.Tuples) == 0 {
 			return err
@@ -81,7 +82,7 @@ func (t *taker) follow(ctx context.Context, delivered func(*client.Lease)) error
 }
 
 func (t *taker) setAside(ctx context.Context) error {
-	call, cancel := t.session.call(ctx)
+	call, cancel := t.session.Call(ctx)
 	defer cancel()
 	tuples, err := t.barrier.TakeSetAside(call, t.count)
 	if err != nil {
@@ -95,7 +96,7 @@ func (t *taker) deliver(ctx context.Context, batch client.Batch) error {
 	ctx = context.WithoutCancel(ctx)
 	text := t.printer.text(batch)
 	if !t.printer.leased && batch.Lease != nil {
-		if err := t.out.destination.checkRoom(len(text)); err != nil {
+		if err := t.out.Destination.CheckRoom(len(text)); err != nil {
 			return t.giveBack(ctx, batch, 0, err)
 		}
 		// Before the write, so that no tuple is printed twice.
@@ -103,7 +104,7 @@ func (t *taker) deliver(ctx context.Context, batch client.Batch) error {
 			return err
 		}
 	}
-	written, err := t.out.direct.Write(text)
+	written, err := t.out.Direct.Write(text)
 	if err == nil {
 		return nil
 	}
@@ -112,16 +113,16 @@ func (t *taker) deliver(ctx context.Context, batch client.Batch) error {
 	if t.printer.leased {
 		return t.giveBack(ctx, batch, len(batch.Tuples)-unwritten, err)
 	}
-	where := t.console.rescue(rest)
-	return detailedError{
-		tookEffect("%v; the %s left went to %s", outputError{cause: err}, count(unwritten, "tuple"), where),
+	where := t.console.Rescue(rest)
+	return core.WithFields(
+		core.TookEffect("%v; the %s left went to %s", core.OutputError{Cause: err}, core.Count(unwritten, "tuple"), where),
 		map[string]any{"unwritten": where},
-	}
+	)
 }
 
 // giveBack releases the tuples from a position on.
 func (t *taker) giveBack(ctx context.Context, batch client.Batch, first int, cause error) error {
-	ctx, cancel := t.session.call(ctx)
+	ctx, cancel := t.session.Call(ctx)
 	defer cancel()
 	positions := make([]int, len(batch.Tuples)-first)
 	for i := range positions {
@@ -134,7 +135,7 @@ func (t *taker) giveBack(ctx context.Context, batch client.Batch, first int, cau
 		err = batch.Lease.ReleasePositions(ctx, positions)
 	}
 	if err != nil {
-		err = fmt.Errorf("%w; its tuples go back when lease %d runs out", outputError{cause: cause}, batch.Lease.Token())
+		err = fmt.Errorf("%w; its tuples go back when lease %d runs out", core.OutputError{Cause: cause}, batch.Lease.Token())
 	}
-	return cmp.Or(err, nothingConsumed(cause))
+	return cmp.Or(err, core.NothingConsumed(cause))
 }

@@ -1,4 +1,5 @@
-package cli
+// Package bench holds dfnode bench.
+package bench
 
 import (
 	"context"
@@ -14,6 +15,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/measure"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
@@ -61,7 +63,7 @@ type benchFlags struct {
 	prefix   string
 }
 
-func benchCommand(a *app) *cobra.Command {
+func Command(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "bench [WORKLOAD...]", Short: "Measure a cluster",
 		Long: `Load the cluster as hard as the clients can, check every answer, and print rates and latencies.
@@ -74,13 +76,13 @@ Other users of the cluster are slowed meanwhile. By default, each of these runs 
 
 It uses one job and one barrier, named by the prefix and a random part, and deletes them, on Ctrl-C too.`,
 		Example:   "  dfnode bench\n  dfnode bench sync --clients 1000 --duration 30s --prefix vision/bench- --json",
-		ValidArgs: slices.Sorted(maps.Keys(benchWorkloads())), Args: arguments(0, -1),
+		ValidArgs: slices.Sorted(maps.Keys(benchWorkloads())), Args: core.Arguments(0, -1),
 	}
 	f := benchFlags{duration: 5 * time.Second}
 	cmd.Flags().IntVar(&f.clients, "clients", 64, "how many clients, each with a connection of its own")
-	cmd.Flags().Var((*duration)(&f.duration), "duration", "how long each workload is timed")
+	cmd.Flags().Var((*core.Duration)(&f.duration), "duration", "how long each workload is timed")
 	cmd.Flags().StringVar(&f.prefix, "prefix", "bench-", "`text` that the names of its job and barrier start with")
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, names []string) error {
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, names []string) error {
 		if len(names) == 0 {
 			names = []string{"writes", "latency", "sync", "join"}
 		}
@@ -88,14 +90,14 @@ It uses one job and one barrier, named by the prefix and a random part, and dele
 			return err
 		}
 		target := measure.DFNode{Name: f.prefix + strings.ToLower(rand.Text()[:12]), NewClient: func(int) (*client.Client, error) {
-			own, err := connect(cmd)
+			own, err := core.Connect(cmd)
 			if err != nil {
 				return nil, err
 			}
 			return own.Client, nil
 		}}
 		// One call shows a bad name or an absent cluster better than many would.
-		call, cancel := s.call(ctx)
+		call, cancel := s.Call(ctx)
 		defer cancel()
 		if _, err := s.Job(target.Name).Info(call); err == nil {
 			return fault.Exists.Errorf("job %q exists already", target.Name)
@@ -103,7 +105,7 @@ It uses one job and one barrier, named by the prefix and a random part, and dele
 			return err
 		}
 		return runBench(a, ctx, target, names, measure.Load{
-			Clients: f.clients, Duration: f.duration, Warmup: min(f.duration/10, time.Second), Patience: s.callLimit,
+			Clients: f.clients, Duration: f.duration, Warmup: min(f.duration/10, time.Second), Patience: s.CallLimit,
 		})
 	})
 }
@@ -124,13 +126,13 @@ func (f benchFlags) check(names []string) error {
 }
 
 // runBench prints each result as it comes, so its columns have fixed widths.
-func runBench(a *app, ctx context.Context, target measure.Target, names []string, load measure.Load) error {
+func runBench(a *core.App, ctx context.Context, target measure.Target, names []string, load measure.Load) error {
 	const row = "%-8s  %7v  %20s  %9s  %9s  %9s"
-	if !a.out.json {
-		fmt.Fprintf(a.out, row+"\n", "WORKLOAD", "CLIENTS", "RATE", "P50", "P99", "MAX")
+	if !a.Out.JSON {
+		fmt.Fprintf(a.Out, row+"\n", "WORKLOAD", "CLIENTS", "RATE", "P50", "P99", "MAX")
 	}
 	for _, name := range names {
-		if err := a.out.flush(); err != nil {
+		if err := a.Out.Flush(); err != nil {
 			return err
 		}
 		workload, load := benchWorkloads()[name], load
@@ -140,7 +142,7 @@ func runBench(a *app, ctx context.Context, target measure.Target, names []string
 			return err
 		}
 		p50, p99, most := r.Quantile(0.5), r.Quantile(0.99), r.Quantile(1)
-		a.out.result(benchJSON{name, load.Clients, r.Operations, r.Elapsed.Seconds(), r.Rate(), p50.Seconds(), p99.Seconds(), most.Seconds()},
+		a.Out.Result(benchJSON{name, load.Clients, r.Operations, r.Elapsed.Seconds(), r.Rate(), p50.Seconds(), p99.Seconds(), most.Seconds()},
 			row, name, load.Clients, humanize.CommafWithDigits(r.Rate(), 1)+" "+workload.unit+"/s", milliseconds(p50), milliseconds(p99), milliseconds(most))
 	}
 	return nil

@@ -1,4 +1,5 @@
-package cli
+// Package certs holds dfnode certs.
+package certs
 
 import (
 	"cmp"
@@ -7,6 +8,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/security/access"
 	"github.com/dfnode/dfnode/internal/security/pki"
@@ -17,45 +19,45 @@ const (
 	validUsage = "how long it lasts (default: two years for a certificate, 90 days for a token)"
 )
 
-func certsCommand(a *app) *cobra.Command {
+func Command(a *core.App) *cobra.Command {
 	dir := new(pki.Dir)
-	cmd := group("certs", "Make and renew a cluster's certificates, tokens and keys",
+	cmd := core.Group("certs", "Make and renew a cluster's certificates, tokens and keys",
 		initCertsCommand(a, dir), issueCommand(a, dir), listCertsCommand(a, dir), renewCertsCommand(a, dir), revokeCommand(a, dir), rotateCommand(a, dir))
 	cmd.Long = `Keep a CA, and a directory for each credential, under --pki. No cluster is needed.
 Give a directory to a node or a client as --tls-dir. Both notice when its files are replaced.`
 	cmd.Example = `  dfnode certs init --nodes n1,n2,n3
   dfnode certs issue vision --write vision/ --read datasets/`
 	cmd.PersistentFlags().StringVar((*string)(dir), "pki", "pki", "`directory` of the CA and the credentials")
-	shareEnv(cmd.PersistentFlags(), "pki")
+	core.ShareEnv(cmd.PersistentFlags(), "pki")
 	_ = cmd.MarkPersistentFlagDirname("pki")
 	return cmd
 }
 
-func initCertsCommand(a *app, dir *pki.Dir) *cobra.Command {
+func initCertsCommand(a *core.App, dir *pki.Dir) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "init", Short: "Make a CA, and credentials for the nodes and an admin", Args: arguments(0, 0),
+		Use: "init", Short: "Make a CA, and credentials for the nodes and an admin", Args: core.Arguments(0, 0),
 		Example: "  dfnode certs init --nodes n1,n2,n3 --host dfnode.example.com",
 	}
 	var valid time.Duration
 	nodes := cmd.Flags().StringSlice("nodes", []string{"node"}, "`names` of the nodes' directories; nodes may share one")
 	hosts := cmd.Flags().StringSlice("host", nil, hostsUsage)
-	cmd.Flags().Var((*duration)(&valid), "valid", "how long the certificates last (default: two years)")
+	cmd.Flags().Var((*core.Duration)(&valid), "valid", "how long the certificates last (default: two years)")
 	ifMissing := cmd.Flags().Bool("if-missing", false, "succeed, and change nothing, if there is a CA already")
 	cmd.RunE = func(*cobra.Command, []string) error {
 		if _, err := dir.List(); *ifMissing && err == nil {
 			return printIssued(a, *dir, nil, "There is a CA already, so nothing has changed.")
 		}
-		if err := dir.Init(pki.FirstRequests(trimmed(*nodes), trimmed(*hosts), valid)...); err != nil {
+		if err := dir.Init(pki.FirstRequests(core.Trimmed(*nodes), core.Trimmed(*hosts), valid)...); err != nil {
 			return err
 		}
-		return printIssued(a, *dir, nil, "Give each directory to its holder, as --tls-dir. Keep "+label(dir.Path("ca"))+" to yourself.")
+		return printIssued(a, *dir, nil, "Give each directory to its holder, as --tls-dir. Keep "+core.Label(dir.Path("ca"))+" to yourself.")
 	}
 	return cmd
 }
 
-func issueCommand(a *app, dir *pki.Dir) *cobra.Command {
+func issueCommand(a *core.App, dir *pki.Dir) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "issue NAME --read PREFIX | --write PREFIX | --admin | --node", Short: "Issue a certificate or a token", Args: arguments(1, 1),
+		Use: "issue NAME --read PREFIX | --write PREFIX | --admin | --node", Short: "Issue a certificate or a token", Args: core.Arguments(1, 1),
 		Example: "  dfnode certs issue vision --write vision/ --read datasets/\n  dfnode certs issue prometheus --read nothing/ --token",
 	}
 	var r pki.Request
@@ -67,10 +69,10 @@ func issueCommand(a *app, dir *pki.Dir) *cobra.Command {
 	flags.BoolVar(&r.Node, "node", false, "is for a node")
 	flags.StringSliceVar(&r.Hosts, "host", nil, hostsUsage)
 	flags.BoolVar(&r.Token, "token", false, "issue a token in place of a certificate")
-	flags.Var((*duration)(&r.Valid), "valid", validUsage)
+	flags.Var((*core.Duration)(&r.Valid), "valid", validUsage)
 	cmd.MarkFlagsOneRequired("read", "write", "admin", "node")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
-		r.Name, r.Hosts = args[0], trimmed(r.Hosts)
+		r.Name, r.Hosts = args[0], core.Trimmed(r.Hosts)
 		for _, prefix := range *read {
 			r.Roles = append(r.Roles, access.RoleRead+prefix)
 		}
@@ -90,20 +92,20 @@ func issueCommand(a *app, dir *pki.Dir) *cobra.Command {
 	return cmd
 }
 
-func listCertsCommand(a *app, dir *pki.Dir) *cobra.Command {
+func listCertsCommand(a *core.App, dir *pki.Dir) *cobra.Command {
 	return &cobra.Command{
-		Use: "list", Short: "List the credentials", Args: arguments(0, 0),
+		Use: "list", Short: "List the credentials", Args: core.Arguments(0, 0),
 		RunE: func(*cobra.Command, []string) error { return printIssued(a, *dir, nil, "") },
 	}
 }
 
-func renewCertsCommand(a *app, dir *pki.Dir) *cobra.Command {
+func renewCertsCommand(a *core.App, dir *pki.Dir) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "renew [NAME...]", Short: "Issue credentials anew, with the same roles", Args: arguments(0, -1),
+		Use: "renew [NAME...]", Short: "Issue credentials anew, with the same roles", Args: core.Arguments(0, -1),
 		Long: "Replace the named credentials, or all that are not revoked. The old ones stay valid until they\nexpire, unless you revoke their IDs.",
 	}
 	var valid time.Duration
-	cmd.Flags().Var((*duration)(&valid), "valid", validUsage)
+	cmd.Flags().Var((*core.Duration)(&valid), "valid", validUsage)
 	cmd.RunE = func(_ *cobra.Command, names []string) error {
 		replaced, err := dir.Renew(valid, names...)
 		if err != nil {
@@ -118,16 +120,16 @@ func renewCertsCommand(a *app, dir *pki.Dir) *cobra.Command {
 	return cmd
 }
 
-func revokeCommand(a *app, dir *pki.Dir) *cobra.Command {
+func revokeCommand(a *core.App, dir *pki.Dir) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "revoke NAME|ID...", Short: "Have the nodes refuse a credential, or all of a name", Args: arguments(1, -1),
+		Use: "revoke NAME|ID...", Short: "Have the nodes refuse a credential, or all of a name", Args: core.Arguments(1, -1),
 		Long: "Add to the file 'revoked' in the nodes' directories. It takes effect at each node that gets the file.",
 	}
 	force := cmd.Flags().Bool("force", false, "take a name that has no directory under --pki")
 	cmd.RunE = func(_ *cobra.Command, args []string) error {
 		nodes, err := dir.Revoke(*force, args...)
 		if err == nil {
-			a.out.result(map[string]any{"revoked": args, "nodes": append([]string{}, nodes...)},
+			a.Out.Result(map[string]any{"revoked": args, "nodes": append([]string{}, nodes...)},
 				"Revoked %s. It takes effect as the nodes get their directories: %s.", strings.Join(args, ", "), strings.Join(nodes, ", "))
 		}
 		return err
@@ -135,17 +137,17 @@ func revokeCommand(a *app, dir *pki.Dir) *cobra.Command {
 	return cmd
 }
 
-func rotateCommand(a *app, dir *pki.Dir) *cobra.Command {
+func rotateCommand(a *core.App, dir *pki.Dir) *cobra.Command {
 	step := func(name, short, next string, run func(pki.Dir) error) *cobra.Command {
-		return &cobra.Command{Use: name, Short: short, Args: arguments(0, 0), RunE: func(*cobra.Command, []string) error {
+		return &cobra.Command{Use: name, Short: short, Args: core.Arguments(0, 0), RunE: func(*cobra.Command, []string) error {
 			err := run(*dir)
 			if err == nil {
-				a.out.result(map[string]string{"step": name}, "Copy each directory under %s to its holder. %s", label(string(*dir)), next)
+				a.Out.Result(map[string]string{"step": name}, "Copy each directory under %s to its holder. %s", core.Label(string(*dir)), next)
 			}
 			return err
 		}}
 	}
-	cmd := group("rotate", "Replace the CA and the gossip key, in three steps",
+	cmd := core.Group("rotate", "Replace the CA and the gossip key, in three steps",
 		step("trust", "Step 1: make a new CA, and trust both", "Once all have it, run 'dfnode certs rotate switch'.", pki.Dir.TrustNext),
 		step("switch", "Step 2: issue every credential from the new CA", "Once all have it, run 'dfnode certs rotate finish'.", pki.Dir.SwitchToNext),
 		step("finish", "Step 3: stop trusting the old CA", "That ends the rotation.", pki.Dir.DropPrevious))
@@ -165,12 +167,12 @@ type issuedJSON struct {
 }
 
 // printIssued prints every credential, or else those in oldIDs, with the IDs that they replace.
-func printIssued(a *app, dir pki.Dir, oldIDs map[string]string, advice string) error {
+func printIssued(a *core.App, dir pki.Dir, oldIDs map[string]string, advice string) error {
 	all, err := dir.List()
 	if err != nil {
 		return err
 	}
-	table := a.out.table("DIRECTORY", "KIND", "ROLES", "EXPIRES", "ID")
+	table := a.Out.Table("DIRECTORY", "KIND", "ROLES", "EXPIRES", "ID")
 	for _, issued := range all {
 		oldID, wanted := oldIDs[issued.Name]
 		if oldIDs != nil && !wanted {
@@ -182,25 +184,25 @@ func printIssued(a *app, dir pki.Dir, oldIDs map[string]string, advice string) e
 		}
 		var roles []string
 		for _, role := range issued.Roles {
-			row.Roles, roles = append(row.Roles, role), append(roles, label(strings.TrimPrefix(role, "dfnode:")))
+			row.Roles, roles = append(row.Roles, role), append(roles, core.Label(strings.TrimPrefix(role, "dfnode:")))
 		}
 		if issued.Node {
 			row.Kind = "node"
 		}
-		end, id := row.Expires.Format(time.DateOnly), label(row.ID)
+		end, id := row.Expires.Format(time.DateOnly), core.Label(row.ID)
 		if issued.Revoked {
 			end = "revoked"
 		}
 		if oldID != "" {
-			id += ", was " + label(oldID)
+			id += ", was " + core.Label(oldID)
 		}
-		if err := table.row(row, label(row.Dir), row.Kind, cmp.Or(strings.Join(roles, " "), "-"), end, id); err != nil {
+		if err := table.Row(row, core.Label(row.Dir), row.Kind, cmp.Or(strings.Join(roles, " "), "-"), end, id); err != nil {
 			return err
 		}
 	}
-	if err := table.flush(); err != nil || a.out.json || advice == "" {
+	if err := table.Flush(); err != nil || a.Out.JSON || advice == "" {
 		return err
 	}
-	a.out.result(nil, "\n%s", advice)
+	a.Out.Result(nil, "\n%s", advice)
 	return nil
 }

@@ -1,4 +1,9 @@
-package cli
+// Package core is what the commands share.
+//
+// A command that talks to a cluster is wrapped in [App.ClientCommand]. It prints through App.Out, shows
+// progress on App.Console, and simply returns its error, which decides the exit code. Each flag gets its
+// environment variable unasked.
+package core
 
 import (
 	"io"
@@ -10,46 +15,46 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-// app is one run of the binary.
-type app struct {
-	stdin   io.Reader
-	stdout  io.Writer // for another program to inherit; commands print through out
-	out     *output
-	console *console
+// App is one run of the binary.
+type App struct {
+	Stdin   io.Reader
+	Stdout  io.Writer // for another program to inherit; commands print through out
+	Out     *Output
+	Console *Console
 	// signals end the context of the command.
 	signals chan os.Signal
 	// accepted is set once the command line has passed cobra's checks.
 	accepted bool
 }
 
-// newApp returns one that has the streams of the process.
-func newApp(stdin io.Reader, stdout, stderr io.Writer) *app {
+// NewApp returns one that has the streams of the process.
+func NewApp(stdin io.Reader, stdout, stderr io.Writer) *App {
 	console := newConsole(stderr)
-	return &app{stdin: stdin, stdout: stdout, signals: make(chan os.Signal, 1), console: console, out: newOutput(stdout, console)}
+	return &App{Stdin: stdin, Stdout: stdout, signals: make(chan os.Signal, 1), Console: console, Out: newOutput(stdout, console)}
 }
 
 // Run runs a command line, and returns the exit code.
-func (a *app) Run(root *cobra.Command, args []string) int {
+func (a *App) Run(root *cobra.Command, args []string) int {
 	ctx, stop := interruptible(a.signals)
 	defer stop()
 	a.noteAcceptance(root)
 	root.SetArgs(args)
-	root.SetOut(a.out)
-	root.SetErr(a.console)
+	root.SetOut(a.Out)
+	root.SetErr(a.Console)
 	tightenBuiltIns(root)
 	command, err := root.ExecuteContextC(ctx)
 	if err != nil && !a.accepted {
-		a.out.json = wantsJSON(args)
+		a.Out.JSON = wantsJSON(args)
 		err = usageError{fault.Invalid.Errorf("%s", strings.Join(strings.Fields(err.Error()), " ")), command.CommandPath()}
 	}
-	if flushErr := a.out.flush(); err == nil {
+	if flushErr := a.Out.Flush(); err == nil {
 		err = flushErr
 	}
 	return a.finish(ctx, admitEffect(command, err))
 }
 
 // noteAcceptance lets Run tell a bad command line from a failed command, which cobra does not.
-func (a *app) noteAcceptance(cmd *cobra.Command) {
+func (a *App) noteAcceptance(cmd *cobra.Command) {
 	if run := cmd.RunE; run != nil {
 		cmd.RunE = func(cmd *cobra.Command, args []string) error {
 			a.accepted = true

@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"runtime/debug"
@@ -9,8 +9,8 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-// group returns a command that only holds others. Left to cobra, it would succeed on an unknown one.
-func group(name, short string, commands ...*cobra.Command) *cobra.Command {
+// Group returns a command that only holds others. Left to cobra, it would succeed on an unknown one.
+func Group(name, short string, commands ...*cobra.Command) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: name, Short: short, SuggestionsMinimumDistance: 2,
 		Args: unknownCommand, RunE: showHelp,
@@ -33,8 +33,8 @@ func unknownCommand(cmd *cobra.Command, args []string) error {
 	return fault.Invalid.Errorf("unknown command %.80q%s", args[0], hint)
 }
 
-// arguments accepts from least to most arguments, or any more if most is negative.
-func arguments(least, most int) cobra.PositionalArgs {
+// Arguments accepts from least to most arguments, or any more if most is negative.
+func Arguments(least, most int) cobra.PositionalArgs {
 	return func(cmd *cobra.Command, args []string) error {
 		switch {
 		case len(args) < least:
@@ -46,8 +46,8 @@ func arguments(least, most int) cobra.PositionalArgs {
 	}
 }
 
-// version is what the go command stamped: a tag, or a time and commit.
-func version() string {
+// Version is what the go command stamped: a tag, or a time and commit.
+func Version() string {
 	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" {
 		return info.Main.Version
 	}

@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"context"
@@ -21,10 +21,10 @@ const (
 	liveInterval = 200 * time.Millisecond
 )
 
-// console is standard error. On a terminal it also holds a live line, which gives way to any other
+// Console is standard error. On a terminal it also holds a live line, which gives way to any other
 // output. It is safe for concurrent use.
-type console struct {
-	stderr   io.Writer
+type Console struct {
+	Stderr   io.Writer
 	terminal *os.File // nil unless stderr is a terminal
 
 	mu      sync.Mutex
@@ -32,53 +32,53 @@ type console struct {
 	closed  bool
 }
 
-func newConsole(stderr io.Writer) *console {
-	c := &console{stderr: stderr}
-	if isTerminal(stderr) && os.Getenv("TERM") != "dumb" {
+func newConsole(stderr io.Writer) *Console {
+	c := &Console{Stderr: stderr}
+	if IsTerminal(stderr) && os.Getenv("TERM") != "dumb" {
 		c.terminal, _ = stderr.(*os.File)
 	}
 	return c
 }
 
-func isTerminal(stream any) bool {
+func IsTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
 }
 
-func (c *console) Write(text []byte) (int, error) {
+func (c *Console) Write(text []byte) (int, error) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	if c.closed {
 		return len(text), nil
 	}
 	c.erase()
-	return c.stderr.Write(text)
+	return c.Stderr.Write(text)
 }
 
 // close writes the last words; whatever a straggling goroutine logs afterwards is dropped.
-func (c *console) close(last string) {
+func (c *Console) close(last string) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
 	c.erase()
 	c.closed = true
 	if last != "" {
-		fmt.Fprint(c.stderr, last)
+		fmt.Fprint(c.Stderr, last)
 	}
 }
 
-func (c *console) erase() {
+func (c *Console) erase() {
 	if c.showing {
 		c.showing = false
-		fmt.Fprint(c.stderr, eraseLine)
+		fmt.Fprint(c.Stderr, eraseLine)
 	}
 }
 
 // beside wraps standard output, which may be the same terminal.
-func (c *console) beside(stdout io.Writer) io.Writer {
-	if !isTerminal(stdout) {
+func (c *Console) beside(stdout io.Writer) io.Writer {
+	if !IsTerminal(stdout) {
 		return stdout
 	}
-	return writerFunc(func(text []byte) (int, error) {
+	return WriterFunc(func(text []byte) (int, error) {
 		c.mu.Lock()
 		defer c.mu.Unlock()
 		c.erase()
@@ -86,13 +86,13 @@ func (c *console) beside(stdout io.Writer) io.Writer {
 	})
 }
 
-type writerFunc func([]byte) (int, error)
+type WriterFunc func([]byte) (int, error)
 
-func (f writerFunc) Write(text []byte) (int, error) { return f(text) }
+func (f WriterFunc) Write(text []byte) (int, error) { return f(text) }
 
-// live keeps a line up to date while a command lasts, until stop is called. Feed runs only on a
+// Live keeps a line up to date while a command lasts, until stop is called. Feed runs only on a
 // terminal, and only once the command has taken a while. Its show pauses, and reports whether to go on.
-func (c *console) live(ctx context.Context, feed func(ctx context.Context, show func(line string) bool)) (stop func()) {
+func (c *Console) Live(ctx context.Context, feed func(ctx context.Context, show func(line string) bool)) (stop func()) {
 	if c.terminal == nil {
 		return func() {}
 	}
@@ -115,7 +115,7 @@ func (c *console) live(ctx context.Context, feed func(ctx context.Context, show 
 	}
 }
 
-func (c *console) draw(line string) {
+func (c *Console) draw(line string) {
 	columns, _, err := term.GetSize(int(c.terminal.Fd()))
 	if err != nil || columns == 0 {
 		columns = 80
@@ -124,12 +124,12 @@ func (c *console) draw(line string) {
 	defer c.mu.Unlock()
 	if !c.closed {
 		c.showing = true
-		fmt.Fprint(c.stderr, eraseLine+clip(printable(line), columns-1))
+		fmt.Fprint(c.Stderr, eraseLine+Clip(Printable(line), columns-1))
 	}
 }
 
-// clip keeps a line from wrapping, after which it could not be erased.
-func clip(line string, columns int) string {
+// Clip keeps a line from wrapping, after which it could not be erased.
+func Clip(line string, columns int) string {
 	for i, r := range line {
 		columns--
 		if kind := width.LookupRune(r).Kind(); kind == width.EastAsianWide || kind == width.EastAsianFullwidth {
@@ -142,12 +142,12 @@ func clip(line string, columns int) string {
 	return line
 }
 
-// logger writes a client command's warnings.
-func (a *app) logger() *slog.Logger {
-	if a.out.json {
-		return slog.New(slog.NewJSONHandler(a.console, nil))
+// Logger writes a client command's warnings.
+func (a *App) Logger() *slog.Logger {
+	if a.Out.JSON {
+		return slog.New(slog.NewJSONHandler(a.Console, nil))
 	}
-	return slog.New(slog.NewTextHandler(a.console, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
+	return slog.New(slog.NewTextHandler(a.Console, &slog.HandlerOptions{ReplaceAttr: func(_ []string, attr slog.Attr) slog.Attr {
 		if attr.Key == slog.TimeKey {
 			return slog.Attr{}
 		}

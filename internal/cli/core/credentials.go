@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"slices"
@@ -15,13 +15,13 @@ func declareCredentials(cmd *cobra.Command) {
 	flags.String("cert", "", "`file` with this client's certificate")
 	flags.String("key", "", "`file` with the key of --cert")
 	flags.String("token-file", "", "`file` with a token, in place of a certificate")
-	shareEnv(flags, "tls-dir", "cacert", "cert", "key", "token-file")
+	ShareEnv(flags, "tls-dir", "cacert", "cert", "key", "token-file")
 	_ = cmd.MarkFlagDirname("tls-dir")
 }
 
-// credentialsOf lets a credential on the command line win whole over one in the environment, such as
+// CredentialsOf lets a credential on the command line win whole over one in the environment, such as
 // that which 'dfnode run' passes on.
-func credentialsOf(cmd *cobra.Command) client.Credentials {
+func CredentialsOf(cmd *cobra.Command) client.Credentials {
 	typed := func(name string) bool {
 		flag := cmd.Flag(name)
 		return flag != nil && flag.Changed && flag.Annotations[fromEnvAnnotation] == nil

@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"context"
@@ -11,28 +11,28 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// destination is what standard output leads to. It tells, before anything is consumed, whether that
+// Destination is what standard output leads to. It tells, before anything is consumed, whether that
 // could be written. The zero value always says yes.
-type destination struct {
+type Destination struct {
 	file *os.File
 	fd   int
 	mode fs.FileMode
 }
 
-func destinationOf(stdout io.Writer) destination {
+func destinationOf(stdout io.Writer) Destination {
 	if file, ok := stdout.(*os.File); ok {
 		if stat, err := file.Stat(); err == nil {
-			return destination{file, int(file.Fd()), stat.Mode()}
+			return Destination{file, int(file.Fd()), stat.Mode()}
 		}
 	}
-	return destination{}
+	return Destination{}
 }
 
-// hasReader reports whether another process is at the other end.
-func (d destination) hasReader() bool { return d.mode&(fs.ModeNamedPipe|fs.ModeSocket) != 0 }
+// HasReader reports whether another process is at the other end.
+func (d Destination) HasReader() bool { return d.mode&(fs.ModeNamedPipe|fs.ModeSocket) != 0 }
 
-// check returns the error that any write would get.
-func (d destination) check() error {
+// Check returns the error that any write would get.
+func (d Destination) Check() error {
 	if d.file == nil {
 		return nil
 	}
@@ -40,25 +40,25 @@ func (d destination) check() error {
 		return syscall.EBADF
 	}
 	switch {
-	case d.hasReader() && d.hangsUp(0):
+	case d.HasReader() && d.hangsUp(0):
 		return syscall.EPIPE
 	case d.mode&fs.ModeDevice != 0:
 		_, err := unix.Write(d.fd, nil)
 		return err
 	}
-	return d.checkRoom(1)
+	return d.CheckRoom(1)
 }
 
 // hangsUp waits up to so many milliseconds for the reader to go.
-func (d destination) hangsUp(milliseconds int) bool {
+func (d Destination) hangsUp(milliseconds int) bool {
 	polled := []unix.PollFd{{Fd: int32(d.fd)}}
 	_, err := unix.Poll(polled, milliseconds)
 	return err == nil && polled[0].Revents&(unix.POLLERR|unix.POLLHUP) != 0
 }
 
 // watch calls gone if the reader goes before ctx ends.
-func (d destination) watch(ctx context.Context, gone func()) {
-	for d.hasReader() && ctx.Err() == nil {
+func (d Destination) watch(ctx context.Context, gone func()) {
+	for d.HasReader() && ctx.Err() == nil {
 		if d.hangsUp(100) {
 			gone()
 			return
@@ -66,8 +66,8 @@ func (d destination) watch(ctx context.Context, gone func()) {
 	}
 }
 
-// checkRoom fails if the file cannot grow by so many bytes.
-func (d destination) checkRoom(bytes int) error {
+// CheckRoom fails if the file cannot grow by so many bytes.
+func (d Destination) CheckRoom(bytes int) error {
 	if d.file == nil || !d.mode.IsRegular() {
 		return nil
 	}

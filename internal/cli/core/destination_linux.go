@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"io/fs"
@@ -6,8 +6,8 @@ import (
 	"golang.org/x/sys/unix"
 )
 
-// unread reports whether a pipe holds bytes that its reader has yet to take.
-func (d destination) unread() bool {
+// Unread reports whether a pipe holds bytes that its reader has yet to take.
+func (d Destination) Unread() bool {
 	if d.mode&fs.ModeNamedPipe == 0 {
 		return false
 	}

@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"os"
@@ -12,18 +12,18 @@ import (
 )
 
 const (
-	sharedEnvAnnotation = "dfnode_shared_env"
+	SharedEnvAnnotation = "dfnode_shared_env"
 	// fromEnvAnnotation marks a flag that its variable has set.
 	fromEnvAnnotation = "dfnode_from_env"
 )
 
-// shareEnv gives flags a short variable, DFNODE_FLAG, for a setting that means the same to every
+// ShareEnv gives flags a short variable, DFNODE_FLAG, for a setting that means the same to every
 // command that shares it. Any other flag has DFNODE_COMMAND_FLAG, so that a variable meant for one
 // command cannot reach another.
-func shareEnv(flags *pflag.FlagSet, names ...string) {
+func ShareEnv(flags *pflag.FlagSet, names ...string) {
 	for _, name := range names {
 		variable := envName("dfnode " + name)
-		_ = flags.SetAnnotation(name, sharedEnvAnnotation, []string{variable})
+		_ = flags.SetAnnotation(name, SharedEnvAnnotation, []string{variable})
 		flags.Lookup(name).Usage += " [$" + variable + "]"
 	}
 }
@@ -32,11 +32,11 @@ func envName(words string) string {
 	return strings.ToUpper(strings.NewReplacer(" ", "_", "-", "_").Replace(words))
 }
 
-// applyEnv sets the flags that the command line left out. An empty variable counts as unset.
-func applyEnv(cmd *cobra.Command) (err error) {
+// ApplyEnv sets the flags that the command line left out. An empty variable counts as unset.
+func ApplyEnv(cmd *cobra.Command) (err error) {
 	cmd.Flags().VisitAll(func(flag *pflag.Flag) {
 		variable := envName(cmd.CommandPath() + " " + flag.Name)
-		if shared := flag.Annotations[sharedEnvAnnotation]; shared != nil {
+		if shared := flag.Annotations[SharedEnvAnnotation]; shared != nil {
 			variable = shared[0]
 		}
 		_, builtIn := flag.Annotations[cobra.FlagSetByCobraAnnotation]

@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"context"
@@ -29,7 +29,7 @@ const (
 	exitSignal = 128
 )
 
-const exitCodeHelp = `Exit codes:
+const ExitCodeHelp = `Exit codes:
   0  success               4  closed, empty or full       8  credentials refused
   1  any other error       5  deleted, lost or ended      9  permission denied
   2  bad usage or input    6  unreachable or no quorum    128+N  ended by signal N
@@ -74,20 +74,23 @@ type detailedError struct {
 	fields map[string]any
 }
 
+// WithFields adds to the JSON form of a failure.
+func WithFields(err error, fields map[string]any) error { return detailedError{err, fields} }
+
 func (e detailedError) Unwrap() error { return e.error }
 
 // finish reports the command's error, as the last line of standard error, and returns the exit code.
-func (a *app) finish(ctx context.Context, err error) int {
+func (a *App) finish(ctx context.Context, err error) int {
 	if err == nil {
-		a.console.close("")
+		a.Console.close("")
 		return exitOK
 	}
 	failure := fault.From(err)
-	text := "dfnode: " + printable(failure.Message) + "\n"
+	text := "dfnode: " + Printable(failure.Message) + "\n"
 	if usage := (usageError{}); errors.As(err, &usage) {
 		text += fmt.Sprintf("See '%s --help'.\n", usage.command)
 	}
-	if a.out.json {
+	if a.Out.JSON {
 		fields := map[string]any{"code": code.Code(failure.Code).String(), "message": failure.Message}
 		if reason := failure.ReasonName(); reason != "" {
 			fields["reason"] = reason
@@ -98,7 +101,7 @@ func (a *app) finish(ctx context.Context, err error) int {
 		encoded, _ := json.Marshal(fields) // only strings and numbers
 		text = string(encoded) + "\n"
 	}
-	a.console.close(text)
+	a.Console.close(text)
 	if passed := (*launcher.ExitError)(nil); errors.As(err, &passed) {
 		return passed.Code
 	}

@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"context"
@@ -9,20 +9,20 @@ import (
 	"github.com/dfnode/dfnode/client"
 )
 
-// fenced gives a command that writes to a job the way out of its fence, which package client applies.
-func fenced(cmd *cobra.Command) *cobra.Command {
+// Fenced gives a command that writes to a job the way out of its fence, which package client applies.
+func Fenced(cmd *cobra.Command) *cobra.Command {
 	cmd.Flags().Bool("unfenced", false, `under "dfnode run", write to the job even if this command's generation is over`)
 	return cmd
 }
 
-func isUnfenced(cmd *cobra.Command) bool {
+func IsUnfenced(cmd *cobra.Command) bool {
 	unfenced, _ := cmd.Flags().GetBool("unfenced") // most commands lack the flag
 	return unfenced
 }
 
-// checkFence goes before acting as a task that is known only by a name, which a successor may have
+// CheckFence goes before acting as a task that is known only by a name, which a successor may have
 // taken. An empty update of the job's store fails just when a write would.
-func checkFence(ctx context.Context, job *client.Job) error {
+func CheckFence(ctx context.Context, job *client.Job) error {
 	if job.Name() != os.Getenv("DFNODE_JOB") {
 		return nil
 	}
@@ -30,13 +30,13 @@ func checkFence(ctx context.Context, job *client.Job) error {
 	return err
 }
 
-// stepIn runs one call that changes a job, and reports it.
-func stepIn(a *app, ctx context.Context, s *session, call func(context.Context) error, value map[string]any, text string) error {
-	ctx, cancel := s.call(ctx)
+// StepIn runs one call that changes a job, and reports it.
+func StepIn(a *App, ctx context.Context, s *Session, call func(context.Context) error, value map[string]any, text string) error {
+	ctx, cancel := s.Call(ctx)
 	defer cancel()
 	err := call(ctx)
 	if err == nil {
-		a.out.result(value, "%s", text)
+		a.Out.Result(value, "%s", text)
 	}
 	return err
 }

@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"bufio"
@@ -15,13 +15,13 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-// maxLineBytes leaves room for the largest value, written out.
-const maxLineBytes = 128 << 20
+// MaxLineBytes leaves room for the largest value, written out.
+const MaxLineBytes = 128 << 20
 
-// openInput opens the optional FILE argument; none, or "-", is standard input.
-func (a *app) openInput(args []string) (io.ReadCloser, error) {
+// OpenInput opens the optional FILE argument; none, or "-", is standard input.
+func (a *App) OpenInput(args []string) (io.ReadCloser, error) {
 	if len(args) == 0 || args[0] == "-" {
-		return io.NopCloser(a.stdin), nil
+		return io.NopCloser(a.Stdin), nil
 	}
 	file, err := os.Open(args[0])
 	if err != nil {
@@ -30,15 +30,15 @@ func (a *app) openInput(args []string) (io.ReadCloser, error) {
 	return file, nil
 }
 
-// decodeText drops a byte order mark, and turns UTF-16 that has one into UTF-8. Other bytes pass
+// DecodeText drops a byte order mark, and turns UTF-16 that has one into UTF-8. Other bytes pass
 // unchanged, so that a parser can refuse what is not UTF-8.
-func decodeText(input io.Reader) io.Reader {
+func DecodeText(input io.Reader) io.Reader {
 	return transform.NewReader(bufio.NewReaderSize(input, 64<<10), unicode.BOMOverride(transform.Nop))
 }
 
-// atMost stops a JSON decoder, with a [*fault.Error], before it builds more than so many of a type. Two
+// AtMost stops a JSON decoder, with a [*fault.Error], before it builds more than so many of a type. Two
 // bytes of text can stand for a hundred in memory, so a count afterwards would come too late.
-func atMost[T any](limit int, whole, parts string) *json.Unmarshalers {
+func AtMost[T any](limit int, whole, parts string) *json.Unmarshalers {
 	seen := 0
 	return json.UnmarshalFromFunc(func(*jsontext.Decoder, *T) error {
 		if seen++; seen > limit {
@@ -54,21 +54,21 @@ type lineReader struct {
 	source   *bufio.Reader
 	maxBytes int
 	line     []byte
-	// number is that of the line returned or refused last, from 1.
-	number int
+	// Number is that of the line returned or refused last, from 1.
+	Number int
 }
 
-func newLineReader(input io.Reader, maxBytes int) *lineReader {
-	return &lineReader{source: bufio.NewReaderSize(decodeText(input), 64<<10), maxBytes: maxBytes}
+func NewLineReader(input io.Reader, maxBytes int) *lineReader {
+	return &lineReader{source: bufio.NewReaderSize(DecodeText(input), 64<<10), maxBytes: maxBytes}
 }
 
-// next returns a line, valid until the next call, or io.EOF.
-func (r *lineReader) next() ([]byte, error) {
+// Next returns a line, valid until the next call, or io.EOF.
+func (r *lineReader) Next() ([]byte, error) {
 	r.line = r.line[:0]
-	for r.number++; ; {
+	for r.Number++; ; {
 		part, err := r.source.ReadSlice('\n')
 		if len(r.line)+len(part) > r.maxBytes {
-			return nil, fault.Limit.Errorf("it is over the line limit of %s", size(int64(r.maxBytes)))
+			return nil, fault.Limit.Errorf("it is over the line limit of %s", Size(int64(r.maxBytes)))
 		}
 		if len(part) > cap(r.line)-len(r.line) {
 			r.line = append(make([]byte, 0, min(2*(len(r.line)+len(part)), r.maxBytes)), r.line...)
@@ -84,7 +84,7 @@ func (r *lineReader) next() ([]byte, error) {
 			return nil, io.EOF
 		default:
 			r.line = r.line[:0]
-			r.number++
+			r.Number++
 		}
 	}
 }

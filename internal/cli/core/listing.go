@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"cmp"
@@ -10,23 +10,23 @@ import (
 	"github.com/dustin/go-humanize"
 )
 
-// previewRows is how many incomplete keys, and set-aside tuples, a summary lists.
-const previewRows = 10
+// PreviewRows is how many incomplete keys, and set-aside tuples, a summary lists.
+const PreviewRows = 10
 
-// printRows prints the first items of a listing. Row gives an item's JSON and its cells.
-func printRows[Item any](ctx context.Context, s *session, table *table, items func(context.Context) iter.Seq2[Item, error], most uint, row func(Item) (any, []any)) error {
+// PrintRows prints the first items of a listing. Row gives an item's JSON and its cells.
+func PrintRows[Item any](ctx context.Context, s *Session, table *Table, items func(context.Context) iter.Seq2[Item, error], most uint, row func(Item) (any, []any)) error {
 	err := eachUpTo(ctx, s, items, most, func(item Item) error {
 		value, cells := row(item)
-		return table.row(value, cells...)
+		return table.Row(value, cells...)
 	})
-	return cmp.Or(err, table.flush())
+	return cmp.Or(err, table.Flush())
 }
 
-// preview prints the first items of a listing for people, or returns them for the JSON summary.
-func preview[Item any](ctx context.Context, s *session, table *table, items func(context.Context) iter.Seq2[Item, error], most uint, row func(Item) (any, []any)) (values []any, err error) {
-	if !table.out.json {
+// Preview prints the first items of a listing for people, or returns them for the JSON summary.
+func Preview[Item any](ctx context.Context, s *Session, table *Table, items func(context.Context) iter.Seq2[Item, error], most uint, row func(Item) (any, []any)) (values []any, err error) {
+	if !table.out.JSON {
 		fmt.Fprintln(table.out)
-		return nil, printRows(ctx, s, table, items, most, row)
+		return nil, PrintRows(ctx, s, table, items, most, row)
 	}
 	err = eachUpTo(ctx, s, items, most, func(item Item) error {
 		value, _ := row(item)
@@ -36,30 +36,30 @@ func preview[Item any](ctx context.Context, s *session, table *table, items func
 	return values, err
 }
 
-func printRest(a *app, total int, shown uint, flag string) {
-	if !a.out.json && uint(total) > shown {
-		fmt.Fprintf(a.out, "and %s more; %s lists them all\n", humanize.Comma(int64(uint(total)-shown)), flag)
+func PrintRest(a *App, total int, shown uint, flag string) {
+	if !a.Out.JSON && uint(total) > shown {
+		fmt.Fprintf(a.Out, "and %s more; %s lists them all\n", humanize.Comma(int64(uint(total)-shown)), flag)
 	}
 }
 
-// printListing prints all the items whose names start with the optional PREFIX argument.
-func printListing[Item any](
-	ctx context.Context, a *app, s *session, what string, header []any, args []string,
+// PrintListing prints all the items whose names start with the optional PREFIX argument.
+func PrintListing[Item any](
+	ctx context.Context, a *App, s *Session, what string, header []any, args []string,
 	list func(ctx context.Context, prefix string) iter.Seq2[Item, error], row func(Item) (any, []any),
 ) error {
-	table := a.out.table(header...)
+	table := a.Out.Table(header...)
 	items := func(ctx context.Context) iter.Seq2[Item, error] { return list(ctx, strings.Join(args, "")) }
-	err := printRows(ctx, s, table, items, ^uint(0), row)
-	if err == nil && table.rows == 0 && !a.out.json {
-		fmt.Fprintf(a.console, "No %s.\n", what)
+	err := PrintRows(ctx, s, table, items, ^uint(0), row)
+	if err == nil && table.Rows == 0 && !a.Out.JSON {
+		fmt.Fprintf(a.Console, "No %s.\n", what)
 	}
 	return err
 }
 
-func eachUpTo[Item any](ctx context.Context, s *session, items func(context.Context) iter.Seq2[Item, error], most uint, visit func(Item) error) error {
-	return each(ctx, s.callLimit, items, func(item Item) error {
+func eachUpTo[Item any](ctx context.Context, s *Session, items func(context.Context) iter.Seq2[Item, error], most uint, visit func(Item) error) error {
+	return Each(ctx, s.CallLimit, items, func(item Item) error {
 		if most == 0 {
-			return errEnough
+			return ErrEnough
 		}
 		most--
 		return visit(item)

@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"bufio"
@@ -14,88 +14,88 @@ import (
 	"github.com/dfnode/dfnode/internal/text/plain"
 )
 
-// output is standard output. Writes are buffered and the first failure sticks, so a command need
+// Output is standard output. Writes are buffered and the first failure sticks, so a command need
 // check only flush, and App.Run does that last of all.
-type output struct {
+type Output struct {
 	*bufio.Writer
-	// json says to print JSON Lines, and nothing for people.
-	json bool
-	// terminal says that users' bytes must not be written as they are.
-	terminal bool
-	// direct is past the buffer, for a command that must know how much was written.
-	direct      io.Writer
-	destination destination
+	// JSON says to print JSON Lines, and nothing for people.
+	JSON bool
+	// Terminal says that users' bytes must not be written as they are.
+	Terminal bool
+	// Direct is past the buffer, for a command that must know how much was written.
+	Direct      io.Writer
+	Destination Destination
 }
 
 // quotedBytes is the most unwritten output that an error repeats.
 const quotedBytes = 256
 
-func newOutput(stdout io.Writer, console *console) *output {
-	o := &output{terminal: isTerminal(stdout), direct: console.beside(stdout), destination: destinationOf(stdout)}
-	o.Writer = bufio.NewWriterSize(writerFunc(func(text []byte) (int, error) {
-		written, err := o.direct.Write(text)
+func newOutput(stdout io.Writer, console *Console) *Output {
+	o := &Output{Terminal: IsTerminal(stdout), Direct: console.beside(stdout), Destination: destinationOf(stdout)}
+	o.Writer = bufio.NewWriterSize(WriterFunc(func(text []byte) (int, error) {
+		written, err := o.Direct.Write(text)
 		switch {
 		case err == nil:
 			return written, nil
 		case len(text) > quotedBytes:
-			return written, outputError{cause: err}
+			return written, OutputError{Cause: err}
 		}
-		return written, outputError{err, string(text)}
+		return written, OutputError{err, string(text)}
 	}), 64<<10)
 	return o
 }
 
-func (o *output) flush() error { return o.Flush() }
+func (o *Output) Flush() error { return o.Flush() }
 
-// object prints a line of JSON.
-func (o *output) object(value any) {
+// Object prints a line of JSON.
+func (o *Output) Object(value any) {
 	encoder := json.NewEncoder(o)
 	encoder.SetEscapeHTML(false)
 	_ = encoder.Encode(value) // a failed write shows at flush
 }
 
-// result prints the outcome of a command: value as JSON, or else a line for people.
-func (o *output) result(value any, format string, args ...any) {
-	if o.json {
-		o.object(value)
+// Result prints the outcome of a command: value as JSON, or else a line for people.
+func (o *Output) Result(value any, format string, args ...any) {
+	if o.JSON {
+		o.Object(value)
 		return
 	}
 	fmt.Fprintf(o, format+"\n", args...)
 }
 
-// table prints rows in aligned columns, or as JSON Lines.
-type table struct {
-	out     *output
+// Table prints rows in aligned columns, or as JSON Lines.
+type Table struct {
+	out     *Output
 	columns *tabwriter.Writer
 	header  []any // printed with the first row
-	rows    int
+	Rows    int
 }
 
 // pageRows is how many rows are aligned together, and so held in memory.
 const pageRows = 1000
 
-func (o *output) table(header ...any) *table {
-	return &table{out: o, columns: tabwriter.NewWriter(o, 0, 0, 2, ' ', 0), header: header}
+func (o *Output) Table(header ...any) *Table {
+	return &Table{out: o, columns: tabwriter.NewWriter(o, 0, 0, 2, ' ', 0), header: header}
 }
 
-// row prints value as JSON, or else the cells. Users' text among them must pass through label.
-func (t *table) row(value any, cells ...any) error {
-	if t.out.json {
-		t.out.object(value)
+// Row prints value as JSON, or else the cells. Users' text among them must pass through label.
+func (t *Table) Row(value any, cells ...any) error {
+	if t.out.JSON {
+		t.out.Object(value)
 	} else {
-		t.cells(cells...)
+		t.Cells(cells...)
 	}
-	if t.rows++; t.rows%pageRows == 0 {
-		return t.flush()
+	if t.Rows++; t.Rows%pageRows == 0 {
+		return t.Flush()
 	}
 	return nil
 }
 
-// cells prints a row for people.
-func (t *table) cells(cells ...any) {
+// Cells prints a row for people.
+func (t *Table) Cells(cells ...any) {
 	if header := t.header; header != nil {
 		t.header = nil
-		t.cells(header...)
+		t.Cells(header...)
 	}
 	texts := make([]string, len(cells))
 	for i, cell := range cells {
@@ -104,21 +104,21 @@ func (t *table) cells(cells ...any) {
 	fmt.Fprintln(t.columns, strings.Join(texts, "\t"))
 }
 
-func (t *table) flush() error {
+func (t *Table) Flush() error {
 	_ = t.columns.Flush() // a failed write shows below
-	return t.out.flush()
+	return t.out.Flush()
 }
 
-// label shows a name or key to people: as it is if that is unmistakable, and quoted otherwise.
-func label(text string) string {
+// Label shows a name or key to people: as it is if that is unmistakable, and quoted otherwise.
+func Label(text string) string {
 	if quoted := strconv.Quote(text); text == "" || len(quoted) != len(text)+2 || strings.Contains(text, " ") {
 		return quoted
 	}
 	return text
 }
 
-func printable(text string) string { return plain.Text(text) }
+func Printable(text string) string { return plain.Text(text) }
 
-func count[N int | int64](n N, noun string) string { return plain.Count(int64(n), noun) }
+func Count[N int | int64](n N, noun string) string { return plain.Count(int64(n), noun) }
 
-func size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }
+func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

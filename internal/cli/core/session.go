@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"context"
@@ -15,28 +15,28 @@ import (
 )
 
 const (
-	defaultAddress = "127.0.0.1:7400"
+	DefaultAddress = "127.0.0.1:7400"
 	// defaultTimeout bounds a call that does not wait. It outlasts several elections.
 	defaultTimeout = 10 * time.Second
 )
 
-// session is a client command's link to the cluster.
-type session struct {
+// Session is a client command's link to the cluster.
+type Session struct {
 	*client.Client
-	// callLimit and waitLimit bound one call; zero is no limit.
-	callLimit, waitLimit time.Duration
+	// CallLimit and waitLimit bound one call; zero is no limit.
+	CallLimit, WaitLimit time.Duration
 }
 
-// clientCommand gives cmd the client flags, and runs it with a session.
-func (a *app) clientCommand(cmd *cobra.Command, run func(ctx context.Context, s *session, args []string) error) *cobra.Command {
+// ClientCommand gives cmd the client flags, and runs it with a session.
+func (a *App) ClientCommand(cmd *cobra.Command, run func(ctx context.Context, s *Session, args []string) error) *cobra.Command {
 	flags := cmd.Flags()
-	flags.StringSlice("endpoints", []string{defaultAddress}, "`addresses` of nodes, separated by commas; any live one is enough")
-	flags.Var(new(duration), "timeout", "limit for each call, 0 for none (default: none for a wait, else "+defaultTimeout.String()+")")
-	shareEnv(flags, "endpoints", "timeout")
+	flags.StringSlice("endpoints", []string{DefaultAddress}, "`addresses` of nodes, separated by commas; any live one is enough")
+	flags.Var(new(Duration), "timeout", "limit for each call, 0 for none (default: none for a wait, else "+defaultTimeout.String()+")")
+	ShareEnv(flags, "endpoints", "timeout")
 	declareCredentials(cmd)
 	cmd.RunE = func(cmd *cobra.Command, args []string) error {
 		signal.Notify(a.signals, syscall.SIGQUIT) // a node keeps it for a dump of its stacks
-		s, err := connect(cmd, client.WithLogger(a.logger()))
+		s, err := Connect(cmd, client.WithLogger(a.Logger()))
 		if err != nil {
 			return err
 		}
@@ -46,40 +46,40 @@ func (a *app) clientCommand(cmd *cobra.Command, run func(ctx context.Context, s 
 	return cmd
 }
 
-// connect opens a session as the flags of a client command say.
-func connect(cmd *cobra.Command, options ...client.Option) (*session, error) {
+// Connect opens a session as the flags of a client command say.
+func Connect(cmd *cobra.Command, options ...client.Option) (*Session, error) {
 	endpoints, err := cmd.Flags().GetStringSlice("endpoints")
 	if err != nil {
 		return nil, err
 	}
-	s := &session{callLimit: defaultTimeout}
+	s := &Session{CallLimit: defaultTimeout}
 	if flag := cmd.Flag("timeout"); flag.Changed {
-		s.callLimit = time.Duration(*flag.Value.(*duration))
-		s.waitLimit = s.callLimit
+		s.CallLimit = time.Duration(*flag.Value.(*Duration))
+		s.WaitLimit = s.CallLimit
 	}
-	if isUnfenced(cmd) {
+	if IsUnfenced(cmd) {
 		options = append(options, client.Unfenced())
 	}
-	s.Client, err = client.New(trimmed(endpoints), append(options, client.WithCredentials(credentialsOf(cmd)))...)
+	s.Client, err = client.New(Trimmed(endpoints), append(options, client.WithCredentials(CredentialsOf(cmd)))...)
 	return s, err
 }
 
-// trimmed forgives the spaces in a list such as "a, b".
-func trimmed(items []string) []string {
+// Trimmed forgives the spaces in a list such as "a, b".
+func Trimmed(items []string) []string {
 	for i, item := range items {
 		items[i] = strings.TrimSpace(item)
 	}
 	return items
 }
 
-// call returns the context for a call that the cluster answers at once.
-func (s *session) call(ctx context.Context) (context.Context, context.CancelFunc) {
-	return within(ctx, s.callLimit)
+// Call returns the context for a call that the cluster answers at once.
+func (s *Session) Call(ctx context.Context) (context.Context, context.CancelFunc) {
+	return within(ctx, s.CallLimit)
 }
 
-// wait returns the context for a call that waits for others.
-func (s *session) wait(ctx context.Context) (context.Context, context.CancelFunc) {
-	return within(ctx, s.waitLimit)
+// Wait returns the context for a call that waits for others.
+func (s *Session) Wait(ctx context.Context) (context.Context, context.CancelFunc) {
+	return within(ctx, s.WaitLimit)
 }
 
 func within(ctx context.Context, limit time.Duration) (context.Context, context.CancelFunc) {
@@ -89,26 +89,26 @@ func within(ctx context.Context, limit time.Duration) (context.Context, context.
 	return context.WithTimeout(ctx, limit)
 }
 
-// errEnough ends each early, without a failure.
-var errEnough = errors.New("enough")
+// ErrEnough ends each early, without a failure.
+var ErrEnough = errors.New("enough")
 
-// each visits the items of a sequence. The limit holds for the time that each item takes to come,
+// Each visits the items of a sequence. The limit holds for the time that each item takes to come,
 // so neither a long sequence nor a slow reader of the output runs into it.
-func each[Item any](ctx context.Context, limit time.Duration, items func(context.Context) iter.Seq2[Item, error], visit func(Item) error) error {
+func Each[Item any](ctx context.Context, limit time.Duration, items func(context.Context) iter.Seq2[Item, error], visit func(Item) error) error {
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	timer := time.AfterFunc(forever, func() { cancel(context.DeadlineExceeded) })
+	timer := time.AfterFunc(Forever, func() { cancel(context.DeadlineExceeded) })
 	defer timer.Stop()
 	if limit == 0 {
-		limit = forever
+		limit = Forever
 	}
 	timer.Reset(limit)
-	for item, err := range items(timedOutByCause{ctx}) {
+	for item, err := range items(TimedOutByCause{ctx}) {
 		timer.Stop()
 		if err == nil {
 			err = visit(item)
 		}
-		if errors.Is(err, errEnough) {
+		if errors.Is(err, ErrEnough) {
 			break
 		} else if err != nil {
 			return err
@@ -118,21 +118,21 @@ func each[Item any](ctx context.Context, limit time.Duration, items func(context
 	return nil
 }
 
-const forever = time.Duration(1<<63 - 1)
+const Forever = time.Duration(1<<63 - 1)
 
-// timedOutByCause is a context with a movable deadline: it counts as timed out if that is its cause.
-type timedOutByCause struct{ context.Context }
+// TimedOutByCause is a context with a movable deadline: it counts as timed out if that is its cause.
+type TimedOutByCause struct{ context.Context }
 
-func (c timedOutByCause) Err() error {
+func (c TimedOutByCause) Err() error {
 	if cause := context.Cause(c.Context); errors.Is(cause, context.DeadlineExceeded) {
 		return cause
 	}
 	return c.Context.Err()
 }
 
-func warnIfWaiting(a *app) *time.Timer {
-	return time.AfterFunc(warnOfSilence, func() { a.logger().Warn("waiting for the cluster", "cause", "no leader has answered yet") })
+func WarnIfWaiting(a *App) *time.Timer {
+	return time.AfterFunc(WarnOfSilence, func() { a.Logger().Warn("waiting for the cluster", "cause", "no leader has answered yet") })
 }
 
-// warnOfSilence is how long a command waits for a node before it says so.
-const warnOfSilence = 3 * time.Second
+// WarnOfSilence is how long a command waits for a node before it says so.
+const WarnOfSilence = 3 * time.Second

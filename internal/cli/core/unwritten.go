@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"cmp"
@@ -14,14 +14,14 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-// outputError is a failed write to standard output.
-type outputError struct {
-	cause error
+// OutputError is a failed write to standard output.
+type OutputError struct {
+	Cause error
 	// text is what was to be written, if that is short.
 	text string
 }
 
-func (e outputError) Error() string { return "cannot write to standard output: " + e.cause.Error() }
+func (e OutputError) Error() string { return "cannot write to standard output: " + e.Cause.Error() }
 
 // harmless names the commands that change nothing before they print. Any other is taken to have acted.
 var harmless = []string{
@@ -40,57 +40,57 @@ func acts(cmd *cobra.Command) bool {
 
 // admitEffect keeps a command that acted, and then could not say so, from passing for one that changed nothing.
 func admitEffect(cmd *cobra.Command, err error) error {
-	var failed outputError
+	var failed OutputError
 	switch {
 	case !errors.As(err, &failed) || !acts(cmd):
 		return err
 	case failed.text != "":
-		return tookEffect("%v; the output was %q", err, failed.text)
+		return TookEffect("%v; the output was %q", err, failed.text)
 	}
-	return tookEffect("%v", err)
+	return TookEffect("%v", err)
 }
 
-// tookEffect is of the one kind of failure that does not promise that nothing has changed.
-func tookEffect(format string, args ...any) error {
+// TookEffect is of the one kind of failure that does not promise that nothing has changed.
+func TookEffect(format string, args ...any) error {
 	return fault.OutcomeUnknown.Errorf("the command took effect, but "+format, args...)
 }
 
-func nothingConsumed(cause error) error {
-	return fmt.Errorf("%s; nothing was consumed that was not printed", outputError{cause: cause}.Error())
+func NothingConsumed(cause error) error {
+	return fmt.Errorf("%s; nothing was consumed that was not printed", OutputError{Cause: cause}.Error())
 }
 
-// consume runs calls that remove what they print. They do not start if standard output is known not
+// Consume runs calls that remove what they print. They do not start if standard output is known not
 // to work, and are withdrawn when its reader goes.
-func (o *output) consume(ctx context.Context, calls func(context.Context) error) error {
-	if err := o.destination.check(); err != nil {
-		return nothingConsumed(err)
+func (o *Output) Consume(ctx context.Context, calls func(context.Context) error) error {
+	if err := o.Destination.Check(); err != nil {
+		return NothingConsumed(err)
 	}
 	ctx, cancel := context.WithCancelCause(ctx)
 	defer cancel(nil)
-	go o.destination.watch(ctx, func() { cancel(syscall.EPIPE) })
+	go o.Destination.watch(ctx, func() { cancel(syscall.EPIPE) })
 	err := calls(ctx)
 	if fault.Withdrawn.Has(err) && errors.Is(context.Cause(ctx), syscall.EPIPE) {
-		return nothingConsumed(syscall.EPIPE)
+		return NothingConsumed(syscall.EPIPE)
 	}
 	return err
 }
 
-// printOrUndo flushes what a call has consumed, or else gives it back, even after a signal.
-func (o *output) printOrUndo(ctx context.Context, s *session, undo func(context.Context) error) error {
-	var failed outputError
-	if !errors.As(o.flush(), &failed) {
+// PrintOrUndo flushes what a call has consumed, or else gives it back, even after a signal.
+func (o *Output) PrintOrUndo(ctx context.Context, s *Session, undo func(context.Context) error) error {
+	var failed OutputError
+	if !errors.As(o.Flush(), &failed) {
 		return nil
 	}
-	ctx, cancel := s.call(context.WithoutCancel(ctx))
+	ctx, cancel := s.Call(context.WithoutCancel(ctx))
 	defer cancel()
 	if err := undo(ctx); err != nil {
 		return fmt.Errorf("%w, nor give back what was consumed: %s", failed, err.Error())
 	}
-	return nothingConsumed(failed.cause)
+	return NothingConsumed(failed.Cause)
 }
 
-// rescue keeps output of which there is no other copy, and says where.
-func (c *console) rescue(text []byte) (where string) {
+// Rescue keeps output of which there is no other copy, and says where.
+func (c *Console) Rescue(text []byte) (where string) {
 	if file, err := os.CreateTemp("", "dfnode-unwritten-*"); err == nil {
 		if _, err = file.Write(text); cmp.Or(err, file.Close()) == nil {
 			return file.Name()

@@ -1,4 +1,4 @@
-package cli
+package core
 
 import (
 	"encoding/json"
@@ -13,29 +13,29 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
-// valueText is a value as a user gave it.
-type valueText struct {
-	text []byte
+// ValueText is a value as a user gave it.
+type ValueText struct {
+	Text []byte
 	// typed marks an argument, in which a string needs no quotes.
 	typed bool
 }
 
-func argumentValue(arg string) valueText { return valueText{[]byte(arg), true} }
+func ArgumentValue(arg string) ValueText { return ValueText{[]byte(arg), true} }
 
-// parse reads a value of any shape. Without a dtype, the text decides.
-func (v valueText) parse(dtype tensor.DType) (tensor.Tensor, error) {
-	if dtype == 0 && v.bare() && !json.Valid(v.text) && !isNonFinite(string(v.text)) {
+// Parse reads a value of any shape. Without a dtype, the text decides.
+func (v ValueText) Parse(dtype tensor.DType) (tensor.Tensor, error) {
+	if dtype == 0 && v.Bare() && !json.Valid(v.Text) && !isNonFinite(string(v.Text)) {
 		dtype = tensor.String
 	}
-	spec := tensorjson.Infer(v.text, dtype)
-	return v.parseWith(tensorjson.NewParser(spec, wire.MaxValueBytes), spec)
+	spec := tensorjson.Infer(v.Text, dtype)
+	return v.ParseWith(tensorjson.NewParser(spec, wire.MaxValueBytes), spec)
 }
 
-func (v valueText) parseWith(parser *tensorjson.Parser, spec tensor.Spec) (tensor.Tensor, error) {
-	if v.bare() && spec.Equal(tensor.Spec{DType: tensor.String}) {
-		return tensor.Scalar(string(v.text)), nil
+func (v ValueText) ParseWith(parser *tensorjson.Parser, spec tensor.Spec) (tensor.Tensor, error) {
+	if v.Bare() && spec.Equal(tensor.Spec{DType: tensor.String}) {
+		return tensor.Scalar(string(v.Text)), nil
 	}
-	value, err := parser.Parse(v.text)
+	value, err := parser.Parse(v.Text)
 	switch {
 	case errors.Is(err, tensorjson.ErrTooLarge):
 		return value, fault.Limit.Errorf("%v", err)
@@ -45,33 +45,33 @@ func (v valueText) parseWith(parser *tensorjson.Parser, spec tensor.Spec) (tenso
 	return value, nil
 }
 
-func (v valueText) bare() bool {
-	return v.typed && strings.IndexAny(strings.TrimSpace(string(v.text)), `"[{`) != 0
+func (v ValueText) Bare() bool {
+	return v.typed && strings.IndexAny(strings.TrimSpace(string(v.Text)), `"[{`) != 0
 }
 
 func isNonFinite(text string) bool {
 	return text == "NaN" || strings.TrimPrefix(text, "-") == "Infinity"
 }
 
-// readText reads the whole of the optional FILE argument.
-func (a *app) readText(args []string) ([]byte, error) {
-	input, err := a.openInput(args)
+// ReadText reads the whole of the optional FILE argument.
+func (a *App) ReadText(args []string) ([]byte, error) {
+	input, err := a.OpenInput(args)
 	if err != nil {
 		return nil, err
 	}
 	defer input.Close()
-	text, err := io.ReadAll(io.LimitReader(decodeText(input), maxLineBytes+1))
+	text, err := io.ReadAll(io.LimitReader(DecodeText(input), MaxLineBytes+1))
 	switch {
 	case err != nil:
 		return nil, fault.Invalid.Errorf("%v", err)
-	case len(text) > maxLineBytes:
-		return nil, fault.Limit.Errorf("the input is over the limit of %s", size(maxLineBytes))
+	case len(text) > MaxLineBytes:
+		return nil, fault.Limit.Errorf("the input is over the limit of %s", Size(MaxLineBytes))
 	}
 	return text, nil
 }
 
-// parseDType reads the name of a dtype, or nothing.
-func parseDType(name string) (tensor.DType, error) {
+// ParseDType reads the name of a dtype, or nothing.
+func ParseDType(name string) (tensor.DType, error) {
 	if name == "" {
 		return 0, nil
 	}
@@ -82,8 +82,8 @@ func parseDType(name string) (tensor.DType, error) {
 	return dtype, nil
 }
 
-// valueFields returns a value's part of a line of JSON.
-func valueFields(spec tensor.Spec, value tensor.Tensor) map[string]any {
+// ValueFields returns a value's part of a line of JSON.
+func ValueFields(spec tensor.Spec, value tensor.Tensor) map[string]any {
 	fields := map[string]any{"dtype": spec.DType.String(), "shape": append([]int{}, spec.Shape...)}
 	if value.DType() != 0 {
 		fields["value"] = json.RawMessage(tensorjson.Append(nil, value))
@@ -91,28 +91,28 @@ func valueFields(spec tensor.Spec, value tensor.Tensor) map[string]any {
 	return fields
 }
 
-// valueCell shows a value in a table.
-func valueCell(value tensor.Tensor) string { return printable(string(tensorjson.Append(nil, value))) }
+// ValueCell shows a value in a table.
+func ValueCell(value tensor.Tensor) string { return Printable(string(tensorjson.Append(nil, value))) }
 
-// printValue prints a value alone. A pipe or a file gets the very bytes of a scalar string, and a newline.
-func (a *app) printValue(value tensor.Tensor) {
+// PrintValue prints a value alone. A pipe or a file gets the very bytes of a scalar string, and a newline.
+func (a *App) PrintValue(value tensor.Tensor) {
 	text, err := tensor.ToScalar[string](value)
 	if err != nil || len(value.Shape()) > 0 {
 		text = string(tensorjson.Append(nil, value))
 	}
-	if a.out.terminal {
-		text = printable(text)
+	if a.Out.Terminal {
+		text = Printable(text)
 	}
-	_, _ = a.out.WriteString(text + "\n") // a failed write shows at flush
+	_, _ = a.Out.WriteString(text + "\n") // a failed write shows at flush
 }
 
-// valueResult prints a value for people, or as JSON with more fields.
-func (a *app) valueResult(value tensor.Tensor, more map[string]any) {
-	if !a.out.json {
-		a.printValue(value)
+// ValueResult prints a value for people, or as JSON with more fields.
+func (a *App) ValueResult(value tensor.Tensor, more map[string]any) {
+	if !a.Out.JSON {
+		a.PrintValue(value)
 		return
 	}
-	fields := valueFields(value.Spec(), value)
+	fields := ValueFields(value.Spec(), value)
 	maps.Copy(fields, more)
-	a.out.object(fields)
+	a.Out.Object(fields)
 }

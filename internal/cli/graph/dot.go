@@ -1,10 +1,11 @@
-package cli
+package graph
 
 import (
 	"fmt"
 	"strings"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 )
 
 // dotLineWidth keeps a label legible, and within the length of string that Graphviz reads.
@@ -25,7 +26,7 @@ func dotLabel(lines ...string) string {
 	var escaped []string
 	for _, line := range lines {
 		if line != "" {
-			escaped = append(escaped, dotEscapes.Replace(clip(printable(line), dotLineWidth)))
+			escaped = append(escaped, dotEscapes.Replace(core.Clip(core.Printable(line), dotLineWidth)))
 		}
 	}
 	return `"` + strings.Join(escaped, `\n`) + `"`
@@ -63,7 +64,7 @@ func dotOf(title string, nodes []client.GraphNodeStatus) string {
 	return dot.String() + "}"
 }
 
-func printDOT(a *app, title string, nodes []client.GraphNodeStatus) {
+func printDOT(a *core.App, title string, nodes []client.GraphNodeStatus) {
 	dot := dotOf(title, nodes)
-	a.out.result(map[string]string{"dot": dot}, "%s", dot)
+	a.Out.Result(map[string]string{"dot": dot}, "%s", dot)
 }

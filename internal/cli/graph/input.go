@@ -1,4 +1,4 @@
-package cli
+package graph
 
 import (
 	"errors"
@@ -9,6 +9,7 @@ import (
 	"github.com/go-json-experiment/json"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/tensor"
@@ -21,8 +22,8 @@ type definitionJSON struct {
 	Nodes []client.GraphNode `json:"nodes"`
 }
 
-func readDefinition(a *app, args []string) ([]client.GraphNode, error) {
-	input, err := a.openInput(args)
+func readDefinition(a *core.App, args []string) ([]client.GraphNode, error) {
+	input, err := a.OpenInput(args)
 	if err != nil {
 		return nil, err
 	}
@@ -34,14 +35,14 @@ func readDefinition(a *app, args []string) ([]client.GraphNode, error) {
 func parseDefinition(input io.Reader) ([]client.GraphNode, error) {
 	var definition definitionJSON
 	counts := json.JoinUnmarshalers(
-		atMost[client.GraphNode](wire.MaxKeys, "the definition", "nodes"),
-		atMost[string](wire.MaxFields, "the definition", "fields and edges"),
+		core.AtMost[client.GraphNode](wire.MaxKeys, "the definition", "nodes"),
+		core.AtMost[string](wire.MaxFields, "the definition", "fields and edges"),
 	)
-	text := &io.LimitedReader{R: decodeText(input), N: maxDefinitionBytes + 1}
+	text := &io.LimitedReader{R: core.DecodeText(input), N: maxDefinitionBytes + 1}
 	err := json.UnmarshalRead(text, &definition, json.RejectUnknownMembers(true), json.WithUnmarshalers(counts))
 	switch refusal, tooMany := errors.AsType[*fault.Error](err); {
 	case text.N == 0:
-		return nil, fault.Limit.Errorf("the definition is over the limit of %s", size(maxDefinitionBytes))
+		return nil, fault.Limit.Errorf("the definition is over the limit of %s", core.Size(maxDefinitionBytes))
 	case tooMany:
 		return nil, refusal
 	case err != nil:
@@ -69,12 +70,12 @@ func parseTypedValues(flag string, texts []string) ([]tensor.Tensor, error) {
 	values := make([]tensor.Tensor, len(texts))
 	for i, text := range texts {
 		name, value, typed := strings.Cut(text, "=")
-		if !typed || !argumentValue(text).bare() {
+		if !typed || !core.ArgumentValue(text).Bare() {
 			name, value = "", text
 		}
-		dtype, err := parseDType(name)
+		dtype, err := core.ParseDType(name)
 		if err == nil {
-			values[i], err = argumentValue(value).parse(dtype)
+			values[i], err = core.ArgumentValue(value).Parse(dtype)
 		}
 		if err != nil {
 			return nil, fmt.Errorf("%s %.80q: %w", flag, text, err)

@@ -1,4 +1,5 @@
-package cli
+// Package job holds dfnode job.
+package job
 
 import (
 	"context"
@@ -9,13 +10,14 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-func jobCommand(a *app) *cobra.Command {
-	cmd := group("job", "Look at jobs, and step in",
+func Command(a *core.App) *cobra.Command {
+	cmd := core.Group("job", "Look at jobs, and step in",
 		jobListCommand(a), jobShowCommand(a), jobWatchCommand(a), jobEventsCommand(a),
-		fenced(jobEvictCommand(a)), fenced(jobAbortCommand(a)), fenced(jobDeleteCommand(a)), fenced(jobRegisterDeviceCommand(a)))
+		core.Fenced(jobEvictCommand(a)), core.Fenced(jobAbortCommand(a)), core.Fenced(jobDeleteCommand(a)), core.Fenced(jobRegisterDeviceCommand(a)))
 	cmd.Long = `A job gathers tasks and ranks them. Each set of members is a generation, which lasts until a
 member is lost, a command fails, or the job grows.`
 	cmd.Example = "  dfnode job show llm\n  dfnode job events llm"
@@ -23,71 +25,71 @@ member is lost, a command fails, or the job grows.`
 }
 
 // onJob makes a client command whose first argument names a job.
-func onJob(a *app, cmd *cobra.Command, run func(ctx context.Context, s *session, job *client.Job, rest []string) error) *cobra.Command {
+func onJob(a *core.App, cmd *cobra.Command, run func(ctx context.Context, s *core.Session, job *client.Job, rest []string) error) *cobra.Command {
 	cmd.ValidArgsFunction = cobra.NoFileCompletions
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) error {
 		return run(ctx, s, s.Job(args[0]), args[1:])
 	})
 }
 
-func jobListCommand(a *app) *cobra.Command {
-	return a.clientCommand(&cobra.Command{
+func jobListCommand(a *core.App) *cobra.Command {
+	return a.ClientCommand(&cobra.Command{
 		Use: "list [PREFIX]", Short: "List the jobs",
 		Example: "  dfnode job list\n  dfnode job list train/ --json",
-		Args:    arguments(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
-	}, func(ctx context.Context, s *session, args []string) error {
-		table := a.out.table("NAME", "STATE", "GENERATION", "MEMBERS", "LIVE", "SIZE", "RESTARTS")
+		Args:    core.Arguments(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(ctx context.Context, s *core.Session, args []string) error {
+		table := a.Out.Table("NAME", "STATE", "GENERATION", "MEMBERS", "LIVE", "SIZE", "RESTARTS")
 		jobs := func(ctx context.Context) iter.Seq2[client.JobInfo, error] { return s.Jobs(ctx, strings.Join(args, "")) }
-		err := printRows(ctx, s, table, jobs, ^uint(0), func(info client.JobInfo) (any, []any) {
-			return newJobJSON(info), []any{label(info.Name), info.State, info.Generation, info.Size, info.Live, jobSize(info.Spec), restarts(info)}
+		err := core.PrintRows(ctx, s, table, jobs, ^uint(0), func(info client.JobInfo) (any, []any) {
+			return newJobJSON(info), []any{core.Label(info.Name), info.State, info.Generation, info.Size, info.Live, jobSize(info.Spec), restarts(info)}
 		})
-		if err == nil && table.rows == 0 && !a.out.json {
-			fmt.Fprintln(a.console, "No jobs.")
+		if err == nil && table.Rows == 0 && !a.Out.JSON {
+			fmt.Fprintln(a.Console, "No jobs.")
 		}
 		return err
 	})
 }
 
-func jobWatchCommand(a *app) *cobra.Command {
+func jobWatchCommand(a *core.App) *cobra.Command {
 	return onJob(a, &cobra.Command{
 		Use: "watch JOB", Short: "Print a line whenever a job changes, until it ends",
 		Example: "  dfnode job watch llm\n  dfnode job watch llm --json",
-		Args:    arguments(1, 1),
-	}, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+		Args:    core.Arguments(1, 1),
+	}, func(ctx context.Context, s *core.Session, job *client.Job, _ []string) error {
 		var last string
-		return each(ctx, s.waitLimit, job.Watch, func(info client.JobInfo) error {
+		return core.Each(ctx, s.WaitLimit, job.Watch, func(info client.JobInfo) error {
 			line := fmt.Sprintf("%s, generation %d, %d live", info.State, info.Generation, info.Live)
 			if info.Reason != "" {
-				line += ": " + printable(info.Reason)
+				line += ": " + core.Printable(info.Reason)
 			}
 			if line != last {
-				a.out.result(newJobJSON(info), "%s", line)
+				a.Out.Result(newJobJSON(info), "%s", line)
 			}
 			if last = line; info.State.Ended() {
-				return errEnough
+				return core.ErrEnough
 			}
-			return a.out.flush()
+			return a.Out.Flush()
 		})
 	})
 }
 
-func jobEventsCommand(a *app) *cobra.Command {
+func jobEventsCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "events JOB", Short: "Print a job's history: why each generation began, and what failed first",
 		Long:    "Print the latest 256 events under a job's name, oldest first. They outlive the job by a day.",
 		Example: "  dfnode job events llm\n  dfnode job events llm --follow --json",
-		Args:    arguments(1, 1),
+		Args:    core.Arguments(1, 1),
 	}
 	follow := cmd.Flags().BoolP("follow", "f", false, "go on printing events as they happen")
-	return onJob(a, cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+	return onJob(a, cmd, func(ctx context.Context, s *core.Session, job *client.Job, _ []string) error {
 		if *follow {
-			return each(ctx, s.waitLimit, func(ctx context.Context) iter.Seq2[client.JobEvent, error] { return job.WatchEvents(ctx, 0) },
+			return core.Each(ctx, s.WaitLimit, func(ctx context.Context) iter.Seq2[client.JobEvent, error] { return job.WatchEvents(ctx, 0) },
 				func(event client.JobEvent) error {
 					printEvent(a, event)
-					return a.out.flush()
+					return a.Out.Flush()
 				})
 		}
-		ctx, cancel := s.call(ctx)
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		events, err := job.Events(ctx)
 		for _, event := range events {
@@ -97,8 +99,8 @@ func jobEventsCommand(a *app) *cobra.Command {
 	})
 }
 
-func printEvent(a *app, e client.JobEvent) {
-	a.out.result(struct {
+func printEvent(a *core.App, e client.JobEvent) {
+	a.Out.Result(struct {
 		Number     uint64       `json:"number"`
 		Kind       string       `json:"kind"`
 		AgeSeconds float64      `json:"age_seconds"`
@@ -108,66 +110,66 @@ func printEvent(a *app, e client.JobEvent) {
 		Accuser    string       `json:"accuser,omitempty"`
 		Failure    *failureJSON `json:"failure,omitempty"`
 	}{e.Number, string(e.Kind), e.Age.Seconds(), e.Generation, e.Task, e.Message, e.Accuser, (*failureJSON)(e.Failure)},
-		"%10v ago  %-14s  %s", age(e.Age), e.Kind, printable(e.Message))
+		"%10v ago  %-14s  %s", core.Age(e.Age), e.Kind, core.Printable(e.Message))
 	printStderr(a, e.Failure)
 }
 
-func printStderr(a *app, failure *client.Failure) {
-	if failure != nil && !a.out.json {
+func printStderr(a *core.App, failure *client.Failure) {
+	if failure != nil && !a.Out.JSON {
 		for line := range strings.Lines(failure.Stderr) {
-			fmt.Fprintln(a.out, "    | "+printable(strings.TrimRight(line, "\r\n")))
+			fmt.Fprintln(a.Out, "    | "+core.Printable(strings.TrimRight(line, "\r\n")))
 		}
 	}
 }
 
-func jobEvictCommand(a *app) *cobra.Command {
+func jobEvictCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "evict JOB TASK", Short: "Declare a task dead, so that the job re-forms without it",
 		Example: `  dfnode job evict llm gpu17 --reason "ECC errors"`,
-		Args:    arguments(2, 2),
+		Args:    core.Arguments(2, 2),
 	}
 	reason := cmd.Flags().String("reason", "", "what to tell the tasks and the history")
-	return onJob(a, cmd, func(ctx context.Context, s *session, job *client.Job, rest []string) error {
-		return stepIn(a, ctx, s, func(ctx context.Context) error { return job.Evict(ctx, rest[0], *reason) },
-			map[string]any{"task": rest[0]}, "Evicted "+label(rest[0])+".")
+	return onJob(a, cmd, func(ctx context.Context, s *core.Session, job *client.Job, rest []string) error {
+		return core.StepIn(a, ctx, s, func(ctx context.Context) error { return job.Evict(ctx, rest[0], *reason) },
+			map[string]any{"task": rest[0]}, "Evicted "+core.Label(rest[0])+".")
 	})
 }
 
-func jobAbortCommand(a *app) *cobra.Command {
+func jobAbortCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "abort JOB", Short: "End a job, and tell its tasks to stop",
 		Example: `  dfnode job abort llm --reason "wrong data set"`,
-		Args:    arguments(1, 1),
+		Args:    core.Arguments(1, 1),
 	}
 	reason := cmd.Flags().String("reason", "", "what to tell the tasks and the history")
-	return onJob(a, cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
-		return stepIn(a, ctx, s, func(ctx context.Context) error { return job.Abort(ctx, *reason) },
-			map[string]any{"name": job.Name()}, "Aborted "+label(job.Name())+".")
+	return onJob(a, cmd, func(ctx context.Context, s *core.Session, job *client.Job, _ []string) error {
+		return core.StepIn(a, ctx, s, func(ctx context.Context) error { return job.Abort(ctx, *reason) },
+			map[string]any{"name": job.Name()}, "Aborted "+core.Label(job.Name())+".")
 	})
 }
 
-func jobDeleteCommand(a *app) *cobra.Command {
+func jobDeleteCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "delete JOB", Short: "Remove a job with its store and history",
 		Example: "  dfnode job delete llm",
-		Args:    arguments(1, 1),
+		Args:    core.Arguments(1, 1),
 	}
 	force := cmd.Flags().Bool("force", false, "even if it has live tasks")
-	return onJob(a, cmd, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
-		return stepIn(a, ctx, s, func(ctx context.Context) error { return job.Delete(ctx, client.DeleteJobOptions{Force: *force}) },
-			map[string]any{"name": job.Name()}, "Deleted "+label(job.Name())+".")
+	return onJob(a, cmd, func(ctx context.Context, s *core.Session, job *client.Job, _ []string) error {
+		return core.StepIn(a, ctx, s, func(ctx context.Context) error { return job.Delete(ctx, client.DeleteJobOptions{Force: *force}) },
+			map[string]any{"name": job.Name()}, "Deleted "+core.Label(job.Name())+".")
 	})
 }
 
-func jobRegisterDeviceCommand(a *app) *cobra.Command {
+func jobRegisterDeviceCommand(a *core.App) *cobra.Command {
 	return onJob(a, &cobra.Command{
 		Use: "register-device JOB TASK NAME", Short: "Give a task a custom device, which nodes of a graph can ask for",
 		Long:    "Give a live task a custom device, which nodes of a graph can ask for. A name that a live task has is an error.",
 		Example: `  dfnode job register-device "$DFNODE_JOB" "$DFNODE_TASK" simulator`,
-		Args:    arguments(3, 3),
-	}, func(ctx context.Context, s *session, job *client.Job, rest []string) error {
-		return stepIn(a, ctx, s, func(ctx context.Context) error {
-			if err := checkFence(ctx, job); err != nil {
+		Args:    core.Arguments(3, 3),
+	}, func(ctx context.Context, s *core.Session, job *client.Job, rest []string) error {
+		return core.StepIn(a, ctx, s, func(ctx context.Context) error {
+			if err := core.CheckFence(ctx, job); err != nil {
 				return err
 			}
 			for task, err := range job.Tasks(ctx) {
@@ -178,6 +180,6 @@ func jobRegisterDeviceCommand(a *app) *cobra.Command {
 				}
 			}
 			return fault.NotFound.Errorf("job %q has no task %.300q", job.Name(), rest[0])
-		}, map[string]any{"task": rest[0], "device": rest[1]}, "Task "+label(rest[0])+" has device "+label(rest[1])+".")
+		}, map[string]any{"task": rest[0], "device": rest[1]}, "Task "+core.Label(rest[0])+" has device "+core.Label(rest[1])+".")
 	})
 }

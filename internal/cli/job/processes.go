@@ -1,4 +1,4 @@
-package cli
+package job
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/activity"
 )
 
@@ -29,11 +30,11 @@ type waitJSON struct {
 
 // jobProcesses lists the processes of a running job in the order of the tasks, once any has reached
 // a gateway. Until then the job may be one that has no use for them.
-func jobProcesses(ctx context.Context, s *session, info client.JobInfo, tasks []client.TaskInfo) (processes []processJSON, err error) {
+func jobProcesses(ctx context.Context, s *core.Session, info client.JobInfo, tasks []client.TaskInfo) (processes []processJSON, err error) {
 	if info.State != client.JobRunning {
 		return nil, nil
 	}
-	ctx, cancel := s.call(ctx)
+	ctx, cancel := s.Call(ctx)
 	defer cancel()
 	reports, err := readReports(ctx, s.Job(info.Name).Store(info.Generation))
 	if errors.Is(err, client.ErrStaleGeneration) || errors.Is(err, client.ErrJobEnded) {
@@ -57,23 +58,23 @@ func jobProcesses(ctx context.Context, s *session, info client.JobInfo, tasks []
 	return processes, nil
 }
 
-func printProcesses(a *app, processes []processJSON) {
+func printProcesses(a *core.App, processes []processJSON) {
 	if len(processes) == 0 {
 		return
 	}
-	fmt.Fprintln(a.out)
-	table := a.out.table("PROCESS", "TASK", "HOST", "GATEWAY", "WAITING FOR")
+	fmt.Fprintln(a.Out)
+	table := a.Out.Table("PROCESS", "TASK", "HOST", "GATEWAY", "WAITING FOR")
 	for _, p := range processes {
 		gateway, waits := "not reached", make([]string, len(p.Waiting))
 		if p.Reached {
 			gateway = "reached"
 		}
 		for i, wait := range p.Waiting {
-			waits[i] = fmt.Sprintf("%s (%v)", printable(activity.Wait(wait).String()), max(time.Since(wait.Since), 0).Round(time.Second))
+			waits[i] = fmt.Sprintf("%s (%v)", core.Printable(activity.Wait(wait).String()), max(time.Since(wait.Since), 0).Round(time.Second))
 		}
-		table.cells(p.Rank, label(p.Task), label(cmp.Or(p.Host, "-")), gateway, cmp.Or(strings.Join(waits, ", "), "-"))
+		table.Cells(p.Rank, core.Label(p.Task), core.Label(cmp.Or(p.Host, "-")), gateway, cmp.Or(strings.Join(waits, ", "), "-"))
 	}
-	_ = table.flush() // the failure sticks, and App.Run reports it
+	_ = table.Flush() // the failure sticks, and App.Run reports it
 }
 
 // readReports returns what the gateways have published, by rank. A process that has not reached its own is absent.

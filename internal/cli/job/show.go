@@ -1,4 +1,4 @@
-package cli
+package job
 
 import (
 	"cmp"
@@ -11,14 +11,16 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
+	"github.com/dfnode/dfnode/internal/cli/syncpoint"
 )
 
-func jobShowCommand(a *app) *cobra.Command {
+func jobShowCommand(a *core.App) *cobra.Command {
 	return onJob(a, &cobra.Command{
 		Use: "show JOB", Short: "Show a job's tasks and ranks, and who waits for whom",
 		Example: "  dfnode job show llm\n  dfnode job show llm --json",
-		Args:    arguments(1, 1),
-	}, func(ctx context.Context, s *session, job *client.Job, _ []string) error {
+		Args:    core.Arguments(1, 1),
+	}, func(ctx context.Context, s *core.Session, job *client.Job, _ []string) error {
 		info, tasks, err := jobWithTasks(ctx, s, job)
 		if err != nil {
 			return err
@@ -32,24 +34,24 @@ func jobShowCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		if a.out.json {
-			a.out.object(newJobDetailJSON(info, tasks, points, processes))
+		if a.Out.JSON {
+			a.Out.Object(newJobDetailJSON(info, tasks, points, processes))
 			return nil
 		}
 		printJob(a, info)
 		printTasks(a, tasks)
 		printProcesses(a, processes)
 		for _, point := range points {
-			fmt.Fprintf(a.out, "\nAt sync point %s for %v, %s\n", label(point.Name), age(point.Age), standing(point))
+			fmt.Fprintf(a.Out, "\nAt sync point %s for %v, %s\n", core.Label(point.Name), core.Age(point.Age), syncpoint.Standing(point))
 		}
 		return nil
 	})
 }
 
 // jobWithTasks reads again if a generation began meanwhile, so that the ranks are those of the one shown.
-func jobWithTasks(ctx context.Context, s *session, job *client.Job) (info client.JobInfo, tasks []client.TaskInfo, err error) {
+func jobWithTasks(ctx context.Context, s *core.Session, job *client.Job) (info client.JobInfo, tasks []client.TaskInfo, err error) {
 	for listed := false; ; listed = true {
-		call, cancel := s.call(ctx)
+		call, cancel := s.Call(ctx)
 		latest, err := job.Info(call)
 		cancel()
 		if err != nil || listed && latest.Generation == info.Generation {
@@ -62,8 +64,8 @@ func jobWithTasks(ctx context.Context, s *session, job *client.Job) (info client
 	}
 }
 
-func listAll[Item any](ctx context.Context, s *session, items func(context.Context) iter.Seq2[Item, error]) (all []Item, err error) {
-	err = each(ctx, s.callLimit, items, func(item Item) error {
+func listAll[Item any](ctx context.Context, s *core.Session, items func(context.Context) iter.Seq2[Item, error]) (all []Item, err error) {
+	err = core.Each(ctx, s.CallLimit, items, func(item Item) error {
 		all = append(all, item)
 		return nil
 	})
@@ -88,46 +90,46 @@ func restarts(info client.JobInfo) string {
 	return fmt.Sprint(info.Restarts, " of ", info.Spec.MaxRestarts)
 }
 
-func printJob(a *app, info client.JobInfo) {
-	table := a.out.table()
-	table.cells("name", label(info.Name))
-	table.cells("state", info.State)
+func printJob(a *core.App, info client.JobInfo) {
+	table := a.Out.Table()
+	table.Cells("name", core.Label(info.Name))
+	table.Cells("state", info.State)
 	if info.Reason != "" {
-		table.cells("reason", printable(info.Reason))
+		table.Cells("reason", core.Printable(info.Reason))
 	}
 	if info.State != client.JobIdle {
-		table.cells("generation", info.Generation)
-		table.cells("size", jobSize(info.Spec))
-		table.cells("live tasks", info.Live)
-		table.cells("restarts", restarts(info))
+		table.Cells("generation", info.Generation)
+		table.Cells("size", jobSize(info.Spec))
+		table.Cells("live tasks", info.Live)
+		table.Cells("restarts", restarts(info))
 	}
-	table.cells("memory", size(info.Bytes))
+	table.Cells("memory", core.Size(info.Bytes))
 	if f := info.Failure; f != nil {
-		table.cells("last failure", fmt.Sprintf("rank %d of task %s on %s, exit status %d", f.Rank, label(f.Task), label(f.Host), f.ExitStatus))
+		table.Cells("last failure", fmt.Sprintf("rank %d of task %s on %s, exit status %d", f.Rank, core.Label(f.Task), core.Label(f.Host), f.ExitStatus))
 	}
-	_ = table.flush() // the failure sticks, and App.Run reports it
+	_ = table.Flush() // the failure sticks, and App.Run reports it
 	printStderr(a, info.Failure)
 }
 
-func printTasks(a *app, tasks []client.TaskInfo) {
+func printTasks(a *core.App, tasks []client.TaskInfo) {
 	if len(tasks) == 0 {
 		return
 	}
-	fmt.Fprintln(a.out)
-	table := a.out.table("RANK", "TASK", "STATE", "HOST", "ADDRESSES", "NOTE")
+	fmt.Fprintln(a.Out)
+	table := a.Out.Table("RANK", "TASK", "STATE", "HOST", "ADDRESSES", "NOTE")
 	for _, t := range tasks {
-		rank, note := "-", printable(t.Reason)
+		rank, note := "-", core.Printable(t.Reason)
 		if t.Placement != nil {
 			rank = fmt.Sprint(t.Placement.World.Rank)
 		}
 		if t.Suspected {
 			note = "suspected: " + note
 		} else if len(t.WaitingAt) > 0 {
-			note = "waiting at " + labels(t.WaitingAt)
+			note = "waiting at " + core.Labels(t.WaitingAt)
 		}
-		table.cells(rank, label(t.Name), t.State, label(cmp.Or(t.Host, "-")), cmp.Or(labels(t.Addresses), "-"), note)
+		table.Cells(rank, core.Label(t.Name), t.State, core.Label(cmp.Or(t.Host, "-")), cmp.Or(core.Labels(t.Addresses), "-"), note)
 	}
-	_ = table.flush()
+	_ = table.Flush()
 }
 
 type jobJSON struct {
@@ -208,7 +210,7 @@ func newJobDetailJSON(info client.JobInfo, tasks []client.TaskInfo, points []cli
 		detail.Tasks[i] = described
 	}
 	for i, point := range points {
-		detail.SyncPoints[i] = syncJSON(point)
+		detail.SyncPoints[i] = syncpoint.SyncJSON(point)
 	}
 	return detail
 }

@@ -1,4 +1,5 @@
-package cli
+// Package list holds dfnode list.
+package list
 
 import (
 	"context"
@@ -9,14 +10,15 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/text/tensorjson"
 	"github.com/dfnode/dfnode/tensor"
 )
 
-func tensorListCommand(a *app) *cobra.Command {
-	cmd := group("list", "Push and pop tensors on bounded stacks",
+func Command(a *core.App) *cobra.Command {
+	cmd := core.Group("list", "Push and pop tensors on bounded stacks",
 		listReserveCommand(a), listPushCommand(a), listPopCommand(a), listReadCommand(a), listShowCommand(a), listListCommand(a), listDeleteCommand(a))
 	cmd.Long = "A list is a stack of tensors of one dtype and shape. It starts empty, and has a fixed capacity."
 	cmd.Example = `  dfnode list reserve shards --element string --capacity 1000
@@ -29,50 +31,50 @@ func tensorListCommand(a *app) *cobra.Command {
 }
 
 // onList makes a command of one call that does not wait, whose argument names a list.
-func onList(a *app, cmd *cobra.Command, run func(ctx context.Context, l *client.List) error) *cobra.Command {
-	cmd.Args = arguments(1, 1)
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
-		ctx, cancel := s.call(ctx)
+func onList(a *core.App, cmd *cobra.Command, run func(ctx context.Context, l *client.List) error) *cobra.Command {
+	cmd.Args = core.Arguments(1, 1)
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) error {
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		return run(ctx, s.List(args[0]))
 	})
 }
 
-func listReserveCommand(a *app) *cobra.Command {
+func listReserveCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "reserve NAME --element DTYPE[:SHAPE] --capacity N", Short: "Make an empty list",
 		Long:    "Make an empty list. This also succeeds if it exists with the same element and capacity.",
 		Example: "  dfnode list reserve losses --element float32:2 --capacity 100000",
-		Args:    arguments(1, 1),
+		Args:    core.Arguments(1, 1),
 	}
 	var spec client.ListSpec
 	element := cmd.Flags().String("element", "", "`DTYPE[:SHAPE]` of each element")
 	cmd.Flags().IntVar(&spec.Capacity, "capacity", 0, "the most elements that it may hold, which costs nothing until used")
 	cmd.Flags().StringVar(&spec.Step, "step", "", "delete the list when the step of this `name` ends")
 	_, _ = cmd.MarkFlagRequired("element"), cmd.MarkFlagRequired("capacity")
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) (err error) {
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) (err error) {
 		if spec.Element, err = tensor.ParseSpec(*element); err != nil {
 			return fault.Invalid.Errorf("--element: %v", err)
 		}
-		ctx, cancel := s.call(ctx)
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		if _, err = s.ReserveList(ctx, args[0], spec); err == nil {
-			a.out.result(nameJSON{args[0]}, "List %s holds up to %s of %v.", label(args[0]), count(spec.Capacity, "element"), spec.Element)
+			a.Out.Result(core.NameJSON{Name: args[0]}, "List %s holds up to %s of %v.", core.Label(args[0]), core.Count(spec.Capacity, "element"), spec.Element)
 		}
 		return err
 	})
 }
 
-func listPushCommand(a *app) *cobra.Command {
-	return a.clientCommand(&cobra.Command{
+func listPushCommand(a *core.App) *cobra.Command {
+	return a.ClientCommand(&cobra.Command{
 		Use: "push NAME [VALUE...]", Short: "Put values at the end, all or none",
 		Long: `Put values at the end, all or none. A VALUE is JSON, but a string needs no quotes.
 Without one, each line of standard input is a value in JSON.`,
 		Example: "  dfnode list push shards part-0 part-1\n  echo '[0.5, 0.25]' | dfnode list push losses",
-		Args:    arguments(1, -1),
-	}, func(ctx context.Context, s *session, args []string) error {
+		Args:    core.Arguments(1, -1),
+	}, func(ctx context.Context, s *core.Session, args []string) error {
 		l := s.List(args[0])
-		call, cancel := s.call(ctx)
+		call, cancel := s.Call(ctx)
 		defer cancel()
 		info, err := l.Info(call)
 		if err != nil {
@@ -82,21 +84,21 @@ Without one, each line of standard input is a value in JSON.`,
 		if err != nil {
 			return err
 		}
-		call, cancel = s.call(ctx)
+		call, cancel = s.Call(ctx)
 		defer cancel()
 		length, err := l.Push(call, values...)
 		if err == nil {
-			a.out.result(map[string]int{"pushed": len(values), "length": length}, "Pushed %s, for a length of %d.", count(len(values), "value"), length)
+			a.Out.Result(map[string]int{"pushed": len(values), "length": length}, "Pushed %s, for a length of %d.", core.Count(len(values), "value"), length)
 		}
 		return err
 	})
 }
 
 // elementsFrom parses the arguments, or else the lines of standard input.
-func elementsFrom(a *app, args []string, spec tensor.Spec) (values []tensor.Tensor, err error) {
+func elementsFrom(a *core.App, args []string, spec tensor.Spec) (values []tensor.Tensor, err error) {
 	parser := tensorjson.NewParser(spec, wire.MaxValueBytes)
 	for i, arg := range args {
-		value, err := argumentValue(arg).parseWith(parser, spec)
+		value, err := core.ArgumentValue(arg).ParseWith(parser, spec)
 		if err != nil {
 			return nil, fmt.Errorf("value %d: %w", i, err)
 		}
@@ -105,50 +107,52 @@ func elementsFrom(a *app, args []string, spec tensor.Spec) (values []tensor.Tens
 	if len(args) > 0 {
 		return values, nil
 	}
-	lines, bytes := newLineReader(a.stdin, maxLineBytes), 0
+	lines, bytes := core.NewLineReader(a.Stdin, core.MaxLineBytes), 0
 	for {
 		var value tensor.Tensor
-		line, err := lines.next()
+		line, err := lines.Next()
 		if errors.Is(err, io.EOF) {
 			return values, nil
 		} else if err == nil {
-			value, err = valueText{text: line}.parseWith(parser, spec)
+			value, err = core.ValueText{Text: line}.ParseWith(parser, spec)
 		}
 		if bytes += len(value.Bytes()); err == nil && (len(values) == wire.MaxKeys || bytes > wire.MaxRequestBytes) {
-			err = fault.Limit.Errorf("a push is limited to %s and %s; send less at a time", count(wire.MaxKeys, "value"), size(wire.MaxRequestBytes))
+			err = fault.Limit.Errorf("a push is limited to %s and %s; send less at a time", core.Count(wire.MaxKeys, "value"), core.Size(wire.MaxRequestBytes))
 		}
 		if err != nil {
-			return nil, detailedError{fmt.Errorf("line %d: %w", lines.number, err), map[string]any{"line": lines.number}}
+			return nil, core.WithFields(fmt.Errorf("line %d: %w", lines.Number, err), map[string]any{"line": lines.Number})
 		}
 		values = append(values, value)
 	}
 }
 
-func listPopCommand(a *app) *cobra.Command {
+func listPopCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "pop NAME", Short: "Remove and print the last element",
 		Long:    "Remove and print the last element. A pop that times out or is interrupted has consumed nothing.",
 		Example: "  dfnode list pop shards\n  dfnode list pop shards --wait --timeout 1m",
-		Args:    arguments(1, 1),
+		Args:    core.Arguments(1, 1),
 	}
 	wait := cmd.Flags().Bool("wait", false, "wait in line for an element, instead of failing on an empty list")
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
-		limit, pop := s.call, s.List(args[0]).Pop
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) error {
+		limit, pop := s.Call, s.List(args[0]).Pop
 		if *wait {
-			limit, pop = s.wait, s.List(args[0]).PopWaiting
+			limit, pop = s.Wait, s.List(args[0]).PopWaiting
 		}
-		return a.out.consume(ctx, func(ctx context.Context) error {
+		return a.Out.Consume(ctx, func(ctx context.Context) error {
 			ctx, cancel := limit(ctx)
 			defer cancel()
-			stop := a.console.live(ctx, func(_ context.Context, show func(string) bool) { show("Waiting for an element of " + label(args[0])) })
+			stop := a.Console.Live(ctx, func(_ context.Context, show func(string) bool) {
+				show("Waiting for an element of " + core.Label(args[0]))
+			})
 			value, err := pop(ctx)
 			if stop(); err != nil {
 				return err
 			}
-			a.valueResult(value, nil)
-			return a.out.printOrUndo(ctx, s, func(ctx context.Context) error {
+			a.ValueResult(value, nil)
+			return a.Out.PrintOrUndo(ctx, s, func(ctx context.Context) error {
 				if _, err := s.List(args[0]).Push(ctx, value); err != nil {
-					return fmt.Errorf("%w; the element went to %s", err, a.console.rescue(append(tensorjson.Append(nil, value), '\n')))
+					return fmt.Errorf("%w; the element went to %s", err, a.Console.Rescue(append(tensorjson.Append(nil, value), '\n')))
 				}
 				return nil
 			})
@@ -156,7 +160,7 @@ func listPopCommand(a *app) *cobra.Command {
 	})
 }
 
-func listReadCommand(a *app) *cobra.Command {
+func listReadCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "read NAME", Short: "Print the elements, oldest first, as one tensor",
 		Example: "  dfnode list read losses\n  dfnode list read losses --start 1000 --count 1000",
@@ -166,7 +170,7 @@ func listReadCommand(a *app) *cobra.Command {
 	return onList(a, cmd, func(ctx context.Context, l *client.List) error {
 		stacked, err := l.ReadPart(ctx, *start, *most)
 		if err == nil {
-			a.valueResult(stacked, nil)
+			a.ValueResult(stacked, nil)
 		}
 		return err
 	})
@@ -175,15 +179,15 @@ func listReadCommand(a *app) *cobra.Command {
 var listHeader = []any{"NAME", "LENGTH", "CAPACITY", "WAITING", "SIZE", "ELEMENT"}
 
 func listRow(l client.ListInfo) (any, []any) {
-	fields := valueFields(l.Element, tensor.Tensor{})
+	fields := core.ValueFields(l.Element, tensor.Tensor{})
 	fields["name"], fields["length"], fields["capacity"], fields["waiting"], fields["bytes"] = l.Name, l.Length, l.Capacity, l.WaitingPops, l.Bytes
 	if l.Step != "" {
 		fields["step"] = l.Step
 	}
-	return fields, []any{label(l.Name), l.Length, l.Capacity, l.WaitingPops, size(l.Bytes), l.Element}
+	return fields, []any{core.Label(l.Name), l.Length, l.Capacity, l.WaitingPops, core.Size(l.Bytes), l.Element}
 }
 
-func listShowCommand(a *app) *cobra.Command {
+func listShowCommand(a *core.App) *cobra.Command {
 	return onList(a, &cobra.Command{
 		Use: "show NAME", Short: "Show a list's length, capacity and element shape", Example: "  dfnode list show shards",
 	}, func(ctx context.Context, l *client.List) error {
@@ -191,28 +195,28 @@ func listShowCommand(a *app) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		table := a.out.table(listHeader...)
+		table := a.Out.Table(listHeader...)
 		value, cells := listRow(info)
-		return errors.Join(table.row(value, cells...), table.flush())
+		return errors.Join(table.Row(value, cells...), table.Flush())
 	})
 }
 
-func listListCommand(a *app) *cobra.Command {
-	return a.clientCommand(&cobra.Command{
+func listListCommand(a *core.App) *cobra.Command {
+	return a.ClientCommand(&cobra.Command{
 		Use: "list [PREFIX]", Short: "List the lists", Example: "  dfnode list list\n  dfnode list list train/ --json",
-		Args: arguments(0, 1),
-	}, func(ctx context.Context, s *session, args []string) error {
-		return printListing(ctx, a, s, "lists", listHeader, args, s.Lists, listRow)
+		Args: core.Arguments(0, 1),
+	}, func(ctx context.Context, s *core.Session, args []string) error {
+		return core.PrintListing(ctx, a, s, "lists", listHeader, args, s.Lists, listRow)
 	})
 }
 
-func listDeleteCommand(a *app) *cobra.Command {
+func listDeleteCommand(a *core.App) *cobra.Command {
 	return onList(a, &cobra.Command{
 		Use: "delete NAME", Short: "Remove a list with all that it holds, and fail its waiting pops", Example: "  dfnode list delete shards",
 	}, func(ctx context.Context, l *client.List) error {
 		err := l.Delete(ctx)
 		if err == nil {
-			a.out.result(nameJSON{l.Name()}, "Deleted %s.", label(l.Name()))
+			a.Out.Result(core.NameJSON{Name: l.Name()}, "Deleted %s.", core.Label(l.Name()))
 		}
 		return err
 	})

@@ -1,4 +1,4 @@
-package cli
+package list
 
 import (
 	"bytes"
@@ -6,13 +6,14 @@ import (
 	"strings"
 	"testing"
 
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/testing/inputcost"
 	"github.com/dfnode/dfnode/tensor"
 )
 
 func readPush(text []byte) error {
-	_, err := elementsFrom(newApp(bytes.NewReader(text), io.Discard, io.Discard), nil, tensor.Spec{DType: tensor.Int8})
+	_, err := elementsFrom(core.NewApp(bytes.NewReader(text), io.Discard, io.Discard), nil, tensor.Spec{DType: tensor.Int8})
 	return err
 }
 

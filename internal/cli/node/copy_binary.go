@@ -1,4 +1,4 @@
-package cli
+package node
 
 import (
 	"fmt"
@@ -7,11 +7,13 @@ import (
 
 	"github.com/google/renameio/v2/maybe"
 	"github.com/spf13/cobra"
+
+	"github.com/dfnode/dfnode/internal/cli/core"
 )
 
-func copyBinaryCommand(a *app) *cobra.Command {
+func CopyBinaryCommand(a *core.App) *cobra.Command {
 	return &cobra.Command{
-		Use: "copy-binary DIR", Short: "Copy this program to DIR/dfnode", Args: arguments(1, 1),
+		Use: "copy-binary DIR", Short: "Copy this program to DIR/dfnode", Args: core.Arguments(1, 1),
 		Long:    "Copy this program into a directory, for any user to run. The image has no cp, so this is how\nan init container hands dfnode to the other containers of its pod.",
 		Example: "  dfnode copy-binary /opt/dfnode",
 		RunE: func(_ *cobra.Command, args []string) error {
@@ -19,7 +21,7 @@ func copyBinaryCommand(a *app) *cobra.Command {
 			if err := copyExecutable(target); err != nil {
 				return fmt.Errorf("cannot copy dfnode: %w", err)
 			}
-			a.out.result(map[string]string{"path": target}, "Copied dfnode to %s.", label(target))
+			a.Out.Result(map[string]string{"path": target}, "Copied dfnode to %s.", core.Label(target))
 			return nil
 		},
 	}

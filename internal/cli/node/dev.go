@@ -1,4 +1,4 @@
-package cli
+package node
 
 import (
 	"context"
@@ -13,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 	"golang.org/x/sync/errgroup"
 
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/localcluster"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/wait"
@@ -26,26 +27,26 @@ const (
 	devRestartDelay = 10 * time.Second
 )
 
-func devCommand(a *app) *cobra.Command {
+func DevCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dev",
 		Short: "Run a whole cluster on loopback, to try dfnode out",
 		Long: `Run a cluster on loopback until Ctrl-C. Each node is a process of its own, with ports 10 apart.
 A node that you kill starts again ten seconds later.`,
 		Example: "  dfnode dev\n  dfnode dev --nodes 5 --data ./cluster --listen 127.0.0.1:9000",
-		Args:    arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    core.Arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var config localcluster.Config
 	cmd.Flags().IntVar(&config.Nodes, "nodes", 3, "how many nodes")
 	cmd.Flags().StringVar(&config.Dir, "data", "", "`directory` that keeps the data and logs (default: a temporary one)")
-	listen := cmd.Flags().String("listen", defaultAddress, "client `address` of the first node")
+	listen := cmd.Flags().String("listen", core.DefaultAddress, "client `address` of the first node")
 	cmd.RunE = func(cmd *cobra.Command, _ []string) (err error) {
 		if config.Nodes < 1 || config.Nodes > maxDevNodes {
 			return fault.Invalid.Errorf("--nodes must be 1 to %d, not %d", maxDevNodes, config.Nodes)
 		}
 		config.Listen, err = netip.ParseAddrPort(strings.Replace(*listen, "localhost:", "127.0.0.1:", 1))
 		if port := int(config.Listen.Port()); err != nil || !config.Listen.Addr().IsLoopback() || port == 0 || port+config.Nodes*localcluster.PortsPerNode > 1<<16 {
-			return fault.Invalid.Errorf("--listen %q must be a loopback address such as %s, with room for %d ports a node", *listen, defaultAddress, localcluster.PortsPerNode)
+			return fault.Invalid.Errorf("--listen %q must be a loopback address such as %s, with room for %d ports a node", *listen, core.DefaultAddress, localcluster.PortsPerNode)
 		}
 		if config.Binary, err = os.Executable(); err != nil {
 			return err
@@ -64,11 +65,11 @@ A node that you kill starts again ten seconds later.`,
 	return cmd
 }
 
-func runDev(a *app, ctx context.Context, config localcluster.Config) error {
+func runDev(a *core.App, ctx context.Context, config localcluster.Config) error {
 	starting, cancel := context.WithTimeout(ctx, devStartTimeout)
 	defer cancel()
-	if !a.out.json {
-		fmt.Fprintf(a.console, "Starting %s...\n", count(config.Nodes, "node"))
+	if !a.Out.JSON {
+		fmt.Fprintf(a.Console, "Starting %s...\n", core.Count(config.Nodes, "node"))
 	}
 	cluster, err := localcluster.Start(starting, config)
 	if err != nil {
@@ -78,7 +79,7 @@ func runDev(a *app, ctx context.Context, config localcluster.Config) error {
 		stopping, cancel := context.WithTimeout(context.WithoutCancel(ctx), devStopTimeout)
 		defer cancel()
 		if err := cluster.Stop(stopping); err != nil {
-			a.logger().Warn("not a clean stop", "cause", err)
+			a.Logger().Warn("not a clean stop", "cause", err)
 		}
 	}()
 	leader, err := cluster.Leader(starting)
@@ -86,7 +87,7 @@ func runDev(a *app, ctx context.Context, config localcluster.Config) error {
 		return err
 	}
 	introduce(a, cluster, leader, config.Dir)
-	if err := a.out.flush(); err != nil {
+	if err := a.Out.Flush(); err != nil {
 		return err
 	}
 	var printing sync.Mutex
@@ -96,8 +97,8 @@ func runDev(a *app, ctx context.Context, config localcluster.Config) error {
 			return keepRunning(ctx, node, func(event, text string) {
 				printing.Lock()
 				defer printing.Unlock()
-				a.out.result(map[string]any{"event": event, "id": node.ID, "pid": node.PID()}, "%s", text)
-				_ = a.out.flush() // the failure sticks, and App.Run reports it
+				a.Out.Result(map[string]any{"event": event, "id": node.ID, "pid": node.PID()}, "%s", text)
+				_ = a.Out.Flush() // the failure sticks, and App.Run reports it
 			})
 		})
 	}
@@ -125,33 +126,33 @@ func keepRunning(ctx context.Context, node *localcluster.Node, report func(event
 	}
 }
 
-func introduce(a *app, cluster *localcluster.Cluster, leader *localcluster.Node, dir string) {
+func introduce(a *core.App, cluster *localcluster.Cluster, leader *localcluster.Node, dir string) {
 	// A follower's page goes on showing the cluster when the leader is killed.
 	shown := cluster.Nodes[max(slices.IndexFunc(cluster.Nodes, func(node *localcluster.Node) bool { return node != leader }), 0)]
 	page := "http://" + shown.HTTPAddress + "/"
-	if a.out.json {
+	if a.Out.JSON {
 		var nodes []map[string]any
 		for _, node := range cluster.Nodes {
 			nodes = append(nodes, map[string]any{"id": node.ID, "address": node.Address, "pid": node.PID()})
 		}
-		a.out.object(map[string]any{"event": "ready", "leader": leader.ID, "nodes": nodes, "data": dir, "status_page": page})
+		a.Out.Object(map[string]any{"event": "ready", "leader": leader.ID, "nodes": nodes, "data": dir, "status_page": page})
 		return
 	}
-	fmt.Fprintf(a.out, "The cluster is ready. Its data and logs are in %s.\nWatch it at %s\n\n", label(dir), page)
-	table := a.out.table("  NODE", "ADDRESS", "PID", "ROLE")
+	fmt.Fprintf(a.Out, "The cluster is ready. Its data and logs are in %s.\nWatch it at %s\n\n", core.Label(dir), page)
+	table := a.Out.Table("  NODE", "ADDRESS", "PID", "ROLE")
 	for _, node := range cluster.Nodes {
 		role := "follower"
 		if node == leader {
 			role = "leader"
 		}
-		table.cells("  "+node.ID, node.Address, node.PID(), role)
+		table.Cells("  "+node.ID, node.Address, node.PID(), role)
 	}
-	_ = table.flush() // the failure sticks
+	_ = table.Flush() // the failure sticks
 	kill := ""
 	if len(cluster.Nodes) >= 3 {
 		kill = fmt.Sprintf("  kill -9 %d   # the leader; the barrier survives it\n", leader.PID())
 	}
-	fmt.Fprintf(a.out, `
+	fmt.Fprintf(a.Out, `
 Try this in another terminal:
 
   export DFNODE_ENDPOINTS=%[2]s
@@ -170,11 +171,11 @@ func invocation() string {
 	if strings.Contains(os.Args[0], "go-build") {
 		return "go run ./cmd/dfnode"
 	}
-	return shellWord(printable(os.Args[0]))
+	return shellWord(core.Printable(os.Args[0]))
 }
 
 func shellWord(text string) string {
-	if !strings.ContainsFunc(text, func(r rune) bool { return specialToShells(r) && r != ':' && r != ',' }) {
+	if !strings.ContainsFunc(text, func(r rune) bool { return core.SpecialToShells(r) && r != ':' && r != ',' }) {
 		return text
 	}
 	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'"

@@ -1,4 +1,4 @@
-package cli
+package node
 
 import (
 	"cmp"
@@ -8,6 +8,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/cluster/maintain"
+	"github.com/dfnode/dfnode/internal/cli/core"
 )
 
 type recoveryJSON struct {
@@ -21,7 +22,7 @@ type recoveryJSON struct {
 	NewClusterID string           `json:"new_cluster_id,omitempty"`
 }
 
-func recoverCommand(a *app) *cobra.Command {
+func RecoverCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "recover --data DIR [--force]", Short: "Make a stopped node a cluster of its own, after the quorum is lost for good",
 		Long: `Make a stopped node the only member of a new cluster that has its state. Use it only when a majority of
@@ -29,11 +30,11 @@ the nodes has lost its data: writes that this node never received are lost.
 
 Without --force it changes nothing, and says what the node holds and what may be lost.`,
 		Example: "  dfnode recover --data /var/lib/dfnode\n  dfnode recover --data /var/lib/dfnode --force",
-		Args:    arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args:    core.Arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	dataDir := cmd.Flags().String("data", "", "the stopped node's data `directory`")
 	force := cmd.Flags().Bool("force", false, "rewrite the directory")
-	shareEnv(cmd.Flags(), "data")
+	core.ShareEnv(cmd.Flags(), "data")
 	_ = cmd.MarkFlagRequired("data")
 	_ = cmd.MarkFlagDirname("data")
 	cmd.RunE = func(*cobra.Command, []string) error {
@@ -42,7 +43,7 @@ Without --force it changes nothing, and says what the node holds and what may be
 			return err
 		}
 		report := recoveryJSON{r.Name, r.ClusterID, r.LastTerm, r.LastIndex, append([]string{}, r.Others...), r.Objects, *force, r.NewClusterID}
-		a.out.result(report, "%s", recoveryText(r, *force))
+		a.Out.Result(report, "%s", recoveryText(r, *force))
 		return nil
 	}
 	return cmd
@@ -58,7 +59,7 @@ What a recovery may lose:
   - Waits, leases, locks, claims and tasks end, as they do in a restore.
 A write in this log that was never acknowledged takes effect.
 
-`, r.Name, r.ClusterID, r.LastTerm, r.LastIndex, objectCounts(r.Objects), others)
+`, r.Name, r.ClusterID, r.LastTerm, r.LastIndex, core.ObjectCounts(r.Objects), others)
 	if !done {
 		return text + "Nothing was changed. Choose the survivor with the highest term, then index, and run this there with --force."
 	}

@@ -1,4 +1,5 @@
-package cli
+// Package node holds the commands that run or repair a node: serve, dev, recover and copy-binary.
+package node
 
 import (
 	"cmp"
@@ -13,6 +14,7 @@ import (
 
 	"github.com/dfnode/dfnode/cluster"
 	"github.com/dfnode/dfnode/cluster/memory"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/logging"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/transport"
@@ -25,7 +27,7 @@ type serveFlags struct {
 	logFormat               string
 }
 
-func serveCommand(a *app) *cobra.Command {
+func ServeCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve --id ID --data DIR [--listen HOST:PORT] [--join A,B,C] [--expect N]",
 		Short: "Run a node",
@@ -36,7 +38,7 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 		Example: `  dfnode serve --id n1 --data ./n1
   dfnode serve --id n1 --data /var/lib/dfnode --listen 10.0.0.1:7400 --tls-dir pki/n1 \
       --join 10.0.0.1:7400,10.0.0.2:7400,10.0.0.3:7400 --expect 3`,
-		Args: arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: core.Arguments(0, 0), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	f := serveFlags{config: cluster.Config{ElectionTimeout: cluster.DefaultElectionTimeout, SnapshotBytes: cluster.DefaultSnapshotBytes}}
 	flags, config := cmd.Flags(), &f.config
@@ -44,7 +46,7 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 	flags.SortFlags = false
 	flags.StringVar(&config.Name, "id", "", "the node's `name`, unique in the cluster")
 	flags.StringVar(&config.DataDir, "data", "", "the node's data `directory`")
-	flags.StringVar(&config.Listen, "listen", defaultAddress, "`address` for clients")
+	flags.StringVar(&config.Listen, "listen", core.DefaultAddress, "`address` for clients")
 	flags.StringSliceVar(&config.Join, "join", nil, "client `addresses` of nodes to look for; may include its own")
 	flags.IntVar(&config.Expect, "expect", 0, "how many nodes found the cluster")
 	flags.StringVar(&config.TLSDir, "tls-dir", "", "the node's `directory` from 'dfnode certs'; it turns on TLS and access rules")
@@ -54,15 +56,15 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 	flags.StringVar(&config.RaftAdvertise, "raft-advertise", "", "`address` at which others reach it")
 	flags.StringVar(&config.GossipListen, "gossip-listen", "", "`address` for gossip (default: the second port after --listen)")
 	flags.StringVar(&config.GossipAdvertise, "gossip-advertise", "", "`address` at which others reach it")
-	flags.Var((*duration)(&config.ElectionTimeout), "election-timeout", "how long a follower waits for its leader")
-	flags.Var((*duration)(&config.AuditInterval), "audit-interval", "least time between two comparisons of the replicas")
-	flags.Var((*byteSize)(&config.SnapshotBytes), "snapshot-bytes", "log between snapshots under bulk traffic, unless the state is larger")
-	flags.Var((*byteSize)(&config.MaxMemory), "max-memory", "memory to stay within (default: the container's limit, or the host's memory)")
+	flags.Var((*core.Duration)(&config.ElectionTimeout), "election-timeout", "how long a follower waits for its leader")
+	flags.Var((*core.Duration)(&config.AuditInterval), "audit-interval", "least time between two comparisons of the replicas")
+	flags.Var((*core.ByteSize)(&config.SnapshotBytes), "snapshot-bytes", "log between snapshots under bulk traffic, unless the state is larger")
+	flags.Var((*core.ByteSize)(&config.MaxMemory), "max-memory", "memory to stay within (default: the container's limit, or the host's memory)")
 	flags.IntVar(&config.MaxStreams, "max-streams", 0, "most clients and plain calls at once (default: one for each 256 KiB of --max-memory)")
 	flags.TextVar(&f.logLevel, "log-level", slog.LevelInfo, "`level`: debug, info, warn or error")
 	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
 	flags.BoolVar(&config.Pprof, "pprof", false, "serve Go's profiles at /debug/pprof/ on the HTTP port")
-	flags.VisitAll(func(flag *pflag.Flag) { shareEnv(flags, flag.Name) })
+	flags.VisitAll(func(flag *pflag.Flag) { core.ShareEnv(flags, flag.Name) })
 	flags.BoolVar(&f.exitWithStdin, "exit-with-stdin", false, "exit when standard input ends, as a pipe from a parent does when that dies")
 	_ = flags.MarkHidden("exit-with-stdin")
 	_ = cmd.MarkFlagRequired("id")
@@ -72,28 +74,28 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 	return cmd
 }
 
-func runNode(a *app, ctx context.Context, f serveFlags) error {
+func runNode(a *core.App, ctx context.Context, f serveFlags) error {
 	config := f.config
-	config.Join, config.Version = trimmed(config.Join), version()
+	config.Join, config.Version = core.Trimmed(config.Join), core.Version()
 	switch options := (&slog.HandlerOptions{Level: f.logLevel}); f.logFormat {
 	case "text":
-		config.Logger = slog.New(slog.NewTextHandler(a.console, options))
+		config.Logger = slog.New(slog.NewTextHandler(a.Console, options))
 	case "json":
-		a.out.json = true // so that the error of a node that fails is JSON too
-		config.Logger = slog.New(slog.NewJSONHandler(a.console, options))
+		a.Out.JSON = true // so that the error of a node that fails is JSON too
+		config.Logger = slog.New(slog.NewJSONHandler(a.Console, options))
 	default:
 		return fault.Invalid.Errorf("--log-format must be text or json, not %.40q", f.logFormat)
 	}
 	logging.Adopt(config.Logger)
 	for _, address := range []string{config.Listen, config.RaftListen, config.GossipListen} {
-		if config.TLSDir == "" && !f.insecure && exposed(address) {
+		if config.TLSDir == "" && !f.insecure && core.Exposed(address) {
 			return fault.Invalid.Errorf("%q is not a loopback address, and whoever reaches it could read and change everything; add --tls-dir, or --insecure if the network is private", address)
 		}
 	}
 	orphaned := make(chan struct{})
 	if f.exitWithStdin {
 		go func() {
-			_, _ = io.Copy(io.Discard, a.stdin)
+			_, _ = io.Copy(io.Discard, a.Stdin)
 			close(orphaned)
 		}()
 	}

@@ -1,4 +1,4 @@
-package cli
+package run
 
 import (
 	"cmp"
@@ -11,6 +11,7 @@ import (
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/launch/gateway/tcpstore"
 	"github.com/dfnode/dfnode/internal/launch/gateway/xla"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
@@ -29,7 +30,7 @@ type gatewayFlags struct {
 	insecure                 bool
 }
 
-func gatewayCommand(a *app) *cobra.Command {
+func GatewayCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gateway --job JOB [--tcpstore HOST:PORT] [--xla HOST:PORT --size N]",
 		Short: "Serve stock PyTorch or JAX for another launcher",
@@ -40,32 +41,32 @@ While the cluster elects a leader, calls stall and none is lost. On SIGTERM or S
 processes are told of a preemption, and have --drain-grace to finish.`,
 		Example: `  dfnode gateway --job llm --tcpstore 127.0.0.1:29400
   dfnode gateway --job llm --xla 127.0.0.1:29500 --size 16`,
-		Args: arguments(0, 0),
+		Args: core.Arguments(0, 0),
 	}
 	f := &gatewayFlags{drainGrace: defaultDrainGrace}
 	flags := cmd.Flags()
 	flags.SortFlags = false
 	flags.StringVar(&f.Job, "job", "", "the job's `name`")
-	shareEnv(flags, "job")
+	core.ShareEnv(flags, "job")
 	flags.StringVar(&f.torchAddress, "tcpstore", "", "`HOST:PORT` to serve PyTorch on; port 0 takes a free one")
 	flags.StringVar(&f.jaxAddress, "xla", "", "`HOST:PORT` to serve JAX on; port 0 takes a free one")
 	flags.IntVar(&f.Size, "size", 0, "how many JAX processes the job has, on all hosts")
 	declareHeartbeatTimeout(flags, &f.HeartbeatTimeout)
 	flags.BoolVar(&f.Recoverable, "recoverable", false, "let the other JAX processes go on when one dies")
-	flags.Var((*duration)(&f.drainGrace), "drain-grace", "time that JAX processes have once the gateway is told to stop")
+	flags.Var((*core.Duration)(&f.drainGrace), "drain-grace", "time that JAX processes have once the gateway is told to stop")
 	flags.BoolVar(&f.insecure, "insecure", false, "allow addresses other than loopback, though neither protocol has authentication")
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, _ []string) error {
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, _ []string) error {
 		if err := f.check(); err != nil {
 			return err
 		}
-		f.Client, f.Logger = s.Client, a.logger()
+		f.Client, f.Logger = s.Client, a.Logger()
 		return runGateway(a, ctx, f)
 	})
 }
 
 func declareHeartbeatTimeout(flags *pflag.FlagSet, timeout *time.Duration) {
 	*timeout = xla.DefaultHeartbeatTimeout
-	flags.Var((*duration)(timeout), "heartbeat-timeout", "how long a JAX process may be silent: its heartbeat_timeout_seconds")
+	flags.Var((*core.Duration)(timeout), "heartbeat-timeout", "how long a JAX process may be silent: its heartbeat_timeout_seconds")
 }
 
 func checkHeartbeatTimeout(timeout time.Duration) error {
@@ -88,7 +89,7 @@ func (f *gatewayFlags) check() error {
 		if _, _, err := net.SplitHostPort(address); address != "" && err != nil {
 			return fault.Invalid.Errorf("%.300q is not HOST:PORT", address)
 		}
-		if !f.insecure && exposed(address) {
+		if !f.insecure && core.Exposed(address) {
 			return fault.Invalid.Errorf("%q is not a loopback address, and whoever reaches it could change the job's keys "+
 				"and run code in torchrun's agents; add --insecure if the network is private", address)
 		}
@@ -96,9 +97,9 @@ func (f *gatewayFlags) check() error {
 	return cmp.Or(wire.CheckName("job", f.Job), checkHeartbeatTimeout(f.HeartbeatTimeout))
 }
 
-func runGateway(a *app, ctx context.Context, f *gatewayFlags) error {
+func runGateway(a *core.App, ctx context.Context, f *gatewayFlags) error {
 	serving := map[string]string{"job": f.Job}
-	text := "serving job " + label(f.Job)
+	text := "serving job " + core.Label(f.Job)
 	listen := func(name, protocol, address string) (net.Listener, error) {
 		listener, err := net.Listen("tcp", address)
 		if err != nil {
@@ -127,8 +128,8 @@ func runGateway(a *app, ctx context.Context, f *gatewayFlags) error {
 		defer server.Close()
 		defer drainJAX(server, f.drainGrace, f.Logger)
 	}
-	a.out.result(serving, "%s", text)
-	if err := a.out.flush(); err != nil {
+	a.Out.Result(serving, "%s", text)
+	if err := a.Out.Flush(); err != nil {
 		return err
 	}
 	// A heartbeat for no real task changes nothing, but takes the right to write the job. So a refusal, or a

@@ -1,10 +1,11 @@
-package cli
+package run
 
 import (
 	"context"
 
 	"github.com/spf13/cobra"
 
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/launch/launcher"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/worker"
@@ -15,7 +16,7 @@ func (f *runFlags) declareGateways(cmd *cobra.Command) {
 	flags.BoolVar(&f.Worker.Spec.Recoverable, "recoverable", false, "let the other processes go on when one fails, and restart nothing")
 	declareHeartbeatTimeout(flags, &g.HeartbeatTimeout)
 	flags.BoolVar(&g.Disabled, "no-gateway", false, "leave PyTorch and JAX to rank 0, whose address MASTER_ADDR then is")
-	flags.Var((*duration)(&g.HangTimeout), "hang-timeout", "fail the command once --progress-file, or else a wait at the gateway, has stalled this long")
+	flags.Var((*core.Duration)(&g.HangTimeout), "hang-timeout", "fail the command once --progress-file, or else a wait at the gateway, has stalled this long")
 	flags.StringVar(&g.ProgressFile, "progress-file", "", "a `file` that the command changes while it makes progress")
 }
 

@@ -1,4 +1,5 @@
-package cli
+// Package run holds dfnode run and gateway.
+package run
 
 import (
 	"cmp"
@@ -13,6 +14,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/launch/gateway"
 	"github.com/dfnode/dfnode/internal/launch/launcher"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
@@ -32,7 +34,7 @@ type runFlags struct {
 	gateways   gateway.Config
 }
 
-func runCommand(a *app) *cobra.Command {
+func Command(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --job JOB --size N|MIN:MAX [flags] -- COMMAND...",
 		Short: "Run a command as a task of a job",
@@ -48,16 +50,16 @@ Under Slurm, --job, --size and --rank default from the step. --timeout limits th
 first generation. The flags of the job are fixed by its first task; others repeat or omit them.`,
 		Example: `  dfnode run --standalone --procs-per-task 2 -- python train.py
   dfnode run --job llm --size 4 --max-restarts 3 --advertise 10.0.0.7 -- python train.py`,
-		Args: arguments(1, -1),
+		Args: core.Arguments(1, -1),
 	}
 	f := &runFlags{Config: launcher.Config{StopGrace: defaultStopGrace}}
 	f.declare(cmd)
 	f.declareGateways(cmd)
-	a.clientCommand(cmd, func(_ context.Context, s *session, args []string) error {
+	a.ClientCommand(cmd, func(_ context.Context, s *core.Session, args []string) error {
 		endpoints, _ := cmd.Flags().GetStringSlice("endpoints")
-		f.Client, f.Endpoints, f.JoinTimeout = s.Client, trimmed(endpoints), s.waitLimit
-		f.Command, f.Stdin, f.Stdout, f.Stderr = args, a.stdin, a.stdout, a.console
-		f.Logger = a.logger()
+		f.Client, f.Endpoints, f.JoinTimeout = s.Client, core.Trimmed(endpoints), s.WaitLimit
+		f.Command, f.Stdin, f.Stdout, f.Stderr = args, a.Stdin, a.Stdout, a.Console
+		f.Logger = a.Logger()
 		f.Worker.Logger = f.Logger
 		if err := cmp.Or(f.describeTask(cmd), f.addGateways()); err != nil {
 			return err
@@ -76,7 +78,7 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.SortFlags = false
 	flags.SetInterspersed(false) // the command's own flags are not ours
 	flags.StringVar(&w.Job, "job", "", "the job's `name`")
-	shareEnv(flags, "job")
+	core.ShareEnv(flags, "job")
 	flags.Var(&f.size, "size", "how many tasks the job has, as N or MIN:MAX")
 	flags.BoolVar(&f.standalone, "standalone", false, "run a job of one task, with a cluster of its own")
 
@@ -88,23 +90,23 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&w.Task.Rack, "rack", "", "`name` shared by the hosts that get adjacent ranks")
 	flags.StringToStringVar(&w.Task.Labels, "label", nil, "a `KEY=VALUE` to show in the roster")
 	flags.BoolVar(&f.Prefix, "prefix", false, "put the rank before each line of output")
-	flags.Var((*duration)(&f.StopGrace), "stop-grace", "time from SIGTERM to SIGKILL when a generation is over")
+	flags.Var((*core.Duration)(&f.StopGrace), "stop-grace", "time from SIGTERM to SIGKILL when a generation is over")
 
 	flags.StringVar(&f.advertise, "advertise", "", "the `host` at which peers and nodes reach this task (default: its address towards the nodes, without gossip)")
 	flags.StringVar(&w.GossipListen, "gossip-listen", "", "`HOST[:PORT]` to gossip on (default: a free port of --advertise, or of loopback)")
 	flags.StringVar(&w.GossipAdvertise, "gossip-advertise", "", "`HOST[:PORT]` at which nodes reach it, if that differs")
 	flags.String("gossip-key-file", "", "`file` with the keys of gossip, without which a task of a cluster with TLS sends heartbeats")
-	shareEnv(flags, "gossip-key-file")
+	core.ShareEnv(flags, "gossip-key-file")
 	flags.BoolVar(&w.InsecureGossip, "insecure", false, "gossip on an address other than loopback in a cluster without TLS")
 	flags.BoolVar(&w.HeartbeatsOnly, "no-gossip", false, "open no port for gossip, and rely on heartbeats")
 
 	flags.IntVar(&w.Spec.MaxRestarts, "max-restarts", 0, "how many failures of the command the job survives")
 	flags.IntVar(&w.Spec.SizeStep, "size-step", 0, "keep the size a multiple of this")
-	flags.Var(positiveDuration{(*duration)(&w.Spec.LivenessTimeout)}, "liveness-timeout", "time within which survivors hear of a death (default 10s)")
-	flags.Var((*specDuration)(&w.Spec.DrainGrace), "drain-grace", "time that a task has after SIGTERM (default 30s)")
-	flags.Var((*specDuration)(&w.Spec.LastCall), "last-call", "time that a job which is not full waits for more tasks (default 3s)")
-	flags.Var((*specDuration)(&w.Spec.GrowthCooldown), "growth-cooldown", "least age of a generation before the job grows (default 10s)")
-	flags.Var(positiveDuration{(*duration)(&w.Spec.FormTimeout)}, "form-timeout", "time that the job may lack tasks before it fails (default 30m)")
+	flags.Var(core.PositiveDuration{Duration: (*core.Duration)(&w.Spec.LivenessTimeout)}, "liveness-timeout", "time within which survivors hear of a death (default 10s)")
+	flags.Var((*core.SpecDuration)(&w.Spec.DrainGrace), "drain-grace", "time that a task has after SIGTERM (default 30s)")
+	flags.Var((*core.SpecDuration)(&w.Spec.LastCall), "last-call", "time that a job which is not full waits for more tasks (default 3s)")
+	flags.Var((*core.SpecDuration)(&w.Spec.GrowthCooldown), "growth-cooldown", "least age of a generation before the job grows (default 10s)")
+	flags.Var(core.PositiveDuration{Duration: (*core.Duration)(&w.Spec.FormTimeout)}, "form-timeout", "time that the job may lack tasks before it fails (default 30m)")
 }
 
 // describeTask checks the flags, and fills in what --standalone or Slurm implies.

@@ -1,4 +1,5 @@
-package cli
+// Package snapshot holds dfnode snapshot.
+package snapshot
 
 import (
 	"context"
@@ -10,51 +11,52 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/backup"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-func snapshotCommand(a *app) *cobra.Command {
-	return group("snapshot", "Back up and restore the cluster's state", saveCommand(a), inspectCommand(a), restoreCommand(a))
+func Command(a *core.App) *cobra.Command {
+	return core.Group("snapshot", "Back up and restore the cluster's state", saveCommand(a), inspectCommand(a), restoreCommand(a))
 }
 
-func saveCommand(a *app) *cobra.Command {
+func saveCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "save FILE", Short: "Save the whole state to a file", Args: arguments(1, 1),
+		Use: "save FILE", Short: "Save the whole state to a file", Args: core.Arguments(1, 1),
 		Long: `Save the whole state, with every write acknowledged so far, while the cluster goes on serving.
 FILE appears only once it is complete and checked; - is standard output. --timeout limits each silence.`,
 		Example: "  dfnode snapshot save monday.backup\n  dfnode snapshot save - | zstd > monday.backup.zst",
 	}
 	var options client.SaveOptions
 	cmd.Flags().BoolVar(&options.Stale, "stale", false, "save the first node to answer: needs no quorum, and may lack recent writes")
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) error {
 		var info client.SnapshotInfo
 		save := func(w io.Writer) (err error) {
 			t := beginTransfer(a, ctx, s)
 			defer t.end()
-			info, err = s.SaveSnapshot(t.ctx, writerFunc(func(data []byte) (int, error) { return t.step(w.Write, data) }), options)
+			info, err = s.SaveSnapshot(t.ctx, core.WriterFunc(func(data []byte) (int, error) { return t.step(w.Write, data) }), options)
 			return err
 		}
-		if args[0] == "-" && a.out.terminal {
+		if args[0] == "-" && a.Out.Terminal {
 			return fault.Invalid.Errorf("a backup is not for a terminal; name a file, or redirect the output")
 		} else if args[0] == "-" {
-			return save(a.out)
+			return save(a.Out)
 		}
 		if err := writeWhole(args[0], save); err != nil {
 			return err
 		}
-		a.out.result(backup.Info(info), "Saved %s at index %d to %s.", objectCounts(info.Objects), info.Index, label(args[0]))
+		a.Out.Result(backup.Info(info), "Saved %s at index %d to %s.", core.ObjectCounts(info.Objects), info.Index, core.Label(args[0]))
 		return nil
 	})
 }
 
-func inspectCommand(a *app) *cobra.Command {
+func inspectCommand(a *core.App) *cobra.Command {
 	return &cobra.Command{
-		Use: "inspect [FILE]", Short: "Check a backup and say what it holds", Args: arguments(0, 1),
+		Use: "inspect [FILE]", Short: "Check a backup and say what it holds", Args: core.Arguments(0, 1),
 		Long:    "Check a backup's checksum, and say what it holds. This needs no cluster.",
 		Example: "  dfnode snapshot inspect monday.backup",
 		RunE: func(_ *cobra.Command, args []string) error {
-			file, err := a.openInput(args)
+			file, err := a.OpenInput(args)
 			if err != nil {
 				return err
 			}
@@ -63,17 +65,17 @@ func inspectCommand(a *app) *cobra.Command {
 			if err != nil {
 				return err
 			}
-			a.out.result(backup.Info(info), "Saved:     %s, by dfnode %s\nCluster:   %s, at index %d and format level %d\nHolds:     %s, %s\nChecksum:  correct",
-				info.SavedAt.Format(time.RFC3339), label(info.Version), label(info.ClusterID), info.Index, info.FormatLevel,
-				objectCounts(info.Objects), size(info.StateBytes))
+			a.Out.Result(backup.Info(info), "Saved:     %s, by dfnode %s\nCluster:   %s, at index %d and format level %d\nHolds:     %s, %s\nChecksum:  correct",
+				info.SavedAt.Format(time.RFC3339), core.Label(info.Version), core.Label(info.ClusterID), info.Index, info.FormatLevel,
+				core.ObjectCounts(info.Objects), core.Size(info.StateBytes))
 			return nil
 		},
 	}
 }
 
-func restoreCommand(a *app) *cobra.Command {
+func restoreCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
-		Use: "restore [FILE]", Short: "Replace the running cluster's state with a backup", Args: arguments(0, 1),
+		Use: "restore [FILE]", Short: "Replace the running cluster's state with a backup", Args: core.Arguments(0, 1),
 		Long: `Replace the state of the running cluster at --endpoints with a backup, on every node or on none.
 
 Whatever was written after the backup is undone, so tuples taken since then come back. Waits, leases,
@@ -82,8 +84,8 @@ locks, claims and tasks end. Tokens, versions and generations continue above all
 	}
 	var options client.RestoreOptions
 	cmd.Flags().BoolVar(&options.Force, "force", false, "replace the state even if the cluster holds data")
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
-		file, err := a.openInput(args)
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) error {
+		file, err := a.OpenInput(args)
 		if err != nil {
 			return err
 		}
@@ -99,7 +101,7 @@ locks, claims and tasks end. Tokens, versions and generations continue above all
 		} else if err != nil {
 			return err
 		}
-		a.out.result(backup.Info(info), "Restored %s, as of %s.", objectCounts(info.Objects), info.SavedAt.Format(time.RFC3339))
+		a.Out.Result(backup.Info(info), "Restored %s, as of %s.", core.ObjectCounts(info.Objects), info.SavedAt.Format(time.RFC3339))
 		return nil
 	})
 }

@@ -1,4 +1,4 @@
-package cli
+package snapshot
 
 import (
 	"cmp"
@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"time"
 
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
@@ -27,11 +28,11 @@ type transfer struct {
 	bytes            int64
 }
 
-func beginTransfer(a *app, ctx context.Context, s *session) *transfer {
+func beginTransfer(a *core.App, ctx context.Context, s *core.Session) *transfer {
 	ctx, cancel := context.WithCancelCause(ctx)
-	t := &transfer{ctx: timedOutByCause{ctx}, cancel: cancel, limit: cmp.Or(s.callLimit, forever/2)}
+	t := &transfer{ctx: core.TimedOutByCause{Context: ctx}, cancel: cancel, limit: cmp.Or(s.CallLimit, core.Forever/2)}
 	t.timeout = time.AfterFunc(t.limit, func() { cancel(context.DeadlineExceeded) })
-	t.warning = warnIfWaiting(a)
+	t.warning = core.WarnIfWaiting(a)
 	return t
 }
 
@@ -46,7 +47,7 @@ func (t *transfer) step(move func([]byte) (int, error), data []byte) (int, error
 		allowance = time.Duration(t.bytes/slowestLoad) * time.Second
 	}
 	t.timeout.Reset(t.limit + allowance)
-	t.warning.Reset(warnOfSilence + allowance)
+	t.warning.Reset(core.WarnOfSilence + allowance)
 	return n, err
 }
 

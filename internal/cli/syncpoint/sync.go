@@ -1,4 +1,5 @@
-package cli
+// Package syncpoint holds dfnode sync.
+package syncpoint
 
 import (
 	"cmp"
@@ -12,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/wait"
 )
@@ -24,12 +26,12 @@ type syncFlags struct {
 	parties           int
 	among             []string
 	generation, round uint64
-	retention         duration
+	retention         core.Duration
 	gather, show      bool
 	unfenced          bool
 }
 
-func syncCommand(a *app) *cobra.Command {
+func Command(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync NAME --as ID [--parties N | --among A,B,C | --job JOB]",
 		Short: "Wait at a sync point until every party has arrived",
@@ -41,7 +43,7 @@ Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the genera
   dfnode sync epoch --among a,b,c --as a --round 7 --timeout 5m
   dfnode sync peers --parties 2 --as a --value 10.0.0.1:9000 --gather
   dfnode sync start --show`,
-		Args: arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
+		Args: core.Arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 	}
 	var f syncFlags
 	flags := cmd.Flags()
@@ -56,8 +58,8 @@ Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the genera
 	flags.Var(&f.retention, "retention", "how long released rounds are remembered once nobody waits (default 1h)")
 	flags.BoolVar(&f.show, "show", false, "do not arrive: show who waits and who is missing")
 	cmd.MarkFlagsMutuallyExclusive("parties", "among")
-	return a.clientCommand(fenced(cmd), func(ctx context.Context, s *session, args []string) error {
-		f.unfenced = isUnfenced(cmd)
+	return a.ClientCommand(core.Fenced(cmd), func(ctx context.Context, s *core.Session, args []string) error {
+		f.unfenced = core.IsUnfenced(cmd)
 		if cmd.Flag("parties").Changed && f.parties < 1 {
 			return fault.Invalid.Errorf("--parties is %d; it must be at least 1", f.parties)
 		}
@@ -71,7 +73,7 @@ Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the genera
 			return fault.Invalid.Errorf("--as must say who arrives")
 		}
 		options := []client.SyncOption{client.WithParties(f.parties), client.WithRetention(time.Duration(f.retention))}
-		if among := trimmed(f.among); len(among) > 0 {
+		if among := core.Trimmed(f.among); len(among) > 0 {
 			options = append(options, client.Among(among...))
 		}
 		if cmd.Flag("round").Changed {
@@ -83,7 +85,7 @@ Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the genera
 
 // point takes the job from the environment only when no parties are given, so that a job's command
 // can still meet outsiders.
-func (f *syncFlags) point(ctx context.Context, s *session, name string) (*client.SyncPoint, error) {
+func (f *syncFlags) point(ctx context.Context, s *core.Session, name string) (*client.SyncPoint, error) {
 	everyone, ownJob := f.parties == 0 && len(f.among) == 0, os.Getenv("DFNODE_JOB")
 	if everyone {
 		f.job = cmp.Or(f.job, ownJob)
@@ -104,7 +106,7 @@ func (f *syncFlags) point(ctx context.Context, s *session, name string) (*client
 	}
 	job := s.Job(f.job)
 	if everyone && f.generation == 0 {
-		ctx, cancel := s.call(ctx)
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		info, err := job.Info(ctx)
 		if err != nil {
@@ -117,16 +119,16 @@ func (f *syncFlags) point(ctx context.Context, s *session, name string) (*client
 	return job.SyncPoint(f.generation, name), nil
 }
 
-func arriveAt(a *app, ctx context.Context, s *session, point *client.SyncPoint, f syncFlags, options []client.SyncOption) error {
-	stop := a.console.live(ctx, func(ctx context.Context, show func(string) bool) {
+func arriveAt(a *core.App, ctx context.Context, s *core.Session, point *client.SyncPoint, f syncFlags, options []client.SyncOption) error {
+	stop := a.Console.Live(ctx, func(ctx context.Context, show func(string) bool) {
 		// Asking now and then spares the leader a reply to every party for each arrival.
 		for again := true; again; again = wait.For(ctx, time.Second) {
 			if info, err := point.Info(ctx, namesInLine); err == nil && info.Arrived > 0 {
-				show("Waiting: " + standing(info))
+				show("Waiting: " + Standing(info))
 			}
 		}
 	})
-	wait, cancel := s.wait(ctx)
+	wait, cancel := s.Wait(ctx)
 	defer cancel()
 	round, err := point.Contribute(wait, f.id, []byte(f.value), options...)
 	stop()
@@ -134,56 +136,56 @@ func arriveAt(a *app, ctx context.Context, s *session, point *client.SyncPoint, 
 		return err
 	}
 	if !f.gather {
-		a.out.result(map[string]any{"round": round}, "Round %d released.", round)
+		a.Out.Result(map[string]any{"round": round}, "Round %d released.", round)
 		return nil
 	}
-	call, cancel := s.call(context.WithoutCancel(ctx)) // a party that has been counted stays for the values
+	call, cancel := s.Call(context.WithoutCancel(ctx)) // a party that has been counted stays for the values
 	defer cancel()
 	parties, err := point.Values(call, round)
 	if err != nil {
-		return tookEffect("cannot read the values of round %d: %v", round, err)
+		return core.TookEffect("cannot read the values of round %d: %v", round, err)
 	}
-	table := a.out.table("ID", "VALUE")
+	table := a.Out.Table("ID", "VALUE")
 	for _, party := range parties {
-		_ = table.row(map[string]any{"round": round, "id": party.ID, "value": bytesJSON(party.Value)}, label(party.ID), label(string(party.Value)))
+		_ = table.Row(map[string]any{"round": round, "id": party.ID, "value": core.BytesJSON(party.Value)}, core.Label(party.ID), core.Label(string(party.Value)))
 	}
-	return table.flush()
+	return table.Flush()
 }
 
-func showSyncPoint(a *app, ctx context.Context, s *session, point *client.SyncPoint) error {
-	ctx, cancel := s.call(ctx)
+func showSyncPoint(a *core.App, ctx context.Context, s *core.Session, point *client.SyncPoint) error {
+	ctx, cancel := s.Call(ctx)
 	defer cancel()
 	info, err := point.Info(ctx, 0)
 	switch {
 	case err != nil:
 		return err
 	case info.Arrived == 0:
-		a.out.result(syncJSON(info), "Nobody waits; the next round is %d.", info.Round)
+		a.Out.Result(SyncJSON(info), "Nobody waits; the next round is %d.", info.Round)
 		return nil
 	}
-	a.out.result(syncJSON(info), "Round %d has %d of %d parties, after %v.", info.Round, info.Arrived, info.Parties, age(info.Age))
-	if a.out.json {
+	a.Out.Result(SyncJSON(info), "Round %d has %d of %d parties, after %v.", info.Round, info.Arrived, info.Parties, core.Age(info.Age))
+	if a.Out.JSON {
 		return nil
 	}
-	table := a.out.table("PARTY", "STATE")
+	table := a.Out.Table("PARTY", "STATE")
 	for _, m := range info.Missing {
-		table.cells(label(m.ID), "missing: "+absence(m))
+		table.Cells(core.Label(m.ID), "missing: "+absence(m))
 	}
 	for _, id := range info.Waiting {
-		table.cells(label(id), "waiting")
+		table.Cells(core.Label(id), "waiting")
 	}
-	return table.flush()
+	return table.Flush()
 }
 
-// standing says in one line how an open round stands.
-func standing(info client.SyncPointInfo) string {
+// Standing says in one line how an open round stands.
+func Standing(info client.SyncPointInfo) string {
 	line := fmt.Sprintf("round %d has %d of %d parties", info.Round, info.Arrived, info.Parties)
 	if len(info.Missing) == 0 {
-		return line + ": " + labels(info.Waiting) + more(info.Arrived-len(info.Waiting))
+		return line + ": " + core.Labels(info.Waiting) + more(info.Arrived-len(info.Waiting))
 	}
 	missing := make([]string, len(info.Missing))
 	for i, m := range info.Missing {
-		missing[i] = fmt.Sprintf("%s (%s)", label(m.ID), absence(m))
+		missing[i] = fmt.Sprintf("%s (%s)", core.Label(m.ID), absence(m))
 	}
 	return line + "; missing " + strings.Join(missing, ", ") + more(info.Parties-info.Arrived-len(missing))
 }
@@ -194,7 +196,7 @@ func absence(m client.MissingParty) string {
 		text = fmt.Sprintf("rank %d, %s", *m.Rank, text)
 	}
 	if len(m.WaitingAt) > 0 {
-		text += ", waiting at " + labels(m.WaitingAt)
+		text += ", waiting at " + core.Labels(m.WaitingAt)
 	}
 	return text
 }
@@ -206,7 +208,7 @@ func more(n int) string {
 	return fmt.Sprintf(" and %d more", n)
 }
 
-func syncJSON(info client.SyncPointInfo) map[string]any {
+func SyncJSON(info client.SyncPointInfo) map[string]any {
 	missing := make([]any, len(info.Missing))
 	for i, m := range info.Missing {
 		missing[i] = map[string]any{"id": m.ID, "absence": m.Absence, "rank": m.Rank, "waiting_at": orEmpty(m.WaitingAt)}

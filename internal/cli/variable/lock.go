@@ -1,4 +1,4 @@
-package cli
+package variable
 
 import (
 	"context"
@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/pflag"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/launch/launcher"
 	"github.com/dfnode/dfnode/internal/launch/supervise"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
@@ -23,10 +24,10 @@ type lockFlags struct {
 	writes         []string
 	shared, noWait bool
 	holder         string
-	lease          duration
+	lease          core.Duration
 }
 
-func lockCommand(a *app) *cobra.Command {
+func LockCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lock NAME... [flags] -- COMMAND...",
 		Short: "Run a command while holding a lock",
@@ -46,7 +47,7 @@ and soon after SIGKILL, and the exit code is 5. --timeout limits the wait for th
 			return nil
 		},
 	}
-	f := lockFlags{lease: duration(defaultLockLease)}
+	f := lockFlags{lease: core.Duration(defaultLockLease)}
 	flags := cmd.Flags()
 	flags.StringArrayVar(&f.writes, "write", nil, "a `NAME` that will be written, and so is exclusive while the others are shared; repeat for each (default: all)")
 	flags.BoolVar(&f.shared, "shared", false, "write none of the names, and share them with other readers")
@@ -54,16 +55,16 @@ and soon after SIGKILL, and the exit code is 5. --timeout limits the wait for th
 	flags.StringVar(&f.holder, "holder", "", "`text` that tells others who holds the lock (default: the host and process ID)")
 	flags.Var(&f.lease, "lease", "how long the lock outlasts this process, if that dies")
 	cmd.MarkFlagsMutuallyExclusive("write", "shared")
-	return a.clientCommand(cmd, func(ctx context.Context, s *session, args []string) error {
+	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) error {
 		names, command := args[:cmd.ArgsLenAtDash()], args[cmd.ArgsLenAtDash():]
 		acquire := func() (*client.Lock, error) {
-			ctx, cancel := s.wait(ctx)
+			ctx, cancel := s.Wait(ctx)
 			defer cancel()
-			defer a.console.live(ctx, func(_ context.Context, show func(string) bool) { show("Waiting to lock " + strings.Join(names, ", ")) })()
+			defer a.Console.Live(ctx, func(_ context.Context, show func(string) bool) { show("Waiting to lock " + strings.Join(names, ", ")) })()
 			return s.AcquireLock(ctx, names, time.Duration(f.lease), f.options()...)
 		}
 		return launcher.RunLocked(acquire, time.Duration(f.lease), supervise.Command{
-			Args: command, Env: append(os.Environ(), connectionEnv(flags)...), Stdin: a.stdin, Stdout: a.stdout, Stderr: a.console.stderr,
+			Args: command, Env: append(os.Environ(), connectionEnv(flags)...), Stdin: a.Stdin, Stdout: a.Stdout, Stderr: a.Console.Stderr,
 		})
 	})
 }
@@ -87,7 +88,7 @@ func (f *lockFlags) options() []client.LockOption {
 // connectionEnv passes on the flags that lead to the cluster, since a token means nothing to another.
 func connectionEnv(flags *pflag.FlagSet) (env []string) {
 	flags.Visit(func(flag *pflag.Flag) {
-		variable, value := flag.Annotations[sharedEnvAnnotation], flag.Value.String()
+		variable, value := flag.Annotations[core.SharedEnvAnnotation], flag.Value.String()
 		if list, ok := flag.Value.(pflag.SliceValue); ok {
 			value = strings.Join(list.GetSlice(), ",")
 		}
@@ -98,13 +99,13 @@ func connectionEnv(flags *pflag.FlagSet) (env []string) {
 	return env
 }
 
-func locksCommand(a *app) *cobra.Command {
-	return a.clientCommand(&cobra.Command{
+func LocksCommand(a *core.App) *cobra.Command {
+	return a.ClientCommand(&cobra.Command{
 		Use: "locks [PREFIX]", Short: "List who holds, and who waits for, each locked name",
 		Example: "  dfnode locks\n  dfnode locks train/ --json",
-		Args:    arguments(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
-	}, func(ctx context.Context, s *session, args []string) error {
-		return printListing(ctx, a, s, "locks", []any{"NAME", "MODE", "HOLDERS", "WAITING", "TOKEN", "HELD FOR", "HOLDER"}, args, s.Locks, lockRow)
+		Args:    core.Arguments(0, 1), ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(ctx context.Context, s *core.Session, args []string) error {
+		return core.PrintListing(ctx, a, s, "locks", []any{"NAME", "MODE", "HOLDERS", "WAITING", "TOKEN", "HELD FOR", "HOLDER"}, args, s.Locks, lockRow)
 	})
 }
 
@@ -114,13 +115,13 @@ func lockRow(l client.LockInfo) (any, []any) {
 		"name": l.Name, "holder_count": l.HolderCount, "waiter_count": l.WaiterCount, "holders": claimsJSON(l.Holders), "waiters": claimsJSON(l.Waiters),
 	}
 	if len(l.Holders) == 0 {
-		return value, []any{label(l.Name), "-", 0, l.WaiterCount, "-", "-", "-"}
+		return value, []any{core.Label(l.Name), "-", 0, l.WaiterCount, "-", "-", "-"}
 	}
 	first, mode := l.Holders[0], "shared"
 	if first.Exclusive {
 		mode = "exclusive"
 	}
-	return value, []any{label(l.Name), mode, l.HolderCount, l.WaiterCount, first.Token, age(first.Age), label(first.Holder)}
+	return value, []any{core.Label(l.Name), mode, l.HolderCount, l.WaiterCount, first.Token, core.Age(first.Age), core.Label(first.Holder)}
 }
 
 func claimsJSON(claims []client.LockClaim) []map[string]any {
@@ -134,22 +135,22 @@ func claimsJSON(claims []client.LockClaim) []map[string]any {
 	return all
 }
 
-func unlockCommand(a *app) *cobra.Command {
-	return a.clientCommand(&cobra.Command{
+func UnlockCommand(a *core.App) *cobra.Command {
+	return a.ClientCommand(&cobra.Command{
 		Use: "unlock NAME TOKEN", Short: "End a lock before its holder does",
 		Long: `End the lock with a token, on all of its names; NAME is any one of them. Its writes are refused
 from now on, but its holder learns of the loss only at its next renewal.`,
 		Example: "  dfnode unlock checkpoint 812",
-		Args:    arguments(2, 2), ValidArgsFunction: cobra.NoFileCompletions,
-	}, func(ctx context.Context, s *session, args []string) error {
+		Args:    core.Arguments(2, 2), ValidArgsFunction: cobra.NoFileCompletions,
+	}, func(ctx context.Context, s *core.Session, args []string) error {
 		token, err := strconv.ParseUint(args[1], 10, 64)
 		if err != nil {
 			return fault.Invalid.Errorf("%.40q is not a token: give the number that dfnode locks printed", args[1])
 		}
-		ctx, cancel := s.call(ctx)
+		ctx, cancel := s.Call(ctx)
 		defer cancel()
 		if err = s.Lock(args[0], token).Release(ctx); err == nil {
-			a.out.result(map[string]any{"token": token}, "Released lock %d.", token)
+			a.Out.Result(map[string]any{"token": token}, "Released lock %d.", token)
 		}
 		return err
 	})

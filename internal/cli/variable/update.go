@@ -1,4 +1,4 @@
-package cli
+package variable
 
 import (
 	"context"
@@ -6,12 +6,13 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/text/tensorjson"
 	"github.com/dfnode/dfnode/tensor"
 )
 
-func varUpdateCommand(a *app) *cobra.Command {
+func varUpdateCommand(a *core.App) *cobra.Command {
 	return updateCommand(a, &cobra.Command{
 		Use: "update [FILE]", Short: "Write several variables at one instant, on conditions",
 		Long: `Make all the writes in a JSON object, or none. Each of its "if" has a "name" and one of "version",
@@ -19,9 +20,9 @@ func varUpdateCommand(a *app) *cobra.Command {
 "delete", and optionally a "dtype".`,
 		Example: `  echo '{"if": [{"name": "best", "version": 7}],
          "writes": [{"name": "best", "set": "/ckpt/9"}, {"name": "promotions", "add": 1}]}' | dfnode var update`,
-		Args: arguments(0, 1),
+		Args: core.Arguments(0, 1),
 	}, func(ctx context.Context, u *updater, args []string) error {
-		text, err := a.readText(args)
+		text, err := a.ReadText(args)
 		if err != nil {
 			return err
 		}
@@ -46,7 +47,7 @@ func varUpdateCommand(a *app) *cobra.Command {
 		for i, sum := range result.Sums {
 			sums[i] = tensorjson.Append(nil, sum)
 		}
-		a.out.result(map[string]any{"version": result.Version, "sums": sums}, "Wrote %s, at version %d.", count(len(writes), "variable"), result.Version)
+		a.Out.Result(map[string]any{"version": result.Version, "sums": sums}, "Wrote %s, at version %d.", core.Count(len(writes), "variable"), result.Version)
 		return nil
 	})
 }
@@ -66,7 +67,7 @@ func (u *updater) dtypesFor(ctx context.Context, file updateFile) (map[string]te
 	for _, w := range file.Writes {
 		need(w.Name, !w.Delete && w.DType == "")
 	}
-	ctx, cancel := u.call(ctx)
+	ctx, cancel := u.Call(ctx)
 	defer cancel()
 	return dtypes, u.readDTypes(ctx, names, dtypes)
 }

@@ -1,4 +1,4 @@
-package cli
+package variable
 
 import (
 	"bytes"
@@ -10,6 +10,7 @@ import (
 	"github.com/go-json-experiment/json/jsontext"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/tensor"
@@ -42,8 +43,8 @@ type rawValue []byte
 
 func parseUpdateFile(text []byte) (file updateFile, err error) {
 	unmarshalers := json.JoinUnmarshalers(
-		atMost[conditionJSON](wire.MaxNames, "the update", "conditions"),
-		atMost[writeJSON](wire.MaxNames, "the update", "writes"),
+		core.AtMost[conditionJSON](wire.MaxNames, "the update", "conditions"),
+		core.AtMost[writeJSON](wire.MaxNames, "the update", "writes"),
 		json.UnmarshalFromFunc(func(tokens *jsontext.Decoder, value *rawValue) error {
 			start := tokens.InputOffset()
 			err := skipTensor(tokens)
@@ -77,9 +78,9 @@ func skipTensor(tokens *jsontext.Decoder) error {
 type valueBudget struct{ spent int }
 
 func (b *valueBudget) parse(text rawValue, dtype tensor.DType) (tensor.Tensor, error) {
-	value, err := valueText{text: text}.parse(dtype)
+	value, err := core.ValueText{Text: text}.Parse(dtype)
 	if b.spent += len(value.Bytes()); b.spent > wire.MaxRequestBytes {
-		return value, fault.Limit.Errorf("the values so far are over the request limit of %s; send less at a time", size(wire.MaxRequestBytes))
+		return value, fault.Limit.Errorf("the values so far are over the request limit of %s; send less at a time", core.Size(wire.MaxRequestBytes))
 	}
 	return value, err
 }
@@ -127,7 +128,7 @@ func (w writeJSON) convert(dtype tensor.DType, values *valueBudget) (client.Writ
 	case w.Subtract != nil:
 		text, write = w.Subtract, client.SubtractFrom
 	}
-	named, err := parseDType(w.DType)
+	named, err := core.ParseDType(w.DType)
 	if err != nil {
 		return client.Write{}, err
 	}
