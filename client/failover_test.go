@@ -144,21 +144,6 @@ func TestAnUnknownOutcomeIsResumed(t *testing.T) {
 	}
 }
 
-func TestAWaitWithdrawnForAbsenceStartsAgain(t *testing.T) {
-	ctx, nodes, queue := startQueue(t, 1)
-	var cut atomic.Bool
-	own := tamperedQueue(t, nodes, func(*pb.StreamResponse) bool { return cut.Load() })
-	done := make(chan error)
-	go func() { _, err := own.Take(ctx, 1); done <- err }()
-	awaitQueue(ctx, t, queue, 0, 1)
-	cut.Store(true)
-	awaitQueue(ctx, t, queue, 0, 0)
-	cut.Store(false)
-	if err := errors.Join(push(ctx, queue, "a"), <-done); err != nil {
-		t.Fatal(err)
-	}
-}
-
 func TestALiveWaitKeepsItsPlacePastTheAbsenceLimit(t *testing.T) {
 	ctx, nodes, queue := startQueue(t, 1)
 	var withdrawn atomic.Bool

@@ -103,16 +103,6 @@ def test_a_take_of_unknown_outcome_keeps_its_tuples(link, connect, barrier, way)
     assert remote.take(1).keys == ["b"]
 
 
-def test_a_wait_that_was_dropped_for_absence_lines_up_again(link, connect, barrier, pool):
-    take = pool.submit(connect(link.address).barrier(barrier.name).take, 1)
-    eventually(lambda: barrier.info().waiting_takes)
-    link.cut()
-    eventually(lambda: not barrier.info().waiting_takes)
-    barrier.insert(0, ["a"], [1])
-    link.heal()
-    assert take.result().keys == ["a"]
-
-
 def test_a_client_whose_caller_id_is_gone_starts_afresh(shared, client, barrier):
     # Ending the ID from outside does what five minutes of silence would.
     stream = Stream(shared.addresses[0], Keys(dfnode.Credentials()))

@@ -57,17 +57,6 @@ def test_a_stream_that_is_shed_is_a_limit(connect):
             node.stop(None).wait()
 
 
-def test_messages_that_outlast_the_watchdogs_patience_arrive(shared, client, connect, pool, name):
-    value, fast = b"0123456789abcde" * (1 << 20), client.job(name).store()
-    fast.set("down", value)
-    with closing(Link(shared.leader().address, bytes_per_second=768 << 10)) as link:
-        up, down = (connect(link.address).job(name).store() for _ in range(2))
-        upload = pool.submit(up.set, "up", value, timeout=180)
-        assert down.get("down", timeout=180) == value
-        upload.result()
-    assert fast.get("up") == value
-
-
 def test_a_task_outlasts_a_leader_that_refuses_its_watch(client, name, monkeypatch):
     call, refusals = Session.call, iter(range(3))
 

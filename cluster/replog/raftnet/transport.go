@@ -123,7 +123,9 @@ func (*Transport) DecodePeer(peer []byte) raft.ServerAddress { return raft.Serve
 // replicas (https://github.com/hashicorp/raft/issues/695).
 func (*Transport) SetHeartbeatHandler(func(raft.RPC)) {}
 
-// AppendEntriesPipeline declines: a pipeline can deadlock after a rejected append.
+// AppendEntriesPipeline must decline. The leader writes its log beside its followers, and only AppendEntries
+// holds their answers back until that write is done; through a pipeline, Raft would commit an entry that a
+// minority has stored. See ../SAFETY.md. (A pipeline can also deadlock after a rejected append.)
 func (*Transport) AppendEntriesPipeline(raft.ServerID, raft.ServerAddress) (raft.AppendPipeline, error) {
 	return nil, raft.ErrPipelineReplicationNotSupported
 }

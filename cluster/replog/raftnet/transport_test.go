@@ -284,6 +284,16 @@ func TestAFollowersCopyCountsOnlyOnceTheLeaderHasItsOwn(t *testing.T) {
 	}
 }
 
+// A pipeline would take a follower's answers past the wait that the test above shows.
+func TestNoPipelineIsOffered(t *testing.T) {
+	t.Parallel()
+	leader, h := newLeader(t)
+	start(t, "follower", h.peerAddress, &host{cluster: "c"})
+	if _, err := leader.AppendEntriesPipeline("follower", "follower"); !errors.Is(err, raft.ErrPipelineReplicationNotSupported) {
+		t.Fatalf("got %v", err)
+	}
+}
+
 func TestARefusalCountsOnlyOnceRaftHasTheLeadersLastEntries(t *testing.T) {
 	t.Parallel()
 	leader, h := newLeader(t)

@@ -11,6 +11,8 @@ import (
 	"testing"
 
 	"github.com/hashicorp/raft"
+
+	"github.com/dfnode/dfnode/cluster/replog/storage/boltfile"
 )
 
 func must(t testing.TB, err error) {
@@ -216,7 +218,7 @@ func FuzzCheckBolt(f *testing.F) {
 	f.Fuzz(func(_ *testing.T, offset uint32, patch []byte) {
 		data := bytes.Clone(whole)
 		copy(data[int(offset)%len(data):], patch)
-		_ = checkBolt(bytes.NewReader(data), uint64(len(data))) // it must neither panic nor hang
+		_ = boltfile.Check(bytes.NewReader(data), uint64(len(data))) // it must neither panic nor hang
 	})
 }
 

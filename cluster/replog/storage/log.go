@@ -4,6 +4,8 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"io/fs"
+	"os"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -13,6 +15,7 @@ import (
 	"go.etcd.io/bbolt"
 	bbolterrors "go.etcd.io/bbolt/errors"
 
+	"github.com/dfnode/dfnode/cluster/replog/storage/boltfile"
 	"github.com/dfnode/dfnode/internal/testing/faulthook"
 )
 
@@ -310,4 +313,22 @@ func (l *Log) follow(index, term uint64) error {
 // neededSnapshot returns the index that a snapshot must reach for the log to continue it.
 func (l *Log) neededSnapshot() uint64 {
 	return max(l.state.NeedsSnapshot, max(l.window.first, 1)-1)
+}
+
+func checkBoltFile(path string) error {
+	f, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) {
+		return damaged("%s is missing", logFile)
+	} else if err != nil {
+		return err
+	}
+	defer f.Close()
+	info, err := f.Stat()
+	if err != nil {
+		return err
+	}
+	if err := boltfile.Check(f, uint64(info.Size())); err != nil {
+		return damaged("%s: %v", logFile, err)
+	}
+	return nil
 }

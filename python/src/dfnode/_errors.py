@@ -1,6 +1,7 @@
 """The exceptions, and the codes and reasons that they stand for."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
+from types import MappingProxyType
 from typing import Any
 
 import grpc
@@ -10,6 +11,9 @@ from dfnode.v1 import error_pb2
 
 class Error(Exception):
     """A failed call. It has taken no effect, unless it is an OutcomeUnknownError."""
+
+    facts: Mapping[str, str] = MappingProxyType({})
+    """What the cluster says for programs, such as the "position" of the key at fault in an insert."""
 
 
 class InvalidArgumentError(Error, ValueError):
@@ -203,4 +207,6 @@ _BY_CODE: dict[int, type[Error]] = {
 
 
 def from_proto(error: error_pb2.Error) -> Error:
-    return (_BY_REASON.get(error.reason) or _BY_CODE.get(error.code, Error))(error.message)
+    raised = (_BY_REASON.get(error.reason) or _BY_CODE.get(error.code, Error))(error.message)
+    raised.facts = dict(error.facts)
+    return raised

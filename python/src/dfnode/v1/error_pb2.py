@@ -12,9 +12,10 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from dfnode.v1 import options_pb2 as dfnode_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x64\x66node/v1/error.proto\x12\tdfnode.v1\"N\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12&\n\x06reason\x18\x02 \x01(\x0e\x32\x16.dfnode.v1.ErrorReason\x12\x0f\n\x07message\x18\x03 \x01(\t*\xdd\x05\n\x0b\x45rrorReason\x12\x1c\n\x18\x45RROR_REASON_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45RROR_REASON_CLOSED\x10\x01\x12\x18\n\x14\x45RROR_REASON_DELETED\x10\x02\x12\x1e\n\x1a\x45RROR_REASON_DUPLICATE_KEY\x10\x03\x12\x1b\n\x17\x45RROR_REASON_LEASE_LOST\x10\x04\x12\x1a\n\x16\x45RROR_REASON_WITHDRAWN\x10\x05\x12\x1e\n\x1a\x45RROR_REASON_CALLER_ABSENT\x10\x06\x12\x1f\n\x1b\x45RROR_REASON_CALLER_UNKNOWN\x10\x07\x12\x1a\n\x16\x45RROR_REASON_NO_QUORUM\x10\x08\x12\x1c\n\x18\x45RROR_REASON_UNREACHABLE\x10\t\x12 \n\x1c\x45RROR_REASON_OUTCOME_UNKNOWN\x10\n\x12!\n\x1d\x45RROR_REASON_STALE_GENERATION\x10\x0b\x12\x18\n\x14\x45RROR_REASON_EVICTED\x10\x0c\x12\x1a\n\x16\x45RROR_REASON_JOB_ENDED\x10\r\x12\x1c\n\x18\x45RROR_REASON_MEMBER_DIED\x10\x0e\x12\x1f\n\x1b\x45RROR_REASON_ERROR_REPORTED\x10\x0f\x12#\n\x1f\x45RROR_REASON_RENDEZVOUS_ABORTED\x10\x10\x12\x1b\n\x17\x45RROR_REASON_ROUND_OVER\x10\x11\x12!\n\x1d\x45RROR_REASON_CONDITION_FAILED\x10\x12\x12\x17\n\x13\x45RROR_REASON_LOCKED\x10\x13\x12\x19\n\x15\x45RROR_REASON_OVERFLOW\x10\x14\x12\x1a\n\x16\x45RROR_REASON_LIST_FULL\x10\x15\x12\x1b\n\x17\x45RROR_REASON_LIST_EMPTY\x10\x16\x12\x1d\n\x19\x45RROR_REASON_GRAPH_FAILED\x10\x17\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x64\x66node/v1/error.proto\x12\tdfnode.v1\x1a\x17\x64\x66node/v1/options.proto\"\xae\x01\n\x05\x45rror\x12\x0c\n\x04\x63ode\x18\x01 \x01(\r\x12&\n\x06reason\x18\x02 \x01(\x0e\x32\x16.dfnode.v1.ErrorReason\x12\x0f\n\x07message\x18\x03 \x01(\t\x12\x30\n\x05\x66\x61\x63ts\x18\x04 \x03(\x0b\x32\x1b.dfnode.v1.Error.FactsEntryB\x04\xc0\x83\x1c\x02\x1a,\n\nFactsEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\t:\x02\x38\x01*\xdd\x05\n\x0b\x45rrorReason\x12\x1c\n\x18\x45RROR_REASON_UNSPECIFIED\x10\x00\x12\x17\n\x13\x45RROR_REASON_CLOSED\x10\x01\x12\x18\n\x14\x45RROR_REASON_DELETED\x10\x02\x12\x1e\n\x1a\x45RROR_REASON_DUPLICATE_KEY\x10\x03\x12\x1b\n\x17\x45RROR_REASON_LEASE_LOST\x10\x04\x12\x1a\n\x16\x45RROR_REASON_WITHDRAWN\x10\x05\x12\x1e\n\x1a\x45RROR_REASON_CALLER_ABSENT\x10\x06\x12\x1f\n\x1b\x45RROR_REASON_CALLER_UNKNOWN\x10\x07\x12\x1a\n\x16\x45RROR_REASON_NO_QUORUM\x10\x08\x12\x1c\n\x18\x45RROR_REASON_UNREACHABLE\x10\t\x12 \n\x1c\x45RROR_REASON_OUTCOME_UNKNOWN\x10\n\x12!\n\x1d\x45RROR_REASON_STALE_GENERATION\x10\x0b\x12\x18\n\x14\x45RROR_REASON_EVICTED\x10\x0c\x12\x1a\n\x16\x45RROR_REASON_JOB_ENDED\x10\r\x12\x1c\n\x18\x45RROR_REASON_MEMBER_DIED\x10\x0e\x12\x1f\n\x1b\x45RROR_REASON_ERROR_REPORTED\x10\x0f\x12#\n\x1f\x45RROR_REASON_RENDEZVOUS_ABORTED\x10\x10\x12\x1b\n\x17\x45RROR_REASON_ROUND_OVER\x10\x11\x12!\n\x1d\x45RROR_REASON_CONDITION_FAILED\x10\x12\x12\x17\n\x13\x45RROR_REASON_LOCKED\x10\x13\x12\x19\n\x15\x45RROR_REASON_OVERFLOW\x10\x14\x12\x1a\n\x16\x45RROR_REASON_LIST_FULL\x10\x15\x12\x1b\n\x17\x45RROR_REASON_LIST_EMPTY\x10\x16\x12\x1d\n\x19\x45RROR_REASON_GRAPH_FAILED\x10\x17\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -22,8 +23,14 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'dfnode.v1.error_pb2', _glob
 if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1'
-  _globals['_ERRORREASON']._serialized_start=117
-  _globals['_ERRORREASON']._serialized_end=850
-  _globals['_ERROR']._serialized_start=36
-  _globals['_ERROR']._serialized_end=114
+  _globals['_ERROR_FACTSENTRY']._options = None
+  _globals['_ERROR_FACTSENTRY']._serialized_options = b'8\001'
+  _globals['_ERROR'].fields_by_name['facts']._options = None
+  _globals['_ERROR'].fields_by_name['facts']._serialized_options = b'\300\203\034\002'
+  _globals['_ERRORREASON']._serialized_start=239
+  _globals['_ERRORREASON']._serialized_end=972
+  _globals['_ERROR']._serialized_start=62
+  _globals['_ERROR']._serialized_end=236
+  _globals['_ERROR_FACTSENTRY']._serialized_start=192
+  _globals['_ERROR_FACTSENTRY']._serialized_end=236
 # @@protoc_insertion_point(module_scope)

@@ -1,4 +1,5 @@
 from dfnode.v1 import job_pb2 as _job_pb2
+from dfnode.v1 import options_pb2 as _options_pb2
 from dfnode.v1 import tensor_pb2 as _tensor_pb2
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf.internal import containers as _containers

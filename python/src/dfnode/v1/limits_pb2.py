@@ -12,9 +12,10 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from dfnode.v1 import options_pb2 as dfnode_dot_v1_dot_options__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x64\x66node/v1/limits.proto\x12\tdfnode.v1\"^\n\x06Limits\x12\x17\n\x0fmax_state_bytes\x18\x01 \x01(\x03\x12\x13\n\x0bmax_objects\x18\x02 \x01(\x03\x12\x13\n\x0bmax_callers\x18\x03 \x01(\x03\x12\x11\n\tmax_waits\x18\x04 \x01(\x03\"M\n\x05Usage\x12\x13\n\x0bstate_bytes\x18\x01 \x01(\x03\x12\x0f\n\x07objects\x18\x02 \x01(\x03\x12\x0f\n\x07\x63\x61llers\x18\x03 \x01(\x03\x12\r\n\x05waits\x18\x04 \x01(\x03\"\x12\n\x10GetLimitsRequest\"W\n\x11GetLimitsResponse\x12!\n\x06limits\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Limits\x12\x1f\n\x05usage\x18\x02 \x01(\x0b\x32\x10.dfnode.v1.Usage\"5\n\x10SetLimitsRequest\x12!\n\x06limits\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Limits\"6\n\x11SetLimitsResponse\x12!\n\x06limits\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Limits2\xa3\x01\n\x0cLimitService\x12K\n\tGetLimits\x12\x1b.dfnode.v1.GetLimitsRequest\x1a\x1c.dfnode.v1.GetLimitsResponse\"\x03\x90\x02\x01\x12\x46\n\tSetLimits\x12\x1b.dfnode.v1.SetLimitsRequest\x1a\x1c.dfnode.v1.SetLimitsResponseB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x64\x66node/v1/limits.proto\x12\tdfnode.v1\x1a\x17\x64\x66node/v1/options.proto\"^\n\x06Limits\x12\x17\n\x0fmax_state_bytes\x18\x01 \x01(\x03\x12\x13\n\x0bmax_objects\x18\x02 \x01(\x03\x12\x13\n\x0bmax_callers\x18\x03 \x01(\x03\x12\x11\n\tmax_waits\x18\x04 \x01(\x03\"M\n\x05Usage\x12\x13\n\x0bstate_bytes\x18\x01 \x01(\x03\x12\x0f\n\x07objects\x18\x02 \x01(\x03\x12\x0f\n\x07\x63\x61llers\x18\x03 \x01(\x03\x12\r\n\x05waits\x18\x04 \x01(\x03\"\x12\n\x10GetLimitsRequest\"W\n\x11GetLimitsResponse\x12!\n\x06limits\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Limits\x12\x1f\n\x05usage\x18\x02 \x01(\x0b\x32\x10.dfnode.v1.Usage\"5\n\x10SetLimitsRequest\x12!\n\x06limits\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Limits\"6\n\x11SetLimitsResponse\x12!\n\x06limits\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Limits2\xb1\x01\n\x0cLimitService\x12O\n\tGetLimits\x12\x1b.dfnode.v1.GetLimitsRequest\x1a\x1c.dfnode.v1.GetLimitsResponse\"\x07\x90\x02\x01\xc2\x83\x1c\x00\x12P\n\tSetLimits\x12\x1b.dfnode.v1.SetLimitsRequest\x1a\x1c.dfnode.v1.SetLimitsResponse\"\x08\xc2\x83\x1c\x04\x30\x01\x38\x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,19 +24,21 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1'
   _globals['_LIMITSERVICE'].methods_by_name['GetLimits']._options = None
-  _globals['_LIMITSERVICE'].methods_by_name['GetLimits']._serialized_options = b'\220\002\001'
-  _globals['_LIMITS']._serialized_start=37
-  _globals['_LIMITS']._serialized_end=131
-  _globals['_USAGE']._serialized_start=133
-  _globals['_USAGE']._serialized_end=210
-  _globals['_GETLIMITSREQUEST']._serialized_start=212
-  _globals['_GETLIMITSREQUEST']._serialized_end=230
-  _globals['_GETLIMITSRESPONSE']._serialized_start=232
-  _globals['_GETLIMITSRESPONSE']._serialized_end=319
-  _globals['_SETLIMITSREQUEST']._serialized_start=321
-  _globals['_SETLIMITSREQUEST']._serialized_end=374
-  _globals['_SETLIMITSRESPONSE']._serialized_start=376
-  _globals['_SETLIMITSRESPONSE']._serialized_end=430
-  _globals['_LIMITSERVICE']._serialized_start=433
-  _globals['_LIMITSERVICE']._serialized_end=596
+  _globals['_LIMITSERVICE'].methods_by_name['GetLimits']._serialized_options = b'\220\002\001\302\203\034\000'
+  _globals['_LIMITSERVICE'].methods_by_name['SetLimits']._options = None
+  _globals['_LIMITSERVICE'].methods_by_name['SetLimits']._serialized_options = b'\302\203\034\0040\0018\001'
+  _globals['_LIMITS']._serialized_start=62
+  _globals['_LIMITS']._serialized_end=156
+  _globals['_USAGE']._serialized_start=158
+  _globals['_USAGE']._serialized_end=235
+  _globals['_GETLIMITSREQUEST']._serialized_start=237
+  _globals['_GETLIMITSREQUEST']._serialized_end=255
+  _globals['_GETLIMITSRESPONSE']._serialized_start=257
+  _globals['_GETLIMITSRESPONSE']._serialized_end=344
+  _globals['_SETLIMITSREQUEST']._serialized_start=346
+  _globals['_SETLIMITSREQUEST']._serialized_end=399
+  _globals['_SETLIMITSRESPONSE']._serialized_start=401
+  _globals['_SETLIMITSRESPONSE']._serialized_end=455
+  _globals['_LIMITSERVICE']._serialized_start=458
+  _globals['_LIMITSERVICE']._serialized_end=635
 # @@protoc_insertion_point(module_scope)

@@ -12,12 +12,12 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
-from dfnode.v1 import level_pb2 as dfnode_dot_v1_dot_level__pb2
+from dfnode.v1 import options_pb2 as dfnode_dot_v1_dot_options__pb2
 from dfnode.v1 import tensor_pb2 as dfnode_dot_v1_dot_tensor__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x64\x66node/v1/list.proto\x12\tdfnode.v1\x1a\x15\x64\x66node/v1/level.proto\x1a\x16\x64\x66node/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\x97\x01\n\nTensorList\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x07\x65lement\x18\x02 \x01(\x0b\x32\x15.dfnode.v1.TensorSpec\x12\x10\n\x08\x63\x61pacity\x18\x03 \x01(\x03\x12\x0e\n\x06length\x18\x04 \x01(\x03\x12\x14\n\x0cwaiting_pops\x18\x05 \x01(\x03\x12\x0c\n\x04step\x18\x06 \x01(\t\x12\r\n\x05\x62ytes\x18\x07 \x01(\x03\"j\n\x12ReserveListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x07\x65lement\x18\x02 \x01(\x0b\x32\x15.dfnode.v1.TensorSpec\x12\x10\n\x08\x63\x61pacity\x18\x03 \x01(\x03\x12\x0c\n\x04step\x18\x04 \x01(\t\"&\n\x13ReserveListResponse\x12\x0f\n\x07\x63reated\x18\x01 \x01(\x08\"B\n\x0fPushListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x06values\x18\x02 \x03(\x0b\x32\x11.dfnode.v1.Tensor\"\"\n\x10PushListResponse\x12\x0e\n\x06length\x18\x01 \x01(\x03\"w\n\x0ePopListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04wait\x18\x02 \x01(\x08\x12*\n\x07timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1d\n\x0fmax_reply_bytes\x18\x04 \x01(\x03\x42\x04\xc0\x83\x1c\x02\"3\n\x0fPopListResponse\x12 \n\x05value\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Tensor\"!\n\x11\x44\x65leteListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x14\n\x12\x44\x65leteListResponse\"\x1e\n\x0eGetListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"6\n\x0fGetListResponse\x12#\n\x04list\x18\x01 \x01(\x0b\x32\x15.dfnode.v1.TensorList\"=\n\x0fReadListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x03\x12\r\n\x05\x63ount\x18\x03 \x01(\x03\"6\n\x10ReadListResponse\x12\"\n\x07stacked\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Tensor\"I\n\x10ListListsRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x03\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x11ListListsResponse\x12$\n\x05lists\x18\x01 \x03(\x0b\x32\x15.dfnode.v1.TensorList\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\x8b\x04\n\x0bListService\x12L\n\x0bReserveList\x12\x1d.dfnode.v1.ReserveListRequest\x1a\x1e.dfnode.v1.ReserveListResponse\x12\x43\n\x08PushList\x12\x1a.dfnode.v1.PushListRequest\x1a\x1b.dfnode.v1.PushListResponse\x12@\n\x07PopList\x12\x19.dfnode.v1.PopListRequest\x1a\x1a.dfnode.v1.PopListResponse\x12I\n\nDeleteList\x12\x1c.dfnode.v1.DeleteListRequest\x1a\x1d.dfnode.v1.DeleteListResponse\x12\x45\n\x07GetList\x12\x19.dfnode.v1.GetListRequest\x1a\x1a.dfnode.v1.GetListResponse\"\x03\x90\x02\x01\x12H\n\x08ReadList\x12\x1a.dfnode.v1.ReadListRequest\x1a\x1b.dfnode.v1.ReadListResponse\"\x03\x90\x02\x01\x12K\n\tListLists\x12\x1b.dfnode.v1.ListListsRequest\x1a\x1c.dfnode.v1.ListListsResponse\"\x03\x90\x02\x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x64\x66node/v1/list.proto\x12\tdfnode.v1\x1a\x17\x64\x66node/v1/options.proto\x1a\x16\x64\x66node/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\x97\x01\n\nTensorList\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x07\x65lement\x18\x02 \x01(\x0b\x32\x15.dfnode.v1.TensorSpec\x12\x10\n\x08\x63\x61pacity\x18\x03 \x01(\x03\x12\x0e\n\x06length\x18\x04 \x01(\x03\x12\x14\n\x0cwaiting_pops\x18\x05 \x01(\x03\x12\x0c\n\x04step\x18\x06 \x01(\t\x12\r\n\x05\x62ytes\x18\x07 \x01(\x03\"j\n\x12ReserveListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12&\n\x07\x65lement\x18\x02 \x01(\x0b\x32\x15.dfnode.v1.TensorSpec\x12\x10\n\x08\x63\x61pacity\x18\x03 \x01(\x03\x12\x0c\n\x04step\x18\x04 \x01(\t\"&\n\x13ReserveListResponse\x12\x0f\n\x07\x63reated\x18\x01 \x01(\x08\"B\n\x0fPushListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12!\n\x06values\x18\x02 \x03(\x0b\x32\x11.dfnode.v1.Tensor\"\"\n\x10PushListResponse\x12\x0e\n\x06length\x18\x01 \x01(\x03\"w\n\x0ePopListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0c\n\x04wait\x18\x02 \x01(\x08\x12*\n\x07timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x1d\n\x0fmax_reply_bytes\x18\x04 \x01(\x03\x42\x04\xc0\x83\x1c\x02\"3\n\x0fPopListResponse\x12 \n\x05value\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Tensor\"!\n\x11\x44\x65leteListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"\x14\n\x12\x44\x65leteListResponse\"\x1e\n\x0eGetListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\"6\n\x0fGetListResponse\x12#\n\x04list\x18\x01 \x01(\x0b\x32\x15.dfnode.v1.TensorList\"=\n\x0fReadListRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05start\x18\x02 \x01(\x03\x12\r\n\x05\x63ount\x18\x03 \x01(\x03\"6\n\x10ReadListResponse\x12\"\n\x07stacked\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Tensor\"I\n\x10ListListsRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x03\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x11ListListsResponse\x12$\n\x05lists\x18\x01 \x03(\x0b\x32\x15.dfnode.v1.TensorList\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xdf\x04\n\x0bListService\x12^\n\x0bReserveList\x12\x1d.dfnode.v1.ReserveListRequest\x1a\x1e.dfnode.v1.ReserveListResponse\"\x10\xc2\x83\x1c\x0c\x1a\nname step?\x12Q\n\x08PushList\x12\x1a.dfnode.v1.PushListRequest\x1a\x1b.dfnode.v1.PushListResponse\"\x0c\xc2\x83\x1c\x08\x1a\x04name8\x02\x12N\n\x07PopList\x12\x19.dfnode.v1.PopListRequest\x1a\x1a.dfnode.v1.PopListResponse\"\x0c\xc2\x83\x1c\x08\x1a\x04name8\x04\x12U\n\nDeleteList\x12\x1c.dfnode.v1.DeleteListRequest\x1a\x1d.dfnode.v1.DeleteListResponse\"\n\xc2\x83\x1c\x06\x1a\x04name\x12O\n\x07GetList\x12\x19.dfnode.v1.GetListRequest\x1a\x1a.dfnode.v1.GetListResponse\"\r\x90\x02\x01\xc2\x83\x1c\x06\x12\x04name\x12R\n\x08ReadList\x12\x1a.dfnode.v1.ReadListRequest\x1a\x1b.dfnode.v1.ReadListResponse\"\r\x90\x02\x01\xc2\x83\x1c\x06\x12\x04name\x12Q\n\tListLists\x12\x1b.dfnode.v1.ListListsRequest\x1a\x1c.dfnode.v1.ListListsResponse\"\t\x90\x02\x01\xc2\x83\x1c\x02 \x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -27,42 +27,50 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._serialized_options = b'Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1'
   _globals['_POPLISTREQUEST'].fields_by_name['max_reply_bytes']._options = None
   _globals['_POPLISTREQUEST'].fields_by_name['max_reply_bytes']._serialized_options = b'\300\203\034\002'
+  _globals['_LISTSERVICE'].methods_by_name['ReserveList']._options = None
+  _globals['_LISTSERVICE'].methods_by_name['ReserveList']._serialized_options = b'\302\203\034\014\032\nname step?'
+  _globals['_LISTSERVICE'].methods_by_name['PushList']._options = None
+  _globals['_LISTSERVICE'].methods_by_name['PushList']._serialized_options = b'\302\203\034\010\032\004name8\002'
+  _globals['_LISTSERVICE'].methods_by_name['PopList']._options = None
+  _globals['_LISTSERVICE'].methods_by_name['PopList']._serialized_options = b'\302\203\034\010\032\004name8\004'
+  _globals['_LISTSERVICE'].methods_by_name['DeleteList']._options = None
+  _globals['_LISTSERVICE'].methods_by_name['DeleteList']._serialized_options = b'\302\203\034\006\032\004name'
   _globals['_LISTSERVICE'].methods_by_name['GetList']._options = None
-  _globals['_LISTSERVICE'].methods_by_name['GetList']._serialized_options = b'\220\002\001'
+  _globals['_LISTSERVICE'].methods_by_name['GetList']._serialized_options = b'\220\002\001\302\203\034\006\022\004name'
   _globals['_LISTSERVICE'].methods_by_name['ReadList']._options = None
-  _globals['_LISTSERVICE'].methods_by_name['ReadList']._serialized_options = b'\220\002\001'
+  _globals['_LISTSERVICE'].methods_by_name['ReadList']._serialized_options = b'\220\002\001\302\203\034\006\022\004name'
   _globals['_LISTSERVICE'].methods_by_name['ListLists']._options = None
-  _globals['_LISTSERVICE'].methods_by_name['ListLists']._serialized_options = b'\220\002\001'
-  _globals['_TENSORLIST']._serialized_start=115
-  _globals['_TENSORLIST']._serialized_end=266
-  _globals['_RESERVELISTREQUEST']._serialized_start=268
-  _globals['_RESERVELISTREQUEST']._serialized_end=374
-  _globals['_RESERVELISTRESPONSE']._serialized_start=376
-  _globals['_RESERVELISTRESPONSE']._serialized_end=414
-  _globals['_PUSHLISTREQUEST']._serialized_start=416
-  _globals['_PUSHLISTREQUEST']._serialized_end=482
-  _globals['_PUSHLISTRESPONSE']._serialized_start=484
-  _globals['_PUSHLISTRESPONSE']._serialized_end=518
-  _globals['_POPLISTREQUEST']._serialized_start=520
-  _globals['_POPLISTREQUEST']._serialized_end=639
-  _globals['_POPLISTRESPONSE']._serialized_start=641
-  _globals['_POPLISTRESPONSE']._serialized_end=692
-  _globals['_DELETELISTREQUEST']._serialized_start=694
-  _globals['_DELETELISTREQUEST']._serialized_end=727
-  _globals['_DELETELISTRESPONSE']._serialized_start=729
-  _globals['_DELETELISTRESPONSE']._serialized_end=749
-  _globals['_GETLISTREQUEST']._serialized_start=751
-  _globals['_GETLISTREQUEST']._serialized_end=781
-  _globals['_GETLISTRESPONSE']._serialized_start=783
-  _globals['_GETLISTRESPONSE']._serialized_end=837
-  _globals['_READLISTREQUEST']._serialized_start=839
-  _globals['_READLISTREQUEST']._serialized_end=900
-  _globals['_READLISTRESPONSE']._serialized_start=902
-  _globals['_READLISTRESPONSE']._serialized_end=956
-  _globals['_LISTLISTSREQUEST']._serialized_start=958
-  _globals['_LISTLISTSREQUEST']._serialized_end=1031
-  _globals['_LISTLISTSRESPONSE']._serialized_start=1033
-  _globals['_LISTLISTSRESPONSE']._serialized_end=1115
-  _globals['_LISTSERVICE']._serialized_start=1118
-  _globals['_LISTSERVICE']._serialized_end=1641
+  _globals['_LISTSERVICE'].methods_by_name['ListLists']._serialized_options = b'\220\002\001\302\203\034\002 \001'
+  _globals['_TENSORLIST']._serialized_start=117
+  _globals['_TENSORLIST']._serialized_end=268
+  _globals['_RESERVELISTREQUEST']._serialized_start=270
+  _globals['_RESERVELISTREQUEST']._serialized_end=376
+  _globals['_RESERVELISTRESPONSE']._serialized_start=378
+  _globals['_RESERVELISTRESPONSE']._serialized_end=416
+  _globals['_PUSHLISTREQUEST']._serialized_start=418
+  _globals['_PUSHLISTREQUEST']._serialized_end=484
+  _globals['_PUSHLISTRESPONSE']._serialized_start=486
+  _globals['_PUSHLISTRESPONSE']._serialized_end=520
+  _globals['_POPLISTREQUEST']._serialized_start=522
+  _globals['_POPLISTREQUEST']._serialized_end=641
+  _globals['_POPLISTRESPONSE']._serialized_start=643
+  _globals['_POPLISTRESPONSE']._serialized_end=694
+  _globals['_DELETELISTREQUEST']._serialized_start=696
+  _globals['_DELETELISTREQUEST']._serialized_end=729
+  _globals['_DELETELISTRESPONSE']._serialized_start=731
+  _globals['_DELETELISTRESPONSE']._serialized_end=751
+  _globals['_GETLISTREQUEST']._serialized_start=753
+  _globals['_GETLISTREQUEST']._serialized_end=783
+  _globals['_GETLISTRESPONSE']._serialized_start=785
+  _globals['_GETLISTRESPONSE']._serialized_end=839
+  _globals['_READLISTREQUEST']._serialized_start=841
+  _globals['_READLISTREQUEST']._serialized_end=902
+  _globals['_READLISTRESPONSE']._serialized_start=904
+  _globals['_READLISTRESPONSE']._serialized_end=958
+  _globals['_LISTLISTSREQUEST']._serialized_start=960
+  _globals['_LISTLISTSREQUEST']._serialized_end=1033
+  _globals['_LISTLISTSRESPONSE']._serialized_start=1035
+  _globals['_LISTLISTSRESPONSE']._serialized_end=1117
+  _globals['_LISTSERVICE']._serialized_start=1120
+  _globals['_LISTSERVICE']._serialized_end=1727
 # @@protoc_insertion_point(module_scope)

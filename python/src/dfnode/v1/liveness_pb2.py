@@ -13,10 +13,11 @@ _sym_db = _symbol_database.Default()
 
 
 from dfnode.v1 import job_pb2 as dfnode_dot_v1_dot_job__pb2
+from dfnode.v1 import options_pb2 as dfnode_dot_v1_dot_options__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x64\x66node/v1/liveness.proto\x12\tdfnode.v1\x1a\x13\x64\x66node/v1/job.proto\x1a\x1egoogle/protobuf/duration.proto\"B\n\x10HeartbeatRequest\x12 \n\x05tasks\x18\x01 \x03(\x0b\x32\x11.dfnode.v1.TaskID\x12\x0c\n\x04hold\x18\x02 \x01(\x08\"\x8c\x01\n\x11HeartbeatResponse\x12\x1f\n\x04gone\x18\x01 \x03(\x0b\x32\x11.dfnode.v1.TaskID\x12+\n\x08interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\tgossiping\x18\x03 \x01(\x08\x12\x16\n\x0egossip_problem\x18\x04 \x01(\t2^\n\x0fLivenessService\x12K\n\tHeartbeat\x12\x1b.dfnode.v1.HeartbeatRequest\x1a\x1c.dfnode.v1.HeartbeatResponse\"\x03\x90\x02\x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x64\x66node/v1/liveness.proto\x12\tdfnode.v1\x1a\x13\x64\x66node/v1/job.proto\x1a\x17\x64\x66node/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"B\n\x10HeartbeatRequest\x12 \n\x05tasks\x18\x01 \x03(\x0b\x32\x11.dfnode.v1.TaskID\x12\x0c\n\x04hold\x18\x02 \x01(\x08\"\x8c\x01\n\x11HeartbeatResponse\x12\x1f\n\x04gone\x18\x01 \x03(\x0b\x32\x11.dfnode.v1.TaskID\x12+\n\x08interval\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x11\n\tgossiping\x18\x03 \x01(\x08\x12\x16\n\x0egossip_problem\x18\x04 \x01(\t2m\n\x0fLivenessService\x12Z\n\tHeartbeat\x12\x1b.dfnode.v1.HeartbeatRequest\x1a\x1c.dfnode.v1.HeartbeatResponse\"\x12\x90\x02\x01\xc2\x83\x1c\x0b\x1a\ttasks.jobB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -25,11 +26,11 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1'
   _globals['_LIVENESSSERVICE'].methods_by_name['Heartbeat']._options = None
-  _globals['_LIVENESSSERVICE'].methods_by_name['Heartbeat']._serialized_options = b'\220\002\001'
-  _globals['_HEARTBEATREQUEST']._serialized_start=92
-  _globals['_HEARTBEATREQUEST']._serialized_end=158
-  _globals['_HEARTBEATRESPONSE']._serialized_start=161
-  _globals['_HEARTBEATRESPONSE']._serialized_end=301
-  _globals['_LIVENESSSERVICE']._serialized_start=303
-  _globals['_LIVENESSSERVICE']._serialized_end=397
+  _globals['_LIVENESSSERVICE'].methods_by_name['Heartbeat']._serialized_options = b'\220\002\001\302\203\034\013\032\ttasks.job'
+  _globals['_HEARTBEATREQUEST']._serialized_start=117
+  _globals['_HEARTBEATREQUEST']._serialized_end=183
+  _globals['_HEARTBEATRESPONSE']._serialized_start=186
+  _globals['_HEARTBEATRESPONSE']._serialized_end=326
+  _globals['_LIVENESSSERVICE']._serialized_start=328
+  _globals['_LIVENESSSERVICE']._serialized_end=437
 # @@protoc_insertion_point(module_scope)

@@ -12,10 +12,11 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from dfnode.v1 import options_pb2 as dfnode_dot_v1_dot_options__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x64\x66node/v1/lock.proto\x12\tdfnode.v1\x1a\x1egoogle/protobuf/duration.proto\"\x1b\n\nLockWrites\x12\r\n\x05names\x18\x01 \x03(\t\"\xc1\x01\n\x12\x41\x63quireLockRequest\x12\r\n\x05names\x18\x01 \x03(\t\x12%\n\x06writes\x18\x02 \x01(\x0b\x32\x15.dfnode.v1.LockWrites\x12(\n\x05lease\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\x07timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07no_wait\x18\x05 \x01(\x08\x12\x0e\n\x06holder\x18\x06 \x01(\t\"$\n\x13\x41\x63quireLockResponse\x12\r\n\x05token\x18\x01 \x01(\x04\"]\n\x11\x45xtendLockRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\x04\x12+\n\x08\x64uration\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x14\n\x12\x45xtendLockResponse\"1\n\x12ReleaseLockRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\x04\"\x15\n\x13ReleaseLockResponse\"\x94\x01\n\tLockClaim\x12\x0e\n\x06holder\x18\x01 \x01(\t\x12\x11\n\texclusive\x18\x02 \x01(\x08\x12\r\n\x05token\x18\x03 \x01(\x04\x12&\n\x03\x61ge\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12-\n\nexpires_in\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x94\x01\n\nLockedName\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x0cholder_count\x18\x02 \x01(\x03\x12\x14\n\x0cwaiter_count\x18\x03 \x01(\x03\x12%\n\x07holders\x18\x04 \x03(\x0b\x32\x14.dfnode.v1.LockClaim\x12%\n\x07waiters\x18\x05 \x03(\x0b\x32\x14.dfnode.v1.LockClaim\"I\n\x10ListLocksRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x03\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x11ListLocksResponse\x12$\n\x05locks\x18\x01 \x03(\x0b\x32\x15.dfnode.v1.LockedName\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xc1\x02\n\x0bLockService\x12L\n\x0b\x41\x63quireLock\x12\x1d.dfnode.v1.AcquireLockRequest\x1a\x1e.dfnode.v1.AcquireLockResponse\x12I\n\nExtendLock\x12\x1c.dfnode.v1.ExtendLockRequest\x1a\x1d.dfnode.v1.ExtendLockResponse\x12L\n\x0bReleaseLock\x12\x1d.dfnode.v1.ReleaseLockRequest\x1a\x1e.dfnode.v1.ReleaseLockResponse\x12K\n\tListLocks\x12\x1b.dfnode.v1.ListLocksRequest\x1a\x1c.dfnode.v1.ListLocksResponse\"\x03\x90\x02\x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x64\x66node/v1/lock.proto\x12\tdfnode.v1\x1a\x17\x64\x66node/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"\x1b\n\nLockWrites\x12\r\n\x05names\x18\x01 \x03(\t\"\xc1\x01\n\x12\x41\x63quireLockRequest\x12\r\n\x05names\x18\x01 \x03(\t\x12%\n\x06writes\x18\x02 \x01(\x0b\x32\x15.dfnode.v1.LockWrites\x12(\n\x05lease\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12*\n\x07timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0f\n\x07no_wait\x18\x05 \x01(\x08\x12\x0e\n\x06holder\x18\x06 \x01(\t\"$\n\x13\x41\x63quireLockResponse\x12\r\n\x05token\x18\x01 \x01(\x04\"]\n\x11\x45xtendLockRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\x04\x12+\n\x08\x64uration\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x14\n\x12\x45xtendLockResponse\"1\n\x12ReleaseLockRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\r\n\x05token\x18\x02 \x01(\x04\"\x15\n\x13ReleaseLockResponse\"\x94\x01\n\tLockClaim\x12\x0e\n\x06holder\x18\x01 \x01(\t\x12\x11\n\texclusive\x18\x02 \x01(\x08\x12\r\n\x05token\x18\x03 \x01(\x04\x12&\n\x03\x61ge\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12-\n\nexpires_in\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"\x94\x01\n\nLockedName\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x14\n\x0cholder_count\x18\x02 \x01(\x03\x12\x14\n\x0cwaiter_count\x18\x03 \x01(\x03\x12%\n\x07holders\x18\x04 \x03(\x0b\x32\x14.dfnode.v1.LockClaim\x12%\n\x07waiters\x18\x05 \x03(\x0b\x32\x14.dfnode.v1.LockClaim\"I\n\x10ListLocksRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x03\x12\x12\n\npage_token\x18\x03 \x01(\t\"R\n\x11ListLocksResponse\x12$\n\x05locks\x18\x01 \x03(\x0b\x32\x15.dfnode.v1.LockedName\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t2\xf9\x02\n\x0bLockService\x12\x66\n\x0b\x41\x63quireLock\x12\x1d.dfnode.v1.AcquireLockRequest\x1a\x1e.dfnode.v1.AcquireLockResponse\"\x18\xc2\x83\x1c\x14\x1a\x12names writes.names\x12U\n\nExtendLock\x12\x1c.dfnode.v1.ExtendLockRequest\x1a\x1d.dfnode.v1.ExtendLockResponse\"\n\xc2\x83\x1c\x06\x1a\x04name\x12X\n\x0bReleaseLock\x12\x1d.dfnode.v1.ReleaseLockRequest\x1a\x1e.dfnode.v1.ReleaseLockResponse\"\n\xc2\x83\x1c\x06\x1a\x04name\x12Q\n\tListLocks\x12\x1b.dfnode.v1.ListLocksRequest\x1a\x1c.dfnode.v1.ListLocksResponse\"\t\x90\x02\x01\xc2\x83\x1c\x02 \x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,30 +24,36 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'dfnode.v1.lock_pb2', _globa
 if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1'
+  _globals['_LOCKSERVICE'].methods_by_name['AcquireLock']._options = None
+  _globals['_LOCKSERVICE'].methods_by_name['AcquireLock']._serialized_options = b'\302\203\034\024\032\022names writes.names'
+  _globals['_LOCKSERVICE'].methods_by_name['ExtendLock']._options = None
+  _globals['_LOCKSERVICE'].methods_by_name['ExtendLock']._serialized_options = b'\302\203\034\006\032\004name'
+  _globals['_LOCKSERVICE'].methods_by_name['ReleaseLock']._options = None
+  _globals['_LOCKSERVICE'].methods_by_name['ReleaseLock']._serialized_options = b'\302\203\034\006\032\004name'
   _globals['_LOCKSERVICE'].methods_by_name['ListLocks']._options = None
-  _globals['_LOCKSERVICE'].methods_by_name['ListLocks']._serialized_options = b'\220\002\001'
-  _globals['_LOCKWRITES']._serialized_start=67
-  _globals['_LOCKWRITES']._serialized_end=94
-  _globals['_ACQUIRELOCKREQUEST']._serialized_start=97
-  _globals['_ACQUIRELOCKREQUEST']._serialized_end=290
-  _globals['_ACQUIRELOCKRESPONSE']._serialized_start=292
-  _globals['_ACQUIRELOCKRESPONSE']._serialized_end=328
-  _globals['_EXTENDLOCKREQUEST']._serialized_start=330
-  _globals['_EXTENDLOCKREQUEST']._serialized_end=423
-  _globals['_EXTENDLOCKRESPONSE']._serialized_start=425
-  _globals['_EXTENDLOCKRESPONSE']._serialized_end=445
-  _globals['_RELEASELOCKREQUEST']._serialized_start=447
-  _globals['_RELEASELOCKREQUEST']._serialized_end=496
-  _globals['_RELEASELOCKRESPONSE']._serialized_start=498
-  _globals['_RELEASELOCKRESPONSE']._serialized_end=519
-  _globals['_LOCKCLAIM']._serialized_start=522
-  _globals['_LOCKCLAIM']._serialized_end=670
-  _globals['_LOCKEDNAME']._serialized_start=673
-  _globals['_LOCKEDNAME']._serialized_end=821
-  _globals['_LISTLOCKSREQUEST']._serialized_start=823
-  _globals['_LISTLOCKSREQUEST']._serialized_end=896
-  _globals['_LISTLOCKSRESPONSE']._serialized_start=898
-  _globals['_LISTLOCKSRESPONSE']._serialized_end=980
-  _globals['_LOCKSERVICE']._serialized_start=983
-  _globals['_LOCKSERVICE']._serialized_end=1304
+  _globals['_LOCKSERVICE'].methods_by_name['ListLocks']._serialized_options = b'\220\002\001\302\203\034\002 \001'
+  _globals['_LOCKWRITES']._serialized_start=92
+  _globals['_LOCKWRITES']._serialized_end=119
+  _globals['_ACQUIRELOCKREQUEST']._serialized_start=122
+  _globals['_ACQUIRELOCKREQUEST']._serialized_end=315
+  _globals['_ACQUIRELOCKRESPONSE']._serialized_start=317
+  _globals['_ACQUIRELOCKRESPONSE']._serialized_end=353
+  _globals['_EXTENDLOCKREQUEST']._serialized_start=355
+  _globals['_EXTENDLOCKREQUEST']._serialized_end=448
+  _globals['_EXTENDLOCKRESPONSE']._serialized_start=450
+  _globals['_EXTENDLOCKRESPONSE']._serialized_end=470
+  _globals['_RELEASELOCKREQUEST']._serialized_start=472
+  _globals['_RELEASELOCKREQUEST']._serialized_end=521
+  _globals['_RELEASELOCKRESPONSE']._serialized_start=523
+  _globals['_RELEASELOCKRESPONSE']._serialized_end=544
+  _globals['_LOCKCLAIM']._serialized_start=547
+  _globals['_LOCKCLAIM']._serialized_end=695
+  _globals['_LOCKEDNAME']._serialized_start=698
+  _globals['_LOCKEDNAME']._serialized_end=846
+  _globals['_LISTLOCKSREQUEST']._serialized_start=848
+  _globals['_LISTLOCKSREQUEST']._serialized_end=921
+  _globals['_LISTLOCKSRESPONSE']._serialized_start=923
+  _globals['_LISTLOCKSRESPONSE']._serialized_end=1005
+  _globals['_LOCKSERVICE']._serialized_start=1008
+  _globals['_LOCKSERVICE']._serialized_end=1385
 # @@protoc_insertion_point(module_scope)

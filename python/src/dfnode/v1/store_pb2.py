@@ -12,12 +12,12 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
-from dfnode.v1 import level_pb2 as dfnode_dot_v1_dot_level__pb2
+from dfnode.v1 import options_pb2 as dfnode_dot_v1_dot_options__pb2
 from dfnode.v1 import tensor_pb2 as dfnode_dot_v1_dot_tensor__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x64\x66node/v1/store.proto\x12\tdfnode.v1\x1a\x15\x64\x66node/v1/level.proto\x1a\x16\x64\x66node/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"<\n\x07StoreID\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x12\n\ngeneration\x18\x02 \x01(\x04\x12\x10\n\x08job_wide\x18\x03 \x01(\x08\"N\n\rSetKeyRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\"\x10\n\x0eSetKeyResponse\"u\n\x0eStoreOperation\x12&\n\x06\x61\x63tion\x18\x01 \x01(\x0e\x32\x16.dfnode.v1.StoreAction\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\x12\x10\n\x08\x65xpected\x18\x04 \x01(\x0c\x12\r\n\x05\x64\x65lta\x18\x05 \x01(\x03\";\n\x0bStoreResult\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\x0e\n\x06number\x18\x03 \x01(\x03\"\x85\x01\n\x12UpdateStoreRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12-\n\noperations\x18\x02 \x03(\x0b\x32\x19.dfnode.v1.StoreOperation\x12\x1d\n\x0fmax_reply_bytes\x18\x03 \x01(\x03\x42\x04\xc0\x83\x1c\x02\">\n\x13UpdateStoreResponse\x12\'\n\x07results\x18\x01 \x03(\x0b\x32\x16.dfnode.v1.StoreResult\"\x8d\x01\n\x0eGetKeysRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0c\n\x04keys\x18\x02 \x03(\t\x12$\n\x08wait_for\x18\x03 \x01(\x0e\x32\x12.dfnode.v1.WaitFor\x12\x11\n\tkeys_only\x18\x04 \x01(\x08\x12\x11\n\tor_queues\x18\x05 \x01(\x08\"M\n\nStoreEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05\x66ound\x18\x02 \x01(\x08\x12\r\n\x05value\x18\x03 \x01(\x0c\x12\x14\n\x0cqueue_length\x18\x04 \x01(\x03\"L\n\x0fGetKeysResponse\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.dfnode.v1.StoreEntry\x12\x11\n\tkey_count\x18\x02 \x01(\x03\"~\n\x0fListKeysRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x12\x11\n\tkeys_only\x18\x03 \x01(\x08\x12\x11\n\tpage_size\x18\x04 \x01(\x03\x12\x12\n\npage_token\x18\x05 \x01(\t\"S\n\x10ListKeysResponse\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.dfnode.v1.StoreEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"t\n\x11SendTensorRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0b\n\x03key\x18\x02 \x01(\t\x12!\n\x06tensor\x18\x03 \x01(\x0b\x32\x11.dfnode.v1.Tensor\x12\x0c\n\x04step\x18\x04 \x01(\t\"\x14\n\x12SendTensorResponse\"\x9f\x01\n\x14ReceiveTensorRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0b\n\x03key\x18\x02 \x01(\t\x12*\n\x07timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0c\n\x04step\x18\x04 \x01(\t\x12\x1d\n\x0fmax_reply_bytes\x18\x05 \x01(\x03\x42\x04\xc0\x83\x1c\x02\":\n\x15ReceiveTensorResponse\x12!\n\x06tensor\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Tensor\"Y\n\x16\x41\x62ortRendezvousRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0c\n\x04step\x18\x03 \x01(\t\"\x19\n\x17\x41\x62ortRendezvousResponse\"Y\n\x16ResetRendezvousRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x12\x0c\n\x04step\x18\x03 \x01(\t\"\x19\n\x17ResetRendezvousResponse*\xde\x02\n\x0bStoreAction\x12\x1c\n\x18STORE_ACTION_UNSPECIFIED\x10\x00\x12\x14\n\x10STORE_ACTION_SET\x10\x01\x12\x17\n\x13STORE_ACTION_INSERT\x10\x02\x12 \n\x1cSTORE_ACTION_COMPARE_AND_SET\x10\x03\x12\x14\n\x10STORE_ACTION_ADD\x10\x04\x12\x1c\n\x18STORE_ACTION_ADD_LENIENT\x10\x05\x12\x17\n\x13STORE_ACTION_APPEND\x10\x06\x12\x17\n\x13STORE_ACTION_DELETE\x10\x07\x12\x1e\n\x1aSTORE_ACTION_DELETE_PREFIX\x10\x08\x12\x14\n\x10STORE_ACTION_GET\x10\t\x12\x17\n\x13STORE_ACTION_EXPECT\x10\n\x12\x15\n\x11STORE_ACTION_PUSH\x10\x0b\x12\x14\n\x10STORE_ACTION_POP\x10\x0c*G\n\x07WaitFor\x12\x18\n\x14WAIT_FOR_UNSPECIFIED\x10\x00\x12\x10\n\x0cWAIT_FOR_ALL\x10\x01\x12\x10\n\x0cWAIT_FOR_ANY\x10\x02\x32\xff\x04\n\x0cStoreService\x12=\n\x06SetKey\x12\x18.dfnode.v1.SetKeyRequest\x1a\x19.dfnode.v1.SetKeyResponse\x12L\n\x0bUpdateStore\x12\x1d.dfnode.v1.UpdateStoreRequest\x1a\x1e.dfnode.v1.UpdateStoreResponse\x12\x45\n\x07GetKeys\x12\x19.dfnode.v1.GetKeysRequest\x1a\x1a.dfnode.v1.GetKeysResponse\"\x03\x90\x02\x01\x12H\n\x08ListKeys\x12\x1a.dfnode.v1.ListKeysRequest\x1a\x1b.dfnode.v1.ListKeysResponse\"\x03\x90\x02\x01\x12I\n\nSendTensor\x12\x1c.dfnode.v1.SendTensorRequest\x1a\x1d.dfnode.v1.SendTensorResponse\x12R\n\rReceiveTensor\x12\x1f.dfnode.v1.ReceiveTensorRequest\x1a .dfnode.v1.ReceiveTensorResponse\x12X\n\x0f\x41\x62ortRendezvous\x12!.dfnode.v1.AbortRendezvousRequest\x1a\".dfnode.v1.AbortRendezvousResponse\x12X\n\x0fResetRendezvous\x12!.dfnode.v1.ResetRendezvousRequest\x1a\".dfnode.v1.ResetRendezvousResponseB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15\x64\x66node/v1/store.proto\x12\tdfnode.v1\x1a\x17\x64\x66node/v1/options.proto\x1a\x16\x64\x66node/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"<\n\x07StoreID\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x12\n\ngeneration\x18\x02 \x01(\x04\x12\x10\n\x08job_wide\x18\x03 \x01(\x08\"N\n\rSetKeyRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\"\x10\n\x0eSetKeyResponse\"O\n\x0eHoldKeyRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\"\x11\n\x0fHoldKeyResponse\"u\n\x0eStoreOperation\x12&\n\x06\x61\x63tion\x18\x01 \x01(\x0e\x32\x16.dfnode.v1.StoreAction\x12\x0b\n\x03key\x18\x02 \x01(\t\x12\r\n\x05value\x18\x03 \x01(\x0c\x12\x10\n\x08\x65xpected\x18\x04 \x01(\x0c\x12\r\n\x05\x64\x65lta\x18\x05 \x01(\x03\";\n\x0bStoreResult\x12\r\n\x05\x66ound\x18\x01 \x01(\x08\x12\r\n\x05value\x18\x02 \x01(\x0c\x12\x0e\n\x06number\x18\x03 \x01(\x03\"\x85\x01\n\x12UpdateStoreRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12-\n\noperations\x18\x02 \x03(\x0b\x32\x19.dfnode.v1.StoreOperation\x12\x1d\n\x0fmax_reply_bytes\x18\x03 \x01(\x03\x42\x04\xc0\x83\x1c\x02\">\n\x13UpdateStoreResponse\x12\'\n\x07results\x18\x01 \x03(\x0b\x32\x16.dfnode.v1.StoreResult\"\x8d\x01\n\x0eGetKeysRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0c\n\x04keys\x18\x02 \x03(\t\x12$\n\x08wait_for\x18\x03 \x01(\x0e\x32\x12.dfnode.v1.WaitFor\x12\x11\n\tkeys_only\x18\x04 \x01(\x08\x12\x11\n\tor_queues\x18\x05 \x01(\x08\"M\n\nStoreEntry\x12\x0b\n\x03key\x18\x01 \x01(\t\x12\r\n\x05\x66ound\x18\x02 \x01(\x08\x12\r\n\x05value\x18\x03 \x01(\x0c\x12\x14\n\x0cqueue_length\x18\x04 \x01(\x03\"L\n\x0fGetKeysResponse\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.dfnode.v1.StoreEntry\x12\x11\n\tkey_count\x18\x02 \x01(\x03\"~\n\x0fListKeysRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x12\x11\n\tkeys_only\x18\x03 \x01(\x08\x12\x11\n\tpage_size\x18\x04 \x01(\x03\x12\x12\n\npage_token\x18\x05 \x01(\t\"S\n\x10ListKeysResponse\x12&\n\x07\x65ntries\x18\x01 \x03(\x0b\x32\x15.dfnode.v1.StoreEntry\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"t\n\x11SendTensorRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0b\n\x03key\x18\x02 \x01(\t\x12!\n\x06tensor\x18\x03 \x01(\x0b\x32\x11.dfnode.v1.Tensor\x12\x0c\n\x04step\x18\x04 \x01(\t\"\x14\n\x12SendTensorResponse\"\x9f\x01\n\x14ReceiveTensorRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0b\n\x03key\x18\x02 \x01(\t\x12*\n\x07timeout\x18\x03 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x0c\n\x04step\x18\x04 \x01(\t\x12\x1d\n\x0fmax_reply_bytes\x18\x05 \x01(\x03\x42\x04\xc0\x83\x1c\x02\":\n\x15ReceiveTensorResponse\x12!\n\x06tensor\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Tensor\"Y\n\x16\x41\x62ortRendezvousRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0e\n\x06reason\x18\x02 \x01(\t\x12\x0c\n\x04step\x18\x03 \x01(\t\"\x19\n\x17\x41\x62ortRendezvousResponse\"Y\n\x16ResetRendezvousRequest\x12!\n\x05store\x18\x01 \x01(\x0b\x32\x12.dfnode.v1.StoreID\x12\x0e\n\x06prefix\x18\x02 \x01(\t\x12\x0c\n\x04step\x18\x03 \x01(\t\"\x19\n\x17ResetRendezvousResponse*\xde\x02\n\x0bStoreAction\x12\x1c\n\x18STORE_ACTION_UNSPECIFIED\x10\x00\x12\x14\n\x10STORE_ACTION_SET\x10\x01\x12\x17\n\x13STORE_ACTION_INSERT\x10\x02\x12 \n\x1cSTORE_ACTION_COMPARE_AND_SET\x10\x03\x12\x14\n\x10STORE_ACTION_ADD\x10\x04\x12\x1c\n\x18STORE_ACTION_ADD_LENIENT\x10\x05\x12\x17\n\x13STORE_ACTION_APPEND\x10\x06\x12\x17\n\x13STORE_ACTION_DELETE\x10\x07\x12\x1e\n\x1aSTORE_ACTION_DELETE_PREFIX\x10\x08\x12\x14\n\x10STORE_ACTION_GET\x10\t\x12\x17\n\x13STORE_ACTION_EXPECT\x10\n\x12\x15\n\x11STORE_ACTION_PUSH\x10\x0b\x12\x14\n\x10STORE_ACTION_POP\x10\x0c*G\n\x07WaitFor\x12\x18\n\x14WAIT_FOR_UNSPECIFIED\x10\x00\x12\x10\n\x0cWAIT_FOR_ALL\x10\x01\x12\x10\n\x0cWAIT_FOR_ANY\x10\x02\x32\x8e\x07\n\x0cStoreService\x12P\n\x06SetKey\x12\x18.dfnode.v1.SetKeyRequest\x1a\x19.dfnode.v1.SetKeyResponse\"\x11\xc2\x83\x1c\r\x1a\tstore.job8\x02\x12_\n\x0bUpdateStore\x12\x1d.dfnode.v1.UpdateStoreRequest\x1a\x1e.dfnode.v1.UpdateStoreResponse\"\x11\xc2\x83\x1c\r\x1a\tstore.job8\x04\x12U\n\x07HoldKey\x12\x19.dfnode.v1.HoldKeyRequest\x1a\x1a.dfnode.v1.HoldKeyResponse\"\x13\xc2\x83\x1c\x0f\x08\x02\x1a\tstore.job8\x02\x12T\n\x07GetKeys\x12\x19.dfnode.v1.GetKeysRequest\x1a\x1a.dfnode.v1.GetKeysResponse\"\x12\x90\x02\x01\xc2\x83\x1c\x0b\x12\tstore.job\x12W\n\x08ListKeys\x12\x1a.dfnode.v1.ListKeysRequest\x1a\x1b.dfnode.v1.ListKeysResponse\"\x12\x90\x02\x01\xc2\x83\x1c\x0b\x12\tstore.job\x12g\n\nSendTensor\x12\x1c.dfnode.v1.SendTensorRequest\x1a\x1d.dfnode.v1.SendTensorResponse\"\x1c\xc2\x83\x1c\x18\x1a\x14store.job|step step?8\x02\x12p\n\rReceiveTensor\x12\x1f.dfnode.v1.ReceiveTensorRequest\x1a .dfnode.v1.ReceiveTensorResponse\"\x1c\xc2\x83\x1c\x18\x1a\x14store.job|step step?8\x04\x12t\n\x0f\x41\x62ortRendezvous\x12!.dfnode.v1.AbortRendezvousRequest\x1a\".dfnode.v1.AbortRendezvousResponse\"\x1a\xc2\x83\x1c\x16\x1a\x14store.job|step step?\x12t\n\x0fResetRendezvous\x12!.dfnode.v1.ResetRendezvousRequest\x1a\".dfnode.v1.ResetRendezvousResponse\"\x1a\xc2\x83\x1c\x16\x1a\x14store.job|step step?B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -29,54 +29,72 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_UPDATESTOREREQUEST'].fields_by_name['max_reply_bytes']._serialized_options = b'\300\203\034\002'
   _globals['_RECEIVETENSORREQUEST'].fields_by_name['max_reply_bytes']._options = None
   _globals['_RECEIVETENSORREQUEST'].fields_by_name['max_reply_bytes']._serialized_options = b'\300\203\034\002'
+  _globals['_STORESERVICE'].methods_by_name['SetKey']._options = None
+  _globals['_STORESERVICE'].methods_by_name['SetKey']._serialized_options = b'\302\203\034\r\032\tstore.job8\002'
+  _globals['_STORESERVICE'].methods_by_name['UpdateStore']._options = None
+  _globals['_STORESERVICE'].methods_by_name['UpdateStore']._serialized_options = b'\302\203\034\r\032\tstore.job8\004'
+  _globals['_STORESERVICE'].methods_by_name['HoldKey']._options = None
+  _globals['_STORESERVICE'].methods_by_name['HoldKey']._serialized_options = b'\302\203\034\017\010\002\032\tstore.job8\002'
   _globals['_STORESERVICE'].methods_by_name['GetKeys']._options = None
-  _globals['_STORESERVICE'].methods_by_name['GetKeys']._serialized_options = b'\220\002\001'
+  _globals['_STORESERVICE'].methods_by_name['GetKeys']._serialized_options = b'\220\002\001\302\203\034\013\022\tstore.job'
   _globals['_STORESERVICE'].methods_by_name['ListKeys']._options = None
-  _globals['_STORESERVICE'].methods_by_name['ListKeys']._serialized_options = b'\220\002\001'
-  _globals['_STOREACTION']._serialized_start=1768
-  _globals['_STOREACTION']._serialized_end=2118
-  _globals['_WAITFOR']._serialized_start=2120
-  _globals['_WAITFOR']._serialized_end=2191
-  _globals['_STOREID']._serialized_start=115
-  _globals['_STOREID']._serialized_end=175
-  _globals['_SETKEYREQUEST']._serialized_start=177
-  _globals['_SETKEYREQUEST']._serialized_end=255
-  _globals['_SETKEYRESPONSE']._serialized_start=257
-  _globals['_SETKEYRESPONSE']._serialized_end=273
-  _globals['_STOREOPERATION']._serialized_start=275
-  _globals['_STOREOPERATION']._serialized_end=392
-  _globals['_STORERESULT']._serialized_start=394
-  _globals['_STORERESULT']._serialized_end=453
-  _globals['_UPDATESTOREREQUEST']._serialized_start=456
-  _globals['_UPDATESTOREREQUEST']._serialized_end=589
-  _globals['_UPDATESTORERESPONSE']._serialized_start=591
-  _globals['_UPDATESTORERESPONSE']._serialized_end=653
-  _globals['_GETKEYSREQUEST']._serialized_start=656
-  _globals['_GETKEYSREQUEST']._serialized_end=797
-  _globals['_STOREENTRY']._serialized_start=799
-  _globals['_STOREENTRY']._serialized_end=876
-  _globals['_GETKEYSRESPONSE']._serialized_start=878
-  _globals['_GETKEYSRESPONSE']._serialized_end=954
-  _globals['_LISTKEYSREQUEST']._serialized_start=956
-  _globals['_LISTKEYSREQUEST']._serialized_end=1082
-  _globals['_LISTKEYSRESPONSE']._serialized_start=1084
-  _globals['_LISTKEYSRESPONSE']._serialized_end=1167
-  _globals['_SENDTENSORREQUEST']._serialized_start=1169
-  _globals['_SENDTENSORREQUEST']._serialized_end=1285
-  _globals['_SENDTENSORRESPONSE']._serialized_start=1287
-  _globals['_SENDTENSORRESPONSE']._serialized_end=1307
-  _globals['_RECEIVETENSORREQUEST']._serialized_start=1310
-  _globals['_RECEIVETENSORREQUEST']._serialized_end=1469
-  _globals['_RECEIVETENSORRESPONSE']._serialized_start=1471
-  _globals['_RECEIVETENSORRESPONSE']._serialized_end=1529
-  _globals['_ABORTRENDEZVOUSREQUEST']._serialized_start=1531
-  _globals['_ABORTRENDEZVOUSREQUEST']._serialized_end=1620
-  _globals['_ABORTRENDEZVOUSRESPONSE']._serialized_start=1622
-  _globals['_ABORTRENDEZVOUSRESPONSE']._serialized_end=1647
-  _globals['_RESETRENDEZVOUSREQUEST']._serialized_start=1649
-  _globals['_RESETRENDEZVOUSREQUEST']._serialized_end=1738
-  _globals['_RESETRENDEZVOUSRESPONSE']._serialized_start=1740
-  _globals['_RESETRENDEZVOUSRESPONSE']._serialized_end=1765
-  _globals['_STORESERVICE']._serialized_start=2194
-  _globals['_STORESERVICE']._serialized_end=2833
+  _globals['_STORESERVICE'].methods_by_name['ListKeys']._serialized_options = b'\220\002\001\302\203\034\013\022\tstore.job'
+  _globals['_STORESERVICE'].methods_by_name['SendTensor']._options = None
+  _globals['_STORESERVICE'].methods_by_name['SendTensor']._serialized_options = b'\302\203\034\030\032\024store.job|step step?8\002'
+  _globals['_STORESERVICE'].methods_by_name['ReceiveTensor']._options = None
+  _globals['_STORESERVICE'].methods_by_name['ReceiveTensor']._serialized_options = b'\302\203\034\030\032\024store.job|step step?8\004'
+  _globals['_STORESERVICE'].methods_by_name['AbortRendezvous']._options = None
+  _globals['_STORESERVICE'].methods_by_name['AbortRendezvous']._serialized_options = b'\302\203\034\026\032\024store.job|step step?'
+  _globals['_STORESERVICE'].methods_by_name['ResetRendezvous']._options = None
+  _globals['_STORESERVICE'].methods_by_name['ResetRendezvous']._serialized_options = b'\302\203\034\026\032\024store.job|step step?'
+  _globals['_STOREACTION']._serialized_start=1870
+  _globals['_STOREACTION']._serialized_end=2220
+  _globals['_WAITFOR']._serialized_start=2222
+  _globals['_WAITFOR']._serialized_end=2293
+  _globals['_STOREID']._serialized_start=117
+  _globals['_STOREID']._serialized_end=177
+  _globals['_SETKEYREQUEST']._serialized_start=179
+  _globals['_SETKEYREQUEST']._serialized_end=257
+  _globals['_SETKEYRESPONSE']._serialized_start=259
+  _globals['_SETKEYRESPONSE']._serialized_end=275
+  _globals['_HOLDKEYREQUEST']._serialized_start=277
+  _globals['_HOLDKEYREQUEST']._serialized_end=356
+  _globals['_HOLDKEYRESPONSE']._serialized_start=358
+  _globals['_HOLDKEYRESPONSE']._serialized_end=375
+  _globals['_STOREOPERATION']._serialized_start=377
+  _globals['_STOREOPERATION']._serialized_end=494
+  _globals['_STORERESULT']._serialized_start=496
+  _globals['_STORERESULT']._serialized_end=555
+  _globals['_UPDATESTOREREQUEST']._serialized_start=558
+  _globals['_UPDATESTOREREQUEST']._serialized_end=691
+  _globals['_UPDATESTORERESPONSE']._serialized_start=693
+  _globals['_UPDATESTORERESPONSE']._serialized_end=755
+  _globals['_GETKEYSREQUEST']._serialized_start=758
+  _globals['_GETKEYSREQUEST']._serialized_end=899
+  _globals['_STOREENTRY']._serialized_start=901
+  _globals['_STOREENTRY']._serialized_end=978
+  _globals['_GETKEYSRESPONSE']._serialized_start=980
+  _globals['_GETKEYSRESPONSE']._serialized_end=1056
+  _globals['_LISTKEYSREQUEST']._serialized_start=1058
+  _globals['_LISTKEYSREQUEST']._serialized_end=1184
+  _globals['_LISTKEYSRESPONSE']._serialized_start=1186
+  _globals['_LISTKEYSRESPONSE']._serialized_end=1269
+  _globals['_SENDTENSORREQUEST']._serialized_start=1271
+  _globals['_SENDTENSORREQUEST']._serialized_end=1387
+  _globals['_SENDTENSORRESPONSE']._serialized_start=1389
+  _globals['_SENDTENSORRESPONSE']._serialized_end=1409
+  _globals['_RECEIVETENSORREQUEST']._serialized_start=1412
+  _globals['_RECEIVETENSORREQUEST']._serialized_end=1571
+  _globals['_RECEIVETENSORRESPONSE']._serialized_start=1573
+  _globals['_RECEIVETENSORRESPONSE']._serialized_end=1631
+  _globals['_ABORTRENDEZVOUSREQUEST']._serialized_start=1633
+  _globals['_ABORTRENDEZVOUSREQUEST']._serialized_end=1722
+  _globals['_ABORTRENDEZVOUSRESPONSE']._serialized_start=1724
+  _globals['_ABORTRENDEZVOUSRESPONSE']._serialized_end=1749
+  _globals['_RESETRENDEZVOUSREQUEST']._serialized_start=1751
+  _globals['_RESETRENDEZVOUSREQUEST']._serialized_end=1840
+  _globals['_RESETRENDEZVOUSRESPONSE']._serialized_start=1842
+  _globals['_RESETRENDEZVOUSRESPONSE']._serialized_end=1867
+  _globals['_STORESERVICE']._serialized_start=2296
+  _globals['_STORESERVICE']._serialized_end=3206
 # @@protoc_insertion_point(module_scope)

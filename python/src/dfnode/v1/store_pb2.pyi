@@ -1,4 +1,4 @@
-from dfnode.v1 import level_pb2 as _level_pb2
+from dfnode.v1 import options_pb2 as _options_pb2
 from dfnode.v1 import tensor_pb2 as _tensor_pb2
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf.internal import containers as _containers
@@ -68,6 +68,20 @@ class SetKeyRequest(_message.Message):
     def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
 
 class SetKeyResponse(_message.Message):
+    __slots__ = ()
+    def __init__(self) -> None: ...
+
+class HoldKeyRequest(_message.Message):
+    __slots__ = ("store", "key", "value")
+    STORE_FIELD_NUMBER: _ClassVar[int]
+    KEY_FIELD_NUMBER: _ClassVar[int]
+    VALUE_FIELD_NUMBER: _ClassVar[int]
+    store: StoreID
+    key: str
+    value: bytes
+    def __init__(self, store: _Optional[_Union[StoreID, _Mapping]] = ..., key: _Optional[str] = ..., value: _Optional[bytes] = ...) -> None: ...
+
+class HoldKeyResponse(_message.Message):
     __slots__ = ()
     def __init__(self) -> None: ...
 

@@ -12,10 +12,11 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from dfnode.v1 import options_pb2 as dfnode_dot_v1_dot_options__pb2
 from dfnode.v1 import tensor_pb2 as dfnode_dot_v1_dot_tensor__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x64\x66node/v1/variable.proto\x12\tdfnode.v1\x1a\x16\x64\x66node/v1/tensor.proto\"\x8d\x01\n\x08Variable\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12#\n\x04spec\x18\x03 \x01(\x0b\x32\x15.dfnode.v1.TensorSpec\x12 \n\x05value\x18\x04 \x01(\x0b\x32\x11.dfnode.v1.Tensor\x12\x0c\n\x04step\x18\x05 \x01(\t\x12\r\n\x05\x62ytes\x18\x06 \x01(\x03\"j\n\rVariableWrite\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x19.dfnode.v1.VariableAction\x12 \n\x05value\x18\x03 \x01(\x0b\x32\x11.dfnode.v1.Tensor\"r\n\x11VariableCondition\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\x07version\x18\x02 \x01(\x04H\x00\x12\"\n\x05value\x18\x03 \x01(\x0b\x32\x11.dfnode.v1.TensorH\x00\x12\x10\n\x06\x65xists\x18\x04 \x01(\x08H\x00\x42\x06\n\x04test\"\x96\x01\n\x16UpdateVariablesRequest\x12\x30\n\nconditions\x18\x01 \x03(\x0b\x32\x1c.dfnode.v1.VariableCondition\x12(\n\x06writes\x18\x02 \x03(\x0b\x32\x18.dfnode.v1.VariableWrite\x12\x12\n\nlock_token\x18\x03 \x01(\x04\x12\x0c\n\x04step\x18\x04 \x01(\t\"K\n\x17UpdateVariablesResponse\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x1f\n\x04sums\x18\x02 \x03(\x0b\x32\x11.dfnode.v1.Tensor\"$\n\x13GetVariablesRequest\x12\r\n\x05names\x18\x01 \x03(\t\">\n\x14GetVariablesResponse\x12&\n\tvariables\x18\x01 \x03(\x0b\x32\x13.dfnode.v1.Variable\";\n\x14WatchVariableRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\rknown_version\x18\x02 \x01(\x04\">\n\x15WatchVariableResponse\x12%\n\x08variable\x18\x01 \x01(\x0b\x32\x13.dfnode.v1.Variable\"M\n\x14ListVariablesRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x03\x12\x12\n\npage_token\x18\x03 \x01(\t\"X\n\x15ListVariablesResponse\x12&\n\tvariables\x18\x01 \x03(\x0b\x32\x13.dfnode.v1.Variable\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\xa0\x01\n\x0eVariableAction\x12\x1f\n\x1bVARIABLE_ACTION_UNSPECIFIED\x10\x00\x12\x1a\n\x16VARIABLE_ACTION_ASSIGN\x10\x01\x12\x17\n\x13VARIABLE_ACTION_ADD\x10\x02\x12\x1c\n\x18VARIABLE_ACTION_SUBTRACT\x10\x03\x12\x1a\n\x16VARIABLE_ACTION_DELETE\x10\x04\x32\xf3\x02\n\x0fVariableService\x12X\n\x0fUpdateVariables\x12!.dfnode.v1.UpdateVariablesRequest\x1a\".dfnode.v1.UpdateVariablesResponse\x12T\n\x0cGetVariables\x12\x1e.dfnode.v1.GetVariablesRequest\x1a\x1f.dfnode.v1.GetVariablesResponse\"\x03\x90\x02\x01\x12W\n\rWatchVariable\x12\x1f.dfnode.v1.WatchVariableRequest\x1a .dfnode.v1.WatchVariableResponse\"\x03\x90\x02\x01\x12W\n\rListVariables\x12\x1f.dfnode.v1.ListVariablesRequest\x1a .dfnode.v1.ListVariablesResponse\"\x03\x90\x02\x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x18\x64\x66node/v1/variable.proto\x12\tdfnode.v1\x1a\x17\x64\x66node/v1/options.proto\x1a\x16\x64\x66node/v1/tensor.proto\"\x8d\x01\n\x08Variable\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0f\n\x07version\x18\x02 \x01(\x04\x12#\n\x04spec\x18\x03 \x01(\x0b\x32\x15.dfnode.v1.TensorSpec\x12 \n\x05value\x18\x04 \x01(\x0b\x32\x11.dfnode.v1.Tensor\x12\x0c\n\x04step\x18\x05 \x01(\t\x12\r\n\x05\x62ytes\x18\x06 \x01(\x03\"j\n\rVariableWrite\x12\x0c\n\x04name\x18\x01 \x01(\t\x12)\n\x06\x61\x63tion\x18\x02 \x01(\x0e\x32\x19.dfnode.v1.VariableAction\x12 \n\x05value\x18\x03 \x01(\x0b\x32\x11.dfnode.v1.Tensor\"r\n\x11VariableCondition\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x11\n\x07version\x18\x02 \x01(\x04H\x00\x12\"\n\x05value\x18\x03 \x01(\x0b\x32\x11.dfnode.v1.TensorH\x00\x12\x10\n\x06\x65xists\x18\x04 \x01(\x08H\x00\x42\x06\n\x04test\"\x96\x01\n\x16UpdateVariablesRequest\x12\x30\n\nconditions\x18\x01 \x03(\x0b\x32\x1c.dfnode.v1.VariableCondition\x12(\n\x06writes\x18\x02 \x03(\x0b\x32\x18.dfnode.v1.VariableWrite\x12\x12\n\nlock_token\x18\x03 \x01(\x04\x12\x0c\n\x04step\x18\x04 \x01(\t\"K\n\x17UpdateVariablesResponse\x12\x0f\n\x07version\x18\x01 \x01(\x04\x12\x1f\n\x04sums\x18\x02 \x03(\x0b\x32\x11.dfnode.v1.Tensor\"$\n\x13GetVariablesRequest\x12\r\n\x05names\x18\x01 \x03(\t\">\n\x14GetVariablesResponse\x12&\n\tvariables\x18\x01 \x03(\x0b\x32\x13.dfnode.v1.Variable\";\n\x14WatchVariableRequest\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x15\n\rknown_version\x18\x02 \x01(\x04\">\n\x15WatchVariableResponse\x12%\n\x08variable\x18\x01 \x01(\x0b\x32\x13.dfnode.v1.Variable\"M\n\x14ListVariablesRequest\x12\x0e\n\x06prefix\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x03\x12\x12\n\npage_token\x18\x03 \x01(\t\"X\n\x15ListVariablesResponse\x12&\n\tvariables\x18\x01 \x03(\x0b\x32\x13.dfnode.v1.Variable\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\xa0\x01\n\x0eVariableAction\x12\x1f\n\x1bVARIABLE_ACTION_UNSPECIFIED\x10\x00\x12\x1a\n\x16VARIABLE_ACTION_ASSIGN\x10\x01\x12\x17\n\x13VARIABLE_ACTION_ADD\x10\x02\x12\x1c\n\x18VARIABLE_ACTION_SUBTRACT\x10\x03\x12\x1a\n\x16VARIABLE_ACTION_DELETE\x10\x04\x32\xbb\x03\n\x0fVariableService\x12\x84\x01\n\x0fUpdateVariables\x12!.dfnode.v1.UpdateVariablesRequest\x1a\".dfnode.v1.UpdateVariablesResponse\"*\xc2\x83\x1c&\x12\x0f\x63onditions.name\x1a\x11writes.name step?8\x04\x12_\n\x0cGetVariables\x12\x1e.dfnode.v1.GetVariablesRequest\x1a\x1f.dfnode.v1.GetVariablesResponse\"\x0e\x90\x02\x01\xc2\x83\x1c\x07\x12\x05names\x12\x61\n\rWatchVariable\x12\x1f.dfnode.v1.WatchVariableRequest\x1a .dfnode.v1.WatchVariableResponse\"\r\x90\x02\x01\xc2\x83\x1c\x06\x12\x04name\x12]\n\rListVariables\x12\x1f.dfnode.v1.ListVariablesRequest\x1a .dfnode.v1.ListVariablesResponse\"\t\x90\x02\x01\xc2\x83\x1c\x02 \x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -23,36 +24,38 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'dfnode.v1.variable_pb2', _g
 if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1'
+  _globals['_VARIABLESERVICE'].methods_by_name['UpdateVariables']._options = None
+  _globals['_VARIABLESERVICE'].methods_by_name['UpdateVariables']._serialized_options = b'\302\203\034&\022\017conditions.name\032\021writes.name step?8\004'
   _globals['_VARIABLESERVICE'].methods_by_name['GetVariables']._options = None
-  _globals['_VARIABLESERVICE'].methods_by_name['GetVariables']._serialized_options = b'\220\002\001'
+  _globals['_VARIABLESERVICE'].methods_by_name['GetVariables']._serialized_options = b'\220\002\001\302\203\034\007\022\005names'
   _globals['_VARIABLESERVICE'].methods_by_name['WatchVariable']._options = None
-  _globals['_VARIABLESERVICE'].methods_by_name['WatchVariable']._serialized_options = b'\220\002\001'
+  _globals['_VARIABLESERVICE'].methods_by_name['WatchVariable']._serialized_options = b'\220\002\001\302\203\034\006\022\004name'
   _globals['_VARIABLESERVICE'].methods_by_name['ListVariables']._options = None
-  _globals['_VARIABLESERVICE'].methods_by_name['ListVariables']._serialized_options = b'\220\002\001'
-  _globals['_VARIABLEACTION']._serialized_start=1058
-  _globals['_VARIABLEACTION']._serialized_end=1218
-  _globals['_VARIABLE']._serialized_start=64
-  _globals['_VARIABLE']._serialized_end=205
-  _globals['_VARIABLEWRITE']._serialized_start=207
-  _globals['_VARIABLEWRITE']._serialized_end=313
-  _globals['_VARIABLECONDITION']._serialized_start=315
-  _globals['_VARIABLECONDITION']._serialized_end=429
-  _globals['_UPDATEVARIABLESREQUEST']._serialized_start=432
-  _globals['_UPDATEVARIABLESREQUEST']._serialized_end=582
-  _globals['_UPDATEVARIABLESRESPONSE']._serialized_start=584
-  _globals['_UPDATEVARIABLESRESPONSE']._serialized_end=659
-  _globals['_GETVARIABLESREQUEST']._serialized_start=661
-  _globals['_GETVARIABLESREQUEST']._serialized_end=697
-  _globals['_GETVARIABLESRESPONSE']._serialized_start=699
-  _globals['_GETVARIABLESRESPONSE']._serialized_end=761
-  _globals['_WATCHVARIABLEREQUEST']._serialized_start=763
-  _globals['_WATCHVARIABLEREQUEST']._serialized_end=822
-  _globals['_WATCHVARIABLERESPONSE']._serialized_start=824
-  _globals['_WATCHVARIABLERESPONSE']._serialized_end=886
-  _globals['_LISTVARIABLESREQUEST']._serialized_start=888
-  _globals['_LISTVARIABLESREQUEST']._serialized_end=965
-  _globals['_LISTVARIABLESRESPONSE']._serialized_start=967
-  _globals['_LISTVARIABLESRESPONSE']._serialized_end=1055
-  _globals['_VARIABLESERVICE']._serialized_start=1221
-  _globals['_VARIABLESERVICE']._serialized_end=1592
+  _globals['_VARIABLESERVICE'].methods_by_name['ListVariables']._serialized_options = b'\220\002\001\302\203\034\002 \001'
+  _globals['_VARIABLEACTION']._serialized_start=1083
+  _globals['_VARIABLEACTION']._serialized_end=1243
+  _globals['_VARIABLE']._serialized_start=89
+  _globals['_VARIABLE']._serialized_end=230
+  _globals['_VARIABLEWRITE']._serialized_start=232
+  _globals['_VARIABLEWRITE']._serialized_end=338
+  _globals['_VARIABLECONDITION']._serialized_start=340
+  _globals['_VARIABLECONDITION']._serialized_end=454
+  _globals['_UPDATEVARIABLESREQUEST']._serialized_start=457
+  _globals['_UPDATEVARIABLESREQUEST']._serialized_end=607
+  _globals['_UPDATEVARIABLESRESPONSE']._serialized_start=609
+  _globals['_UPDATEVARIABLESRESPONSE']._serialized_end=684
+  _globals['_GETVARIABLESREQUEST']._serialized_start=686
+  _globals['_GETVARIABLESREQUEST']._serialized_end=722
+  _globals['_GETVARIABLESRESPONSE']._serialized_start=724
+  _globals['_GETVARIABLESRESPONSE']._serialized_end=786
+  _globals['_WATCHVARIABLEREQUEST']._serialized_start=788
+  _globals['_WATCHVARIABLEREQUEST']._serialized_end=847
+  _globals['_WATCHVARIABLERESPONSE']._serialized_start=849
+  _globals['_WATCHVARIABLERESPONSE']._serialized_end=911
+  _globals['_LISTVARIABLESREQUEST']._serialized_start=913
+  _globals['_LISTVARIABLESREQUEST']._serialized_end=990
+  _globals['_LISTVARIABLESRESPONSE']._serialized_start=992
+  _globals['_LISTVARIABLESRESPONSE']._serialized_end=1080
+  _globals['_VARIABLESERVICE']._serialized_start=1246
+  _globals['_VARIABLESERVICE']._serialized_end=1689
 # @@protoc_insertion_point(module_scope)

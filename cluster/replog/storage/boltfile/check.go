@@ -1,4 +1,9 @@
-package storage
+// Package boltfile checks a bolt file before bolt sees it, and is the only code that knows bolt's private format.
+//
+// Bolt's own Check runs too late. To open a file, bolt walks its pages through a memory map in a goroutine of
+// its own, where a bad one panics, faults or loops. And on a bad meta page it silently returns to the
+// transaction before, which here would drop an acknowledged write.
+package boltfile
 
 import (
 	"bytes"
@@ -7,16 +12,11 @@ import (
 	"fmt"
 	"hash/fnv"
 	"io"
-	"io/fs"
-	"os"
 )
 
-// Bolt trusts its file. On a bad page it panics, faults or loops, partly in
-// goroutines of its own and even in its Check, and on a bad meta page it
-// silently returns to the transaction before. So the pages are checked here,
-// with plain reads, before bolt sees them.
 const (
 	boltMagic    = 0xED0CDAED
+	boltVersion  = 2
 	pageHeader   = 16 // id, kind, element count, overflow pages
 	elementBytes = 16
 	bucketHeader = 16 // root page, sequence
@@ -31,24 +31,6 @@ func u16(b []byte) uint64 { return uint64(binary.NativeEndian.Uint16(b)) }
 func u32(b []byte) uint64 { return uint64(binary.NativeEndian.Uint32(b)) }
 func u64(b []byte) uint64 { return binary.NativeEndian.Uint64(b) }
 
-func checkBoltFile(path string) error {
-	f, err := os.Open(path)
-	if errors.Is(err, fs.ErrNotExist) {
-		return damaged("%s is missing", logFile)
-	} else if err != nil {
-		return err
-	}
-	defer f.Close()
-	info, err := f.Stat()
-	if err != nil {
-		return err
-	}
-	if err := checkBolt(f, uint64(info.Size())); err != nil {
-		return damaged("%s: %v", logFile, err)
-	}
-	return nil
-}
-
 type boltMeta struct{ pageSize, root, pages, transaction uint64 }
 
 func readBoltMeta(file io.ReaderAt, offset uint64) (boltMeta, error) {
@@ -61,24 +43,33 @@ func readBoltMeta(file io.ReaderAt, offset uint64) (boltMeta, error) {
 	if u32(meta) != boltMagic || u64(meta[56:]) != sum.Sum64() || u32(meta[8:]) < 512 {
 		return boltMeta{}, errors.New("a header fails its checksum")
 	}
+	if u32(meta[4:]) != boltVersion {
+		return boltMeta{}, fmt.Errorf("it has version %d of bolt's format, not %d", u32(meta[4:]), boltVersion)
+	}
 	return boltMeta{pageSize: u32(meta[8:]), root: u64(meta[16:]), pages: u64(meta[40:]), transaction: u64(meta[48:])}, nil
 }
 
-func checkBolt(file io.ReaderAt, size uint64) error {
+// Check reads the pages of a file with plain reads, and says what is wrong with them.
+func Check(file io.ReaderAt, size uint64) error {
+	_, err := pagesInUse(file, size)
+	return err
+}
+
+func pagesInUse(file io.ReaderAt, size uint64) ([]bool, error) {
 	meta, err := readBoltMeta(file, 0)
 	if err != nil {
-		return err
+		return nil, err
 	}
 	if other, err := readBoltMeta(file, meta.pageSize); err != nil {
-		return err
+		return nil, err
 	} else if other.transaction > meta.transaction {
 		meta = other
 	}
 	if meta.pages > size/meta.pageSize {
-		return fmt.Errorf("the file is truncated to %d of %d pages", size/meta.pageSize, meta.pages)
+		return nil, fmt.Errorf("the file is truncated to %d of %d pages", size/meta.pageSize, meta.pages)
 	}
 	c := boltChecker{file: file, boltMeta: meta, used: make([]bool, meta.pages)}
-	return c.tree(meta.root, place{buckets: true})
+	return c.used, c.tree(meta.root, place{buckets: true})
 }
 
 type boltChecker struct {
