@@ -18,8 +18,8 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
-// farewell bounds the attempt of Close to leave the job, which evicts the task anyway.
-const farewell = 3 * time.Second
+// leaveTimeout bounds the attempt of Close to leave the job, which evicts the task anyway.
+const leaveTimeout = 3 * time.Second
 
 var (
 	// ErrSucceeded ends a task whose job has succeeded. It is also [client.ErrJobEnded].
@@ -188,7 +188,7 @@ func (t *Task) Close() error { return t.close() }
 
 // resign ends the task first, or the news of its own leaving could become the cause.
 func (t *Task) resign() error {
-	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), farewell)
+	ctx, cancel := context.WithTimeout(context.WithoutCancel(t.ctx), leaveTimeout)
 	defer cancel()
 	t.mu.Lock()
 	finished := t.current != nil && t.current.finished.Load()
@@ -219,7 +219,7 @@ func (t *Task) update(status client.TaskStatus) {
 	defer t.mu.Unlock()
 	t.status = status
 	if !status.State.Live() {
-		t.end(t.farewellOf(status))
+		t.end(t.leaveTimeoutOf(status))
 	}
 	if g := t.current; g != nil && (status.Placement == nil || status.Placement.Generation != g.Generation) {
 		g.end(&ending{fmt.Sprintf("generation %d is over: %s", g.Generation, status.Reason), client.ErrStaleGeneration})
@@ -235,7 +235,7 @@ func (t *Task) update(status client.TaskStatus) {
 	t.changed = make(chan struct{})
 }
 
-func (t *Task) farewellOf(status client.TaskStatus) error {
+func (t *Task) leaveTimeoutOf(status client.TaskStatus) error {
 	switch job := t.Job().Name(); {
 	case status.State != client.TaskLeft || !status.JobState.Ended():
 		return &ending{fmt.Sprintf("the task is out of job %q (%s): %s", job, status.State, status.Reason), client.ErrEvicted}

@@ -26,11 +26,14 @@ func (h haltingLog) GetLog(index uint64, entry *raft.Log) error {
 // the write is done: so not for a lone voter, nor for the change of members that may leave one.
 func (h haltingLog) StoreLogs(entries []*raft.Log) error {
 	r := h.owner.running.Load()
-	if r == nil || r.State() != raft.Leader || len(h.owner.Voters()) < 2 ||
-		slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type != raft.LogCommand }) {
+	if r == nil || r.State() != raft.Leader || !needFollower(entries, len(h.owner.Voters())) {
 		return h.Log.StoreLogs(entries)
 	}
 	return h.StoreBehind(entries)
+}
+
+func needFollower(entries []*raft.Log, voters int) bool {
+	return voters > 1 && !slices.ContainsFunc(entries, func(e *raft.Log) bool { return e.Type != raft.LogCommand })
 }
 
 func (h haltingLog) SetUint64(key []byte, value uint64) error {

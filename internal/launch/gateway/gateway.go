@@ -29,8 +29,8 @@ const (
 	// discretion outlasts the launcher's report of a process that has died, so that the peers which
 	// JAX then ends are not taken for the first to fail.
 	discretion = 2 * time.Second
-	// farewell bounds the attempt to delete a job that would expire anyway.
-	farewell = time.Second
+	// deleteTimeout bounds the attempt to delete a job that would expire anyway.
+	deleteTimeout = time.Second
 )
 
 // Config describes the gateways of a task.
@@ -163,7 +163,7 @@ func (g *gateways) Close() {
 		return
 	}
 	if g.jax.Close(); g.jax.Used() {
-		ctx, cancel := context.WithTimeout(context.Background(), farewell)
+		ctx, cancel := context.WithTimeout(context.Background(), deleteTimeout)
 		defer cancel()
 		// Unless the generation is over for everyone, this fails for all but the last task to get here.
 		cause := context.Cause(g.generation.Context())

@@ -18,8 +18,8 @@ import (
 const (
 	// warnAfter is longer than most elections, so that a healthy failover stays quiet.
 	warnAfter = 2500 * time.Millisecond
-	// farewell bounds the wait for the cluster to free the caller ID, which expires anyway.
-	farewell = time.Second
+	// unregisterTimeout bounds the wait for the cluster to free the caller ID, which expires anyway.
+	unregisterTimeout = time.Second
 	// An overloaded node ends streams. The pause before the next doubles between these bounds, which
 	// are well within the absence that costs a caller its waits.
 	leastBackoff = 50 * time.Millisecond
@@ -97,7 +97,7 @@ func (c *Caller) unregister() {
 	c.signal()
 	select {
 	case <-c.left:
-	case <-time.After(farewell):
+	case <-time.After(unregisterTimeout):
 	}
 }
 

@@ -7,6 +7,8 @@ import (
 	"io/fs"
 	"os"
 	"path"
+	"path/filepath"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -190,6 +192,26 @@ func TestNoTypeDoesEverything(t *testing.T) {
 	for receiver, count := range methods {
 		if count > most {
 			t.Errorf("%s has %d methods, over %d: give a part of its job to another type", receiver, count, most)
+		}
+	}
+}
+
+func TestSafetyNamesTestsThatExist(t *testing.T) {
+	var tests []byte
+	for _, pattern := range []string{"*_test.go", "replog/*_test.go", "replog/*/*_test.go"} {
+		paths, _ := filepath.Glob("../../../cluster/" + pattern) // the pattern is valid
+		for _, name := range paths {
+			text, _ := os.ReadFile(name)
+			tests = append(tests, text...)
+		}
+	}
+	page, err := os.ReadFile("../../../cluster/replog/SAFETY.md")
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, name := range regexp.MustCompile(`\bTest[A-Z]\w+`).FindAllString(string(page), -1) {
+		if !strings.Contains(string(tests), "func "+name+"(") {
+			t.Errorf("there is no %s", name)
 		}
 	}
 }

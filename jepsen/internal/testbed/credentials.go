@@ -6,7 +6,7 @@ import (
 	"github.com/dfnode/dfnode/internal/security/pki"
 )
 
-// issueWriters makes clients that are not admins, so that each of their calls is screened.
+// issueWriters makes clients that are not admins, so that each of their calls is checked.
 func (b *Testbed) issueWriters() error {
 	for _, request := range []pki.Request{{Name: "by-certificate"}, {Name: "by-token", Token: true}} {
 		request.Roles = []string{access.RoleWrite}
