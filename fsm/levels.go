@@ -28,11 +28,11 @@ const (
 	repliesWithoutWording rule = 2
 	// A wait consumes only after a sign of life from its caller.
 	signsOfLife rule = 2
-	// Jobs, graphs and rulings keep their causes as codes.
+	// CodedCauses has jobs, graphs and rulings keep their causes as codes.
 	CodedCauses rule = 2
-	// A run after a failed one keeps the job's store.
+	// StoreOutlivesFailure has a run after a failed one keep the job's store.
 	StoreOutlivesFailure rule = 2
-	// Writes count by what they add, and past each limit lies a reserve.
+	// Reserves has writes count by what they add, and puts a reserve past each limit.
 	Reserves rule = 2
 )
 

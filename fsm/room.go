@@ -14,6 +14,7 @@ import (
 // priority is how many parts of the reserve of bytes a write may use.
 type priority int64
 
+// New work may use none of the reserve, and each of the following one part more.
 const (
 	NewWork priority = iota
 	AddsToKeys
@@ -98,6 +99,7 @@ func (s *State) countedObjects() int64 {
 type Standing uint8
 
 const (
+	// Ordinary objects count once.
 	Ordinary Standing = iota
 	// Idle objects only remember the past, and do not count as objects.
 	Idle

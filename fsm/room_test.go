@@ -32,17 +32,17 @@ func keysFrom(first, count int) (keys []string) {
 }
 
 // untilRefused repeats a write, confirming each, and returns how many went through.
-func (r *rig) untilRefused(caller uint64, limit string, write func(i int) proto.Message) int {
+func (r *rig) untilRefused(caller uint64, write func(i int) proto.Message) int {
 	r.t.Helper()
 	for i := range 100_000 {
 		id := r.start(caller, write(i))
 		r.submit(&statepb.Submission{Caller: caller, Confirm: []*pb.NumberRange{{First: id.number, Last: id.number}}})
 		if r.answers[id] != nil && r.outcome(id, nil) != nil {
-			r.fails(id, fault.Limit, limit)
+			r.fails(id, fault.Limit, "max_state_bytes")
 			return i
 		}
 	}
-	r.t.Fatalf("%s refused nothing", limit)
+	r.t.Fatal("nothing was refused")
 	return 0
 }
 
@@ -52,7 +52,7 @@ func (r *rig) fill(caller uint64, components int) (keys int) {
 	r.do(caller, limited(&pb.Limits{MaxStateBytes: testLimit}))
 	r.do(caller, barrierOf("full", components))
 	for _, batch := range []int{500, 20, 1} {
-		keys += batch * r.untilRefused(caller, "max_state_bytes", func(i int) proto.Message { return insertInto("full", 0, keysFrom(keys+i*batch, batch)...) })
+		keys += batch * r.untilRefused(caller, func(i int) proto.Message { return insertInto("full", 0, keysFrom(keys+i*batch, batch)...) })
 	}
 	return keys
 }
@@ -75,7 +75,7 @@ func TestWritesCountByWhatTheyAdd(t *testing.T) {
 		caller := r.register()
 		r.do(caller, limited(&pb.Limits{MaxStateBytes: testLimit}))
 		r.do(caller, barrierOf("wide", 32))
-		if passed := r.untilRefused(caller, "max_state_bytes", write); passed == 0 || r.state.bytes > testLimit {
+		if passed := r.untilRefused(caller, write); passed == 0 || r.state.bytes > testLimit {
 			t.Errorf("%d %s made a state of %d bytes", passed, name, r.state.bytes)
 		}
 	}
@@ -125,7 +125,7 @@ func TestARunningJobOutlastsEveryLimitThatOthersReach(t *testing.T) {
 	for range leastCallers {
 		r.register()
 	}
-	r.untilRefused(caller, "max_state_bytes", func(i int) proto.Message { return setIn("greedy", i, 1000) })
+	r.untilRefused(caller, func(i int) proto.Message { return setIn("greedy", i, 1000) })
 	if r.state.bytes > WithReserve(testLimit) {
 		t.Fatalf("the state has %d bytes", r.state.bytes)
 	}
@@ -144,7 +144,7 @@ func TestAFailureForWantOfRoomSpendsNoRestart(t *testing.T) {
 	for _, full := range []bool{false, true} {
 		r, caller := withRunningJob(t)
 		if r.do(caller, limited(&pb.Limits{MaxStateBytes: testLimit})); full {
-			r.untilRefused(caller, "max_state_bytes", func(i int) proto.Message { return setIn("j", i, 500) })
+			r.untilRefused(caller, func(i int) proto.Message { return setIn("j", i, 500) })
 		}
 		r.do(caller, &pb.FailTaskRequest{Task: joinOf("j", "a").Task, Generation: 1, Failure: &pb.Failure{ExitStatus: 1}})
 		var got pb.GetJobResponse

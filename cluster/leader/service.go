@@ -1,3 +1,5 @@
+// Package leader serves clients for a term: it packs their writes into entries, answers their reads, and
+// keeps log time. Nothing here is replicated; clients say it all again to the next leader.
 package leader
 
 import (

@@ -1,3 +1,5 @@
+// Package liveness decides, at the leader, which tasks are dead. Heartbeats, gossip and direct checks are
+// evidence; only its rulings, once logged, change a roster.
 package liveness
 
 import (

@@ -1,3 +1,4 @@
+// Package maintain does what concerns the state as a whole: format levels, audits, backups and recovery.
 package maintain
 
 import (

@@ -1,3 +1,4 @@
+// Package members finds the other nodes, founds the cluster, and changes who votes and who leads.
 package members
 
 import (

@@ -31,6 +31,7 @@ func (h transportHost) HasMember(id raft.ServerID) bool {
 	return ok
 }
 
+// ErrAbstains refuses a vote that the [RollbackCheck] withholds.
 var ErrAbstains = errors.New("the node has restarted, and has yet to catch up")
 
 // CheckRequest implements raftnet.Host.

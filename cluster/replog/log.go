@@ -1,3 +1,5 @@
+// Package replog is the replicated log: hashicorp/raft with its store and transport. Read SAFETY.md before
+// changing it.
 package replog
 
 import (

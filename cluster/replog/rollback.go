@@ -59,8 +59,10 @@ func newRollbackCheck(dir *storage.Dir, electionTimeout time.Duration, logger *s
 	return c, c.log.SetStarts(c.log.Starts().Next())
 }
 
+// RolledBack reports whether the directory has proved to be an old copy, and has yet to catch up.
 func (c *RollbackCheck) RolledBack() bool { return c.log.Starts().RolledBack }
 
+// IsSettled reports whether the node has caught up since it started.
 func (c *RollbackCheck) IsSettled() bool {
 	c.mu.Lock()
 	defer c.mu.Unlock()

@@ -39,6 +39,7 @@ func newWitness(dir *storage.Dir) (*Witness, error) {
 	return &Witness{dir: dir, urgent: wait.NewWakeup(), seen: seen}, err
 }
 
+// Sighting returns the latest that was seen of a node.
 func (w *Witness) Sighting(id string) storage.Sighting {
 	w.mu.Lock()
 	defer w.mu.Unlock()
@@ -56,8 +57,10 @@ func (w *Witness) Sightings() map[string]*peerpb.Sighting {
 	return told
 }
 
+// StartToPeer returns a start as peers are told of it.
 func StartToPeer(s storage.Start) *peerpb.Start { return &peerpb.Start{Number: s.Number, Id: s.ID} }
 
+// StartFromPeer reverses StartToPeer.
 func StartFromPeer(s *peerpb.Start) storage.Start {
 	return storage.Start{Number: s.GetNumber(), ID: s.GetId()}
 }

@@ -20,8 +20,10 @@ func (s *Store) Set(key string, value []byte, forNextRun bool) (topics []string,
 	return topicsOf(key), nil
 }
 
+// AnyKeyTopic changes when any key or queue appears.
 const AnyKeyTopic = "keys"
 
+// KeyTopic changes when the key, or the queue of that name, appears.
 func KeyTopic(key string) string { return "key/" + key }
 
 // topicsOf is for keys or queues that did not exist. No read waits for any other change.

@@ -13,6 +13,7 @@ import (
 	"github.com/dfnode/dfnode/internal/state/consume"
 )
 
+// The limits of one item, and what it counts besides.
 const (
 	MaxKeyBytes   = 32 << 10
 	MaxValueBytes = 16 << 20

@@ -13,6 +13,7 @@ import (
 )
 
 const (
+	// MaxEvents is how many a job remembers.
 	MaxEvents = 256
 	// MaxEventsOfKind keeps the loss of a thousand tasks from pushing out the history that explains it.
 	MaxEventsOfKind = 16

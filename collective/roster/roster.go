@@ -16,9 +16,9 @@ import (
 )
 
 const (
-	// IdleLife is how long a job without tasks outlasts its last use, and historyLife how long the events
-	// outlast the job.
-	IdleLife    = 24 * time.Hour
+	// IdleLife is how long a job without tasks outlasts its last use.
+	IdleLife = 24 * time.Hour
+	// HistoryLife is how long the events outlast the job.
 	HistoryLife = 24 * time.Hour
 	jobOverhead = 2048
 )
@@ -146,6 +146,7 @@ const (
 	eventsTopic = "events"
 )
 
+// TaskTopic changes with what one task must know.
 func TaskTopic(name string) string { return "task/" + name }
 
 // Name returns the job's name.

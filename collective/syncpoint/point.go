@@ -19,6 +19,7 @@ import (
 	"github.com/dfnode/dfnode/internal/state/ordered"
 )
 
+// The limits of a sync point, and what it counts besides its values.
 const (
 	maxParties       = 1_000_000
 	MaxPartyValue    = 64 << 10

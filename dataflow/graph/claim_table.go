@@ -24,7 +24,7 @@ type claimTable struct {
 	claimBytes  int64
 }
 
-func (t *claimTable) copy() claimTable {
+func (t *claimTable) copyClaims() claimTable {
 	return claimTable{*t.claims.Copy(), t.claimTimers.Copy(), t.claimsOf.Copy(), *t.attempts.Copy(), t.claimBytes}
 }
 

@@ -146,7 +146,7 @@ func completeOptions(d Definition, roster Roster) (*pb.GraphOptions, error) {
 func (r *Run) Copy() *Run {
 	c := *r
 	c.marks, c.queues, c.outputs = r.marks.copy(), r.queues.copy(), *r.outputs.Copy()
-	c.claimTable, c.line, c.waits, c.events = r.claimTable.copy(), r.line.copy(), *r.waits.Copy(), *r.events.Copy()
+	c.claimTable, c.line, c.waits, c.events = r.copyClaims(), r.line.copy(), *r.waits.Copy(), *r.events.Copy()
 	return &c
 }
 

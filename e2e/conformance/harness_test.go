@@ -73,11 +73,11 @@ func (r *trial) push(key string) {
 	must(r.t, r.queue.Insert(r.ctx, 0, []string{key}, []tensor.Tensor{tensor.Scalar(true)}))
 }
 
-func (r *trial) awaitQueue(ready, waiting int) {
+func (r *trial) awaitTakers(waiting int) {
 	r.t.Helper()
-	r.until(fmt.Sprintf("%d are ready and %d wait", ready, waiting), func() bool {
+	r.until(fmt.Sprintf("nothing is ready and %d wait", waiting), func() bool {
 		info, err := r.queue.Info(r.ctx)
-		return err == nil && info.Ready == ready && info.WaitingTakes == waiting
+		return err == nil && info.Ready == 0 && info.WaitingTakes == waiting
 	})
 }
 

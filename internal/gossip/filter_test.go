@@ -310,7 +310,7 @@ func (o offline) StreamCh() <-chan net.Conn                         { return o.s
 
 func TestStreamsAreBoundedAloneAndTogether(t *testing.T) {
 	f := newFilter(newOffline(), nil, log.New(io.Discard, "", 0))
-	defer f.Shutdown()
+	defer func() { _ = f.Shutdown() }()
 	receive := func(size int) (net.Conn, error) {
 		member := message(0, claim("a", 1, object{"Padding": make([]byte, 1000)}))[1:]
 		count := size / len(member)
@@ -363,7 +363,7 @@ func FuzzFilter(f *testing.F) {
 		if err != nil {
 			t.Fatal(err)
 		}
-		defer list.Shutdown()
+		defer func() { _ = list.Shutdown() }()
 		network.packets <- &memberlist.Packet{Buf: packet, From: &net.UDPAddr{IP: loopback}}
 		conn := newReplay(stream)
 		network.streams <- conn

@@ -18,11 +18,12 @@ type limitsJSON struct {
 	Waits      int64 `json:"waits"`
 }
 
+// LimitsCommand returns dfnode limits.
 func LimitsCommand(a *core.App) *cobra.Command {
 	cmd := a.ClientCommand(&cobra.Command{
 		Use: "limits", Short: "Show the cluster's limits, and how much of each is in use", Args: core.Arguments(0, 0),
 		Example: "  dfnode limits\n  dfnode limits set --state-bytes 8GiB",
-	}, func(ctx context.Context, s *core.Session, _ []string) error { return printLimits(a, ctx, s) })
+	}, func(ctx context.Context, s *core.Session, _ []string) error { return printLimits(ctx, a, s) })
 	cmd.AddCommand(setLimitsCommand(a))
 	return cmd
 }
@@ -51,11 +52,11 @@ func setLimitsCommand(a *core.App) *cobra.Command {
 		if err := s.SetLimits(call, limits); err != nil {
 			return err
 		}
-		return printLimits(a, ctx, s)
+		return printLimits(ctx, a, s)
 	})
 }
 
-func printLimits(a *core.App, ctx context.Context, s *core.Session) error {
+func printLimits(ctx context.Context, a *core.App, s *core.Session) error {
 	ctx, cancel := s.Call(ctx)
 	defer cancel()
 	limits, used, err := s.Limits(ctx)

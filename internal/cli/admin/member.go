@@ -8,6 +8,7 @@ import (
 	"github.com/dfnode/dfnode/internal/cli/core"
 )
 
+// MemberCommand returns dfnode member.
 func MemberCommand(a *core.App) *cobra.Command {
 	cmd := core.Group("member", "List and remove nodes, and move the leader", listMembersCommand(a), removeMemberCommand(a), transferLeaderCommand(a))
 	cmd.Long = "List and remove nodes, and move the leader. To add a node, start it with `dfnode serve --join`."
@@ -20,7 +21,7 @@ func listMembersCommand(a *core.App) *cobra.Command {
 		Long:    "List the members as the first node to answer sees them. This succeeds without a quorum too.",
 		Example: "  dfnode member list",
 	}, func(ctx context.Context, s *core.Session, _ []string) error {
-		status, err := fetchStatus(a, ctx, s)
+		status, err := fetchStatus(ctx, a, s)
 		if err != nil {
 			return err
 		}

@@ -27,6 +27,7 @@ const (
 	readyAttempt = 3 * time.Second
 )
 
+// ReadyCommand returns dfnode ready.
 func ReadyCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "ready", Short: "Wait until every node at --endpoints is ready", Args: core.Arguments(0, 0),

@@ -78,6 +78,7 @@ func levelText(status client.Status) string {
 	return fmt.Sprintf("Format level %d, held down by %s.", status.FormatLevel, strings.Join(holders, ", "))
 }
 
+// StatusCommand returns dfnode status.
 func StatusCommand(a *core.App) *cobra.Command {
 	return a.ClientCommand(&cobra.Command{
 		Use:     "status",
@@ -86,7 +87,7 @@ func StatusCommand(a *core.App) *cobra.Command {
 		Example: "  dfnode status --endpoints 127.0.0.1:7400,127.0.0.1:7410",
 		Args:    core.Arguments(0, 0),
 	}, func(ctx context.Context, s *core.Session, _ []string) error {
-		status, err := fetchStatus(a, ctx, s)
+		status, err := fetchStatus(ctx, a, s)
 		if err != nil {
 			return err
 		}
@@ -95,7 +96,7 @@ func StatusCommand(a *core.App) *cobra.Command {
 }
 
 // fetchStatus warns if no node answers soon. The client does that itself only for calls on its stream.
-func fetchStatus(a *core.App, ctx context.Context, s *core.Session) (client.Status, error) {
+func fetchStatus(ctx context.Context, a *core.App, s *core.Session) (client.Status, error) {
 	ctx, cancel := s.Call(ctx)
 	defer cancel()
 	soon, cancelSoon := context.WithTimeout(ctx, core.WarnOfSilence)

@@ -14,6 +14,7 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
+// Command returns dfnode barrier.
 func Command(a *core.App) *cobra.Command {
 	cmd := core.Group("barrier", "Join tensors by key, and take the completed tuples",
 		createCommand(a), insertCommand(a), takeCommand(a), closeCommand(a), showCommand(a), listCommand(a),

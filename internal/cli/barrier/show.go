@@ -41,7 +41,7 @@ func showCommand(a *core.App) *cobra.Command {
 		case *setAside:
 			return core.PrintRows(ctx, s, a.Out.Table(setAsideHeader...), b.SetAside, most, setAsideRow)
 		}
-		return showSummary(a, ctx, s, b, most)
+		return showSummary(ctx, a, s, b, most)
 	})
 }
 
@@ -83,7 +83,7 @@ func setAsideRow(t client.Tuple) (any, []any) {
 	return map[string]any{"index": t.Index, "key": t.Key, "deliveries": t.Deliveries}, []any{t.Index, core.Label(t.Key), t.Deliveries}
 }
 
-func showSummary(a *core.App, ctx context.Context, s *core.Session, b *client.Barrier, most uint) error {
+func showSummary(ctx context.Context, a *core.App, s *core.Session, b *client.Barrier, most uint) error {
 	call, cancel := s.Call(ctx)
 	defer cancel()
 	info, err := b.Info(call)

@@ -63,6 +63,7 @@ type benchFlags struct {
 	prefix   string
 }
 
+// Command returns dfnode bench.
 func Command(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "bench [WORKLOAD...]", Short: "Measure a cluster",
@@ -104,7 +105,7 @@ It uses one job and one barrier, named by the prefix and a random part, and dele
 		} else if !errors.Is(err, client.ErrNotFound) {
 			return err
 		}
-		return runBench(a, ctx, target, names, measure.Load{
+		return runBench(ctx, a, target, names, measure.Load{
 			Clients: f.clients, Duration: f.duration, Warmup: min(f.duration/10, time.Second), Patience: s.CallLimit,
 		})
 	})
@@ -126,7 +127,7 @@ func (f benchFlags) check(names []string) error {
 }
 
 // runBench prints each result as it comes, so its columns have fixed widths.
-func runBench(a *core.App, ctx context.Context, target measure.Target, names []string, load measure.Load) error {
+func runBench(ctx context.Context, a *core.App, target measure.Target, names []string, load measure.Load) error {
 	const row = "%-8s  %7v  %20s  %9s  %9s  %9s"
 	if !a.Out.JSON {
 		fmt.Fprintf(a.Out, row+"\n", "WORKLOAD", "CLIENTS", "RATE", "P50", "P99", "MAX")

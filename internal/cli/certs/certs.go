@@ -19,6 +19,7 @@ const (
 	validUsage = "how long it lasts (default: two years for a certificate, 90 days for a token)"
 )
 
+// Command returns dfnode certs.
 func Command(a *core.App) *cobra.Command {
 	dir := new(pki.Dir)
 	cmd := core.Group("certs", "Make and renew a cluster's certificates, tokens and keys",

@@ -40,6 +40,7 @@ func newConsole(stderr io.Writer) *Console {
 	return c
 }
 
+// IsTerminal takes a reader or a writer.
 func IsTerminal(stream any) bool {
 	file, ok := stream.(*os.File)
 	return ok && term.IsTerminal(int(file.Fd()))
@@ -86,6 +87,7 @@ func (c *Console) beside(stdout io.Writer) io.Writer {
 	})
 }
 
+// WriterFunc makes a function an io.Writer.
 type WriterFunc func([]byte) (int, error)
 
 func (f WriterFunc) Write(text []byte) (int, error) { return f(text) }

@@ -12,6 +12,7 @@ import (
 )
 
 const (
+	// SharedEnvAnnotation holds a flag's variable, if that is not named after its command.
 	SharedEnvAnnotation = "dfnode_shared_env"
 	// fromEnvAnnotation marks a flag that its variable has set.
 	fromEnvAnnotation = "dfnode_from_env"

@@ -29,6 +29,7 @@ const (
 	exitSignal = 128
 )
 
+// ExitCodeHelp ends the help of the binary.
 const ExitCodeHelp = `Exit codes:
   0  success               4  closed, empty or full       8  credentials refused
   1  any other error       5  deleted, lost or ended      9  permission denied

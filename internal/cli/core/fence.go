@@ -15,6 +15,7 @@ func Fenced(cmd *cobra.Command) *cobra.Command {
 	return cmd
 }
 
+// IsUnfenced reports whether the command may write to its job after its generation is over.
 func IsUnfenced(cmd *cobra.Command) bool {
 	unfenced, _ := cmd.Flags().GetBool("unfenced") // most commands lack the flag
 	return unfenced
@@ -31,7 +32,7 @@ func CheckFence(ctx context.Context, job *client.Job) error {
 }
 
 // StepIn runs one call that changes a job, and reports it.
-func StepIn(a *App, ctx context.Context, s *Session, call func(context.Context) error, value map[string]any, text string) error {
+func StepIn(ctx context.Context, a *App, s *Session, call func(context.Context) error, value map[string]any, text string) error {
 	ctx, cancel := s.Call(ctx)
 	defer cancel()
 	err := call(ctx)

@@ -48,9 +48,9 @@ func AtMost[T any](limit int, whole, parts string) *json.Unmarshalers {
 	})
 }
 
-// lineReader reads the lines that are not blank. bufio.Scanner would search a long line again
+// LineReader reads the lines that are not blank. bufio.Scanner would search a long line again
 // after each read, in quadratic time.
-type lineReader struct {
+type LineReader struct {
 	source   *bufio.Reader
 	maxBytes int
 	line     []byte
@@ -58,12 +58,13 @@ type lineReader struct {
 	Number int
 }
 
-func NewLineReader(input io.Reader, maxBytes int) *lineReader {
-	return &lineReader{source: bufio.NewReaderSize(DecodeText(input), 64<<10), maxBytes: maxBytes}
+// NewLineReader returns one that refuses a line of over so many bytes.
+func NewLineReader(input io.Reader, maxBytes int) *LineReader {
+	return &LineReader{source: bufio.NewReaderSize(DecodeText(input), 64<<10), maxBytes: maxBytes}
 }
 
 // Next returns a line, valid until the next call, or io.EOF.
-func (r *lineReader) Next() ([]byte, error) {
+func (r *LineReader) Next() ([]byte, error) {
 	r.line = r.line[:0]
 	for r.Number++; ; {
 		part, err := r.source.ReadSlice('\n')

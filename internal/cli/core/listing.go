@@ -36,6 +36,7 @@ func Preview[Item any](ctx context.Context, s *Session, table *Table, items func
 	return values, err
 }
 
+// PrintRest says how many items a preview left out, and which flag lists them.
 func PrintRest(a *App, total int, shown uint, flag string) {
 	if !a.Out.JSON && uint(total) > shown {
 		fmt.Fprintf(a.Out, "and %s more; %s lists them all\n", humanize.Comma(int64(uint(total)-shown)), flag)

@@ -45,8 +45,6 @@ func newOutput(stdout io.Writer, console *Console) *Output {
 	return o
 }
 
-func (o *Output) Flush() error { return o.Flush() }
-
 // Object prints a line of JSON.
 func (o *Output) Object(value any) {
 	encoder := json.NewEncoder(o)
@@ -74,6 +72,7 @@ type Table struct {
 // pageRows is how many rows are aligned together, and so held in memory.
 const pageRows = 1000
 
+// Table prints nothing, not even its header, until it has a row.
 func (o *Output) Table(header ...any) *Table {
 	return &Table{out: o, columns: tabwriter.NewWriter(o, 0, 0, 2, ' ', 0), header: header}
 }
@@ -104,6 +103,7 @@ func (t *Table) Cells(cells ...any) {
 	fmt.Fprintln(t.columns, strings.Join(texts, "\t"))
 }
 
+// Flush aligns and prints the rows so far.
 func (t *Table) Flush() error {
 	_ = t.columns.Flush() // a failed write shows below
 	return t.out.Flush()
@@ -117,8 +117,11 @@ func Label(text string) string {
 	return text
 }
 
+// Printable makes users' text safe for a terminal.
 func Printable(text string) string { return plain.Text(text) }
 
+// Count returns a form such as "2 keys".
 func Count[N int | int64](n N, noun string) string { return plain.Count(int64(n), noun) }
 
+// Size returns a form such as "1.5 MiB".
 func Size(bytes int64) string { return humanize.IBytes(uint64(max(bytes, 0))) }

@@ -15,6 +15,7 @@ import (
 )
 
 const (
+	// DefaultAddress is where a node listens, and where a client looks for one.
 	DefaultAddress = "127.0.0.1:7400"
 	// defaultTimeout bounds a call that does not wait. It outlasts several elections.
 	defaultTimeout = 10 * time.Second
@@ -118,11 +119,13 @@ func Each[Item any](ctx context.Context, limit time.Duration, items func(context
 	return nil
 }
 
+// Forever is the limit of a timer that has none.
 const Forever = time.Duration(1<<63 - 1)
 
 // TimedOutByCause is a context with a movable deadline: it counts as timed out if that is its cause.
 type TimedOutByCause struct{ context.Context }
 
+// Err implements context.Context.
 func (c TimedOutByCause) Err() error {
 	if cause := context.Cause(c.Context); errors.Is(cause, context.DeadlineExceeded) {
 		return cause
@@ -130,6 +133,7 @@ func (c TimedOutByCause) Err() error {
 	return c.Context.Err()
 }
 
+// WarnIfWaiting says that the cluster is silent, unless the timer is stopped in time.
 func WarnIfWaiting(a *App) *time.Timer {
 	return time.AfterFunc(WarnOfSilence, func() { a.Logger().Warn("waiting for the cluster", "cause", "no leader has answered yet") })
 }

@@ -55,6 +55,7 @@ func TookEffect(format string, args ...any) error {
 	return fault.OutcomeUnknown.Errorf("the command took effect, but "+format, args...)
 }
 
+// NothingConsumed is the failure of a command that found its output unusable before it took anything.
 func NothingConsumed(cause error) error {
 	return fmt.Errorf("%s; nothing was consumed that was not printed", OutputError{Cause: cause}.Error())
 }

@@ -20,6 +20,7 @@ type ValueText struct {
 	typed bool
 }
 
+// ArgumentValue returns a value that was given on the command line.
 func ArgumentValue(arg string) ValueText { return ValueText{[]byte(arg), true} }
 
 // Parse reads a value of any shape. Without a dtype, the text decides.
@@ -31,6 +32,7 @@ func (v ValueText) Parse(dtype tensor.DType) (tensor.Tensor, error) {
 	return v.ParseWith(tensorjson.NewParser(spec, wire.MaxValueBytes), spec)
 }
 
+// ParseWith is Parse with a parser that the caller keeps.
 func (v ValueText) ParseWith(parser *tensorjson.Parser, spec tensor.Spec) (tensor.Tensor, error) {
 	if v.Bare() && spec.Equal(tensor.Spec{DType: tensor.String}) {
 		return tensor.Scalar(string(v.Text)), nil
@@ -45,6 +47,7 @@ func (v ValueText) ParseWith(parser *tensorjson.Parser, spec tensor.Spec) (tenso
 	return value, nil
 }
 
+// Bare reports whether the text is an argument that stands for a string without JSON's quotes.
 func (v ValueText) Bare() bool {
 	return v.typed && strings.IndexAny(strings.TrimSpace(string(v.Text)), `"[{`) != 0
 }

@@ -12,6 +12,7 @@ import (
 	"github.com/dfnode/dfnode/internal/cli/core"
 )
 
+// FunctionCommand returns dfnode function.
 func FunctionCommand(a *core.App) *cobra.Command {
 	cmd := core.Group("function", "Keep graph definitions under names, for steps to run",
 		functionAddCommand(a), functionShowCommand(a), functionListCommand(a), functionRemoveCommand(a))
@@ -31,7 +32,7 @@ func functionAddCommand(a *core.App) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return core.StepIn(a, ctx, s, func(ctx context.Context) error { return s.AddFunction(ctx, args[0], nodes) },
+		return core.StepIn(ctx, a, s, func(ctx context.Context) error { return s.AddFunction(ctx, args[0], nodes) },
 			map[string]any{"name": args[0], "nodes": len(nodes)}, "Function "+core.Label(args[0])+" has "+core.Count(len(nodes), "node")+".")
 	})
 }
@@ -102,7 +103,7 @@ func functionRemoveCommand(a *core.App) *cobra.Command {
 		Example: "  dfnode function remove train",
 		Args:    core.Arguments(1, 1), ValidArgsFunction: cobra.NoFileCompletions,
 	}, func(ctx context.Context, s *core.Session, args []string) error {
-		return core.StepIn(a, ctx, s, func(ctx context.Context) error { return s.RemoveFunction(ctx, args[0]) },
+		return core.StepIn(ctx, a, s, func(ctx context.Context) error { return s.RemoveFunction(ctx, args[0]) },
 			map[string]any{"name": args[0]}, "Removed "+core.Label(args[0])+".")
 	})
 }

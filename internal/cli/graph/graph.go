@@ -22,6 +22,7 @@ const definitionHelp = `FILE holds {"nodes":[NODE,...]}, in any order. A NODE ha
   "device"   a device of the graph's job, whose task alone can claim the node
   "source"   where it was defined, which errors quote`
 
+// Command returns dfnode graph.
 func Command(a *core.App) *cobra.Command {
 	cmd := core.Group("graph", "Hand out the nodes of a dependency graph to workers",
 		graphCreateCommand(a), graphClaimCommand(a), graphCompleteCommand(a), graphFailCommand(a), graphExtendCommand(a),
@@ -86,7 +87,7 @@ func graphCreateCommand(a *core.App) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return core.StepIn(a, ctx, s, func(ctx context.Context) error {
+		return core.StepIn(ctx, a, s, func(ctx context.Context) error {
 			_, err := s.CreateGraph(ctx, args[0], nodes, options)
 			return err
 		}, map[string]any{"name": args[0], "nodes": len(nodes)}, "Graph "+core.Label(args[0])+" has "+core.Count(len(nodes), "node")+".")
@@ -123,7 +124,7 @@ func graphRenewCommand(a *core.App, noun string) *cobra.Command {
 		Example: "  dfnode " + noun + " renew build",
 		Args:    core.Arguments(1, 1),
 	}, func(ctx context.Context, s *core.Session, g *client.Graph, _ []string) error {
-		return core.StepIn(a, ctx, s, g.Renew, map[string]any{"name": g.Name()}, "Renewed "+core.Label(g.Name())+".")
+		return core.StepIn(ctx, a, s, g.Renew, map[string]any{"name": g.Name()}, "Renewed "+core.Label(g.Name())+".")
 	})
 }
 
@@ -134,10 +135,11 @@ func graphDeleteCommand(a *core.App, noun, verb, short, done string) *cobra.Comm
 		Example: "  dfnode " + noun + " " + verb + " build",
 		Args:    core.Arguments(1, 1),
 	}, func(ctx context.Context, s *core.Session, g *client.Graph, _ []string) error {
-		return core.StepIn(a, ctx, s, g.Delete, map[string]any{"name": g.Name()}, done+" "+core.Label(g.Name())+".")
+		return core.StepIn(ctx, a, s, g.Delete, map[string]any{"name": g.Name()}, done+" "+core.Label(g.Name())+".")
 	})
 }
 
+// StepCommand returns dfnode step.
 func StepCommand(a *core.App) *cobra.Command {
 	cmd := core.Group("step", "Run a function, with a container for what it makes",
 		stepStartCommand(a), graphWaitCommand(a, "step"), graphRenewCommand(a, "step"), graphDeleteCommand(a, "step", "end", "End a step", "Ended"))
@@ -161,7 +163,7 @@ func stepStartCommand(a *core.App) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return core.StepIn(a, ctx, s, func(ctx context.Context) error {
+		return core.StepIn(ctx, a, s, func(ctx context.Context) error {
 			_, err := s.StartStep(ctx, g.Name(), rest[0], options)
 			return err
 		}, map[string]any{"name": g.Name(), "function": rest[0]}, "Step "+core.Label(g.Name())+" runs "+core.Label(rest[0])+".")

@@ -31,7 +31,7 @@ With --json, the summary names the nodes that are ready, started, completed, dea
 		case len(rest) > 0 && (*all || *dot):
 			return fault.Invalid.Errorf("--nodes and --dot show the whole graph, so they take no NODE")
 		case len(rest) > 0:
-			return showGraphNode(a, ctx, s, g, rest[0])
+			return showGraphNode(ctx, a, s, g, rest[0])
 		case *all:
 			return core.PrintRows(ctx, s, a.Out.Table(graphNodeHeader...), nodesIn(g, ""), ^uint(0), graphNodeRow)
 		case *dot:
@@ -45,7 +45,7 @@ With --json, the summary names the nodes that are ready, started, completed, dea
 			}
 			return err
 		}
-		return showGraph(a, ctx, s, g)
+		return showGraph(ctx, a, s, g)
 	})
 }
 
@@ -92,7 +92,7 @@ func labelOrDash(text string) string {
 	return core.Label(text)
 }
 
-func showGraphNode(a *core.App, ctx context.Context, s *core.Session, g *client.Graph, name string) error {
+func showGraphNode(ctx context.Context, a *core.App, s *core.Session, g *client.Graph, name string) error {
 	ctx, cancel := s.Call(ctx)
 	defer cancel()
 	node, err := g.Node(ctx, name)
@@ -144,7 +144,7 @@ func ownerName(o client.GraphOptions) string {
 	return o.Owner.Name()
 }
 
-func showGraph(a *core.App, ctx context.Context, s *core.Session, g *client.Graph) error {
+func showGraph(ctx context.Context, a *core.App, s *core.Session, g *client.Graph) error {
 	call, cancel := s.Call(ctx)
 	defer cancel()
 	info, err := g.Info(call)

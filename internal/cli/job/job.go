@@ -14,6 +14,7 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
+// Command returns dfnode job.
 func Command(a *core.App) *cobra.Command {
 	cmd := core.Group("job", "Look at jobs, and step in",
 		jobListCommand(a), jobShowCommand(a), jobWatchCommand(a), jobEventsCommand(a),
@@ -130,7 +131,7 @@ func jobEvictCommand(a *core.App) *cobra.Command {
 	}
 	reason := cmd.Flags().String("reason", "", "what to tell the tasks and the history")
 	return onJob(a, cmd, func(ctx context.Context, s *core.Session, job *client.Job, rest []string) error {
-		return core.StepIn(a, ctx, s, func(ctx context.Context) error { return job.Evict(ctx, rest[0], *reason) },
+		return core.StepIn(ctx, a, s, func(ctx context.Context) error { return job.Evict(ctx, rest[0], *reason) },
 			map[string]any{"task": rest[0]}, "Evicted "+core.Label(rest[0])+".")
 	})
 }
@@ -143,7 +144,7 @@ func jobAbortCommand(a *core.App) *cobra.Command {
 	}
 	reason := cmd.Flags().String("reason", "", "what to tell the tasks and the history")
 	return onJob(a, cmd, func(ctx context.Context, s *core.Session, job *client.Job, _ []string) error {
-		return core.StepIn(a, ctx, s, func(ctx context.Context) error { return job.Abort(ctx, *reason) },
+		return core.StepIn(ctx, a, s, func(ctx context.Context) error { return job.Abort(ctx, *reason) },
 			map[string]any{"name": job.Name()}, "Aborted "+core.Label(job.Name())+".")
 	})
 }
@@ -156,7 +157,7 @@ func jobDeleteCommand(a *core.App) *cobra.Command {
 	}
 	force := cmd.Flags().Bool("force", false, "even if it has live tasks")
 	return onJob(a, cmd, func(ctx context.Context, s *core.Session, job *client.Job, _ []string) error {
-		return core.StepIn(a, ctx, s, func(ctx context.Context) error { return job.Delete(ctx, client.DeleteJobOptions{Force: *force}) },
+		return core.StepIn(ctx, a, s, func(ctx context.Context) error { return job.Delete(ctx, client.DeleteJobOptions{Force: *force}) },
 			map[string]any{"name": job.Name()}, "Deleted "+core.Label(job.Name())+".")
 	})
 }
@@ -168,7 +169,7 @@ func jobRegisterDeviceCommand(a *core.App) *cobra.Command {
 		Example: `  dfnode job register-device "$DFNODE_JOB" "$DFNODE_TASK" simulator`,
 		Args:    core.Arguments(3, 3),
 	}, func(ctx context.Context, s *core.Session, job *client.Job, rest []string) error {
-		return core.StepIn(a, ctx, s, func(ctx context.Context) error {
+		return core.StepIn(ctx, a, s, func(ctx context.Context) error {
 			if err := core.CheckFence(ctx, job); err != nil {
 				return err
 			}

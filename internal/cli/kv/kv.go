@@ -18,6 +18,7 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
+// Command returns dfnode kv.
 func Command(a *core.App) *cobra.Command {
 	cmd := core.Group("kv", "Read and write a job's store",
 		kvSetCommand(a), kvGetCommand(a), kvCompareCommand(a), kvAddCommand(a), kvAppendCommand(a), kvListCommand(a), kvDeleteCommand(a))

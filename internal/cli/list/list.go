@@ -17,6 +17,7 @@ import (
 	"github.com/dfnode/dfnode/tensor"
 )
 
+// Command returns dfnode list.
 func Command(a *core.App) *cobra.Command {
 	cmd := core.Group("list", "Push and pop tensors on bounded stacks",
 		listReserveCommand(a), listPushCommand(a), listPopCommand(a), listReadCommand(a), listShowCommand(a), listListCommand(a), listDeleteCommand(a))

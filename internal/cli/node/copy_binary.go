@@ -11,6 +11,7 @@ import (
 	"github.com/dfnode/dfnode/internal/cli/core"
 )
 
+// CopyBinaryCommand returns dfnode copy-binary.
 func CopyBinaryCommand(a *core.App) *cobra.Command {
 	return &cobra.Command{
 		Use: "copy-binary DIR", Short: "Copy this program to DIR/dfnode", Args: core.Arguments(1, 1),

@@ -27,6 +27,7 @@ const (
 	devRestartDelay = 10 * time.Second
 )
 
+// DevCommand returns dfnode dev.
 func DevCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "dev",
@@ -57,7 +58,7 @@ A node that you kill starts again ten seconds later.`,
 			}
 			defer os.RemoveAll(config.Dir)
 		}
-		if err := runDev(a, cmd.Context(), config); cmd.Context().Err() == nil {
+		if err := runDev(cmd.Context(), a, config); cmd.Context().Err() == nil {
 			return err
 		}
 		return nil // a signal is how dev is meant to end
@@ -65,7 +66,7 @@ A node that you kill starts again ten seconds later.`,
 	return cmd
 }
 
-func runDev(a *core.App, ctx context.Context, config localcluster.Config) error {
+func runDev(ctx context.Context, a *core.App, config localcluster.Config) error {
 	starting, cancel := context.WithTimeout(ctx, devStartTimeout)
 	defer cancel()
 	if !a.Out.JSON {

@@ -22,6 +22,7 @@ type recoveryJSON struct {
 	NewClusterID string           `json:"new_cluster_id,omitempty"`
 }
 
+// RecoverCommand returns dfnode recover.
 func RecoverCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use: "recover --data DIR [--force]", Short: "Make a stopped node a cluster of its own, after the quorum is lost for good",

@@ -27,6 +27,7 @@ type serveFlags struct {
 	logFormat               string
 }
 
+// ServeCommand returns dfnode serve.
 func ServeCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "serve --id ID --data DIR [--listen HOST:PORT] [--join A,B,C] [--expect N]",
@@ -70,11 +71,11 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 	_ = cmd.MarkFlagRequired("id")
 	_ = cmd.MarkFlagRequired("data")
 	_ = cmd.MarkFlagDirname("data")
-	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runNode(a, cmd.Context(), f) }
+	cmd.RunE = func(cmd *cobra.Command, _ []string) error { return runNode(cmd.Context(), a, f) }
 	return cmd
 }
 
-func runNode(a *core.App, ctx context.Context, f serveFlags) error {
+func runNode(ctx context.Context, a *core.App, f serveFlags) error {
 	config := f.config
 	config.Join, config.Version = core.Trimmed(config.Join), core.Version()
 	switch options := (&slog.HandlerOptions{Level: f.logLevel}); f.logFormat {

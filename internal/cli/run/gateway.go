@@ -30,6 +30,7 @@ type gatewayFlags struct {
 	insecure                 bool
 }
 
+// GatewayCommand returns dfnode gateway.
 func GatewayCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "gateway --job JOB [--tcpstore HOST:PORT] [--xla HOST:PORT --size N]",
@@ -60,7 +61,7 @@ processes are told of a preemption, and have --drain-grace to finish.`,
 			return err
 		}
 		f.Client, f.Logger = s.Client, a.Logger()
-		return runGateway(a, ctx, f)
+		return runGateway(ctx, a, f)
 	})
 }
 
@@ -97,7 +98,7 @@ func (f *gatewayFlags) check() error {
 	return cmp.Or(wire.CheckName("job", f.Job), checkHeartbeatTimeout(f.HeartbeatTimeout))
 }
 
-func runGateway(a *core.App, ctx context.Context, f *gatewayFlags) error {
+func runGateway(ctx context.Context, a *core.App, f *gatewayFlags) error {
 	serving := map[string]string{"job": f.Job}
 	text := "serving job " + core.Label(f.Job)
 	listen := func(name, protocol, address string) (net.Listener, error) {

@@ -34,6 +34,7 @@ type runFlags struct {
 	gateways   gateway.Config
 }
 
+// Command returns dfnode run.
 func Command(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "run --job JOB --size N|MIN:MAX [flags] -- COMMAND...",

@@ -16,6 +16,7 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
+// Command returns dfnode snapshot.
 func Command(a *core.App) *cobra.Command {
 	return core.Group("snapshot", "Back up and restore the cluster's state", saveCommand(a), inspectCommand(a), restoreCommand(a))
 }
@@ -32,7 +33,7 @@ FILE appears only once it is complete and checked; - is standard output. --timeo
 	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) error {
 		var info client.SnapshotInfo
 		save := func(w io.Writer) (err error) {
-			t := beginTransfer(a, ctx, s)
+			t := beginTransfer(ctx, a, s)
 			defer t.end()
 			info, err = s.SaveSnapshot(t.ctx, core.WriterFunc(func(data []byte) (int, error) { return t.step(w.Write, data) }), options)
 			return err
@@ -93,7 +94,7 @@ locks, claims and tasks end. Tokens, versions and generations continue above all
 		if err := checkIfRereadable(file); err != nil {
 			return err
 		}
-		t := beginTransfer(a, ctx, s)
+		t := beginTransfer(ctx, a, s)
 		defer t.end()
 		info, err := s.RestoreSnapshot(t.ctx, readerFunc(func(data []byte) (int, error) { return t.step(file.Read, data) }), options)
 		if fault.Fact(err, fault.FactNeeds) == "force" {

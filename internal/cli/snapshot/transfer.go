@@ -28,7 +28,7 @@ type transfer struct {
 	bytes            int64
 }
 
-func beginTransfer(a *core.App, ctx context.Context, s *core.Session) *transfer {
+func beginTransfer(ctx context.Context, a *core.App, s *core.Session) *transfer {
 	ctx, cancel := context.WithCancelCause(ctx)
 	t := &transfer{ctx: core.TimedOutByCause{Context: ctx}, cancel: cancel, limit: cmp.Or(s.CallLimit, core.Forever/2)}
 	t.timeout = time.AfterFunc(t.limit, func() { cancel(context.DeadlineExceeded) })

@@ -31,6 +31,7 @@ type syncFlags struct {
 	unfenced          bool
 }
 
+// Command returns dfnode sync.
 func Command(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "sync NAME --as ID [--parties N | --among A,B,C | --job JOB]",
@@ -68,7 +69,7 @@ Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the genera
 		case err != nil:
 			return err
 		case f.show:
-			return showSyncPoint(a, ctx, s, point)
+			return showSyncPoint(ctx, a, s, point)
 		case f.id == "":
 			return fault.Invalid.Errorf("--as must say who arrives")
 		}
@@ -79,7 +80,7 @@ Under "dfnode run", a bare "dfnode sync NAME" waits for every task of the genera
 		if cmd.Flag("round").Changed {
 			options = append(options, client.InRound(f.round))
 		}
-		return arriveAt(a, ctx, s, point, f, options)
+		return arriveAt(ctx, a, s, point, f, options)
 	})
 }
 
@@ -119,7 +120,7 @@ func (f *syncFlags) point(ctx context.Context, s *core.Session, name string) (*c
 	return job.SyncPoint(f.generation, name), nil
 }
 
-func arriveAt(a *core.App, ctx context.Context, s *core.Session, point *client.SyncPoint, f syncFlags, options []client.SyncOption) error {
+func arriveAt(ctx context.Context, a *core.App, s *core.Session, point *client.SyncPoint, f syncFlags, options []client.SyncOption) error {
 	stop := a.Console.Live(ctx, func(ctx context.Context, show func(string) bool) {
 		// Asking now and then spares the leader a reply to every party for each arrival.
 		for again := true; again; again = wait.For(ctx, time.Second) {
@@ -152,7 +153,7 @@ func arriveAt(a *core.App, ctx context.Context, s *core.Session, point *client.S
 	return table.Flush()
 }
 
-func showSyncPoint(a *core.App, ctx context.Context, s *core.Session, point *client.SyncPoint) error {
+func showSyncPoint(ctx context.Context, a *core.App, s *core.Session, point *client.SyncPoint) error {
 	ctx, cancel := s.Call(ctx)
 	defer cancel()
 	info, err := point.Info(ctx, 0)
@@ -208,6 +209,7 @@ func more(n int) string {
 	return fmt.Sprintf(" and %d more", n)
 }
 
+// SyncJSON returns a sync point as the commands print it.
 func SyncJSON(info client.SyncPointInfo) map[string]any {
 	missing := make([]any, len(info.Missing))
 	for i, m := range info.Missing {

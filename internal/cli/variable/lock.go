@@ -27,6 +27,7 @@ type lockFlags struct {
 	lease          core.Duration
 }
 
+// LockCommand returns dfnode lock.
 func LockCommand(a *core.App) *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "lock NAME... [flags] -- COMMAND...",
@@ -99,6 +100,7 @@ func connectionEnv(flags *pflag.FlagSet) (env []string) {
 	return env
 }
 
+// LocksCommand returns dfnode locks.
 func LocksCommand(a *core.App) *cobra.Command {
 	return a.ClientCommand(&cobra.Command{
 		Use: "locks [PREFIX]", Short: "List who holds, and who waits for, each locked name",
@@ -135,6 +137,7 @@ func claimsJSON(claims []client.LockClaim) []map[string]any {
 	return all
 }
 
+// UnlockCommand returns dfnode unlock.
 func UnlockCommand(a *core.App) *cobra.Command {
 	return a.ClientCommand(&cobra.Command{
 		Use: "unlock NAME TOKEN", Short: "End a lock before its holder does",

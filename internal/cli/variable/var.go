@@ -12,6 +12,7 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
 
+// Command returns dfnode var.
 func Command(a *core.App) *cobra.Command {
 	cmd := core.Group("var", "Read and write variables: named tensors with versions",
 		varSetCommand(a), varCompareCommand(a), varSumCommand(a, "add", "Add to", client.AddTo), varSumCommand(a, "subtract", "Subtract from", client.SubtractFrom),

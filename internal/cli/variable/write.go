@@ -100,7 +100,7 @@ func varSetCommand(a *core.App) *cobra.Command {
 		text, err := a.ReadText(nil)
 		return []core.ValueText{{Text: text}}, err
 	}, func(ctx context.Context, u *updater, name string, values []tensor.Tensor) error {
-		return assign(a, ctx, u, name, values[0])
+		return assign(ctx, a, u, name, values[0])
 	})
 }
 
@@ -112,11 +112,11 @@ func varCompareCommand(a *core.App) *cobra.Command {
 		Args:    core.Arguments(3, 3),
 	}, argumentValues, func(ctx context.Context, u *updater, name string, values []tensor.Tensor) error {
 		u.If = append(u.If, client.IfValue(name, values[0]))
-		return assign(a, ctx, u, name, values[1])
+		return assign(ctx, a, u, name, values[1])
 	})
 }
 
-func assign(a *core.App, ctx context.Context, u *updater, name string, value tensor.Tensor) error {
+func assign(ctx context.Context, a *core.App, u *updater, name string, value tensor.Tensor) error {
 	result, err := u.send(ctx, client.AssignTo(name, value))
 	if err == nil {
 		a.Out.Result(map[string]any{"name": name, "version": result.Version}, "Set %s, as %v, at version %d.", core.Label(name), value.Spec(), result.Version)
