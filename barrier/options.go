@@ -5,6 +5,7 @@ import (
 	"fmt"
 	"reflect"
 	"strings"
+	"time"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -69,6 +70,8 @@ func withDefaults(asked *pb.BarrierOptions) *pb.BarrierOptions {
 	for _, o := range optionsOf(options) {
 		if !o.isSet() {
 			options.ProtoReflect().Clear(o.field)
+		} else if d, is := o.value.(time.Duration); is {
+			options.ProtoReflect().Set(o.field, protoreflect.ValueOfMessage(durationpb.New(d).ProtoReflect()))
 		}
 	}
 	options.MaxIncomplete = cmp.Or(options.MaxIncomplete, defaultMaxIncomplete)

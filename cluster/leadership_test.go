@@ -11,7 +11,7 @@ import (
 	"github.com/dfnode/dfnode/cluster/replog"
 )
 
-// flood is a termFunc that writes as fast as it can.
+// flood is a TermFunc that writes as fast as it can.
 func flood(size int) replog.TermFunc {
 	data := make([]byte, size)
 	return func(ctx context.Context, log *replog.Proposer) error {

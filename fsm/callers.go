@@ -188,7 +188,7 @@ func (t *Tx) repeat(id uint64, c *caller, call *pb.Call) {
 	case answered:
 		t.result.Answers = append(t.result.Answers, Answer{id, call.GetNumber(), reply})
 	case waiting && call.GetWithdraw():
-		t.withdraw(ticket, fault.Withdrawn, "")
+		t.withdraw(ticket, fault.Withdrawn)
 		t.Settle()
 	case waiting:
 		t.ask(ticket) // the stream that was asked may be gone

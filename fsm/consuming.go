@@ -35,7 +35,7 @@ type consumingRequest[T any] interface {
 }
 
 // Consumes is Write for a method that removes what it returns. Run gets the limit for a reply that it makes
-// at once, and the gate has it for a later one. An object on which it parks is a consumable.
+// at once, and the gate has it for a later one. An object on which it parks is a Consumable.
 func Consumes[T any, Request consumingRequest[T]](run func(*Tx, Request, consume.Limit) (Outcome, error)) Method {
 	return Write(func(t *Tx, request Request) (Outcome, error) {
 		limit := consume.Limit(request.GetMaxReplyBytes())
@@ -161,7 +161,7 @@ func (t *Tx) sign(id, number uint64) {
 // passOver withdraws the waits for which a silent caller owes a sign. If it lives, it starts them again.
 func (t *Tx) passOver(id uint64) {
 	for _, ticket := range t.askedOf.With(id) {
-		t.withdraw(ticket, fault.CallerAbsent, "")
+		t.withdraw(ticket, fault.CallerAbsent)
 	}
 }
 

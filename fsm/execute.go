@@ -41,7 +41,7 @@ func (t *Tx) execute(id uint64, c *caller, call *pb.Call) {
 	// Checked only now, so that a call which need not wait is served however many others do.
 	if _, waiting := t.waits.Get(ticket); waiting {
 		if err := t.checkCount("max_waits", int64(t.waits.Len()), t.limits.waits); err != nil {
-			t.withdraw(ticket, fault.Limit, err.Error()+": ")
+			t.withdrawFor(ticket, *fault.From(err))
 			t.Settle()
 		}
 	}

@@ -3,6 +3,7 @@ package fsm
 import (
 	"bytes"
 	"iter"
+	"slices"
 	"strings"
 	"testing"
 	"time"
@@ -49,6 +50,8 @@ type graphView interface {
 	Describe(now time.Duration) *pb.Graph
 	Events(from int) iter.Seq2[int, *pb.GraphEvent]
 }
+
+var clusterLimits = []string{"max_state_bytes", "max_objects", "max_callers", "max_waits"}
 
 type callID struct{ caller, number uint64 }
 
@@ -177,6 +180,9 @@ func (r *rig) do(caller uint64, request proto.Message) {
 
 func (r *rig) fails(id callID, kind fault.Kind, text string) {
 	r.t.Helper()
+	if err := r.outcome(id, nil); r.state.level() > 1 && kind == fault.Limit && slices.Contains(clusterLimits, text) && fault.Fact(err, fault.FactLimit) != text {
+		r.t.Fatalf("call %v: %v does not name its limit as a fact", id, err)
+	}
 	if err := r.outcome(id, nil); !kind.Has(err) || !strings.Contains(err.Error(), text) {
 		r.t.Fatalf("call %v: got %v, want %v saying %q", id, err, kind, text)
 	}

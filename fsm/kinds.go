@@ -77,7 +77,7 @@ func (k Kind[T]) CheckFree(s *State, name string) error {
 	return wire.CheckName(string(k), name)
 }
 
-// Find is get, for where an object is often missing.
+// Find is Get, for where an object is often missing.
 func (k Kind[T]) Find(s *State, name string) (found T, exists bool) {
 	if held, ok := s.objects.Get(k.Key(name)); ok {
 		return held.Object.(T), true
@@ -85,7 +85,7 @@ func (k Kind[T]) Find(s *State, name string) (found T, exists bool) {
 	return found, false
 }
 
-// Put replaces an object, or adds one with an owner as create does. Its caller has checked for room.
+// Put replaces an object, or adds one with an owner as Create does. Its caller has checked for room.
 func (k Kind[T]) Put(t *Tx, name string, o T, owner string) {
 	key := k.Key(name)
 	if held, exists := t.objects.GetMut(key); exists {

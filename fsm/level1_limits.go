@@ -16,7 +16,7 @@ func (t *Tx) level1Room(b pb.Budget, request []byte) error {
 	return t.RoomFor(int64(len(request)))
 }
 
-// RoomForGrowth is roomFor what a request adds.
+// RoomForGrowth is RoomFor what a request adds.
 func (t *Tx) RoomForGrowth(request proto.Message, growth int64) error {
 	if !t.Follows(Reserves) {
 		growth = int64(proto.Size(request))

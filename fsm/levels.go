@@ -26,6 +26,8 @@ const (
 	leaderChecksLevels rule = 2
 	// Saved replies count and hash alike whatever their wording.
 	repliesWithoutWording rule = 2
+	// Errors carry facts for programs.
+	errorsHaveFacts rule = 2
 	// A wait consumes only after a sign of life from its caller.
 	signsOfLife rule = 2
 	// CodedCauses has jobs, graphs and rulings keep their causes as codes.

@@ -75,7 +75,7 @@ func Replied(reply Reply) Outcome { return Outcome{reply: reply} }
 // Done answers the write with a message that nothing changes afterwards.
 func Done(response proto.Message) Outcome { return Outcome{reply: Respond(response)} }
 
-// Parked says that the object with the key now holds the write under t.ticket(). It may answer at
+// Parked says that the object with the key now holds the write under Tx.Ticket. It may answer at
 // once, as it advances. A timeout of zero is none.
 func Parked(key string, timeout time.Duration) Outcome { return Outcome{waitOn: key, timeout: timeout} }
 

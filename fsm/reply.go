@@ -51,6 +51,9 @@ func (r Reply) Size() int64 { return r.size }
 // atLevel returns the reply to a write as every release that knows the state's level would give and count it.
 func (s *State) atLevel(r Reply) Reply {
 	level := s.level()
+	if r.err != nil && !s.Follows(errorsHaveFacts) {
+		r.err = fault.WithoutFacts(r.err)
+	}
 	switch {
 	case r.size != 0:
 	case s.Follows(repliesWithoutWording):
@@ -60,8 +63,6 @@ func (s *State) atLevel(r Reply) Reply {
 	}
 	switch build := r.build; {
 	case level >= LatestLevel:
-	case r.err != nil:
-		r.err = fault.WithoutFacts(r.err)
 	case build != nil:
 		r.build = func() proto.Message { return wire.AtLevel(build(), level) }
 	case r.response != nil:

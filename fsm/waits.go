@@ -56,22 +56,31 @@ func (t *Tx) Answer(ticket uint64, reply Reply) {
 }
 
 // withdraw takes a wait from its object, and fails it with the object's account of what it lacked.
-func (t *Tx) withdraw(ticket uint64, kind fault.Kind, prefix string) {
+func (t *Tx) withdraw(ticket uint64, kind fault.Kind) { t.withdrawFor(ticket, fault.Error{Kind: kind}) }
+
+// withdrawFor puts the message of why, if it has one, before that account.
+func (t *Tx) withdrawFor(ticket uint64, why fault.Error) {
 	w, _ := t.waits.Get(ticket)
 	s, _ := t.objects.GetMut(w.object)
 	t.touch(w.object)
-	t.Answer(ticket, Failure(kind.Errorf("%s%s", prefix, s.Forget(t, ticket))))
+	if why.Message != "" {
+		why.Message += ": "
+	}
+	why.Message += s.Forget(t, ticket)
+	t.Answer(ticket, Failure(&why))
 }
 
 // withdrawAll does not settle in between, or the end of one wait could hand something to the next.
 func (t *Tx) withdrawAll(id uint64, kind fault.Kind) {
 	c, _ := t.callers.GetMut(id)
 	for _, ticket, waiting := c.tickets.AtLeast(0); waiting; _, ticket, waiting = c.tickets.AtLeast(0) {
-		t.withdraw(ticket, kind, "")
+		t.withdraw(ticket, kind)
 	}
 }
 
-func (t *Tx) timeOut(ticket uint64) { t.withdraw(ticket, fault.Timeout, "timed out: ") }
+func (t *Tx) timeOut(ticket uint64) {
+	t.withdrawFor(ticket, fault.Error{Kind: fault.Timeout, Message: "timed out"})
+}
 
 // AnswerAll ends waits. A reply that several share is encoded once.
 func (t *Tx) AnswerAll(answers []consume.Answer) {

@@ -91,7 +91,10 @@ func TestOverloadEndsOnlyTheForwardedStreamThatCausesIt(t *testing.T) {
 	awaitGauge(t, leader, "dfnode_request_bytes", 25<<20, 28<<20) // a window of each may arrive before it is counted
 	bulky := open(ctx)
 	check(t, bulky.Send(readsOf(t, strings.Repeat("k", 16<<20))))
-	_, err := bulky.Recv()
+	response, err := bulky.Recv()
+	for err == nil && len(response.Reads) == 0 { // it is told of its request's progress
+		response, err = bulky.Recv()
+	}
 	wantCode(t, err, codes.ResourceExhausted, "bytes of queued requests")
 	wantServed()
 	hangUp()

@@ -18,7 +18,7 @@ import (
 var errRestoreInterrupted = fault.Unreachable.Errorf("the leader changed during the upload; nothing was restored")
 
 // SaveBackup writes a backup file. Unless stale, the node must lead, and the file holds every write
-// acknowledged before the call; [ErrNotLeader] comes before the first byte. The log goes on meanwhile.
+// acknowledged before the call; [replog.ErrNotLeader] comes before the first byte. The log goes on meanwhile.
 func (m *Maintainer) SaveBackup(ctx context.Context, w io.Writer, stale bool) error {
 	if stale && m.log.ClusterID() == "" {
 		return fault.Precondition.Errorf("%s has no cluster yet, and so no state to save", m.cfg.Name)
@@ -39,7 +39,7 @@ func (m *Maintainer) SaveBackup(ctx context.Context, w io.Writer, stale bool) er
 }
 
 // RestoreBackup replaces the state with that of a backup file, which it opens once this node has proved
-// to lead; [ErrNotLeader] comes before that.
+// to lead; [replog.ErrNotLeader] comes before that.
 //
 // The state goes through the log in pieces, while the cluster serves, and one last entry swaps it in on
 // every replica. Raft's own Restore commits nothing, so the replicas would split if its leader died.

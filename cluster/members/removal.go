@@ -14,7 +14,7 @@ import (
 )
 
 // RemoveMember takes the member with a name or Raft ID out of the cluster. A leader that is to go hands
-// over first, and then fails with [ErrNotLeader]: the rest is up to its successor.
+// over first, and then fails with [replog.ErrNotLeader]: the rest is up to its successor.
 func (m *Membership) RemoveMember(ctx context.Context, name string) error {
 	self, err := m.removeUnlessSelf(ctx, name)
 	if !self {

@@ -27,7 +27,7 @@ func (p *Proposer) propose(begin func() raft.Future) raft.Future {
 	return begin()
 }
 
-// drain returns, after ctx has ended, once Raft has taken or refused the last entry. It waits for no
+// drain returns, after Context has ended, once Raft has taken or refused the last entry. It waits for no
 // commit, since Raft can leave one unanswered at shutdown.
 func (p *Proposer) drain() {
 	p.handing.Lock()

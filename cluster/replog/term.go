@@ -21,13 +21,13 @@ type TermFunc func(ctx context.Context, log *Proposer) error
 
 // Term is one term of this node's leadership.
 type Term struct {
-	// The term's own proposer is for whoever holds the lock of changes. Its ctx ends with the term.
+	// The term's own proposer is for whoever holds the lock of changes. Its Context ends with the term.
 	*Proposer
 	end context.CancelFunc
-	// Service is the proposer of the termFunc and of maintenance, which StopService ends ahead of the term.
+	// Service is the proposer of the TermFunc and of maintenance, which StopService ends ahead of the term.
 	Service     *Proposer
 	StopService context.CancelFunc
-	Served      chan struct{} // closed when the termFunc is over, and service has proposed its last
+	Served      chan struct{} // closed when the TermFunc is over, and Service has proposed its last
 }
 
 // followLeadership serves each term that this node leads. It

@@ -24,7 +24,7 @@ const (
 	maxParties       = 1_000_000
 	MaxPartyValue    = 64 << 10
 	DefaultRetention = time.Hour
-	// The latest keptRounds are remembered, and older ones up to keptRoundBytes.
+	// The latest keptRounds are remembered, and older ones up to KeptRoundBytes.
 	keptRounds     = 4
 	KeptRoundBytes = 4 << 20
 

@@ -108,7 +108,7 @@ func badStreams(port int) map[string][]byte {
 		"a large user state":          message(typePushPull, object{"UserStateLen": 20 << 20}),
 		"nothing, compressed":         compressed(nil),
 		"much, compressed":            compressed(make([]byte, 16<<20)),
-		"a long payload":              message(typeAck, object{"Payload": make([]byte, 256<<10)}),
+		"a long payload":              message(typeAck, object{"Payload": make([]byte, maxMapBytes+1)}),
 		"nothing":                     {},
 		"deep nesting":                append([]byte{typePing, 0x81, 0xa1, 'x'}, bytes.Repeat([]byte{0x91}, 2000)...),
 	}

@@ -24,7 +24,7 @@ const (
 // Session is a client command's link to the cluster.
 type Session struct {
 	*client.Client
-	// CallLimit and waitLimit bound one call; zero is no limit.
+	// CallLimit and WaitLimit bound one call; zero is no limit.
 	CallLimit, WaitLimit time.Duration
 }
 

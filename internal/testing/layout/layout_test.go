@@ -60,7 +60,7 @@ var mayImport = map[string]string{
 	"internal/cli":          "internal/cli/core transport internal/localcluster internal/measure",
 	"cmd":                   "internal/cli",
 
-	// What only tests, examples and fault builds link.
+	// Helpers of tests and examples, and the fault hooks.
 	"internal/testing/faulthook": "internal/rpc/wire",
 	"internal/testing/testport":  "internal/localcluster",
 	"internal/testing/scratch":   "internal/testing/testport",
