@@ -56,6 +56,7 @@ func TestALoneVoterWritesBeforeItCommits(t *testing.T) {
 	defer func() { stop(nil); _ = l.Interrupt(); l.Wait() }()
 	committed := make(chan error, 1)
 	check(t, l.Start(func(ctx context.Context, log *Proposer) error {
+		dir.Log.AwaitWrites()
 		stall.Store(true)
 		_, err := log.Commit(ctx, []byte("entry"))
 		committed <- err
