@@ -113,9 +113,8 @@ class Cluster(contextlib.ExitStack):
 class Link:
     """A proxy to one node. While a direction is shut, its bytes vanish and its connections stay open."""
 
-    def __init__(self, address, bytes_per_second=float("inf")):
+    def __init__(self, address):
         host, port = address.split(":")
-        self._rate = bytes_per_second
         self._target = host, int(port)
         self._listener = socket.create_server(("127.0.0.1", 0))
         self._sockets = []
@@ -155,7 +154,6 @@ class Link:
             while data := source.recv(1 << 16):
                 if whole := whole and getattr(self, direction):
                     sink.sendall(data)
-                    time.sleep(len(data) / self._rate)
         if getattr(self, direction):
             _hang_up([sink])
 
@@ -183,6 +181,9 @@ class Script:
         line = self.process.stdout.readline()
         assert line, self.process.stderr.read()
         return line.strip()
+
+    def write(self, line):
+        print(line, file=self.process.stdin, flush=True)
 
     def finish(self, text=None):
         """Return the rest of its output, and its standard error, once it has succeeded."""

@@ -1,5 +1,4 @@
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import closing
 
 import grpc
 import pytest
@@ -8,7 +7,7 @@ import dfnode
 from dfnode._session import Session
 from dfnode.v1.job_pb2 import WatchTaskRequest
 from dfnode.v1.stream_pb2 import StreamResponse
-from harness import PATIENCE, Cluster, Link, eventually
+from harness import PATIENCE, Cluster, eventually
 
 
 def refusal(call):

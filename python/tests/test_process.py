@@ -10,6 +10,9 @@ TAKER = """
     import signal, sys, dfnode
     signal.signal(signal.SIGINT, signal.default_int_handler)
     barrier = dfnode.Client(sys.argv[1]).barrier(sys.argv[2])
+    barrier.delete_keys(["absent"])
+    print("connected")
+    input()
     try:
         barrier.take(1)
     except KeyboardInterrupt as interrupt:
@@ -21,6 +24,8 @@ TAKER = """
 
 def test_ctrl_c_withdraws_a_wait(shared, barrier, script):
     taker = script(TAKER, shared.endpoints, barrier.name)
+    assert taker.read() == "connected"
+    taker.write("take")
     eventually(lambda: barrier.info().waiting_takes)
     taker.process.send_signal(signal.SIGINT)
     assert taker.read() == "no notes"
@@ -32,9 +37,11 @@ def test_ctrl_c_withdraws_a_wait(shared, barrier, script):
 @pytest.mark.parametrize("then", ["recover", "exit"])
 def test_ctrl_c_keeps_tuples_that_were_taken_all_the_same(link, barrier, script, then):
     taker = script(TAKER, link.address, barrier.name)
-    eventually(lambda: barrier.info().waiting_takes)
+    assert taker.read() == "connected"
+    barrier.insert(0, ["a"], [1])  # a take that had to wait would be asked for a sign of life first
     link.replies = False
-    barrier.insert(0, ["a"], [1])
+    taker.write("take")
+    eventually(lambda: not barrier.info().ready)
     taker.process.send_signal(signal.SIGINT)
     assert "recover() returns its tuples" in taker.read()
     link.heal()

@@ -186,7 +186,9 @@ class Caller:
         def report(outage: Error) -> None:
             self._inbox.put(partial(self._note_outage, outage))
 
-        while stream := _dial.connect(self._endpoints, self._keys, self._next_kind, lambda: self._stopped, report):
+        while stream := _dial.connect(
+            self._endpoints, self._keys, self._next_kind, lambda: self._stopped, report
+        ):
             self._next_kind = _dial.Stream
             self._inbox.put(partial(self._adopt, stream))
             try:

@@ -10,7 +10,9 @@ from dfnode.v1 import sync_pb2 as pb
 class SyncPoint:
     """Holds parties until all have arrived, round after round. It needs no creating."""
 
-    def __init__(self, session: Session, name: str, job: str = "", generation: int = 0, fence: int = 0) -> None:
+    def __init__(
+        self, session: Session, name: str, job: str = "", generation: int = 0, fence: int = 0
+    ) -> None:
         self._session, self._fence = session, 0 if generation else fence
         self._id = pb.SyncPointID(name=name, job=job, generation=generation)
 
