@@ -13,6 +13,7 @@ import (
 
 var (
 	markdownLink = regexp.MustCompile(`\]\(([^):#]*)(?:#([^)]*))?\)`)
+	codeBlock    = regexp.MustCompile("(?s)```.*?```")
 	heading      = regexp.MustCompile(`(?m)^#+ (.*)`)
 	notInAnchor  = regexp.MustCompile(`[^a-z0-9_ -]`)
 )
@@ -34,7 +35,7 @@ func TestLinksInTheArchiveLeadSomewhere(t *testing.T) {
 			return err
 		}
 		text, err := fs.ReadFile(archive, name)
-		for _, link := range markdownLink.FindAllStringSubmatch(string(text), -1) {
+		for _, link := range markdownLink.FindAllStringSubmatch(codeBlock.ReplaceAllString(string(text), ""), -1) {
 			target := name
 			if links++; link[1] != "" {
 				target = path.Join(path.Dir(name), link[1])
