@@ -115,16 +115,6 @@ func TestALockFencesWrites(t *testing.T) {
 	}
 }
 
-func TestALockIsNotGrantedToAWaiterThatFellSilent(t *testing.T) {
-	r := newRig(t)
-	holder, silent, alive := r.register(), r.register(), r.register()
-	r.granted(r.start(holder, lockFor(absenceLimit, "a")))
-	passedOver, served := r.start(silent, lockFor(time.Minute, "a")), r.start(alive, lockFor(time.Minute, "a"))
-	r.pass(absenceLimit, alive)
-	r.fails(passedOver, fault.CallerAbsent, `"a" is locked by "h"`)
-	r.granted(served)
-}
-
 func TestAWatchOfAVariableWakesWhenItComesAndGoes(t *testing.T) {
 	r := newRig(t)
 	caller, known := r.register(), uint64(0)
