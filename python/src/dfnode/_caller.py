@@ -30,7 +30,7 @@ from dfnode.v1.stream_pb2 import StreamResponse
 
 GRACE = 2.0  # how long a withdrawn call may take to learn whether it had taken effect
 _BACKOFF = 0.5
-_FAREWELL = 1.0  # bounds the wait for the cluster to free the caller ID, which expires anyway
+_LEAVE_TIMEOUT = 1.0  # bounds the wait for the cluster to free the caller ID, which expires anyway
 _WARN_AFTER = 2.5  # longer than most elections, so that a healthy failover stays quiet
 
 logger = logging.getLogger("dfnode")
@@ -99,7 +99,7 @@ class Caller:
         self._closing = True
         self._inbox.put(lambda: None)
         if self._thread and self._pid == os.getpid() and self._thread is not threading.current_thread():
-            self._thread.join(GRACE + 2 * _FAREWELL)
+            self._thread.join(GRACE + 2 * _LEAVE_TIMEOUT)
 
     def _end_of_grace(self) -> float:
         # An outage that has outlasted an election is unlikely to end now.
@@ -122,7 +122,7 @@ class Caller:
             self._stopped = True
             if self._stream:
                 self._stream.close()
-            link.join(_FAREWELL)
+            link.join(_LEAVE_TIMEOUT)
 
     def _take_leave(self) -> None:
         for call in list(self._ledger.open):
@@ -130,7 +130,7 @@ class Caller:
         until = self._end_of_grace()
         self._serve(lambda: not self._ledger.open or time.monotonic() > until)
         if self._ledger.caller and self._stream:
-            self._ledger.leaving, until = True, time.monotonic() + _FAREWELL
+            self._ledger.leaving, until = True, time.monotonic() + _LEAVE_TIMEOUT
             self._serve(lambda: self._ledger.unregistered or not self._stream or time.monotonic() > until)
 
     def _serve(self, done: Callable[[], bool]) -> None:

@@ -27,7 +27,7 @@ from dfnode._session import Session, failure, nothing, same
 from dfnode._watchdog import TICK
 from dfnode.v1 import job_pb2 as pb
 
-_FAREWELL = 3.0  # bounds the attempt to leave the job, which evicts the task anyway
+_LEAVE_TIMEOUT = 3.0  # bounds the attempt to leave the job, which evicts the task anyway
 _LIVE = (pb.TASK_STATE_ALIVE, pb.TASK_STATE_DRAINING, pb.TASK_STATE_FINISHED)
 _ENDED = (pb.JOB_STATE_SUCCEEDED, pb.JOB_STATE_FAILED, pb.JOB_STATE_ABORTED)
 # The call came too late to matter, and next_generation tells what happened instead.
@@ -124,7 +124,7 @@ class Task:
         try:
             replace = not (done and self._finish())
             request = pb.LeaveJobRequest(task=self._id, replace=replace)
-            self._session.call(request, pb.LeaveJobResponse, nothing, _FAREWELL)
+            self._session.call(request, pb.LeaveJobResponse, nothing, _LEAVE_TIMEOUT)
         except ForkError:
             return  # the task is the parent's
         except _TOO_LATE:
@@ -143,7 +143,7 @@ class Task:
         with suppress(*_TOO_LATE):
             if self._handed:
                 # Giving up during an election would turn finished work into a death.
-                self._handed.finish(timeout=max(_wire.seconds(self._status.liveness_timeout), _FAREWELL))
+                self._handed.finish(timeout=max(_wire.seconds(self._status.liveness_timeout), _LEAVE_TIMEOUT))
                 return True
         return False
 
