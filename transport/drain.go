@@ -9,9 +9,9 @@ import (
 
 const (
 	// drainLimit is how long plain calls may take to finish. Those that wait are then withdrawn, and
-	// farewellLimit lets that news reach their callers.
-	drainLimit    = 2 * time.Second
-	farewellLimit = time.Second
+	// noticeLimit lets that news reach their callers.
+	drainLimit  = 2 * time.Second
+	noticeLimit = time.Second
 )
 
 // handOverLimit bounds how long a stopping leader tries to pass the lead on. Disks that call for a
@@ -43,7 +43,7 @@ func (s *Server) drain() {
 	s.caller.Close()
 	select {
 	case <-drained:
-	case <-time.After(farewellLimit):
+	case <-time.After(noticeLimit):
 	}
 }
 

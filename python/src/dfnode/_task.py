@@ -181,7 +181,7 @@ class Task:
         with self._changed:
             self._status = status
             if status.state not in _LIVE:
-                self._end(self._farewell(status))
+                self._end(self._end_cause(status))
             if self._ending:
                 return
             if (old := self._current) and old.number != status.placement.generation:
@@ -200,7 +200,7 @@ class Task:
                     )
             self._changed.notify_all()
 
-    def _farewell(self, status: pb.TaskStatus) -> Error:
+    def _end_cause(self, status: pb.TaskStatus) -> Error:
         if status.state == pb.TASK_STATE_LEFT and status.job_state in _ENDED:
             return JobEndedError(
                 f"job {self._id.job!r} has ended ({job_state(status.job_state)}): {status.reason}"
