@@ -151,7 +151,7 @@ func (n *Node) open(state replog.StateMachine) (err error) {
 		LeaderChanges: n.metrics.leaderChanges, Logger: cfg.Logger,
 	})
 	n.Membership = members.NewMembership(n.Peers)
-	n.Maintainer = maintain.New(n.ctx, n.Log, n.machine, n.Peers, n.audit, maintain.Config{
+	n.Maintainer = maintain.New(n.ctx, n.Log, n.machine, n.Peers, n.Membership, n.audit, maintain.Config{
 		Name: cfg.Name, Version: cfg.Version, ElectionTimeout: cfg.ElectionTimeout, AuditInterval: cfg.AuditInterval,
 		MaxStateBytes: n.Budget().State, Logger: cfg.Logger,
 	})

@@ -14,21 +14,21 @@ import (
 // its response.
 func (j *Job) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
 	points, generation := &j.contents.points, call.Point.GetGeneration()
-	err := syncpoint.CheckID(call.Point)
+	target, err := points.Target(call.Point)
 	if err == nil && generation != 0 {
 		err = j.CheckGeneration(generation)
 	}
 	if err != nil {
 		return nil, err
 	}
-	if response, err := points.Released(call); response != nil || err != nil {
+	if response, err := target.Released(call); response != nil || err != nil {
 		return response, err
 	}
 	if err := cmp.Or(j.CheckWait(generation), j.CheckParty(call)); err != nil {
 		return nil, err
 	}
 	j.Use(now)
-	j.contents.answer(points.Arrive(now, ticket, call, j)...)
+	j.contents.answer(points.Arrive(now, ticket, target, call, j)...)
 	return nil, nil
 }
 

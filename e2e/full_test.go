@@ -15,12 +15,7 @@ import (
 func soleUser(t *testing.T) user {
 	t.Helper()
 	t.Parallel()
-	cluster, err := scratch.Start(t.Context(), 1)
-	if err != nil {
-		t.Fatal(err)
-	}
-	t.Cleanup(cluster.Close)
-	return user{t: t}.at(cluster.Endpoints()...)
+	return user{t: t}.at(scratch.ForTest(t, 1).Endpoints()...)
 }
 
 // fillState inserts incomplete keys until the cluster takes no more.

@@ -40,9 +40,11 @@ type Maintainer struct {
 }
 
 // New starts nothing; see [Maintainer.Run] and [Maintainer.RunAudits].
-func New(ctx context.Context, log *replog.Log, machine *fsm.Machine, peers *members.Peers, audit *Auditor, cfg Config) *Maintainer {
+func New(ctx context.Context, log *replog.Log, machine *fsm.Machine, peers *members.Peers,
+	membership *members.Membership, audit *Auditor, cfg Config,
+) *Maintainer {
 	return &Maintainer{
-		cfg: cfg, logger: cfg.Logger, ctx: ctx, log: log, machine: machine, peers: peers, membership: members.NewMembership(peers), audit: audit,
+		cfg: cfg, logger: cfg.Logger, ctx: ctx, log: log, machine: machine, peers: peers, membership: membership, audit: audit,
 	}
 }
 

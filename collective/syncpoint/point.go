@@ -69,17 +69,13 @@ func ArrivalGrowth(call *pb.ArriveRequest) int64 {
 	return size
 }
 
-// CheckID fails unless a sync point could have the ID.
-func CheckID(id *pb.SyncPointID) error {
-	if id.GetJob() == "" && id.GetGeneration() != 0 {
-		return fault.Invalid.Errorf("a sync point of generation %d needs a job", id.Generation)
-	}
-	return wire.CheckName("sync point", id.GetName())
-}
-
 // New returns a sync point that has had no round.
 func New(id *pb.SyncPointID) (*Point, error) {
-	return &Point{id: &pb.SyncPointID{Name: id.GetName(), Job: id.GetJob(), Generation: id.GetGeneration()}}, CheckID(id)
+	if id.GetJob() == "" && id.GetGeneration() != 0 {
+		return nil, fault.Invalid.Errorf("a sync point of generation %d needs a job", id.Generation)
+	}
+	own := &pb.SyncPointID{Name: id.GetName(), Job: id.GetJob(), Generation: id.GetGeneration()}
+	return &Point{id: own}, wire.CheckName("sync point", id.GetName())
 }
 
 // Copy returns an independent sync point, in constant time.

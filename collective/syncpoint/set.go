@@ -108,20 +108,32 @@ type Parties interface {
 	ExplainAbsence(*pb.MissingParty)
 }
 
-// Released answers a call that repeats a released round. With neither a response nor an error, it may wait.
-func (ps *Set) Released(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
-	if p, exists := ps.byKey.Get(pointKey(call.Point)); exists {
-		return p.check(call)
-	}
-	return new(Point{id: call.Point}).check(call)
+// Target is the sync point that a call is for, which the set may not have yet.
+type Target struct {
+	key    string
+	point  *Point
+	exists bool
 }
 
-// Arrive holds a call that has passed CheckID and Released, and releases its round if that is complete.
-func (ps *Set) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest, parties Parties) (answers []consume.Answer) {
-	key := pointKey(call.Point)
-	if _, exists := ps.byKey.Get(key); !exists {
-		p, _ := New(call.Point)
-		ps.add(p)
+// Target fails unless a sync point could have the ID. It changes nothing.
+func (ps *Set) Target(id *pb.SyncPointID) (t Target, err error) {
+	t.key = pointKey(id)
+	if t.point, t.exists = ps.byKey.Get(t.key); !t.exists {
+		t.point, err = New(id)
+	}
+	return t, err
+}
+
+// Released answers a call that repeats a released round. With neither a response nor an error, it may wait.
+func (t Target) Released(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
+	return t.point.check(call)
+}
+
+// Arrive holds a call that has passed Released, and releases its round if that is complete.
+func (ps *Set) Arrive(now time.Duration, ticket uint64, at Target, call *pb.ArriveRequest, parties Parties) (answers []consume.Answer) {
+	key := at.key
+	if !at.exists {
+		ps.add(at.point)
 	}
 	ps.tickets.Set(ticket, key)
 	ps.waiters.Add(call.Id, key)

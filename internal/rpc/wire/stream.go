@@ -3,6 +3,7 @@ package wire
 import (
 	"maps"
 	"slices"
+	"sync"
 
 	"google.golang.org/protobuf/proto"
 	"google.golang.org/protobuf/reflect/protoreflect"
@@ -51,7 +52,10 @@ func Operation(path string) *pb.Operation {
 	return nil
 }
 
-// Operations returns the gRPC paths of the methods that declare an operation, in order.
-func Operations() []string {
+// operations is worked out once, since every handler looks for its method there at start-up.
+var operations = sync.OnceValue(func() []string {
 	return slices.DeleteFunc(slices.Sorted(maps.Keys(methods)), func(path string) bool { return Operation(path) == nil })
-}
+})
+
+// Operations returns the gRPC paths of the methods that declare an operation, in order. The slice must not be changed.
+func Operations() []string { return operations() }
