@@ -127,7 +127,8 @@ func (e *Error) Error() string { return e.fault.Message }
 func (e *Error) Code() codes.Code { return e.fault.Code }
 
 // Fact returns what the error says for programs under a name, or nothing: the "position" of the key at fault
-// in an insert, the "limit" that the cluster has reached, or the field that the request "needs".
+// in an insert, the "limit" that the cluster has reached, the field that the request "needs", or the
+// "job_state" and "exit_status" of a run that has ended.
 func (e *Error) Fact(name string) string { return e.fault.Facts[name] }
 
 // GRPCStatus returns the error as a node would send it.

@@ -47,6 +47,10 @@ type JobSpec struct {
 	Retention time.Duration
 	// Recoverable drops a member that is lost or fails, and lets its generation go on without it.
 	Recoverable bool
+	// RefillAfter is how long the job must run without a failure to get its spent restarts back (1 h).
+	RefillAfter time.Duration
+	// MaxDeaths is how many generations in a row may end in a death without progress. Nil stands for 10.
+	MaxDeaths *int
 }
 
 // Role is a named group of tasks in a declared job.
@@ -59,14 +63,18 @@ type Role struct {
 }
 
 func (s JobSpec) proto() *pb.JobSpec {
-	return &pb.JobSpec{
+	spec := &pb.JobSpec{
 		MinSize: int64(s.MinSize), MaxSize: int64(s.MaxSize), SizeStep: int64(s.SizeStep), MaxRestarts: int64(s.MaxRestarts),
 		Roles:    convertAll(s.Roles, func(r Role) *pb.Role { return &pb.Role{Name: r.Name, Size: int64(r.Size), Addresses: r.Addresses} }),
 		LastCall: zeroIfNegative(s.LastCall), GrowthCooldown: zeroIfNegative(s.GrowthCooldown),
 		FormTimeout: wire.OptionalDuration(s.FormTimeout), DrainGrace: zeroIfNegative(s.DrainGrace),
 		LivenessTimeout: wire.OptionalDuration(s.LivenessTimeout), Retention: wire.OptionalDuration(s.Retention),
-		Recoverable: s.Recoverable,
+		Recoverable: s.Recoverable, RefillAfter: wire.OptionalDuration(s.RefillAfter),
 	}
+	if s.MaxDeaths != nil {
+		spec.MaxDeaths = new(int64(*s.MaxDeaths))
+	}
+	return spec
 }
 
 // zeroIfNegative leaves a zero duration unset, and sends a negative one as zero.
@@ -78,14 +86,18 @@ func zeroIfNegative(d time.Duration) *durationpb.Duration {
 }
 
 func jobSpec(s *pb.JobSpec) JobSpec {
-	return JobSpec{
+	spec := JobSpec{
 		MinSize: int(s.GetMinSize()), MaxSize: int(s.GetMaxSize()), SizeStep: int(s.GetSizeStep()), MaxRestarts: int(s.GetMaxRestarts()),
 		Roles:    convertAll(s.GetRoles(), func(r *pb.Role) Role { return Role{r.GetName(), int(r.GetSize()), r.GetAddresses()} }),
 		LastCall: s.GetLastCall().AsDuration(), GrowthCooldown: s.GetGrowthCooldown().AsDuration(),
 		FormTimeout: s.GetFormTimeout().AsDuration(), DrainGrace: s.GetDrainGrace().AsDuration(),
 		LivenessTimeout: s.GetLivenessTimeout().AsDuration(), Retention: s.GetRetention().AsDuration(),
-		Recoverable: s.GetRecoverable(),
+		Recoverable: s.GetRecoverable(), RefillAfter: s.GetRefillAfter().AsDuration(),
 	}
+	if s != nil && s.MaxDeaths != nil {
+		spec.MaxDeaths = new(int(*s.MaxDeaths))
+	}
+	return spec
 }
 
 // JobState is where a job is in its life.
@@ -110,7 +122,7 @@ func (s JobState) Ended() bool { return s == JobSucceeded || s == JobFailed || s
 // JobInfo is a job at one instant.
 type JobInfo struct {
 	Name string
-	// Spec has its defaults filled in, so a zero duration in it is no time at all.
+	// Spec has its defaults filled in, but for RefillAfter and MaxDeaths, so another zero duration is no time at all.
 	Spec  JobSpec
 	State JobState
 	// Reason says why it is in that state; while it forms, what it waits for.
@@ -120,7 +132,7 @@ type JobInfo struct {
 	Size       int
 	// Live counts the live tasks, spares included.
 	Live int
-	// Restarts counts the failures that have spent a restart.
+	// Restarts counts the failures that have spent a restart since the last refill.
 	Restarts int
 	// Failure is the latest that counted against MaxRestarts, or nil.
 	Failure *Failure

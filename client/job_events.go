@@ -22,7 +22,7 @@ const (
 	JobEventTaskDraining JobEventKind = "task_draining"
 	JobEventTaskEvicted  JobEventKind = "task_evicted"
 	JobEventTaskFenced   JobEventKind = "task_fenced"
-	// JobEventTaskFailed is the first failure of a command in a generation.
+	// JobEventTaskFailed is the first failure of a command in a generation, or one that proved to be its cause.
 	JobEventTaskFailed    JobEventKind = "task_failed"
 	JobEventErrorReported JobEventKind = "error_reported"
 	JobEventSucceeded     JobEventKind = "succeeded"

@@ -31,6 +31,9 @@ type TaskSpec struct {
 	// GossipAddress and GossipName say where its memberlist listens, and under which opaque name.
 	// A task without them sends heartbeats.
 	GossipAddress, GossipName string
+	// RunID names the submission that the task belongs to. Once a run that a task with this ID joined has
+	// ended, joining fails with [ErrJobEnded], and the facts "job_state" and "exit_status". Listings leave it out.
+	RunID string
 }
 
 // Device is an accelerator or processor of a task.

@@ -101,6 +101,8 @@ const (
 	OpPush = StoreAction(pb.StoreAction_STORE_ACTION_PUSH)
 	// OpPop takes the first value of the queue, if any. Number is the length before.
 	OpPop = StoreAction(pb.StoreAction_STORE_ACTION_POP)
+	// OpClearQueues empties the queues whose names start with Key. Number counts them.
+	OpClearQueues = StoreAction(pb.StoreAction_STORE_ACTION_CLEAR_QUEUES)
 )
 
 // StoreOperation is one step of an update.

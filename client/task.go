@@ -29,7 +29,7 @@ func (j *Job) Join(ctx context.Context, task TaskSpec, job JobSpec) (*Task, erro
 		task.Incarnation = rand.Uint64()
 	}
 	t := j.Task(task.Name, task.Incarnation)
-	request := &pb.JoinJobRequest{Task: t.id, TaskSpec: task.proto(), JobSpec: job.proto()}
+	request := &pb.JoinJobRequest{Task: t.id, TaskSpec: task.proto(), JobSpec: job.proto(), RunId: task.RunID}
 	if _, err := invoke[pb.JoinJobResponse](ctx, j.client, pb.JobService_JoinJob_FullMethodName, request); err != nil {
 		return nil, err
 	}
@@ -69,6 +69,10 @@ type TaskStatus struct {
 	LivenessTimeout, DrainGrace time.Duration
 	// Failure is the one that failed the job, or nil.
 	Failure *Failure
+	// LastFailure is the latest that counted against MaxRestarts, or nil.
+	LastFailure *Failure
+	// RollCall, unless it is zero, awaits an answer; see [Task.Statuses].
+	RollCall uint64
 }
 
 func taskStatus(s *pb.TaskStatus) TaskStatus {
@@ -78,6 +82,7 @@ func taskStatus(s *pb.TaskStatus) TaskStatus {
 		Reporter: s.GetError().GetTask(), Report: s.GetError().GetMessage(),
 		Restarts: int(s.GetRestarts()), MaxRestarts: int(s.GetMaxRestarts()), Failure: failure(s.GetFailure()),
 		LivenessTimeout: s.GetLivenessTimeout().AsDuration(), DrainGrace: s.GetDrainGrace().AsDuration(),
+		LastFailure: failure(s.GetLastFailure()), RollCall: s.GetRollCall(),
 	}
 }
 
@@ -85,15 +90,23 @@ func taskStatus(s *pb.TaskStatus) TaskStatus {
 // is not live, or an error. It also answers the roll call after a failure, so a task that does not keep
 // watching delays a restart by the job's LivenessTimeout.
 func (t *Task) Watch(ctx context.Context) iter.Seq2[TaskStatus, error] {
+	return func(yield func(TaskStatus, error) bool) {
+		for status, err := range t.Statuses(ctx) {
+			if status.RollCall != 0 {
+				_ = t.AnswerRollCall(ctx, status.RollCall) // whatever fails it shows in the next watch
+			}
+			if !yield(status, err) {
+				return
+			}
+		}
+	}
+}
+
+// Statuses is [Task.Watch] for a task that answers roll calls itself, once it has reported its own failure.
+func (t *Task) Statuses(ctx context.Context) iter.Seq2[TaskStatus, error] {
 	statuses := followed(func(revision uint64) (TaskStatus, uint64, error) {
 		response, err := t.nextStatus(ctx, revision)
-		status := response.GetStatus()
-		if status.GetRollCall() != 0 {
-			// Whatever fails the answer shows in the next watch.
-			_, _ = invoke[pb.AnswerRollCallResponse](ctx, t.client, pb.JobService_AnswerRollCall_FullMethodName,
-				&pb.AnswerRollCallRequest{Task: t.id, RollCall: status.GetRollCall()})
-		}
-		return taskStatus(status), status.GetRevision(), err
+		return taskStatus(response.GetStatus()), response.GetStatus().GetRevision(), err
 	})
 	return func(yield func(TaskStatus, error) bool) {
 		for status, err := range statuses {
@@ -102,6 +115,13 @@ func (t *Task) Watch(ctx context.Context) iter.Seq2[TaskStatus, error] {
 			}
 		}
 	}
+}
+
+// AnswerRollCall shows that the task has outlived a failure. A late answer does nothing.
+func (t *Task) AnswerRollCall(ctx context.Context, rollCall uint64) error {
+	_, err := invoke[pb.AnswerRollCallResponse](ctx, t.client, pb.JobService_AnswerRollCall_FullMethodName,
+		&pb.AnswerRollCallRequest{Task: t.id, RollCall: rollCall})
+	return err
 }
 
 // refusalPause is the wait after an overloaded leader has refused a watch, which says nothing of the task.
@@ -154,6 +174,13 @@ func (t *Task) leave(ctx context.Context, replace bool) error {
 	return err
 }
 
+// Quit removes a task that cannot go on. It counts as dead, so a failure of its command spends no restart.
+func (t *Task) Quit(ctx context.Context, reason string) error {
+	_, err := invoke[pb.LeaveJobResponse](ctx, t.client, pb.JobService_LeaveJob_FullMethodName,
+		&pb.LeaveJobRequest{Task: t.id, Replace: true, Unfit: validText(reason)})
+	return err
+}
+
 // Drain says that the task must go soon. Its peers are told, and its generation stays usable until it
 // leaves or the job's DrainGrace is over. A task that is not a member leaves at once.
 func (t *Task) Drain(ctx context.Context) error {
@@ -172,13 +199,25 @@ type Failure struct {
 	Message string
 	// Stderr is the end of its standard error. The last 4,096 bytes are kept.
 	Stderr string
+	// Generation is the one that it ended. The cluster sets it.
+	Generation uint64
+}
+
+// Evidence helps a job tell the cause among the failures of a generation.
+type Evidence struct {
+	// Age is how long ago the trouble began. Of two failures, the earlier is taken for the cause.
+	Age time.Duration
+	// Secondary says that it looks like the result of losing a peer, so any other is taken for the cause.
+	Secondary bool
+	// Culprit names the member at fault, if that is not the one that reports.
+	Culprit string
 }
 
 func failure(f *pb.Failure) *Failure {
 	if f == nil {
 		return nil
 	}
-	return &Failure{f.GetTask(), f.GetHost(), int(f.GetRank()), int(f.GetExitStatus()), f.GetMessage(), f.GetStderr()}
+	return &Failure{f.GetTask(), f.GetHost(), int(f.GetRank()), int(f.GetExitStatus()), f.GetMessage(), f.GetStderr(), f.GetGeneration()}
 }
 
 // Fail says that the command started in a generation has failed, which ends that generation. It spends
@@ -186,8 +225,14 @@ func failure(f *pb.Failure) *Failure {
 // be lost or draining. A recoverable job drops the task instead, if its generation can go on without it,
 // and spends nothing. [Task.Watch] tells which.
 func (t *Task) Fail(ctx context.Context, generation uint64, f Failure) error {
+	return t.FailWith(ctx, generation, f, Evidence{})
+}
+
+// FailWith is [Task.Fail] with evidence. Until every member has answered the roll call, a likelier cause
+// takes the place of the first failure.
+func (t *Task) FailWith(ctx context.Context, generation uint64, f Failure, evidence Evidence) error {
 	_, err := invoke[pb.FailTaskResponse](ctx, t.client, pb.JobService_FailTask_FullMethodName, &pb.FailTaskRequest{
-		Task: t.id, Generation: generation,
+		Task: t.id, Generation: generation, Age: wire.OptionalDuration(evidence.Age), Secondary: evidence.Secondary, Culprit: evidence.Culprit,
 		Failure: &pb.Failure{Rank: int64(f.Rank), ExitStatus: int64(f.ExitStatus), Message: validText(f.Message), Stderr: validText(f.Stderr)},
 	})
 	return err

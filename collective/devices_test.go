@@ -9,7 +9,7 @@ import (
 func TestADeviceIsFoundOnlyUnderItsOwnName(t *testing.T) {
 	j, _ := NewJob("j", 0)
 	spec := &pb.TaskSpec{Devices: []*pb.Device{{Type: "GPU"}, {Type: "GPU", Index: 1}, {Name: "sim", Type: "TPU"}}}
-	if err := j.Join(0, &pb.TaskID{Name: "a", Incarnation: 1}, spec, &pb.JobSpec{MinSize: 1}); err != nil {
+	if err := j.Join(0, &pb.JoinJobRequest{Task: &pb.TaskID{Name: "a", Incarnation: 1}, TaskSpec: spec, JobSpec: &pb.JobSpec{MinSize: 1}}); err != nil {
 		t.Fatal(err)
 	}
 	j.Advance(0, func() uint64 { return 1 })

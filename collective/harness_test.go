@@ -107,7 +107,7 @@ func (r *rig) pass(d time.Duration) {
 func (r *rig) joinAs(name string, spec *pb.TaskSpec) error {
 	r.serial++
 	id := &pb.TaskID{Job: "j", Name: name, Incarnation: r.serial}
-	err := r.settle(r.Join(r.now, id, spec, r.asked))
+	err := r.settle(r.Join(r.now, &pb.JoinJobRequest{Task: id, TaskSpec: spec, JobSpec: r.asked}))
 	if err == nil {
 		r.ids[name] = id
 	}
@@ -126,7 +126,7 @@ func (r *rig) kill(name string) {
 }
 
 func (r *rig) fail(name string) {
-	r.ok(r.Fail(r.now, r.ids[name], r.lastGeneration, &pb.Failure{Rank: 1, ExitStatus: 3, Stderr: "boom"}))
+	r.ok(r.Fail(r.now, &pb.FailTaskRequest{Task: r.ids[name], Generation: r.lastGeneration, Failure: &pb.Failure{Rank: 1, ExitStatus: 3, Stderr: "boom"}}))
 }
 
 func (r *rig) answerRollCall(names ...string) {

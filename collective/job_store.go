@@ -25,8 +25,11 @@ func (j *Job) store(id *pb.StoreID) (*kv.Store, error) {
 func (j *Job) outlivesRun(id *pb.StoreID) bool { return j.Ended() && id.GetGeneration() == 0 }
 
 // written follows a write to a store, unless that has failed.
-func (j *Job) written(now time.Duration, topics []string, err error) error {
+func (j *Job) written(now time.Duration, id *pb.StoreID, topics []string, err error) error {
 	if err == nil {
+		if id.GetJobWide() && id.GetGeneration() != 0 {
+			j.NoteProgress()
+		}
 		j.Use(now)
 		for _, topic := range topics {
 			j.Wake(topic)
@@ -42,7 +45,7 @@ func (j *Job) Set(now time.Duration, id *pb.StoreID, key string, value []byte) e
 		return err
 	}
 	topics, err := s.Set(key, value, j.outlivesRun(id))
-	return j.written(now, topics, err)
+	return j.written(now, id, topics, err)
 }
 
 // Update runs operations in order, all or none. It removes no value unless the reply is within the limit.
@@ -53,7 +56,7 @@ func (j *Job) Update(now time.Duration, id *pb.StoreID, operations []*pb.StoreOp
 	}
 	results, topics, err := s.Update(operations, limit, j.outlivesRun(id))
 	j.contents.answer(s.TakeLost()...)
-	return results, j.written(now, topics, err)
+	return results, j.written(now, id, topics, err)
 }
 
 // Hold makes a key that ends when the call with the ticket is withdrawn, and holds that call.
@@ -66,7 +69,7 @@ func (j *Job) Hold(now time.Duration, ticket uint64, id *pb.StoreID, key string,
 		return err
 	}
 	topics, err := s.Hold(ticket, key, value)
-	return j.written(now, topics, err)
+	return j.written(now, id, topics, err)
 }
 
 // Get reads keys, or returns NotYet if it is to wait for them.

@@ -20,7 +20,7 @@ func TestOnlyACommandsOwnFailuresSpendRestarts(t *testing.T) {
 	r.answerRollCall("a", "b")
 	r.is("a b")
 	r.same(r.status("a").Restarts, 1)
-	r.ok(r.Fail(r.now, r.ids["a"], 1, nil)) // a straggler from the first generation
+	r.ok(r.Fail(r.now, &pb.FailTaskRequest{Task: r.ids["a"], Generation: 1, Failure: nil})) // a straggler from the first generation
 	r.is("a b")
 
 	r.fail("b")
@@ -113,7 +113,7 @@ func TestAJobThatCannotFormAgainFailsAtOnce(t *testing.T) {
 func TestANamesakeFencesATaskAndTakesItsRank(t *testing.T) {
 	r := newRig(t, sized(2, 2), "a", "b", "spare")
 	old := r.ids["a"]
-	r.ok(r.Join(r.now, old, nil, nil))
+	r.ok(r.Join(r.now, &pb.JoinJobRequest{Task: old}))
 	r.is("a b")
 	r.join("a")
 	status, _ := r.Status(old, 0)
@@ -123,7 +123,7 @@ func TestANamesakeFencesATaskAndTakesItsRank(t *testing.T) {
 	r.pass(roster.RegroupDelay)
 	r.is("a b")
 	r.kill("b")
-	r.refused(r.Join(r.now, r.ids["b"], nil, nil), fault.Evicted, "evicted by n1: its port refused")
+	r.refused(r.Join(r.now, &pb.JoinJobRequest{Task: r.ids["b"]}), fault.Evicted, "evicted by n1: its port refused")
 }
 
 func TestASecondSuspicionNeverPostponesTheFirst(t *testing.T) {
@@ -230,7 +230,9 @@ func TestOneTasksStepsWakeNoOther(t *testing.T) {
 	r := newRig(t, sized(3, 3), "a", "b", "c")
 	known := r.status("a").Revision
 	for _, step := range []func() error{
-		func() error { return r.Join(r.now, &pb.TaskID{Name: "spare", Incarnation: 1}, nil, nil) },
+		func() error {
+			return r.Join(r.now, &pb.JoinJobRequest{Task: &pb.TaskID{Name: "spare", Incarnation: 1}})
+		},
 		func() error { return r.Finish(r.now, r.ids["b"], 1) },
 		func() error { return r.Leave(r.now, r.ids["c"], false) },
 	} {

@@ -38,7 +38,7 @@ func (m *model) step() error {
 		}
 		m.serial++
 		m.ids[name] = &pb.TaskID{Job: "j", Name: name, Incarnation: m.serial}
-		return m.Join(m.now, m.ids[name], spec, m.asked)
+		return m.Join(m.now, &pb.JoinJobRequest{Task: m.ids[name], TaskSpec: spec, JobSpec: m.asked})
 	case choice < 15:
 		return m.Leave(m.now, id, m.IntN(2) == 0)
 	case choice < 18:
@@ -46,7 +46,7 @@ func (m *model) step() error {
 	case choice < 20:
 		return m.Drain(m.now, id)
 	case choice < 22:
-		return m.Fail(m.now, id, m.lastGeneration, nil)
+		return m.Fail(m.now, &pb.FailTaskRequest{Task: id, Generation: m.lastGeneration, Age: seconds(m.IntN(3)), Secondary: m.IntN(2) == 0})
 	case choice < 24:
 		m.Suspect(id, m.now+time.Second, cause.ByHeartbeat.With(), cause.Silent.With(time.Second))
 	case choice < 28:

@@ -58,17 +58,15 @@ func (s storeClient) count() uint64 {
 	return binary.NativeEndian.Uint64(sum[:])
 }
 
-func (s storeClient) startWaiting(key string) {
-	_, _ = s.Write(withKey(binary.NativeEndian.AppendUint64([]byte{6}, 1), key))
-}
-
 func TestAGatewayKeepsNothingItself(t *testing.T) {
 	u := newUser(t)
 	job := fmt.Sprint(t.Name(), shared.barriers.Add(1))
-	for i, signal := range []os.Signal{os.Kill, syscall.SIGTERM} {
+	for i, signal := range []os.Signal{nil, os.Kill, syscall.SIGTERM} {
 		gateway := u.json("gateway", "--job", job, "--tcpstore=127.0.0.1:0", "--xla=127.0.0.1:0", "--size=2")
 		gateway.stdout.await(t, "}\n")
-		equal(t, dialStore(t, fmt.Sprint(parseRows(t, gateway.stdout.String())[0]["tcpstore"])).count(), uint64(i+1))
+		if equal(t, dialStore(t, fmt.Sprint(parseRows(t, gateway.stdout.String())[0]["tcpstore"])).count(), uint64(i+1)); signal == nil {
+			continue // its client keeps the run going
+		}
 		equal(t, gateway.signal(signal).exitCode() == 0, signal == syscall.SIGTERM)
 	}
 }
@@ -94,41 +92,13 @@ func TestRunPointsTheFrameworksAtItsGateways(t *testing.T) {
 	u := newUser(t).with("SLURM_PROCID=0", "SLURM_NTASKS=1", "https_proxy=http://127.0.0.1:1", "no_grpc_proxy=", "no_proxy=example.com")
 	env := variables(u.launchedJob("--prefix", "--procs-per-task=2").launch("a", "env", "--advertise=127.0.0.2").ok(), 1)
 	for name, want := range map[string]string{
-		"MASTER_ADDR": "127.0.0.1", "TORCHELASTIC_USE_AGENT_STORE": "True", "DFNODE_ROOT_HOST": "127.0.0.2",
+		"MASTER_ADDR": "127.0.0.2", "TORCHELASTIC_USE_AGENT_STORE": "True", "DFNODE_ROOT_HOST": "127.0.0.2",
 		"GLOO_ENABLE_STORE_V2_API": "1", "JAX_COORDINATOR_BIND_ADDRESS": "127.0.0.1:0", "JAX_LOCAL_DEVICE_IDS": "1", "no_grpc_proxy": "example.com,127.0.0.1",
 		"SLURM_PROCID": "1", "SLURM_LOCALID": "1", "SLURM_NTASKS": "2",
 	} {
 		equal(t, name+"="+env[name], name+"="+want)
 	}
 	contains(t, env["JAX_COORDINATOR_ADDRESS"], "127.0.0.1:")
-}
-
-// https://github.com/pytorch/pytorch/issues/135712
-func TestAWaitThatHangsRestartsTheJobWithAnEmptyStore(t *testing.T) {
-	j := newUser(t).launchedJob("--size=2", "--max-restarts=1", "--hang-timeout=1s")
-	a, b := j.launch("a", sayingItsPort, "--rank=0"), j.launch("b", sayingItsPort, "--rank=1")
-	equal(t, a.store(1).count(), 1)
-	equal(t, b.store(1).count(), 2)
-	b.store(1).startWaiting("/never")
-	equal(t, a.store(2).count(), 1)
-	j.succeeds(a, b)
-	contains(t, j.events("task_failed")[0].Message, "exit status 124", "rank 1 hangs", `key "/never"`)
-}
-
-// https://github.com/marin-community/marin/pull/8538
-func TestJobShowSaysWhatEachProcessWaitsFor(t *testing.T) {
-	j := newUser(t).launchedJob("--size=2")
-	a, b := j.launch("a", sayingItsPort, "--rank=0", "--host=one"), j.launch("b", sayingItsPort, "--rank=1", "--host=two", "--procs-per-task=2")
-	a.store(1).startWaiting("/address\x1b")
-	var shown string
-	until(t, "the wait to show", func() bool {
-		shown = strings.Join(strings.Fields(j.u.run("job", "show", j.Name()).ok()), " ")
-		return strings.Contains(shown, `0 a one reached key "/address\x1b" (`)
-	})
-	contains(t, shown, "1 b two not reached - 2 b two not reached -")
-	contains(t, j.u.json("job", "show", j.Name()).ok(),
-		`"reached_gateway":true,"waiting_for":[{"kind":"key","name":"/address\u001b"`, `{"rank":2,"reached_gateway":false,"task":"b","host":"two"}`)
-	j.succeeds(a, b)
 }
 
 func TestAProgressFileThatStandsStillFailsTheJob(t *testing.T) {

@@ -71,13 +71,16 @@ func TestStandaloneNeedsNoClusterAndPassesOnTheStatus(t *testing.T) {
 func TestRunRefusesBadInputBeforeItJoins(t *testing.T) {
 	u, _ := loneUser(t)
 	for flags, cause := range map[string]string{
-		"--size=2":                              "--job is required",
-		"--job=j --size=3:2":                    "MIN:MAX",
-		"--job=j --size=1 --procs-per-task=0":   "--procs-per-task",
-		"--job=j --size=1 --advertise=0.0.0.0":  "--advertise",
-		"--job=j --size=1 --advertise=a:1":      "without a port",
-		"--job=j --size=1 --gossip-listen=a:xx": "gossip address",
-		"--standalone --size=2":                 "one task",
+		"--size=2":                               "--job is required",
+		"--job=j --size=3:2":                     "MIN:MAX",
+		"--job=j --size=1 --procs-per-task=0":    "--procs-per-task",
+		"--job=j --size=1 --advertise=0.0.0.0":   "--advertise",
+		"--job=j --size=1 --advertise=a:1":       "without a port",
+		"--job=j --size=1 --gossip-listen=a:xx":  "gossip address",
+		"--job=j --size=1 --log-dir=/dev/null/x": "--log-dir",
+		"--job=j --size=1 --tee=4":               "3 (both)",
+		"--job=j --size=1 --master-port=70000":   "--master-port",
+		"--standalone --size=2":                  "one task",
 	} {
 		u.json(slices.Concat([]string{"run"}, strings.Fields(flags), []string{"--", "true"})...).fails(2, "INVALID_ARGUMENT", cause)
 	}
@@ -165,7 +168,7 @@ func TestATaskSentSIGTERMSavesACheckpointBeforeTheJobReForms(t *testing.T) {
 	peer := j.launch("b", resume)
 	_, _ = preempted.up(1), peer.up(1)
 	spare := j.launch("c", resume)
-	preempted.signal(syscall.SIGTERM).ok()
+	preempted.signal(syscall.SIGTERM).exits(143)
 	equal(t, spare.up(1)["restarts"]+peer.up(2)["restarts"], 0)
 	contains(t, spare.stdout.String(), "step 7\nup ")
 	contains(t, peer.stdout.String(), "step 7\nup ")
@@ -193,7 +196,7 @@ func TestATaskThatLosesItsPlaceWhileDrainingHasItsStopGrace(t *testing.T) {
 	deaf.exits(128 + int(syscall.SIGKILL))
 	saving.stderr.await(t, "the drain is cut short")
 	j.touch("saved")
-	saving.ok()
+	saving.exits(143)
 }
 
 func TestAnAbortedJobDoesNotExitAsAnEvictedTaskDoes(t *testing.T) {

@@ -36,6 +36,9 @@ const (
 	StoreOutlivesFailure rule = 2
 	// Reserves has writes count by what they add, and puts a reserve past each limit.
 	Reserves rule = 2
+	// FailureBudgets has jobs look for the cause among failures, pause between restarts, regain them, swap
+	// out tasks at fault, and bound deaths.
+	FailureBudgets rule = 2
 )
 
 // Follows reports whether the cluster's level has a rule.

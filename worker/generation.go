@@ -21,6 +21,8 @@ type Generation struct {
 	draining chan struct{}
 	drain    func()
 	finished atomic.Bool
+	// reporting is read-locked while the answer to a roll call must wait.
+	reporting sync.RWMutex
 }
 
 func newGeneration(t *Task, placement client.Placement) *Generation {
@@ -80,6 +82,22 @@ func (g *Generation) Finish(ctx context.Context) error {
 // can go on without it, and spends nothing.
 func (g *Generation) Fail(ctx context.Context, failure client.Failure) error {
 	return g.task.remote.Fail(ctx, g.Generation, failure)
+}
+
+// FailWith is [Generation.Fail] with evidence, by which the job tells the cause among several failures.
+func (g *Generation) FailWith(ctx context.Context, failure client.Failure, evidence client.Evidence) error {
+	err := g.task.remote.FailWith(ctx, g.Generation, failure, evidence)
+	if errors.Is(err, client.ErrInvalid) { // a cluster at format level 1 weighs none
+		return g.Fail(ctx, failure)
+	}
+	return err
+}
+
+// HoldRollCall keeps the job from settling on the cause of this generation's failure until release is
+// called, or its LivenessTimeout is over. Call release before closing the task.
+func (g *Generation) HoldRollCall() (release func()) {
+	g.reporting.RLock()
+	return sync.OnceFunc(g.reporting.RUnlock)
 }
 
 // ReportError tells every member of an error, by ending the context of their generation.

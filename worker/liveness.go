@@ -5,6 +5,7 @@ import (
 	"log/slog"
 	"net"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dfnode/dfnode/client"
@@ -66,7 +67,7 @@ func onLoopback(address string) bool {
 func withPort(address string) (string, error) {
 	_, port, err := net.SplitHostPort(address)
 	if err != nil {
-		return net.JoinHostPort(address, "0"), nil
+		return net.JoinHostPort(strings.Trim(address, "[]"), "0"), nil
 	}
 	if _, err := strconv.ParseUint(port, 10, 16); err != nil {
 		return "", fault.Invalid.Errorf("the gossip address %.300q is not HOST or HOST:PORT", address)

@@ -71,12 +71,13 @@ type Task struct {
 	mu      sync.Mutex
 	status  client.TaskStatus
 	current *Generation // nil without a usable one
-	handed  uint64      // the last generation that Next returned
+	handed  *Generation // the last that Next returned
 	changed chan struct{}
 }
 
 // Join adds a task to a job, without waiting for a generation. The context bounds only this call: the
 // task lives until it is closed, is evicted, or its job ends. Close it before the client.
+// If its RunID is that of a run which has succeeded, Join fails with [ErrSucceeded].
 func Join(ctx context.Context, c *client.Client, config Config) (*Task, error) {
 	t := &Task{logger: cmp.Or(config.Logger, slog.Default()), changed: make(chan struct{})}
 	spec := config.Task
@@ -97,7 +98,9 @@ func Join(ctx context.Context, c *client.Client, config Config) (*Task, error) {
 		}
 	}
 	if err != nil {
-		stopGossip()
+		if stopGossip(); fault.Fact(err, fault.FactJobState) == string(client.JobSucceeded) {
+			return nil, ErrSucceeded
+		}
 		return nil, err
 	}
 	t.ctx, t.end = context.WithCancelCause(context.WithoutCancel(ctx))
@@ -137,9 +140,9 @@ func (t *Task) Next(ctx context.Context) (*Generation, error) {
 	for t.ctx.Err() == nil {
 		t.mu.Lock()
 		current, changed := t.current, t.changed
-		fresh := current != nil && current.Generation > t.handed
+		fresh := current != nil && (t.handed == nil || current.Generation > t.handed.Generation)
 		if fresh {
-			t.handed = current.Generation
+			t.handed = current
 		}
 		t.mu.Unlock()
 		if fresh {
@@ -205,13 +208,27 @@ func (t *Task) resign() error {
 }
 
 func (t *Task) watch() {
-	for status, err := range t.remote.Watch(t.ctx) {
+	for status, err := range t.remote.Statuses(t.ctx) {
 		if err != nil {
 			t.end(err)
 			return
 		}
-		t.update(status)
+		if t.update(status); status.RollCall != 0 {
+			t.running.Go(func() { t.answer(status.RollCall) })
+		}
 	}
+}
+
+// answer waits until the task has said what it knows of the generation that failed.
+func (t *Task) answer(rollCall uint64) {
+	t.mu.Lock()
+	g := t.handed
+	t.mu.Unlock()
+	if g != nil && g.Generation == rollCall {
+		g.reporting.Lock()
+		defer g.reporting.Unlock()
+	}
+	_ = t.remote.AnswerRollCall(t.ctx, rollCall) // whatever fails it shows in the next status
 }
 
 func (t *Task) update(status client.TaskStatus) {
@@ -219,7 +236,7 @@ func (t *Task) update(status client.TaskStatus) {
 	defer t.mu.Unlock()
 	t.status = status
 	if !status.State.Live() {
-		t.end(t.leaveTimeoutOf(status))
+		t.end(t.endingOf(status))
 	}
 	if g := t.current; g != nil && (status.Placement == nil || status.Placement.Generation != g.Generation) {
 		g.end(&ending{fmt.Sprintf("generation %d is over: %s", g.Generation, status.Reason), client.ErrStaleGeneration})
@@ -235,7 +252,7 @@ func (t *Task) update(status client.TaskStatus) {
 	t.changed = make(chan struct{})
 }
 
-func (t *Task) leaveTimeoutOf(status client.TaskStatus) error {
+func (t *Task) endingOf(status client.TaskStatus) error {
 	switch job := t.Job().Name(); {
 	case status.State != client.TaskLeft || !status.JobState.Ended():
 		return &ending{fmt.Sprintf("the task is out of job %q (%s): %s", job, status.State, status.Reason), client.ErrEvicted}

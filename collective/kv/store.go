@@ -118,6 +118,13 @@ func (s *Store) pop(name string) []byte {
 	return value
 }
 
+func (s *Store) clear(name string) {
+	q, _ := s.queues.Delete(name)
+	for _, value := range q.values.Scan {
+		s.bytes -= itemSize(name, value)
+	}
+}
+
 func keysWithPrefix[V any](m *btree.Map[string, V], prefix string) (keys []string) {
 	m.Ascend(prefix, func(key string, _ V) bool {
 		if strings.HasPrefix(key, prefix) {

@@ -55,7 +55,8 @@ func (s *Store) Update(operations []*pb.StoreOperation, limit consume.Limit, for
 func Stores(op *pb.StoreOperation) bool {
 	switch op.Action {
 	case pb.StoreAction_STORE_ACTION_DELETE, pb.StoreAction_STORE_ACTION_DELETE_PREFIX,
-		pb.StoreAction_STORE_ACTION_GET, pb.StoreAction_STORE_ACTION_EXPECT, pb.StoreAction_STORE_ACTION_POP:
+		pb.StoreAction_STORE_ACTION_GET, pb.StoreAction_STORE_ACTION_EXPECT, pb.StoreAction_STORE_ACTION_POP,
+		pb.StoreAction_STORE_ACTION_CLEAR_QUEUES:
 		return false
 	default:
 		return true
@@ -136,6 +137,11 @@ func (u *update) run(op *pb.StoreOperation) (*pb.StoreResult, error) {
 		}
 	case pb.StoreAction_STORE_ACTION_PUSH, pb.StoreAction_STORE_ACTION_POP:
 		return u.runOnQueue(op), nil
+	case pb.StoreAction_STORE_ACTION_CLEAR_QUEUES:
+		for _, name := range keysWithPrefix(&u.queues, op.Key) {
+			u.clear(name)
+			result.Number++
+		}
 	default:
 		return nil, fault.Invalid.Errorf("the operation on key %.200q has action %d, which this cluster does not know", op.Key, op.Action)
 	}

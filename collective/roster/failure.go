@@ -5,6 +5,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/cause"
 	"github.com/dfnode/dfnode/internal/state/ordered"
 )
@@ -21,21 +22,66 @@ const RollCallDelay = 250 * time.Millisecond
 // answered a roll call that began after the failure, none had died. A member that is lost instead
 // excuses the failure. One that lives but never answers only makes the verdict wait for that timeout.
 type inquiry struct {
-	failure *pb.Failure
-	calling bool
+	// failure is the likeliest cause so far.
+	failure   *pb.Failure
+	began     time.Duration
+	secondary bool
+	calling   bool
 }
 
 func (i inquiry) open() bool { return i.failure != nil }
 
-// Fail notes that a member's command failed. Only the first failure of an undisturbed generation matters.
-func (r *Roster) Fail(now time.Duration, id *pb.TaskID, generation uint64, reported *pb.Failure) error {
-	t, err := r.workingMember(id, generation)
+// explains reports whether its failure is a likelier cause than another's.
+func (i inquiry) explains(other inquiry) bool {
+	if i.secondary != other.secondary {
+		return other.secondary
+	}
+	return i.began < other.began
+}
+
+// Fail notes that a member's command failed. The first failure ends an undisturbed generation, and a later
+// one matters only if it explains that.
+func (r *Roster) Fail(now time.Duration, call *pb.FailTaskRequest) error {
+	age, err := wire.Duration("age", call.Age)
+	if err != nil {
+		return err
+	}
+	t, err := r.workingMember(call.Task, call.Generation)
+	rival := fault.StaleGeneration.Has(err) && r.inquiry.open() && call.Generation == r.generation.number && t.member()
 	switch {
+	case rival && !r.Rules.OnlyCountRestarts:
 	case fault.StaleGeneration.Has(err) || fault.JobEnded.Has(err):
 		return nil
 	case err != nil || r.generation.draining != "":
 		return err
 	}
+	if culprit := r.tasks.get(call.Culprit); culprit != nil && culprit.member() && culprit.live() {
+		t = culprit
+	}
+	e := failureEvent(t, call.Failure)
+	found := inquiry{failure: e.failure, calling: r.inquiry.calling}
+	if !r.Rules.OnlyCountRestarts {
+		found.began, found.secondary, e.failure.Generation = now-age, call.Secondary, call.Generation
+	}
+	switch {
+	case rival && !found.explains(r.inquiry):
+		return nil
+	case rival:
+		r.enter(r.since, forming, e.message)
+		e.message = cause.TrueCause.With(e.message, r.inquiry.failure.Rank)
+		r.record(now, e)
+	case r.canSpare(t):
+		r.drop(now, *t, dead, e)
+		return nil
+	default:
+		r.record(now, e)
+		r.endGeneration(now, e.message, nil)
+	}
+	r.inquiry = found
+	return nil
+}
+
+func failureEvent(t *task, reported *pb.Failure) event {
 	failure := &pb.Failure{
 		Task: t.name, Host: t.spec.Host, Rank: reported.GetRank(), ExitStatus: reported.GetExitStatus(),
 		Message: cause.Head(reported.GetMessage(), cause.MaxMessageBytes), Stderr: cause.Tail(reported.GetStderr(), maxStderrBytes),
@@ -45,15 +91,7 @@ func (r *Roster) Fail(now time.Duration, id *pb.TaskID, generation uint64, repor
 		who = cause.TaskOn.With(t.name, failure.Host)
 	}
 	reason := cause.WithDetail(cause.CommandFailed.With(failure.Rank, who, failure.ExitStatus), cause.Text(failure.Message))
-	e := event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FAILED, task: t.name, message: reason, failure: failure}
-	if r.canSpare(t) {
-		r.drop(now, *t, dead, e)
-		return nil
-	}
-	r.record(now, e)
-	r.endGeneration(now, reason, nil)
-	r.inquiry = inquiry{failure: failure}
-	return nil
+	return event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FAILED, task: t.name, message: reason, failure: failure}
 }
 
 // AnswerRollCall notes that a task has outlived a failure.
@@ -98,7 +136,13 @@ func (r *Roster) inquire(now time.Duration) {
 		return
 	}
 	r.restarts++
-	r.enter(r.since, forming, cause.Restart.With(r.reason, r.restarts, r.spec.MaxRestarts))
+	reason := cause.Restart.With(r.reason, r.restarts, r.spec.MaxRestarts)
+	if !r.Rules.OnlyCountRestarts {
+		if pause := r.budget.blame(now, r.failure.Task, r.restarts); pause > 0 {
+			reason = cause.BackingOff.With(reason, pause)
+		}
+	}
+	r.enter(r.since, forming, reason)
 }
 
 // ExcuseFailure puts the failure that has just ended a generation down to something other than the command.

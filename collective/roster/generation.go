@@ -65,6 +65,9 @@ func (r *run) CheckWait(generation uint64) error {
 
 // endGeneration makes a running job form again. Waits under the generation fail with err, if given.
 func (r *Roster) endGeneration(now time.Duration, reason cause.Cause, err error) {
+	if r.state == running && !r.Rules.OnlyCountRestarts {
+		r.budget.ran(now-r.since, r.spec)
+	}
 	r.enter(now, forming, reason)
 	if err == nil {
 		err = r.CheckGeneration(r.generation.number)
@@ -95,6 +98,10 @@ func (r *Roster) reviewGeneration(now time.Duration) {
 		r.end(now, succeeded, cause.AllFinished.With())
 		return
 	}
+	if now >= r.refillAt() {
+		r.restarts, r.budget.culprits = 0, nil
+		r.announce()
+	}
 	if size == r.spec.MaxSize || working < size || r.tasks.draining > 0 || r.formableSize() <= size {
 		r.formAt = ordered.Never
 		return
@@ -112,7 +119,7 @@ func (r *Roster) scheduleForming(now, earliest time.Duration) {
 	if r.formableSize() < r.spec.MaxSize {
 		at += r.spec.LastCall.AsDuration()
 	}
-	r.formAt = min(r.formAt, max(at, earliest))
+	r.formAt = max(min(r.formAt, max(at, earliest)), r.budget.notBefore)
 }
 
 func (r *Roster) tryToForm(now time.Duration, nextGeneration func() uint64) {
@@ -183,7 +190,8 @@ func (r *run) poolsFor(size int64) []*pb.Role {
 
 // form begins a generation.
 func (r *Roster) form(now time.Duration, number uint64) {
-	members, poolRanks := r.chooseMembers()
+	culprits := r.budget.repeatCulprits()
+	members, poolRanks := r.chooseMembers(culprits)
 	before, placements := r.tasks.members.Values(), place(members, number)
 	r.tasks.clearMembers()
 	for _, t := range r.tasks.byName.Values() {
@@ -191,7 +199,7 @@ func (r *Roster) form(now time.Duration, number uint64) {
 			r.tasks.put(t.inGeneration(nil, noRank))
 		}
 	}
-	var joined, gone []string
+	var joined, gone, demoted []string
 	for i, t := range members {
 		r.tasks.put(t.inGeneration(placements[i], poolRanks[i]))
 		if !t.member() {
@@ -201,6 +209,9 @@ func (r *Roster) form(now time.Duration, number uint64) {
 	for _, old := range before {
 		if t := r.tasks.get(old.name); t == nil || !t.member() || t.joined {
 			gone = append(gone, old.name)
+			if t != nil && t.candidate() && !t.member() && culprits[t.name] > 0 {
+				demoted = append(demoted, t.name)
+			}
 		}
 	}
 	clauses := []any{cause.Began.With(int64(number), cause.Tasks.With(len(members)), cmp.Or(r.reason, cause.Formed.With()))}
@@ -210,7 +221,11 @@ func (r *Roster) form(now time.Duration, number uint64) {
 	if len(gone) > 0 {
 		clauses = append(clauses, cause.MembersLeft.With(cause.SomeNames(gone, len(gone))))
 	}
+	if len(demoted) > 0 {
+		clauses = append(clauses, cause.GaveWay.With(cause.SomeNames(demoted, len(demoted))))
+	}
 	r.enter(now, running, r.reason)
+	r.budget.progressed = false
 	r.formAt, r.generation = ordered.Never, generation{number: number, revision: r.revision}
 	r.generation.setLeft(gone)
 	r.record(now, event{kind: pb.JobEventKind_JOB_EVENT_KIND_FORMED, message: cause.Clauses.With(clauses...)})

@@ -65,22 +65,9 @@ func (r *Roster) record(now time.Duration, e event) {
 		}
 	}
 	if alike < MaxEventsOfKind {
-		r.appendEvent(now, number, e)
+		r.history = r.history.with(e, now, number, r.generation.number, r.Rules.Causes)
 		r.Wake(eventsTopic)
 	}
-}
-
-func (r *Roster) appendEvent(now time.Duration, number uint64, e event) {
-	saved := &statepb.JobEvent{
-		Event: &pb.JobEvent{Number: number, Kind: e.kind, Generation: r.generation.number, Task: e.task, Failure: e.failure}, Time: int64(now),
-	}
-	saved.Event.Message, saved.CodedMessage = r.Rules.Causes.Of(e.message).Save()
-	saved.Event.Accuser, saved.CodedAccuser = r.Rules.Causes.Of(e.accuser).Save()
-	h := r.history
-	for ; len(h.events) >= MaxEvents; h.events = h.events[1:] {
-		h.bytes -= eventSize(h.events[0])
-	}
-	r.history = history{append(slices.Clip(h.events), saved), h.bytes + eventSize(saved)}
 }
 
 // Events returns the events numbered above after. With wait, it returns NotYet instead of none.
@@ -97,4 +84,17 @@ func (r *Roster) Events(now time.Duration, after uint64, wait bool) (events []*p
 		return nil, NotYet(eventsTopic)
 	}
 	return events, nil
+}
+
+// with returns the history with one more event.
+func (h history) with(e event, now time.Duration, number, generation uint64, form cause.Form) history {
+	saved := &statepb.JobEvent{
+		Event: &pb.JobEvent{Number: number, Kind: e.kind, Generation: generation, Task: e.task, Failure: e.failure}, Time: int64(now),
+	}
+	saved.Event.Message, saved.CodedMessage = form.Of(e.message).Save()
+	saved.Event.Accuser, saved.CodedAccuser = form.Of(e.accuser).Save()
+	for ; len(h.events) >= MaxEvents; h.events = h.events[1:] {
+		h.bytes -= eventSize(h.events[0])
+	}
+	return history{append(slices.Clip(h.events), saved), h.bytes + eventSize(saved)}
 }

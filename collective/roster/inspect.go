@@ -57,6 +57,7 @@ func (r *Roster) outcome() *pb.TaskStatus {
 // sharedStatus returns the part of a status that is the same for every task, without the reason.
 func (r *Roster) sharedStatus() *pb.TaskStatus {
 	status := r.outcome()
+	status.LastFailure = r.failure
 	if r.state == running {
 		status.Draining, status.Error = r.generation.draining, r.generation.report
 	}
@@ -148,6 +149,7 @@ func (r *Roster) Summary() *pb.Job {
 			MinSize: s.MinSize, MaxSize: s.MaxSize, SizeStep: s.SizeStep, MaxRestarts: s.MaxRestarts,
 			LastCall: s.LastCall, GrowthCooldown: s.GrowthCooldown, FormTimeout: s.FormTimeout,
 			DrainGrace: s.DrainGrace, LivenessTimeout: s.LivenessTimeout, Retention: s.Retention,
+			RefillAfter: s.RefillAfter, MaxDeaths: s.MaxDeaths,
 		}
 	}
 	return job

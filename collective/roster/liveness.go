@@ -80,7 +80,9 @@ func (r *Roster) Clear(id *pb.TaskID) {
 
 func (r *Roster) evictOverdue(now time.Duration) {
 	for name := range r.tasks.timers.Due(now) {
-		if t := r.tasks.get(name); t.evictAt <= now {
+		if t := r.tasks.get(name); !t.live() { // the death before ended the job
+			break
+		} else if t.evictAt <= now {
 			r.evict(now, t, t.accuser, t.reason)
 		} else {
 			r.evict(now, t, cause.ByJob.With(), cause.DrainTimeout.With(r.spec.GetDrainGrace().AsDuration()))

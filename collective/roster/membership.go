@@ -18,8 +18,9 @@ import (
 const ExtraDeparted = 1024
 
 // Join adds a task, and starts a run if none is under way.
-func (r *Roster) Join(now time.Duration, id *pb.TaskID, asked *pb.TaskSpec, askedJob *pb.JobSpec) error {
-	if err := wire.CheckName("task", id.GetName()); err != nil {
+func (r *Roster) Join(now time.Duration, call *pb.JoinJobRequest) error {
+	id := call.Task
+	if err := cmp.Or(wire.CheckName("task", id.GetName()), r.runIDs.check(r.name, call.RunId)); err != nil {
 		return err
 	}
 	if id.Incarnation == 0 {
@@ -28,11 +29,11 @@ func (r *Roster) Join(now time.Duration, id *pb.TaskID, asked *pb.TaskSpec, aske
 	if _, err := r.liveTask(id); err == nil || r.known(id) {
 		return err
 	}
-	jobSpec, fresh, err := r.specFor(askedJob)
+	jobSpec, fresh, err := r.specFor(call.JobSpec)
 	if err != nil {
 		return err
 	}
-	spec, err := completeTaskSpec(jobSpec, asked)
+	spec, err := completeTaskSpec(jobSpec, call.TaskSpec)
 	if err != nil {
 		return err
 	}
@@ -41,6 +42,7 @@ func (r *Roster) Join(now time.Duration, id *pb.TaskID, asked *pb.TaskSpec, aske
 	} else if err := r.checkRoom(id.Name, spec); err != nil {
 		return err
 	}
+	r.runIDs.add(call.RunId)
 	joiner := task{
 		name: id.Name, incarnation: id.Incarnation, spec: spec, state: alive,
 		formerRank: noRank, evictAt: ordered.Never, drainBy: ordered.Never,
@@ -49,6 +51,11 @@ func (r *Roster) Join(now time.Duration, id *pb.TaskID, asked *pb.TaskSpec, aske
 		if joiner.formerRank = old.formerRank; old.live() {
 			r.lose(now, old, fenced, event{kind: pb.JobEventKind_JOB_EVENT_KIND_TASK_FENCED, message: cause.Fenced.With(old.mention())})
 		}
+	}
+	if r.Ended() { // of that death
+		joiner.state, joiner.order = left, r.revision+1
+		r.update(joiner)
+		return nil
 	}
 	joiner.order = r.revision + 1
 	r.update(joiner)
@@ -162,6 +169,7 @@ func (r *Roster) lose(now time.Duration, t *task, state pb.TaskState, e event) {
 	case r.inquiry.open():
 		if state != left || t.name != r.inquiry.failure.Task {
 			r.excuse(now, reason)
+			r.countDeath(now, t, state, e)
 		}
 	case r.state != running:
 	case t.state == draining && r.tasks.draining > 0:
@@ -169,6 +177,7 @@ func (r *Roster) lose(now time.Duration, t *task, state pb.TaskState, e event) {
 		r.contents.FailGenerationRounds(now, died)
 	default:
 		r.endGeneration(now, reason, died)
+		r.countDeath(now, t, state, e)
 	}
 }
 

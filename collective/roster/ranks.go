@@ -8,7 +8,7 @@ import (
 )
 
 // chooseMembers returns the next generation in the order of its ranks, and each one's rank in its pool.
-func (r *run) chooseMembers() (members []*task, poolRanks []int64) {
+func (r *run) chooseMembers(faults map[string]int) (members []*task, poolRanks []int64) {
 	candidates := map[string][]*task{}
 	for _, t := range r.tasks.byName.Scan {
 		if t.candidate() {
@@ -17,7 +17,7 @@ func (r *run) chooseMembers() (members []*task, poolRanks []int64) {
 		}
 	}
 	for _, pool := range r.poolsFor(r.formableSize()) {
-		for rank, t := range rankPool(candidates[pool.Name], pool.Size) {
+		for rank, t := range rankPool(candidates[pool.Name], pool.Size, faults) {
 			members, poolRanks = append(members, t), append(poolRanks, int64(rank))
 		}
 	}
@@ -35,13 +35,18 @@ func (t *task) claim() (strength int, rank int64) {
 	return 0, noRank
 }
 
-// rankPool fills so many ranks. Among equal claims, whoever joined first is chosen.
-func rankPool(candidates []*task, size int64) []*task {
-	slices.SortFunc(candidates, func(a, b *task) int {
+// rankPool fills so many ranks. Tasks with faults come last, and among equal claims whoever joined first is chosen.
+func rankPool(candidates []*task, size int64, faults map[string]int) []*task {
+	byClaim := func(a, b *task) int {
 		strengthA, rankA := a.claim()
 		strengthB, rankB := b.claim()
 		return cmp.Or(cmp.Compare(strengthB, strengthA), cmp.Compare(rankA, rankB), cmp.Compare(a.order, b.order))
-	})
+	}
+	if len(faults) > 0 {
+		slices.SortFunc(candidates, func(a, b *task) int { return cmp.Or(cmp.Compare(faults[a.name], faults[b.name]), byClaim(a, b)) })
+		candidates = candidates[:size]
+	}
+	slices.SortFunc(candidates, byClaim)
 	ranks := make([]*task, size)
 	var unranked []*task
 	for _, t := range candidates[:size] {

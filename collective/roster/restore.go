@@ -18,7 +18,8 @@ func (r *Roster) Restored(now time.Duration, floor uint64) {
 	r.announce()
 	reason := cause.Restored.With()
 	if len(r.history.events) > 0 {
-		r.appendEvent(now, floor, event{kind: pb.JobEventKind_JOB_EVENT_KIND_RESTORED, message: reason})
+		e := event{kind: pb.JobEventKind_JOB_EVENT_KIND_RESTORED, message: reason}
+		r.history = r.history.with(e, now, floor, r.generation.number, r.Rules.Causes)
 	}
 	if !r.underWay() {
 		return

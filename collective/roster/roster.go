@@ -41,6 +41,8 @@ type Rules struct {
 	Causes cause.Form
 	// ForgetFailedRuns starts a run after a failed one as it would after a success.
 	ForgetFailedRuns bool
+	// OnlyCountRestarts blames the first failure reported, and keeps no budget but the count of restarts.
+	OnlyCountRestarts bool
 }
 
 // Contents is what a job holds besides its roster: its stores and sync points. The roster says when the
@@ -76,6 +78,7 @@ type Roster struct {
 	run
 	previous previousRun
 	history  history
+	runIDs   runIDs
 	// revision counts changes. Announced is its value at the last that every task must hear of.
 	revision, announced uint64
 
@@ -110,6 +113,7 @@ type run struct {
 	failure       *pb.Failure
 	outOfRestarts bool
 	inquiry       inquiry
+	budget        budget
 	generation    generation
 	tasks         taskTable
 }
@@ -157,7 +161,8 @@ func (r *run) Exists() bool { return r.state != expired }
 
 // Size estimates the whole job's bytes of memory.
 func (r *Roster) Size() int64 {
-	return jobOverhead + r.specBytes + r.generation.leftBytes + r.tasks.bytes + r.previous.bytes + r.history.bytes + r.contents.Size()
+	return jobOverhead + r.specBytes + r.generation.leftBytes + r.tasks.bytes + r.previous.bytes + r.history.bytes +
+		r.budget.size() + r.runIDs.size() + r.contents.Size()
 }
 
 func (r *run) underWay() bool { return r.state == forming || r.state == running }
@@ -183,7 +188,7 @@ func (r *run) stateDeadline() time.Duration {
 	case r.state == forming && r.formAt == ordered.Never:
 		return r.since + r.spec.GetFormTimeout().AsDuration()
 	}
-	return r.formAt
+	return min(r.formAt, r.refillAt())
 }
 
 // Advance does what is due, and returns the effects of that and of the changes before it.
@@ -312,6 +317,7 @@ var endEvents = map[pb.JobState]pb.JobEventKind{
 func (r *Roster) end(now time.Duration, state pb.JobState, reason cause.Cause) {
 	r.enter(now, state, reason)
 	r.inquiry, r.formAt = inquiry{}, ordered.Never
+	r.runIDs.end(r.outcome(), r.reason)
 	r.contents.FailWaits(now, true, r.endedError())
 	if state != succeeded {
 		r.contents.DropGenerationStore()

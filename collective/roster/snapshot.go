@@ -25,7 +25,8 @@ func (r *Roster) SaveHead(w *record.Writer, syncPoints int) {
 		Generation: &statepb.Generation{
 			Number: g.number, Revision: g.revision, Left: g.left, Retired: g.retired, Draining: g.draining, Error: g.report,
 		},
-		Inquiry:         &statepb.Inquiry{Failure: r.inquiry.failure, Calling: r.inquiry.calling},
+		Inquiry: &statepb.Inquiry{Failure: r.inquiry.failure, Calling: r.inquiry.calling, Began: int64(r.inquiry.began), Secondary: r.inquiry.secondary},
+		Budget:  r.budget.saved(), RunIds: r.runIDs.current, EndedRuns: r.runIDs.ended,
 		PreviousOutcome: proto.CloneOf(r.previous.outcome), Events: r.history.events,
 		Tasks: int64(r.tasks.byName.Len()), DisplacedMembers: int64(len(displaced)), PreviousTasks: int64(r.previous.tasks.Len()),
 		SyncPoints: int64(syncPoints),
@@ -46,6 +47,7 @@ func Load(r *record.Reader, contents Contents) (_ Roster, syncPoints int64) {
 	var saved statepb.Job
 	r.Read(&saved)
 	j := Roster{contents: contents, revision: saved.Revision, announced: saved.Announced, history: newHistory(saved.Events), run: loadRun(&saved)}
+	j.runIDs = runIDs{saved.RunIds, saved.EndedRuns}
 	if saved.State != expired && saved.State != idle || saved.Spec != nil || saved.Tasks > 0 || j.inquiry.open() {
 		if complete, err := completeSpec(j.name, j.spec); err != nil || !proto.Equal(complete, j.spec) {
 			r.Fail(errInconsistent)
@@ -67,11 +69,12 @@ func Load(r *record.Reader, contents Contents) (_ Roster, syncPoints int64) {
 }
 
 func loadRun(saved *statepb.Job) run {
-	g := saved.Generation
+	g, i := saved.Generation, saved.Inquiry
 	loaded := run{
 		name: saved.Name, spec: saved.Spec, specBytes: int64(proto.Size(saved.Spec)), state: saved.State, reason: cause.Load(saved.Reason, saved.CodedReason),
 		since: time.Duration(saved.Since), formAt: time.Duration(saved.FormAt), restarts: saved.Restarts, failure: saved.Failure,
-		outOfRestarts: saved.OutOfRestarts, inquiry: inquiry{saved.Inquiry.GetFailure(), saved.Inquiry.GetCalling()},
+		outOfRestarts: saved.OutOfRestarts, budget: loadBudget(saved.Budget),
+		inquiry: inquiry{i.GetFailure(), time.Duration(i.GetBegan()), i.GetSecondary(), i.GetCalling()},
 		generation: generation{
 			number: g.GetNumber(), revision: g.GetRevision(), retired: g.GetRetired(), draining: g.GetDraining(),
 			lost: cause.Load(g.GetLost(), g.GetCodedLost()), report: g.GetError(),

@@ -47,7 +47,7 @@ func completeSpec(job string, asked *pb.JobSpec) (*pb.JobSpec, error) {
 		return nil, fault.Invalid.Errorf("job %q is not under way, so it needs a size or roles", job)
 	}
 	spec := proto.CloneOf(asked)
-	if err := cmp.Or(completeRoles(spec), completeSizes(spec), completeTimers(spec)); err != nil {
+	if err := cmp.Or(completeRoles(spec), completeSizes(spec), completeTimers(spec), checkBudget(spec)); err != nil {
 		return nil, err
 	}
 	return spec, nil
@@ -165,6 +165,8 @@ func agree(job string, has, asked *pb.JobSpec) error {
 	differ(maxSize(asked) != 0 && (cmp.Or(asked.MinSize, has.MinSize) != has.MinSize || maxSize(asked) != has.MaxSize), "size", sizeText(has), sizeText(asked))
 	differ(asked.SizeStep != 0 && asked.SizeStep != has.SizeStep, "size_step", has.SizeStep, asked.SizeStep)
 	differ(asked.MaxRestarts != 0 && asked.MaxRestarts != has.MaxRestarts, "max_restarts", has.MaxRestarts, asked.MaxRestarts)
+	differ(asked.RefillAfter != nil && refillAfter(asked) != refillAfter(has), "refill_after", refillAfter(has), refillAfter(asked))
+	differ(asked.MaxDeaths != nil && maxDeaths(asked) != maxDeaths(has), "max_deaths", maxDeaths(has), maxDeaths(asked))
 	differ(asked.Recoverable && !has.Recoverable, "recoverable", false, true)
 	if len(asked.Roles) > 0 && !slices.EqualFunc(has.Roles, asked.Roles, sameRole) {
 		differ(true, "roles", rolesText(has.Roles), rolesText(asked.Roles))

@@ -71,6 +71,14 @@ func (l *lab) open(gate string) {
 	l.must(os.WriteFile(filepath.Join(l.gates, gate), nil, 0o600))
 }
 
+// inEach runs a test in each of some environments.
+func inEach(t *testing.T, nodes int, test func(*lab), environments ...string) {
+	t.Parallel()
+	for _, environment := range environments {
+		t.Run(environment, func(t *testing.T) { test(newLab(t, environment, nodes)) })
+	}
+}
+
 // process leads a process group, which ends with the test.
 type process struct {
 	lab  *lab
@@ -144,8 +152,13 @@ func (p *process) await(phrase string) *process {
 
 func (p *process) succeeds(phrases ...string) *process {
 	p.lab.t.Helper()
-	if <-p.done; !p.cmd.ProcessState.Success() {
-		p.lab.t.Fatalf("%q failed", p.cmd.Args[1:])
+	return p.exits(0, phrases...)
+}
+
+func (p *process) exits(status int, phrases ...string) *process {
+	p.lab.t.Helper()
+	if <-p.done; p.cmd.ProcessState.ExitCode() != status {
+		p.lab.t.Fatalf("%q did not exit with %d", p.cmd.Args[1:], status)
 	}
 	for _, phrase := range phrases {
 		p.await(phrase)

@@ -93,6 +93,15 @@ def crash() -> None:
     say("finished")
 
 
+def throw() -> None:
+    once()
+    if os.environ["TORCHELASTIC_RESTART_COUNT"] == "0":
+        if jax.process_index() == 1:
+            raise ValueError("bad batch")
+        gate.wait("never")
+    say("finished")
+
+
 def pause() -> None:
     gate.wait("go on")
     global_state.client.wait_at_barrier("after the pause", FOREVER_MS)
@@ -109,6 +118,7 @@ else:
     jax.distributed.initialize(
         num_processes=int(os.environ["WORLD_SIZE"]),
         process_id=int(os.environ["RANK"]),
+        shutdown_timeout_seconds=FOREVER_MS // 1000,
         initialization_timeout=int(os.environ.get("INITIALIZATION_TIMEOUT", 300)),
         heartbeat_timeout_seconds=int(os.environ.get("HEARTBEAT_TIMEOUT", 100)),
     )

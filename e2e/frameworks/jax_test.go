@@ -10,10 +10,7 @@ import (
 
 // inBothFormats runs a test with a JAX of each wire format.
 func inBothFormats(t *testing.T, nodes int, test func(*lab)) {
-	t.Parallel()
-	for _, environment := range []string{"jax", "jax-old"} {
-		t.Run(environment, func(t *testing.T) { test(newLab(t, environment, nodes)) })
-	}
+	inEach(t, nodes, test, "jax", "jax-old")
 }
 
 // jax starts a process at a gateway.
@@ -87,7 +84,7 @@ func TestADrainingTaskBringsJAXToItsPreemptionSyncPoint(t *testing.T) {
 		leaving, staying := l.task(nil, flags, "jax_job.py", "preempt"), l.task(nil, flags, "jax_job.py", "preempt")
 		staying.await("training")
 		l.must(leaving.await("training").cmd.Process.Signal(syscall.SIGTERM))
-		if one, other := leaving.succeeds().after("checkpoint at step "), staying.after("checkpoint at step "); one != other {
+		if one, other := leaving.exits(143).after("checkpoint at step "), staying.after("checkpoint at step "); one != other {
 			l.t.Errorf("the checkpoints are of steps %s and %s", one, other)
 		}
 	})
@@ -109,4 +106,14 @@ func TestABareInitializeWorksUnderSlurm(t *testing.T) {
 	l := newLab(t, "jax", 1)
 	step := []string{"SLURM_JOB_ID=7", "SLURM_STEP_ID=0", "SLURM_STEP_NODELIST=localhost", "SLURM_NTASKS=1", "SLURM_PROCID=0", "SLURM_LOCALID=0"}
 	l.task(step, "--procs-per-task 2", "jax_job.py", "once").succeeds("sum 3\n")
+}
+
+// Each wait that the launcher spares the job would outlast the test.
+func TestAnExceptionRestartsJAXWithoutWaiting(t *testing.T) {
+	inBothFormats(t, 1, func(l *lab) {
+		const flags = "--job j --size 2 --max-restarts 1 --stop-grace 1h"
+		for _, task := range []*process{l.task(nil, flags, "jax_job.py", "throw"), l.task(nil, flags, "jax_job.py", "throw")} {
+			task.succeeds(`command failed" rank=1`, "  | ValueError: bad batch\n", "finished\n")
+		}
+	})
 }

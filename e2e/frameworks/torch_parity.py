@@ -1,5 +1,6 @@
 """Makes the same seeded calls on PyTorch's own server and on the one at HOST:PORT, and compares."""
 
+import os
 import random
 import socket
 import sys
@@ -56,7 +57,10 @@ def choose(rng: random.Random, real: TCPStore) -> tuple[str, tuple[object, ...],
 
 
 def main() -> None:
-    host, port = sys.argv[1].rsplit(":", 1)
+    host, port = os.getenv("MASTER_ADDR"), os.getenv("MASTER_PORT")
+    if sys.argv[1:]:
+        host, port = sys.argv[1].rsplit(":", 1)
+    _idle = Side(host, int(port))  # so that the run outlasts a hang-up
     listener = socket.create_server(("127.0.0.1", 0))  # or PyTorch listens on every interface
     own = TCPStore(
         *listener.getsockname(), is_master=True, wait_for_workers=False, master_listen_fd=listener.detach()

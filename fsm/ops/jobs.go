@@ -43,7 +43,7 @@ func createJob(t *fsm.Tx, request *pb.CreateJobRequest) (fsm.Outcome, error) {
 func joinJob(t *fsm.Tx, request *pb.JoinJobRequest) (fsm.Outcome, error) {
 	var status *pb.TaskStatus
 	err := changeAnyJob(t, request.Task.GetJob(), func(j *collective.Job) error {
-		return j.Join(t.Now, request.Task, request.TaskSpec, request.JobSpec)
+		return j.Join(t.Now, request)
 	})
 	if err == nil {
 		t.Settle() // so that the task which completes a job learns its place
@@ -63,7 +63,12 @@ func finishTask(t *fsm.Tx, r *pb.FinishTaskRequest) (fsm.Outcome, error) {
 }
 
 func leaveJob(t *fsm.Tx, r *pb.LeaveJobRequest) (fsm.Outcome, error) {
-	return onTask(t, r.Task, &pb.LeaveJobResponse{}, func(j *collective.Job) error { return j.Leave(t.Now, r.Task, r.Replace) })
+	return onTask(t, r.Task, &pb.LeaveJobResponse{}, func(j *collective.Job) error {
+		if r.Unfit != "" && r.Task.GetIncarnation() != 0 && j.Evict(t.Now, r.Task, cause.ByItself.With(), cause.Text(r.Unfit)) == nil {
+			return nil
+		}
+		return j.Leave(t.Now, r.Task, r.Replace)
+	})
 }
 
 func drainTask(t *fsm.Tx, r *pb.DrainTaskRequest) (fsm.Outcome, error) {
@@ -75,7 +80,7 @@ const smallWrite = 1 << 10
 
 func failTask(t *fsm.Tx, r *pb.FailTaskRequest) (fsm.Outcome, error) {
 	return onTask(t, r.Task, &pb.FailTaskResponse{}, func(j *collective.Job) error {
-		err := j.Fail(t.Now, r.Task, r.Generation, r.Failure)
+		err := j.Fail(t.Now, r)
 		if err == nil && t.ForRunningJob() && t.RoomFor(smallWrite) != nil {
 			j.ExcuseFailure(t.Now, cause.NoRoom.With())
 		}

@@ -15,5 +15,7 @@ func causeForm(s *fsm.State) cause.Form {
 }
 
 func jobRules(s *fsm.State) roster.Rules {
-	return roster.Rules{Causes: causeForm(s), ForgetFailedRuns: !s.Follows(fsm.StoreOutlivesFailure)}
+	return roster.Rules{
+		Causes: causeForm(s), ForgetFailedRuns: !s.Follows(fsm.StoreOutlivesFailure), OnlyCountRestarts: !s.Follows(fsm.FailureBudgets),
+	}
 }

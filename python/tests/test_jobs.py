@@ -185,3 +185,11 @@ def test_heartbeats_outlast_a_frozen_leader(cluster, connect):
         eventually(lambda: job.info().live < 2)
         spare.close()
         assert generation.sync("still here") == 1
+
+
+def test_a_late_task_learns_the_result_of_its_run(job):
+    with job.join(1, run_id="r", refill_after=60, max_deaths=0) as task:
+        task.next_generation()
+    with pytest.raises(dfnode.JobEndedError) as raised:
+        job.join(1, run_id="r")
+    assert raised.value.facts["job_state"] == "succeeded"

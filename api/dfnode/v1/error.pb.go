@@ -171,6 +171,7 @@ type Error struct {
 	//	position: the index of the key at fault among those of an insert, from 0.
 	//	limit: the name of the cluster's limit that was reached.
 	//	needs: the field of the request that would let the call through.
+	//	job_state, exit_status: how the run ended that a task came too late for.
 	Facts         map[string]string `protobuf:"bytes,4,rep,name=facts,proto3" json:"facts,omitempty" protobuf_key:"bytes,1,opt,name=key" protobuf_val:"bytes,2,opt,name=value"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache

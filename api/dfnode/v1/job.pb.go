@@ -167,7 +167,7 @@ const (
 	JobEventKind_JOB_EVENT_KIND_TASK_DRAINING JobEventKind = 4
 	JobEventKind_JOB_EVENT_KIND_TASK_EVICTED  JobEventKind = 5
 	JobEventKind_JOB_EVENT_KIND_TASK_FENCED   JobEventKind = 6
-	// The first failure of a command in a generation.
+	// The first failure of a command in a generation, or one that then proved to be its cause.
 	JobEventKind_JOB_EVENT_KIND_TASK_FAILED    JobEventKind = 7
 	JobEventKind_JOB_EVENT_KIND_ERROR_REPORTED JobEventKind = 8
 	JobEventKind_JOB_EVENT_KIND_SUCCEEDED      JobEventKind = 9
@@ -267,7 +267,12 @@ type JobSpec struct {
 	// A member that is lost or fails is dropped, and its generation goes on without it: sync points stop
 	// waiting for it, and no spare takes its place. That does not hold for a member that is draining, nor
 	// for the last one if none has finished.
-	Recoverable   bool `protobuf:"varint,12,opt,name=recoverable,proto3" json:"recoverable,omitempty"`
+	Recoverable bool `protobuf:"varint,12,opt,name=recoverable,proto3" json:"recoverable,omitempty"`
+	// How long the job must run without a failure to get its spent restarts back. Unset: 1 h.
+	RefillAfter *durationpb.Duration `protobuf:"bytes,13,opt,name=refill_after,json=refillAfter,proto3" json:"refill_after,omitempty"`
+	// How many generations in a row may end in a member's death without progress. Progress is a write to
+	// the job's store under the generation, or running for 5 min, or for refill_after. Unset: 10.
+	MaxDeaths     *int64 `protobuf:"varint,14,opt,name=max_deaths,json=maxDeaths,proto3,oneof" json:"max_deaths,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -384,6 +389,20 @@ func (x *JobSpec) GetRecoverable() bool {
 		return x.Recoverable
 	}
 	return false
+}
+
+func (x *JobSpec) GetRefillAfter() *durationpb.Duration {
+	if x != nil {
+		return x.RefillAfter
+	}
+	return nil
+}
+
+func (x *JobSpec) GetMaxDeaths() int64 {
+	if x != nil && x.MaxDeaths != nil {
+		return *x.MaxDeaths
+	}
+	return 0
 }
 
 // Role is a named group of tasks in a declared job.
@@ -878,7 +897,7 @@ type Job struct {
 	Size int64 `protobuf:"varint,6,opt,name=size,proto3" json:"size,omitempty"`
 	// Live tasks, spares included.
 	Live int64 `protobuf:"varint,7,opt,name=live,proto3" json:"live,omitempty"`
-	// Failures that have spent a restart.
+	// Failures that have spent a restart since the last refill.
 	Restarts int64 `protobuf:"varint,8,opt,name=restarts,proto3" json:"restarts,omitempty"`
 	// The latest failure that counted against max_restarts.
 	Failure *Failure `protobuf:"bytes,9,opt,name=failure,proto3" json:"failure,omitempty"`
@@ -1134,7 +1153,9 @@ type TaskStatus struct {
 	LivenessTimeout *durationpb.Duration `protobuf:"bytes,11,opt,name=liveness_timeout,json=livenessTimeout,proto3" json:"liveness_timeout,omitempty"`
 	DrainGrace      *durationpb.Duration `protobuf:"bytes,12,opt,name=drain_grace,json=drainGrace,proto3" json:"drain_grace,omitempty"`
 	// The failure that failed the job, if one did.
-	Failure       *Failure `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
+	Failure *Failure `protobuf:"bytes,13,opt,name=failure,proto3" json:"failure,omitempty"`
+	// The latest failure that counted against max_restarts.
+	LastFailure   *Failure `protobuf:"bytes,14,opt,name=last_failure,json=lastFailure,proto3" json:"last_failure,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1260,6 +1281,13 @@ func (x *TaskStatus) GetFailure() *Failure {
 	return nil
 }
 
+func (x *TaskStatus) GetLastFailure() *Failure {
+	if x != nil {
+		return x.LastFailure
+	}
+	return nil
+}
+
 // ReportedError is an error that a member told everyone of.
 type ReportedError struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1325,7 +1353,9 @@ type Failure struct {
 	// Such as the signal that ended it. The first 1,024 bytes are kept.
 	Message string `protobuf:"bytes,5,opt,name=message,proto3" json:"message,omitempty"`
 	// The end of its standard error. The last 4,096 bytes are kept.
-	Stderr        string `protobuf:"bytes,6,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	Stderr string `protobuf:"bytes,6,opt,name=stderr,proto3" json:"stderr,omitempty"`
+	// The cluster sets the generation that it ended.
+	Generation    uint64 `protobuf:"varint,7,opt,name=generation,proto3" json:"generation,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1400,6 +1430,13 @@ func (x *Failure) GetStderr() string {
 		return x.Stderr
 	}
 	return ""
+}
+
+func (x *Failure) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
 }
 
 // JobEvent is an entry in a job's history. A generation records at most 16 of each kind.
@@ -1609,10 +1646,13 @@ func (x *CreateJobResponse) GetCreated() bool {
 
 // JoinJobRequest describes a task and its job. Repeating it for a live task changes nothing.
 type JoinJobRequest struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Task          *TaskID                `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
-	TaskSpec      *TaskSpec              `protobuf:"bytes,2,opt,name=task_spec,json=taskSpec,proto3" json:"task_spec,omitempty"`
-	JobSpec       *JobSpec               `protobuf:"bytes,3,opt,name=job_spec,json=jobSpec,proto3" json:"job_spec,omitempty"`
+	state    protoimpl.MessageState `protogen:"open.v1"`
+	Task     *TaskID                `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
+	TaskSpec *TaskSpec              `protobuf:"bytes,2,opt,name=task_spec,json=taskSpec,proto3" json:"task_spec,omitempty"`
+	JobSpec  *JobSpec               `protobuf:"bytes,3,opt,name=job_spec,json=jobSpec,proto3" json:"job_spec,omitempty"`
+	// Names the submission that the task belongs to. Once a run that a task with this ID joined has ended,
+	// the call fails with the facts job_state and exit_status. A job remembers 64 IDs, as long as its history.
+	RunId         string `protobuf:"bytes,4,opt,name=run_id,json=runId,proto3" json:"run_id,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1666,6 +1706,13 @@ func (x *JoinJobRequest) GetJobSpec() *JobSpec {
 		return x.JobSpec
 	}
 	return nil
+}
+
+func (x *JoinJobRequest) GetRunId() string {
+	if x != nil {
+		return x.RunId
+	}
+	return ""
 }
 
 // JoinJobResponse holds the task's status once it has joined; WatchTask tells the rest.
@@ -1907,7 +1954,9 @@ type LeaveJobRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Task  *TaskID                `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
 	// Its work is not done: the job re-forms without it.
-	Replace       bool `protobuf:"varint,2,opt,name=replace,proto3" json:"replace,omitempty"`
+	Replace bool `protobuf:"varint,2,opt,name=replace,proto3" json:"replace,omitempty"`
+	// Why it cannot go on. It then counts as dead, and so excuses a failure of its command.
+	Unfit         string `protobuf:"bytes,3,opt,name=unfit,proto3" json:"unfit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1954,6 +2003,13 @@ func (x *LeaveJobRequest) GetReplace() bool {
 		return x.Replace
 	}
 	return false
+}
+
+func (x *LeaveJobRequest) GetUnfit() string {
+	if x != nil {
+		return x.Unfit
+	}
+	return ""
 }
 
 // LeaveJobResponse is empty.
@@ -2080,8 +2136,14 @@ type FailTaskRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Task  *TaskID                `protobuf:"bytes,1,opt,name=task,proto3" json:"task,omitempty"`
 	// The generation in which the command was started.
-	Generation    uint64   `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
-	Failure       *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	Generation uint64   `protobuf:"varint,2,opt,name=generation,proto3" json:"generation,omitempty"`
+	Failure    *Failure `protobuf:"bytes,3,opt,name=failure,proto3" json:"failure,omitempty"`
+	// How long ago the trouble began. Of two failures, the earlier is taken for the cause.
+	Age *durationpb.Duration `protobuf:"bytes,4,opt,name=age,proto3" json:"age,omitempty"`
+	// It looks like the result of losing a peer, so any failure that does not is taken for the cause.
+	Secondary bool `protobuf:"varint,5,opt,name=secondary,proto3" json:"secondary,omitempty"`
+	// The member at fault, if it is not the one that reports.
+	Culprit       string `protobuf:"bytes,6,opt,name=culprit,proto3" json:"culprit,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -2135,6 +2197,27 @@ func (x *FailTaskRequest) GetFailure() *Failure {
 		return x.Failure
 	}
 	return nil
+}
+
+func (x *FailTaskRequest) GetAge() *durationpb.Duration {
+	if x != nil {
+		return x.Age
+	}
+	return nil
+}
+
+func (x *FailTaskRequest) GetSecondary() bool {
+	if x != nil {
+		return x.Secondary
+	}
+	return false
+}
+
+func (x *FailTaskRequest) GetCulprit() string {
+	if x != nil {
+		return x.Culprit
+	}
+	return ""
 }
 
 // FailTaskResponse is empty. WatchTask tells whether the job restarts or fails.
@@ -3417,7 +3500,7 @@ var File_dfnode_v1_job_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13dfnode/v1/job.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"\xbd\x04\n" +
+	"\x13dfnode/v1/job.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"\xba\x05\n" +
 	"\aJobSpec\x12\x19\n" +
 	"\bmin_size\x18\x01 \x01(\x03R\aminSize\x12\x19\n" +
 	"\bmax_size\x18\x02 \x01(\x03R\amaxSize\x12\x1b\n" +
@@ -3432,7 +3515,11 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\x10liveness_timeout\x18\n" +
 	" \x01(\v2\x19.google.protobuf.DurationR\x0flivenessTimeout\x127\n" +
 	"\tretention\x18\v \x01(\v2\x19.google.protobuf.DurationR\tretention\x12 \n" +
-	"\vrecoverable\x18\f \x01(\bR\vrecoverable\"L\n" +
+	"\vrecoverable\x18\f \x01(\bR\vrecoverable\x12B\n" +
+	"\frefill_after\x18\r \x01(\v2\x19.google.protobuf.DurationB\x04\xc0\x83\x1c\x02R\vrefillAfter\x12(\n" +
+	"\n" +
+	"max_deaths\x18\x0e \x01(\x03B\x04\xc0\x83\x1c\x02H\x00R\tmaxDeaths\x88\x01\x01B\r\n" +
+	"\v_max_deaths\"L\n" +
 	"\x04Role\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
 	"\x04size\x18\x02 \x01(\x03R\x04size\x12\x1c\n" +
@@ -3506,7 +3593,7 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\x06joined\x18\a \x01(\bR\x06joined\x12\x1c\n" +
 	"\tsuspected\x18\b \x01(\bR\tsuspected\x12\x1d\n" +
 	"\n" +
-	"waiting_at\x18\t \x03(\tR\twaitingAt\"\xaa\x04\n" +
+	"waiting_at\x18\t \x03(\tR\twaitingAt\"\xe7\x04\n" +
 	"\n" +
 	"TaskStatus\x12\x1a\n" +
 	"\brevision\x18\x01 \x01(\x04R\brevision\x12*\n" +
@@ -3523,10 +3610,11 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\x10liveness_timeout\x18\v \x01(\v2\x19.google.protobuf.DurationR\x0flivenessTimeout\x12:\n" +
 	"\vdrain_grace\x18\f \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"drainGrace\x12,\n" +
-	"\afailure\x18\r \x01(\v2\x12.dfnode.v1.FailureR\afailure\"=\n" +
+	"\afailure\x18\r \x01(\v2\x12.dfnode.v1.FailureR\afailure\x12;\n" +
+	"\flast_failure\x18\x0e \x01(\v2\x12.dfnode.v1.FailureB\x04\xc0\x83\x1c\x02R\vlastFailure\"=\n" +
 	"\rReportedError\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x18\n" +
-	"\amessage\x18\x02 \x01(\tR\amessage\"\x98\x01\n" +
+	"\amessage\x18\x02 \x01(\tR\amessage\"\xbe\x01\n" +
 	"\aFailure\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x12\n" +
 	"\x04host\x18\x02 \x01(\tR\x04host\x12\x12\n" +
@@ -3534,7 +3622,10 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\vexit_status\x18\x04 \x01(\x03R\n" +
 	"exitStatus\x12\x18\n" +
 	"\amessage\x18\x05 \x01(\tR\amessage\x12\x16\n" +
-	"\x06stderr\x18\x06 \x01(\tR\x06stderr\"\x92\x02\n" +
+	"\x06stderr\x18\x06 \x01(\tR\x06stderr\x12$\n" +
+	"\n" +
+	"generation\x18\a \x01(\x04B\x04\xc0\x83\x1c\x02R\n" +
+	"generation\"\x92\x02\n" +
 	"\bJobEvent\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12+\n" +
 	"\x04kind\x18\x02 \x01(\x0e2\x17.dfnode.v1.JobEventKindR\x04kind\x12+\n" +
@@ -3550,11 +3641,12 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\x03job\x18\x01 \x01(\tR\x03job\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.dfnode.v1.JobSpecR\x04spec\"-\n" +
 	"\x11CreateJobResponse\x12\x18\n" +
-	"\acreated\x18\x01 \x01(\bR\acreated\"\x98\x01\n" +
+	"\acreated\x18\x01 \x01(\bR\acreated\"\xb5\x01\n" +
 	"\x0eJoinJobRequest\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\x120\n" +
 	"\ttask_spec\x18\x02 \x01(\v2\x13.dfnode.v1.TaskSpecR\btaskSpec\x12-\n" +
-	"\bjob_spec\x18\x03 \x01(\v2\x12.dfnode.v1.JobSpecR\ajobSpec\"@\n" +
+	"\bjob_spec\x18\x03 \x01(\v2\x12.dfnode.v1.JobSpecR\ajobSpec\x12\x1b\n" +
+	"\x06run_id\x18\x04 \x01(\tB\x04\xc0\x83\x1c\x02R\x05runId\"@\n" +
 	"\x0fJoinJobResponse\x12-\n" +
 	"\x06status\x18\x01 \x01(\v2\x15.dfnode.v1.TaskStatusR\x06status\"`\n" +
 	"\x10WatchTaskRequest\x12%\n" +
@@ -3567,20 +3659,24 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\n" +
 	"generation\x18\x02 \x01(\x04R\n" +
 	"generation\"\x14\n" +
-	"\x12FinishTaskResponse\"R\n" +
+	"\x12FinishTaskResponse\"n\n" +
 	"\x0fLeaveJobRequest\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\x12\x18\n" +
-	"\areplace\x18\x02 \x01(\bR\areplace\"\x12\n" +
+	"\areplace\x18\x02 \x01(\bR\areplace\x12\x1a\n" +
+	"\x05unfit\x18\x03 \x01(\tB\x04\xc0\x83\x1c\x02R\x05unfit\"\x12\n" +
 	"\x10LeaveJobResponse\"9\n" +
 	"\x10DrainTaskRequest\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\"\x13\n" +
-	"\x11DrainTaskResponse\"\x86\x01\n" +
+	"\x11DrainTaskResponse\"\xfd\x01\n" +
 	"\x0fFailTaskRequest\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x02 \x01(\x04R\n" +
 	"generation\x12,\n" +
-	"\afailure\x18\x03 \x01(\v2\x12.dfnode.v1.FailureR\afailure\"\x12\n" +
+	"\afailure\x18\x03 \x01(\v2\x12.dfnode.v1.FailureR\afailure\x121\n" +
+	"\x03age\x18\x04 \x01(\v2\x19.google.protobuf.DurationB\x04\xc0\x83\x1c\x02R\x03age\x12\"\n" +
+	"\tsecondary\x18\x05 \x01(\bB\x04\xc0\x83\x1c\x02R\tsecondary\x12\x1e\n" +
+	"\aculprit\x18\x06 \x01(\tB\x04\xc0\x83\x1c\x02R\aculprit\"\x12\n" +
 	"\x10FailTaskResponse\"[\n" +
 	"\x15AnswerRollCallRequest\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\x12\x1b\n" +
@@ -3801,94 +3897,97 @@ var file_dfnode_v1_job_proto_depIdxs = []int32{
 	56, // 4: dfnode.v1.JobSpec.drain_grace:type_name -> google.protobuf.Duration
 	56, // 5: dfnode.v1.JobSpec.liveness_timeout:type_name -> google.protobuf.Duration
 	56, // 6: dfnode.v1.JobSpec.retention:type_name -> google.protobuf.Duration
-	54, // 7: dfnode.v1.TaskSpec.labels:type_name -> dfnode.v1.TaskSpec.LabelsEntry
-	7,  // 8: dfnode.v1.TaskSpec.devices:type_name -> dfnode.v1.Device
-	55, // 9: dfnode.v1.Device.attributes:type_name -> dfnode.v1.Device.AttributesEntry
-	8,  // 10: dfnode.v1.Placement.world:type_name -> dfnode.v1.Position
-	8,  // 11: dfnode.v1.Placement.local:type_name -> dfnode.v1.Position
-	8,  // 12: dfnode.v1.Placement.role:type_name -> dfnode.v1.Position
-	3,  // 13: dfnode.v1.Job.spec:type_name -> dfnode.v1.JobSpec
-	0,  // 14: dfnode.v1.Job.state:type_name -> dfnode.v1.JobState
-	14, // 15: dfnode.v1.Job.failure:type_name -> dfnode.v1.Failure
-	6,  // 16: dfnode.v1.Task.spec:type_name -> dfnode.v1.TaskSpec
-	1,  // 17: dfnode.v1.Task.state:type_name -> dfnode.v1.TaskState
-	9,  // 18: dfnode.v1.Task.placement:type_name -> dfnode.v1.Placement
-	1,  // 19: dfnode.v1.TaskStatus.state:type_name -> dfnode.v1.TaskState
-	0,  // 20: dfnode.v1.TaskStatus.job_state:type_name -> dfnode.v1.JobState
-	9,  // 21: dfnode.v1.TaskStatus.placement:type_name -> dfnode.v1.Placement
-	13, // 22: dfnode.v1.TaskStatus.error:type_name -> dfnode.v1.ReportedError
-	56, // 23: dfnode.v1.TaskStatus.liveness_timeout:type_name -> google.protobuf.Duration
-	56, // 24: dfnode.v1.TaskStatus.drain_grace:type_name -> google.protobuf.Duration
-	14, // 25: dfnode.v1.TaskStatus.failure:type_name -> dfnode.v1.Failure
-	2,  // 26: dfnode.v1.JobEvent.kind:type_name -> dfnode.v1.JobEventKind
-	56, // 27: dfnode.v1.JobEvent.age:type_name -> google.protobuf.Duration
-	14, // 28: dfnode.v1.JobEvent.failure:type_name -> dfnode.v1.Failure
-	3,  // 29: dfnode.v1.CreateJobRequest.spec:type_name -> dfnode.v1.JobSpec
-	5,  // 30: dfnode.v1.JoinJobRequest.task:type_name -> dfnode.v1.TaskID
-	6,  // 31: dfnode.v1.JoinJobRequest.task_spec:type_name -> dfnode.v1.TaskSpec
-	3,  // 32: dfnode.v1.JoinJobRequest.job_spec:type_name -> dfnode.v1.JobSpec
-	12, // 33: dfnode.v1.JoinJobResponse.status:type_name -> dfnode.v1.TaskStatus
-	5,  // 34: dfnode.v1.WatchTaskRequest.task:type_name -> dfnode.v1.TaskID
-	12, // 35: dfnode.v1.WatchTaskResponse.status:type_name -> dfnode.v1.TaskStatus
-	5,  // 36: dfnode.v1.FinishTaskRequest.task:type_name -> dfnode.v1.TaskID
-	5,  // 37: dfnode.v1.LeaveJobRequest.task:type_name -> dfnode.v1.TaskID
-	5,  // 38: dfnode.v1.DrainTaskRequest.task:type_name -> dfnode.v1.TaskID
-	5,  // 39: dfnode.v1.FailTaskRequest.task:type_name -> dfnode.v1.TaskID
-	14, // 40: dfnode.v1.FailTaskRequest.failure:type_name -> dfnode.v1.Failure
-	5,  // 41: dfnode.v1.AnswerRollCallRequest.task:type_name -> dfnode.v1.TaskID
-	5,  // 42: dfnode.v1.ReportErrorRequest.task:type_name -> dfnode.v1.TaskID
-	5,  // 43: dfnode.v1.AddDevicesRequest.task:type_name -> dfnode.v1.TaskID
-	7,  // 44: dfnode.v1.AddDevicesRequest.devices:type_name -> dfnode.v1.Device
-	11, // 45: dfnode.v1.GetRosterResponse.members:type_name -> dfnode.v1.Task
-	5,  // 46: dfnode.v1.EvictTaskRequest.task:type_name -> dfnode.v1.TaskID
-	10, // 47: dfnode.v1.GetJobResponse.job:type_name -> dfnode.v1.Job
-	10, // 48: dfnode.v1.WatchJobResponse.job:type_name -> dfnode.v1.Job
-	10, // 49: dfnode.v1.ListJobsResponse.jobs:type_name -> dfnode.v1.Job
-	11, // 50: dfnode.v1.ListTasksResponse.tasks:type_name -> dfnode.v1.Task
-	15, // 51: dfnode.v1.ListJobEventsResponse.events:type_name -> dfnode.v1.JobEvent
-	16, // 52: dfnode.v1.JobService.CreateJob:input_type -> dfnode.v1.CreateJobRequest
-	18, // 53: dfnode.v1.JobService.JoinJob:input_type -> dfnode.v1.JoinJobRequest
-	20, // 54: dfnode.v1.JobService.WatchTask:input_type -> dfnode.v1.WatchTaskRequest
-	22, // 55: dfnode.v1.JobService.FinishTask:input_type -> dfnode.v1.FinishTaskRequest
-	24, // 56: dfnode.v1.JobService.LeaveJob:input_type -> dfnode.v1.LeaveJobRequest
-	26, // 57: dfnode.v1.JobService.DrainTask:input_type -> dfnode.v1.DrainTaskRequest
-	28, // 58: dfnode.v1.JobService.FailTask:input_type -> dfnode.v1.FailTaskRequest
-	30, // 59: dfnode.v1.JobService.AnswerRollCall:input_type -> dfnode.v1.AnswerRollCallRequest
-	32, // 60: dfnode.v1.JobService.ReportError:input_type -> dfnode.v1.ReportErrorRequest
-	34, // 61: dfnode.v1.JobService.AddDevices:input_type -> dfnode.v1.AddDevicesRequest
-	36, // 62: dfnode.v1.JobService.GetRoster:input_type -> dfnode.v1.GetRosterRequest
-	38, // 63: dfnode.v1.JobService.EvictTask:input_type -> dfnode.v1.EvictTaskRequest
-	40, // 64: dfnode.v1.JobService.AbortJob:input_type -> dfnode.v1.AbortJobRequest
-	42, // 65: dfnode.v1.JobService.DeleteJob:input_type -> dfnode.v1.DeleteJobRequest
-	44, // 66: dfnode.v1.JobService.GetJob:input_type -> dfnode.v1.GetJobRequest
-	46, // 67: dfnode.v1.JobService.WatchJob:input_type -> dfnode.v1.WatchJobRequest
-	48, // 68: dfnode.v1.JobService.ListJobs:input_type -> dfnode.v1.ListJobsRequest
-	50, // 69: dfnode.v1.JobService.ListTasks:input_type -> dfnode.v1.ListTasksRequest
-	52, // 70: dfnode.v1.JobService.ListJobEvents:input_type -> dfnode.v1.ListJobEventsRequest
-	17, // 71: dfnode.v1.JobService.CreateJob:output_type -> dfnode.v1.CreateJobResponse
-	19, // 72: dfnode.v1.JobService.JoinJob:output_type -> dfnode.v1.JoinJobResponse
-	21, // 73: dfnode.v1.JobService.WatchTask:output_type -> dfnode.v1.WatchTaskResponse
-	23, // 74: dfnode.v1.JobService.FinishTask:output_type -> dfnode.v1.FinishTaskResponse
-	25, // 75: dfnode.v1.JobService.LeaveJob:output_type -> dfnode.v1.LeaveJobResponse
-	27, // 76: dfnode.v1.JobService.DrainTask:output_type -> dfnode.v1.DrainTaskResponse
-	29, // 77: dfnode.v1.JobService.FailTask:output_type -> dfnode.v1.FailTaskResponse
-	31, // 78: dfnode.v1.JobService.AnswerRollCall:output_type -> dfnode.v1.AnswerRollCallResponse
-	33, // 79: dfnode.v1.JobService.ReportError:output_type -> dfnode.v1.ReportErrorResponse
-	35, // 80: dfnode.v1.JobService.AddDevices:output_type -> dfnode.v1.AddDevicesResponse
-	37, // 81: dfnode.v1.JobService.GetRoster:output_type -> dfnode.v1.GetRosterResponse
-	39, // 82: dfnode.v1.JobService.EvictTask:output_type -> dfnode.v1.EvictTaskResponse
-	41, // 83: dfnode.v1.JobService.AbortJob:output_type -> dfnode.v1.AbortJobResponse
-	43, // 84: dfnode.v1.JobService.DeleteJob:output_type -> dfnode.v1.DeleteJobResponse
-	45, // 85: dfnode.v1.JobService.GetJob:output_type -> dfnode.v1.GetJobResponse
-	47, // 86: dfnode.v1.JobService.WatchJob:output_type -> dfnode.v1.WatchJobResponse
-	49, // 87: dfnode.v1.JobService.ListJobs:output_type -> dfnode.v1.ListJobsResponse
-	51, // 88: dfnode.v1.JobService.ListTasks:output_type -> dfnode.v1.ListTasksResponse
-	53, // 89: dfnode.v1.JobService.ListJobEvents:output_type -> dfnode.v1.ListJobEventsResponse
-	71, // [71:90] is the sub-list for method output_type
-	52, // [52:71] is the sub-list for method input_type
-	52, // [52:52] is the sub-list for extension type_name
-	52, // [52:52] is the sub-list for extension extendee
-	0,  // [0:52] is the sub-list for field type_name
+	56, // 7: dfnode.v1.JobSpec.refill_after:type_name -> google.protobuf.Duration
+	54, // 8: dfnode.v1.TaskSpec.labels:type_name -> dfnode.v1.TaskSpec.LabelsEntry
+	7,  // 9: dfnode.v1.TaskSpec.devices:type_name -> dfnode.v1.Device
+	55, // 10: dfnode.v1.Device.attributes:type_name -> dfnode.v1.Device.AttributesEntry
+	8,  // 11: dfnode.v1.Placement.world:type_name -> dfnode.v1.Position
+	8,  // 12: dfnode.v1.Placement.local:type_name -> dfnode.v1.Position
+	8,  // 13: dfnode.v1.Placement.role:type_name -> dfnode.v1.Position
+	3,  // 14: dfnode.v1.Job.spec:type_name -> dfnode.v1.JobSpec
+	0,  // 15: dfnode.v1.Job.state:type_name -> dfnode.v1.JobState
+	14, // 16: dfnode.v1.Job.failure:type_name -> dfnode.v1.Failure
+	6,  // 17: dfnode.v1.Task.spec:type_name -> dfnode.v1.TaskSpec
+	1,  // 18: dfnode.v1.Task.state:type_name -> dfnode.v1.TaskState
+	9,  // 19: dfnode.v1.Task.placement:type_name -> dfnode.v1.Placement
+	1,  // 20: dfnode.v1.TaskStatus.state:type_name -> dfnode.v1.TaskState
+	0,  // 21: dfnode.v1.TaskStatus.job_state:type_name -> dfnode.v1.JobState
+	9,  // 22: dfnode.v1.TaskStatus.placement:type_name -> dfnode.v1.Placement
+	13, // 23: dfnode.v1.TaskStatus.error:type_name -> dfnode.v1.ReportedError
+	56, // 24: dfnode.v1.TaskStatus.liveness_timeout:type_name -> google.protobuf.Duration
+	56, // 25: dfnode.v1.TaskStatus.drain_grace:type_name -> google.protobuf.Duration
+	14, // 26: dfnode.v1.TaskStatus.failure:type_name -> dfnode.v1.Failure
+	14, // 27: dfnode.v1.TaskStatus.last_failure:type_name -> dfnode.v1.Failure
+	2,  // 28: dfnode.v1.JobEvent.kind:type_name -> dfnode.v1.JobEventKind
+	56, // 29: dfnode.v1.JobEvent.age:type_name -> google.protobuf.Duration
+	14, // 30: dfnode.v1.JobEvent.failure:type_name -> dfnode.v1.Failure
+	3,  // 31: dfnode.v1.CreateJobRequest.spec:type_name -> dfnode.v1.JobSpec
+	5,  // 32: dfnode.v1.JoinJobRequest.task:type_name -> dfnode.v1.TaskID
+	6,  // 33: dfnode.v1.JoinJobRequest.task_spec:type_name -> dfnode.v1.TaskSpec
+	3,  // 34: dfnode.v1.JoinJobRequest.job_spec:type_name -> dfnode.v1.JobSpec
+	12, // 35: dfnode.v1.JoinJobResponse.status:type_name -> dfnode.v1.TaskStatus
+	5,  // 36: dfnode.v1.WatchTaskRequest.task:type_name -> dfnode.v1.TaskID
+	12, // 37: dfnode.v1.WatchTaskResponse.status:type_name -> dfnode.v1.TaskStatus
+	5,  // 38: dfnode.v1.FinishTaskRequest.task:type_name -> dfnode.v1.TaskID
+	5,  // 39: dfnode.v1.LeaveJobRequest.task:type_name -> dfnode.v1.TaskID
+	5,  // 40: dfnode.v1.DrainTaskRequest.task:type_name -> dfnode.v1.TaskID
+	5,  // 41: dfnode.v1.FailTaskRequest.task:type_name -> dfnode.v1.TaskID
+	14, // 42: dfnode.v1.FailTaskRequest.failure:type_name -> dfnode.v1.Failure
+	56, // 43: dfnode.v1.FailTaskRequest.age:type_name -> google.protobuf.Duration
+	5,  // 44: dfnode.v1.AnswerRollCallRequest.task:type_name -> dfnode.v1.TaskID
+	5,  // 45: dfnode.v1.ReportErrorRequest.task:type_name -> dfnode.v1.TaskID
+	5,  // 46: dfnode.v1.AddDevicesRequest.task:type_name -> dfnode.v1.TaskID
+	7,  // 47: dfnode.v1.AddDevicesRequest.devices:type_name -> dfnode.v1.Device
+	11, // 48: dfnode.v1.GetRosterResponse.members:type_name -> dfnode.v1.Task
+	5,  // 49: dfnode.v1.EvictTaskRequest.task:type_name -> dfnode.v1.TaskID
+	10, // 50: dfnode.v1.GetJobResponse.job:type_name -> dfnode.v1.Job
+	10, // 51: dfnode.v1.WatchJobResponse.job:type_name -> dfnode.v1.Job
+	10, // 52: dfnode.v1.ListJobsResponse.jobs:type_name -> dfnode.v1.Job
+	11, // 53: dfnode.v1.ListTasksResponse.tasks:type_name -> dfnode.v1.Task
+	15, // 54: dfnode.v1.ListJobEventsResponse.events:type_name -> dfnode.v1.JobEvent
+	16, // 55: dfnode.v1.JobService.CreateJob:input_type -> dfnode.v1.CreateJobRequest
+	18, // 56: dfnode.v1.JobService.JoinJob:input_type -> dfnode.v1.JoinJobRequest
+	20, // 57: dfnode.v1.JobService.WatchTask:input_type -> dfnode.v1.WatchTaskRequest
+	22, // 58: dfnode.v1.JobService.FinishTask:input_type -> dfnode.v1.FinishTaskRequest
+	24, // 59: dfnode.v1.JobService.LeaveJob:input_type -> dfnode.v1.LeaveJobRequest
+	26, // 60: dfnode.v1.JobService.DrainTask:input_type -> dfnode.v1.DrainTaskRequest
+	28, // 61: dfnode.v1.JobService.FailTask:input_type -> dfnode.v1.FailTaskRequest
+	30, // 62: dfnode.v1.JobService.AnswerRollCall:input_type -> dfnode.v1.AnswerRollCallRequest
+	32, // 63: dfnode.v1.JobService.ReportError:input_type -> dfnode.v1.ReportErrorRequest
+	34, // 64: dfnode.v1.JobService.AddDevices:input_type -> dfnode.v1.AddDevicesRequest
+	36, // 65: dfnode.v1.JobService.GetRoster:input_type -> dfnode.v1.GetRosterRequest
+	38, // 66: dfnode.v1.JobService.EvictTask:input_type -> dfnode.v1.EvictTaskRequest
+	40, // 67: dfnode.v1.JobService.AbortJob:input_type -> dfnode.v1.AbortJobRequest
+	42, // 68: dfnode.v1.JobService.DeleteJob:input_type -> dfnode.v1.DeleteJobRequest
+	44, // 69: dfnode.v1.JobService.GetJob:input_type -> dfnode.v1.GetJobRequest
+	46, // 70: dfnode.v1.JobService.WatchJob:input_type -> dfnode.v1.WatchJobRequest
+	48, // 71: dfnode.v1.JobService.ListJobs:input_type -> dfnode.v1.ListJobsRequest
+	50, // 72: dfnode.v1.JobService.ListTasks:input_type -> dfnode.v1.ListTasksRequest
+	52, // 73: dfnode.v1.JobService.ListJobEvents:input_type -> dfnode.v1.ListJobEventsRequest
+	17, // 74: dfnode.v1.JobService.CreateJob:output_type -> dfnode.v1.CreateJobResponse
+	19, // 75: dfnode.v1.JobService.JoinJob:output_type -> dfnode.v1.JoinJobResponse
+	21, // 76: dfnode.v1.JobService.WatchTask:output_type -> dfnode.v1.WatchTaskResponse
+	23, // 77: dfnode.v1.JobService.FinishTask:output_type -> dfnode.v1.FinishTaskResponse
+	25, // 78: dfnode.v1.JobService.LeaveJob:output_type -> dfnode.v1.LeaveJobResponse
+	27, // 79: dfnode.v1.JobService.DrainTask:output_type -> dfnode.v1.DrainTaskResponse
+	29, // 80: dfnode.v1.JobService.FailTask:output_type -> dfnode.v1.FailTaskResponse
+	31, // 81: dfnode.v1.JobService.AnswerRollCall:output_type -> dfnode.v1.AnswerRollCallResponse
+	33, // 82: dfnode.v1.JobService.ReportError:output_type -> dfnode.v1.ReportErrorResponse
+	35, // 83: dfnode.v1.JobService.AddDevices:output_type -> dfnode.v1.AddDevicesResponse
+	37, // 84: dfnode.v1.JobService.GetRoster:output_type -> dfnode.v1.GetRosterResponse
+	39, // 85: dfnode.v1.JobService.EvictTask:output_type -> dfnode.v1.EvictTaskResponse
+	41, // 86: dfnode.v1.JobService.AbortJob:output_type -> dfnode.v1.AbortJobResponse
+	43, // 87: dfnode.v1.JobService.DeleteJob:output_type -> dfnode.v1.DeleteJobResponse
+	45, // 88: dfnode.v1.JobService.GetJob:output_type -> dfnode.v1.GetJobResponse
+	47, // 89: dfnode.v1.JobService.WatchJob:output_type -> dfnode.v1.WatchJobResponse
+	49, // 90: dfnode.v1.JobService.ListJobs:output_type -> dfnode.v1.ListJobsResponse
+	51, // 91: dfnode.v1.JobService.ListTasks:output_type -> dfnode.v1.ListTasksResponse
+	53, // 92: dfnode.v1.JobService.ListJobEvents:output_type -> dfnode.v1.ListJobEventsResponse
+	74, // [74:93] is the sub-list for method output_type
+	55, // [55:74] is the sub-list for method input_type
+	55, // [55:55] is the sub-list for extension type_name
+	55, // [55:55] is the sub-list for extension extendee
+	0,  // [0:55] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_job_proto_init() }
@@ -3897,6 +3996,7 @@ func file_dfnode_v1_job_proto_init() {
 		return
 	}
 	file_dfnode_v1_options_proto_init()
+	file_dfnode_v1_job_proto_msgTypes[0].OneofWrappers = []any{}
 	file_dfnode_v1_job_proto_msgTypes[3].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{

@@ -56,7 +56,8 @@ type JobServiceClient interface {
 	CreateJob(ctx context.Context, in *CreateJobRequest, opts ...grpc.CallOption) (*CreateJobResponse, error)
 	// JoinJob adds a task and returns at once. It creates the job if need be, and starts one that has
 	// ended afresh. It fences a live task of the same name and another incarnation. It fails with
-	// FAILED_PRECONDITION if it disagrees with the job's spec, or claims a rank that is claimed.
+	// FAILED_PRECONDITION if it disagrees with the job's spec, or claims a rank that is claimed, and with
+	// the reason JOB_ENDED if its run ID is that of a run that has ended.
 	JoinJob(ctx context.Context, in *JoinJobRequest, opts ...grpc.CallOption) (*JoinJobResponse, error)
 	// WatchTask returns what a task must know, once that has changed.
 	WatchTask(ctx context.Context, in *WatchTaskRequest, opts ...grpc.CallOption) (*WatchTaskResponse, error)
@@ -71,7 +72,8 @@ type JobServiceClient interface {
 	DrainTask(ctx context.Context, in *DrainTaskRequest, opts ...grpc.CallOption) (*DrainTaskResponse, error)
 	// FailTask says that a member's command failed, which ends its generation. The failure spends a
 	// restart, or fails the job if none is left, once every member has answered a roll call. It spends
-	// nothing if a member is lost first or is draining, and does nothing if the generation is over.
+	// nothing if a member is lost first or is draining. Until the roll call is over, a report that is more
+	// likely the cause takes its place; after that, one for the generation does nothing.
 	// A recoverable job drops the member instead, if it can, and spends nothing; see JobSpec.recoverable.
 	FailTask(ctx context.Context, in *FailTaskRequest, opts ...grpc.CallOption) (*FailTaskResponse, error)
 	// AnswerRollCall shows that a task has outlived a failure; see TaskStatus.roll_call.
@@ -316,7 +318,8 @@ type JobServiceServer interface {
 	CreateJob(context.Context, *CreateJobRequest) (*CreateJobResponse, error)
 	// JoinJob adds a task and returns at once. It creates the job if need be, and starts one that has
 	// ended afresh. It fences a live task of the same name and another incarnation. It fails with
-	// FAILED_PRECONDITION if it disagrees with the job's spec, or claims a rank that is claimed.
+	// FAILED_PRECONDITION if it disagrees with the job's spec, or claims a rank that is claimed, and with
+	// the reason JOB_ENDED if its run ID is that of a run that has ended.
 	JoinJob(context.Context, *JoinJobRequest) (*JoinJobResponse, error)
 	// WatchTask returns what a task must know, once that has changed.
 	WatchTask(context.Context, *WatchTaskRequest) (*WatchTaskResponse, error)
@@ -331,7 +334,8 @@ type JobServiceServer interface {
 	DrainTask(context.Context, *DrainTaskRequest) (*DrainTaskResponse, error)
 	// FailTask says that a member's command failed, which ends its generation. The failure spends a
 	// restart, or fails the job if none is left, once every member has answered a roll call. It spends
-	// nothing if a member is lost first or is draining, and does nothing if the generation is over.
+	// nothing if a member is lost first or is draining. Until the roll call is over, a report that is more
+	// likely the cause takes its place; after that, one for the generation does nothing.
 	// A recoverable job drops the member instead, if it can, and spends nothing; see JobSpec.recoverable.
 	FailTask(context.Context, *FailTaskRequest) (*FailTaskResponse, error)
 	// AnswerRollCall shows that a task has outlived a failure; see TaskStatus.roll_call.

@@ -53,6 +53,8 @@ const (
 	StoreAction_STORE_ACTION_PUSH StoreAction = 11
 	// Takes the first value of the queue, if any. The result's number is the length before.
 	StoreAction_STORE_ACTION_POP StoreAction = 12
+	// Empties the queues whose names start with the key. The result's number counts them.
+	StoreAction_STORE_ACTION_CLEAR_QUEUES StoreAction = 13
 )
 
 // Enum value maps for StoreAction.
@@ -71,6 +73,7 @@ var (
 		10: "STORE_ACTION_EXPECT",
 		11: "STORE_ACTION_PUSH",
 		12: "STORE_ACTION_POP",
+		13: "STORE_ACTION_CLEAR_QUEUES",
 	}
 	StoreAction_value = map[string]int32{
 		"STORE_ACTION_UNSPECIFIED":     0,
@@ -86,6 +89,7 @@ var (
 		"STORE_ACTION_EXPECT":          10,
 		"STORE_ACTION_PUSH":            11,
 		"STORE_ACTION_POP":             12,
+		"STORE_ACTION_CLEAR_QUEUES":    13,
 	}
 )
 
@@ -1527,7 +1531,7 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\x05store\x18\x01 \x01(\v2\x12.dfnode.v1.StoreIDR\x05store\x12\x16\n" +
 	"\x06prefix\x18\x02 \x01(\tR\x06prefix\x12\x12\n" +
 	"\x04step\x18\x03 \x01(\tR\x04step\"\x19\n" +
-	"\x17ResetRendezvousResponse*\xde\x02\n" +
+	"\x17ResetRendezvousResponse*\x83\x03\n" +
 	"\vStoreAction\x12\x1c\n" +
 	"\x18STORE_ACTION_UNSPECIFIED\x10\x00\x12\x14\n" +
 	"\x10STORE_ACTION_SET\x10\x01\x12\x17\n" +
@@ -1542,7 +1546,8 @@ const file_dfnode_v1_store_proto_rawDesc = "" +
 	"\x13STORE_ACTION_EXPECT\x10\n" +
 	"\x12\x15\n" +
 	"\x11STORE_ACTION_PUSH\x10\v\x12\x14\n" +
-	"\x10STORE_ACTION_POP\x10\f*G\n" +
+	"\x10STORE_ACTION_POP\x10\f\x12#\n" +
+	"\x19STORE_ACTION_CLEAR_QUEUES\x10\r\x1a\x04\xc0\x83\x1c\x02*G\n" +
 	"\aWaitFor\x12\x18\n" +
 	"\x14WAIT_FOR_UNSPECIFIED\x10\x00\x12\x10\n" +
 	"\fWAIT_FOR_ALL\x10\x01\x12\x10\n" +

@@ -30,6 +30,7 @@ type Console struct {
 	mu      sync.Mutex
 	showing bool
 	closed  bool
+	flush   func(hurry <-chan struct{})
 }
 
 func newConsole(stderr io.Writer) *Console {
@@ -56,14 +57,27 @@ func (c *Console) Write(text []byte) (int, error) {
 	return c.Stderr.Write(text)
 }
 
-// close writes the last words; whatever a straggling goroutine logs afterwards is dropped.
-func (c *Console) close(last string) {
+// Buffer sends all further text through a writer that does not block. The binary calls flush as it exits.
+func (c *Console) Buffer(through io.Writer, flush func(hurry <-chan struct{})) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
+	c.Stderr, c.flush = through, flush
+}
+
+// close writes the last words; whatever a straggling goroutine logs afterwards is dropped.
+func (c *Console) close(ctx context.Context, last string) {
+	c.mu.Lock()
 	c.erase()
 	c.closed = true
 	if last != "" {
 		fmt.Fprint(c.Stderr, last)
+	}
+	c.mu.Unlock()
+	if ctx.Err() != nil { // a second signal kills
+		ctx = context.Background()
+	}
+	if c.flush != nil {
+		c.flush(ctx.Done())
 	}
 }
 

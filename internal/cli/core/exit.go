@@ -83,7 +83,7 @@ func (e detailedError) Unwrap() error { return e.error }
 // finish reports the command's error, as the last line of standard error, and returns the exit code.
 func (a *App) finish(ctx context.Context, err error) int {
 	if err == nil {
-		a.Console.close("")
+		a.Console.close(ctx, "")
 		return exitOK
 	}
 	failure := fault.From(err)
@@ -102,7 +102,7 @@ func (a *App) finish(ctx context.Context, err error) int {
 		encoded, _ := json.Marshal(fields) // only strings and numbers
 		text = string(encoded) + "\n"
 	}
-	a.Console.close(text)
+	a.Console.close(ctx, text)
 	if passed := (*launcher.ExitError)(nil); errors.As(err, &passed) {
 		return passed.Code
 	}

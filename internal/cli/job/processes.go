@@ -10,6 +10,7 @@ import (
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/cli/core"
+	"github.com/dfnode/dfnode/internal/launch/gateway"
 	"github.com/dfnode/dfnode/internal/rpc/activity"
 )
 
@@ -36,7 +37,7 @@ func jobProcesses(ctx context.Context, s *core.Session, info client.JobInfo, tas
 	}
 	ctx, cancel := s.Call(ctx)
 	defer cancel()
-	reports, err := readReports(ctx, s.Job(info.Name).Store(info.Generation))
+	reports, err := gateway.Reports(ctx, s.Job(info.Name).Store(info.Generation))
 	if errors.Is(err, client.ErrStaleGeneration) || errors.Is(err, client.ErrJobEnded) {
 		return nil, nil
 	} else if len(reports) == 0 {
@@ -65,28 +66,14 @@ func printProcesses(a *core.App, processes []processJSON) {
 	fmt.Fprintln(a.Out)
 	table := a.Out.Table("PROCESS", "TASK", "HOST", "GATEWAY", "WAITING FOR")
 	for _, p := range processes {
-		gateway, waits := "not reached", make([]string, len(p.Waiting))
+		reached, waits := "not reached", make([]string, len(p.Waiting))
 		if p.Reached {
-			gateway = "reached"
+			reached = "reached"
 		}
 		for i, wait := range p.Waiting {
 			waits[i] = fmt.Sprintf("%s (%v)", core.Printable(activity.Wait(wait).String()), max(time.Since(wait.Since), 0).Round(time.Second))
 		}
-		table.Cells(p.Rank, core.Label(p.Task), core.Label(cmp.Or(p.Host, "-")), gateway, cmp.Or(strings.Join(waits, ", "), "-"))
+		table.Cells(p.Rank, core.Label(p.Task), core.Label(cmp.Or(p.Host, "-")), reached, cmp.Or(strings.Join(waits, ", "), "-"))
 	}
 	_ = table.Flush() // the failure sticks, and App.Run reports it
-}
-
-// readReports returns what the gateways have published, by rank. A process that has not reached its own is absent.
-func readReports(ctx context.Context, store *client.Store) (map[int]activity.Report, error) {
-	byRank := map[int]activity.Report{}
-	for entry, err := range store.List(ctx, activity.KeyPrefix) {
-		if err != nil {
-			return nil, err
-		}
-		if err := activity.Decode(entry.Value, byRank); err != nil {
-			return nil, fmt.Errorf("the report of task %q is damaged: %w", strings.TrimPrefix(entry.Key, activity.KeyPrefix), err)
-		}
-	}
-	return byRank, nil
 }

@@ -154,6 +154,7 @@ type failureJSON struct {
 	ExitStatus int    `json:"exit_status"`
 	Message    string `json:"message,omitempty"`
 	Stderr     string `json:"stderr"`
+	Generation uint64 `json:"generation,omitempty"`
 }
 
 func newJobJSON(info client.JobInfo) jobJSON {

@@ -1,12 +1,13 @@
 package run
 
 import (
-	"errors"
 	"net"
-	"os"
 	"time"
 
+	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/cluster"
+	"github.com/dfnode/dfnode/internal/launch/host"
+	"github.com/dfnode/dfnode/internal/launch/launcher"
 	"github.com/dfnode/dfnode/transport"
 )
 
@@ -19,20 +20,24 @@ const (
 
 // startStandalone runs a cluster of one in this process, on loopback and a temporary directory.
 func startStandalone() (address string, stop func(), err error) {
-	dir, err := os.MkdirTemp("", "dfnode-standalone-")
+	dir, err := host.NewWorkdir()
 	if err != nil {
 		return "", nil, err
 	}
 	for range standaloneAttempts {
 		var server *transport.Server
 		if address, err = freeAddress(); err == nil {
-			server, err = transport.Start(cluster.Config{Name: "standalone", DataDir: dir, Listen: address, ElectionTimeout: standaloneElection})
+			server, err = transport.Start(cluster.Config{Name: "standalone", DataDir: dir.Path("data"), Listen: address, ElectionTimeout: standaloneElection})
 		}
 		if err == nil {
-			return address, func() { _, _ = server.Close(), os.RemoveAll(dir) }, nil
+			return address, func() {
+				_ = server.Close()
+				dir.Remove()
+			}, nil
 		}
 	}
-	return "", nil, errors.Join(err, os.RemoveAll(dir))
+	dir.Remove()
+	return "", nil, err
 }
 
 func freeAddress() (string, error) {
@@ -41,4 +46,20 @@ func freeAddress() (string, error) {
 		return "", err
 	}
 	return listener.Addr().String(), listener.Close()
+}
+
+func (f *runFlags) runStandalone() error {
+	address, stop, err := startStandalone()
+	if err != nil {
+		return err
+	}
+	defer stop()
+	f.Endpoints = []string{address}
+	if f.Client, err = client.New(f.Endpoints); err != nil {
+		return err
+	}
+	defer f.Client.Close()
+	f.Worker.HeartbeatsOnly = true // the task cannot outlive its cluster, nor the other way round
+	f.chooseAddresses()
+	return launcher.Run(f.Config)
 }

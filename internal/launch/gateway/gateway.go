@@ -3,25 +3,23 @@
 package gateway
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"log/slog"
 	"net"
-	"os"
-	"strconv"
-	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/dfnode/dfnode/client"
+	"github.com/dfnode/dfnode/internal/launch/gateway/master"
 	"github.com/dfnode/dfnode/internal/launch/gateway/tcpstore"
 	"github.com/dfnode/dfnode/internal/launch/gateway/xla"
+	"github.com/dfnode/dfnode/internal/launch/host"
 	"github.com/dfnode/dfnode/internal/launch/launcher"
 	"github.com/dfnode/dfnode/internal/rpc/activity"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
-	"github.com/dfnode/dfnode/worker"
 )
 
 const (
@@ -35,14 +33,12 @@ const (
 
 // Config describes the gateways of a task.
 type Config struct {
-	// Processes is how many the task runs.
-	Processes int
-	// HeartbeatTimeout and Recoverable are for JAX; see [xla.Config].
+	// HeartbeatTimeout is for JAX; see [xla.Config].
 	HeartbeatTimeout time.Duration
-	Recoverable      bool
+	// MasterPort is where rank 0 serves PyTorch's store, or zero for a free port.
+	MasterPort int
 	// Disabled leaves PyTorch and JAX to rank 0, so that only ProgressFile is watched.
 	Disabled bool
-
 	// HangTimeout, unless it is zero, is how long ProgressFile may stay as it is. Without that file it
 	// is how long a process may wait at its gateway.
 	HangTimeout  time.Duration
@@ -53,68 +49,89 @@ type Config struct {
 // gateways serve a task's processes for one generation.
 type gateways struct {
 	Config
-	client     *client.Client
-	generation *worker.Generation
-	records    []*activity.Process
+	launcher.Member
+	// records has one for each process, and untraced is for the clients that cannot be traced to one.
+	records   []*activity.Process
+	untraced  activity.Process
+	processes atomic.Pointer[launcher.Processes]
+	// masters has the MASTER_ADDR and MASTER_PORT of each process.
+	masters []string
 
-	torch      *tcpstore.Server
-	torchPorts []string
-	jax        *xla.Server
-	jaxPort    string
+	// PyTorch's store is in rank 0's memory, unless the job must outlive that task.
+	master     *master.Server
+	links      []*master.Link
+	replicated *tcpstore.Server
 
-	stop     context.CancelFunc
-	watch    func() // starts the watch for a hang, once
-	watching sync.WaitGroup
+	jax     *xla.Server
+	jaxPort string
 }
 
-// Start serves a generation's processes through a client of the cluster.
-func (c Config) Start(cluster *client.Client, generation *worker.Generation) (launcher.Running, error) {
-	g := &gateways{Config: c, client: cluster, generation: generation}
-	var ctx context.Context
-	ctx, g.stop = context.WithCancel(generation.Context())
-	g.watch = sync.OnceFunc(func() { g.watching.Go(func() { g.watchForHang(ctx) }) })
-	if c.Disabled {
-		return g, nil
+// Start is a [launcher.Service].
+func (c Config) Start(ctx context.Context, member launcher.Member) (launcher.Running, error) {
+	g := &gateways{Config: c, Member: member}
+	for i := range member.Processes {
+		g.records = append(g.records, &activity.Process{Rank: g.World.FirstProcess + i})
 	}
-	if err := g.listen(); err != nil {
+	startTorch := g.joinMaster
+	if g.Recoverable {
+		startTorch = g.serveReplicated
+	}
+	err := startTorch(ctx)
+	if err == nil && !c.Disabled {
+		err = g.serveJAX()
+	}
+	if err != nil {
 		g.Close()
-		return nil, fmt.Errorf("starting the gateways: %w", err)
+		return nil, err
 	}
-	g.watching.Go(func() { activity.Publish(ctx, generation.Store(), generation.Task().Name(), g.records...) })
 	return g, nil
 }
 
-// listen gives each process a TCPStore port of its own, since that protocol does not say who calls.
-func (g *gateways) listen() error {
-	job, byRank := g.generation.Task().Job(), map[int]*activity.Process{}
-	g.torch = tcpstore.New(g.client, job.Name(), g.generation.Generation, g.Logger)
-	for i := range g.Processes {
-		listener, port, err := freePort()
+// serveReplicated gives each process a port of its own, since the protocol does not say who calls.
+func (g *gateways) serveReplicated(context.Context) error {
+	if g.Disabled {
+		return nil
+	}
+	g.replicated = tcpstore.New(g.Client, g.Task().Job().Name(), g.Placement.Generation, g.Logger)
+	for _, record := range g.records {
+		listener, _, err := freePort()
 		if err != nil {
 			return err
 		}
-		record := &activity.Process{Rank: g.generation.World.FirstProcess + i}
-		g.records, g.torchPorts, byRank[record.Rank] = append(g.records, record), append(g.torchPorts, port), record
-		g.torch.Serve(listener, record)
+		g.masters = append(g.masters, listener.Addr().String())
+		g.replicated.Serve(listener, record)
 	}
+	return nil
+}
+
+func (g *gateways) serveJAX() error {
 	listener, port, err := freePort()
 	if err != nil {
 		return err
 	}
+	byRank := map[int]*activity.Process{}
+	for _, record := range g.records {
+		byRank[record.Rank] = record
+	}
 	g.jaxPort, g.jax = port, xla.Serve(listener, xla.Config{
-		Client: g.client, Job: jaxJob(job.Name(), g.generation.Generation), Size: g.generation.World.Processes,
-		HeartbeatTimeout: g.HeartbeatTimeout, Recoverable: g.Recoverable,
-		Records: byRank, Discretion: discretion, Draining: g.generation.Draining(), Logger: g.Logger,
+		Client: g.Client, Job: jaxJob(g.Task().Job().Name(), g.Placement.Generation), Size: g.World.Processes,
+		HeartbeatTimeout: g.HeartbeatTimeout, Recoverable: g.Recoverable, Records: byRank, Discretion: discretion,
+		Draining: g.Draining(), Over: g.Context().Done(), Failing: g.failing, Logger: g.Logger,
 	})
 	return nil
+}
+
+func (g *gateways) failing(rank int) bool {
+	processes := g.processes.Load()
+	return processes != nil && (*processes).Failing(rank)
 }
 
 func freePort() (net.Listener, string, error) {
 	listener, err := net.Listen("tcp", loopback+":0")
 	if err != nil {
-		return nil, "", err
+		return nil, "", fmt.Errorf("starting a gateway: %w", err)
 	}
-	return listener, strconv.Itoa(listener.Addr().(*net.TCPAddr).Port), nil
+	return listener, host.Port(listener), nil
 }
 
 // jaxJob names the job whose tasks are the JAX processes of a generation, which is unique in the cluster.
@@ -122,42 +139,36 @@ func jaxJob(job string, generation uint64) string {
 	return wire.Suffixed(job, fmt.Sprint("/jax-", generation))
 }
 
-// Env is asked for as the process starts, so that is when the watch for a hang begins.
-func (g *gateways) Env(p launcher.Process) (env []string) {
-	g.watch()
-	if g.ProgressFile != "" {
-		env = append(env, "DFNODE_PROGRESS_FILE="+g.ProgressFile)
+func (g *gateways) Watch(ctx context.Context, processes launcher.Processes) {
+	g.processes.Store(&processes)
+	var watching sync.WaitGroup
+	defer watching.Wait()
+	if !g.Disabled {
+		watching.Go(func() { activity.Publish(ctx, g.Store(), g.Task().Name(), g.interval(), g.records...) })
 	}
-	if g.Disabled {
-		return env
+	if len(g.links) > 0 {
+		watching.Go(func() { g.followMaster(ctx, processes) })
 	}
-	env = append(env,
-		"MASTER_ADDR="+loopback, "MASTER_PORT="+g.torchPorts[p.Index], "TORCHELASTIC_USE_AGENT_STORE=True",
-		"JAX_COORDINATOR_ADDRESS="+loopback+":"+g.jaxPort,
-		"JAX_COORDINATOR_BIND_ADDRESS="+loopback+":0", // for the coordinator that process 0 starts regardless
-	)
-	if _, set := os.LookupEnv("GLOO_ENABLE_STORE_V2_API"); !set { // or gloo asks for each peer's address in turn
-		env = append(env, "GLOO_ENABLE_STORE_V2_API=1")
-	}
-	if _, set := os.LookupEnv("JAX_LOCAL_DEVICE_IDS"); !set && g.generation.Local.Processes > 1 {
-		env = append(env, "JAX_LOCAL_DEVICE_IDS="+strconv.Itoa(p.LocalRank))
-	}
-	if os.Getenv("SLURM_PROCID") != "" { // where a bare jax.distributed.initialize() looks
-		env = append(env, "SLURM_PROCID="+strconv.Itoa(p.Rank), "SLURM_LOCALID="+strconv.Itoa(p.LocalRank),
-			"SLURM_NTASKS="+strconv.Itoa(g.generation.World.Processes))
-	}
-	if cmp.Or(os.Getenv("grpc_proxy"), os.Getenv("https_proxy"), os.Getenv("http_proxy")) != "" { // or gRPC uses it for loopback too
-		exempt := cmp.Or(os.Getenv("no_grpc_proxy"), os.Getenv("no_proxy"))
-		env = append(env, "no_grpc_proxy="+strings.TrimPrefix(exempt+","+loopback, ","))
-	}
-	return env
+	g.watchForHang(ctx)
 }
 
+// interval is the time between looks at the processes.
+func (g *gateways) interval() time.Duration {
+	if g.HangTimeout == 0 {
+		return activity.Interval
+	}
+	return max(min(activity.Interval, g.HangTimeout/looks), time.Millisecond)
+}
+
+func (g *gateways) Busy() bool { return g.master != nil && g.master.Busy() }
+
 func (g *gateways) Close() {
-	g.stop()
-	g.watching.Wait()
-	if g.torch != nil {
-		g.torch.Close()
+	g.closeLinks()
+	if g.master != nil {
+		g.master.Close()
+	}
+	if g.replicated != nil {
+		g.replicated.Close()
 	}
 	if g.jax == nil {
 		return
@@ -166,7 +177,7 @@ func (g *gateways) Close() {
 		ctx, cancel := context.WithTimeout(context.Background(), deleteTimeout)
 		defer cancel()
 		// Unless the generation is over for everyone, this fails for all but the last task to get here.
-		cause := context.Cause(g.generation.Context())
-		_ = g.client.Job(g.jax.Job).Delete(ctx, client.DeleteJobOptions{Force: cause != nil && !errors.Is(cause, client.ErrEvicted)})
+		cause := context.Cause(g.Context())
+		_ = g.Client.Job(g.jax.Job).Delete(ctx, client.DeleteJobOptions{Force: cause != nil && !errors.Is(cause, client.ErrEvicted)})
 	}
 }

@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"encoding/json"
 	"os"
-	"path/filepath"
 	"strconv"
 	"strings"
 
@@ -15,8 +14,10 @@ import (
 type Process struct {
 	// Index counts the copies of this task.
 	Index int
-	// Its ranks among the processes of the job, of its host, and of its role.
+	// Its ranks among the processes of the job, of those on its host that see its devices, and of its role.
 	Rank, LocalRank, RoleRank int
+	// LocalSize counts those that LocalRank is among.
+	LocalSize int
 }
 
 // environment returns what is added to the launcher's own. A later entry wins over an earlier one.
@@ -26,10 +27,10 @@ func (a *attempt) environment(p Process) []string {
 		"RANK=" + number(p.Rank),
 		"WORLD_SIZE=" + number(a.World.Processes),
 		"LOCAL_RANK=" + number(p.LocalRank),
-		"LOCAL_WORLD_SIZE=" + number(a.Local.Processes),
+		"LOCAL_WORLD_SIZE=" + number(p.LocalSize),
 		"GROUP_RANK=" + number(a.World.Rank),
 		"GROUP_WORLD_SIZE=" + number(a.World.Size),
-		"ROLE_NAME=" + cmp.Or(a.Worker.Task.Role, "default"),
+		"ROLE_NAME=" + a.roleName(),
 		"ROLE_RANK=" + number(p.RoleRank),
 		"ROLE_WORLD_SIZE=" + number(a.Role.Processes),
 		"MASTER_ADDR=" + a.rootHost,
@@ -39,12 +40,12 @@ func (a *attempt) environment(p Process) []string {
 		"TORCHELASTIC_MAX_RESTARTS=" + number(a.status.MaxRestarts),
 		"TORCHELASTIC_USE_AGENT_STORE=False",
 		"TORCHELASTIC_SIGNALS_TO_HANDLE=SIGTERM,SIGINT,SIGHUP,SIGQUIT",
-		"TORCHELASTIC_ERROR_FILE=" + filepath.Join(a.dir, "error-"+number(p.Index)+".json"),
+		"TORCHELASTIC_ERROR_FILE=" + a.errorFile(p),
 
 		"DFNODE_ENDPOINTS=" + strings.Join(a.Endpoints, ","),
 		"DFNODE_JOB=" + a.Worker.Job,
 		"DFNODE_TASK=" + a.task.Name(),
-		"DFNODE_GENERATION=" + strconv.FormatUint(a.Generation, 10),
+		"DFNODE_GENERATION=" + strconv.FormatUint(a.Generation.Generation, 10),
 		"DFNODE_ROOT_HOST=" + a.rootHost,
 		"DFNODE_ROOT_PORT=" + a.rootPort,
 		"DFNODE_DRAIN_FILE=" + a.drainFile(),
@@ -58,7 +59,7 @@ func (a *attempt) environment(p Process) []string {
 	}
 	env = withDefault(env, "TORCH_NCCL_ASYNC_ERROR_HANDLING", "1")
 	env = withDefault(env, "PYTHONUNBUFFERED", "1") // torchrun passes -u
-	if a.Local.Processes > 1 {
+	if p.LocalSize > 1 {
 		env = withDefault(env, "OMP_NUM_THREADS", "1")
 	}
 	if a.tfCluster != nil {
@@ -72,6 +73,8 @@ func (a *attempt) environment(p Process) []string {
 	}
 	return env
 }
+
+func (a *attempt) roleName() string { return cmp.Or(a.Worker.Task.Role, "default") }
 
 func withDefault(env []string, name, value string) []string {
 	if _, set := os.LookupEnv(name); set {

@@ -35,9 +35,10 @@ func joined(t *testing.T, c *client.Client) (l *launcher, dismiss func()) {
 }
 
 func succeed(l *launcher, g *worker.Generation) {
-	none := l.startCopies(nil, nil)
-	<-none.ended
-	l.conclude(g, none)
+	a := &attempt{launcher: l, Member: Member{Generation: g}}
+	a.copies = a.startCopies(nil)
+	<-a.copies.ended
+	a.conclude()
 }
 
 func TestALauncherWhoseNewsIsLate(t *testing.T) {

@@ -17,10 +17,15 @@ func (d dismissal) Error() string { return d.signal.String() }
 func (l *launcher) relaySignals() (stop func()) {
 	var dismiss context.CancelCauseFunc
 	l.ctx, dismiss = context.WithCancelCause(context.Background())
+	var hurry context.CancelFunc
+	l.impatience, hurry = context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 8)
 	notifyOfRelayed(signals)
 	go func() {
 		for received := range signals {
+			if received == syscall.SIGINT && l.ctx.Err() != nil {
+				hurry()
+			}
 			l.relay(received.(syscall.Signal), dismiss)
 		}
 	}()
@@ -28,6 +33,7 @@ func (l *launcher) relaySignals() (stop func()) {
 		signal.Stop(signals)
 		close(signals)
 		dismiss(nil)
+		hurry()
 	}
 }
 
@@ -47,16 +53,16 @@ func notifyOfEndings(signals chan<- os.Signal) {
 func (l *launcher) relay(received syscall.Signal, dismiss context.CancelCauseFunc) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
-	impatient := received == syscall.SIGINT && l.ctx.Err() != nil
-	if received != syscall.SIGUSR1 && received != syscall.SIGUSR2 {
+	first := l.ctx.Err() == nil && received != syscall.SIGUSR1 && received != syscall.SIGUSR2
+	if first {
 		dismiss(dismissal{received})
 	}
 	switch {
-	case l.running == nil:
-	case impatient:
+	case l.running == nil || first: // which the drain passes on
+	case l.impatience.Err() != nil:
 		l.running.kill()
 	default:
-		l.running.signal(received)
+		l.running.pass(received)
 	}
 }
 
@@ -66,14 +72,15 @@ func (l *launcher) signalled() (syscall.Signal, bool) {
 	return d.signal, found
 }
 
-// start returns nil if a signal to go came first. The lock sees to it that none is lost in between.
-func (l *launcher) start(a *attempt) *copies {
-	l.mu.Lock()
-	defer l.mu.Unlock()
-	if l.ctx.Err() == nil {
-		l.running = l.startCopies(a.processes(), a.environment)
+// start fails if a signal to go came first. The lock sees to it that none is lost in between.
+func (a *attempt) start() bool {
+	a.mu.Lock()
+	defer a.mu.Unlock()
+	if a.ctx.Err() == nil {
+		a.copies = a.startCopies(a.processes())
+		a.running, a.attempts = a.copies, a.attempts+1
 	}
-	return l.running
+	return a.copies != nil
 }
 
 func (l *launcher) forgetCopies() {

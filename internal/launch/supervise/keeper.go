@@ -7,6 +7,8 @@ import (
 	"os/exec"
 	"os/signal"
 	"runtime"
+	"slices"
+	"sync"
 	"syscall"
 	"time"
 )
@@ -41,32 +43,62 @@ func keep(args []string) {
 		return
 	}
 	_ = reports.Encode(started{PID: pid}) // if nobody reads it, the orders end too
-	go obey(os.NewFile(ordersFD, "orders"), pid)
-	reap(pid, reports)
+	k := &keeper{command: pid, asked: map[int]bool{}}
+	go k.obey(os.NewFile(ordersFD, "orders"))
+	k.reap(reports)
 	awaitUnadopted(pid)
 }
 
-// reap returns when no child is left. Once the command has ended, it asks those to stop that left its
-// group, and so missed its signals.
-func reap(command int, reports *json.Encoder) {
-	var asked map[int]bool // nil while the command runs
+type keeper struct {
+	command int
+
+	mu    sync.Mutex
+	ended bool
+	// asked holds the processes that a signal to end has been meant for.
+	asked map[int]bool
+}
+
+// reap returns when no child is left. Once the command has ended, it asks each orphan to stop.
+func (k *keeper) reap(reports *json.Encoder) {
 	for {
 		var status syscall.WaitStatus
-		switch reaped, err := syscall.Wait4(-1, &status, 0, nil); {
-		case errors.Is(err, syscall.ECHILD):
+		reaped, err := syscall.Wait4(-1, &status, 0, nil)
+		if errors.Is(err, syscall.ECHILD) {
 			return
-		case reaped == command && asked == nil:
+		}
+		k.mu.Lock()
+		if reaped == k.command && !k.ended {
+			k.ended = true
 			_ = reports.Encode(statusOf(status))
-			asked = map[int]bool{}
-		case asked == nil:
-			continue
 		}
-		for _, pid := range adopted() {
-			if group, _ := syscall.Getpgid(pid); group != command && !asked[pid] {
-				asked[pid] = true
-				_ = syscall.Kill(pid, syscall.SIGTERM)
-			}
+		if k.ended {
+			k.ask(k.unasked(adopted()), syscall.SIGTERM)
 		}
+		k.mu.Unlock()
+	}
+}
+
+func (k *keeper) unasked(pids []int) []int {
+	return slices.DeleteFunc(pids, func(pid int) bool { return k.asked[pid] })
+}
+
+func (k *keeper) ask(roots []int, signal syscall.Signal) {
+	for _, pid := range relay(roots, signal) {
+		// A shell's background jobs ignore SIGINT and SIGQUIT, so they are yet to be asked.
+		k.asked[pid] = k.asked[pid] || signal == syscall.SIGTERM || catches(pid, signal) && signal != syscall.SIGUSR1 && signal != syscall.SIGUSR2
+	}
+}
+
+func (k *keeper) pass(signal syscall.Signal) {
+	k.mu.Lock()
+	defer k.mu.Unlock()
+	switch {
+	case !k.ended:
+		k.ask([]int{k.command}, signal)
+	case signal == syscall.SIGTERM: // which every orphan gets once
+		k.ask(k.unasked(leftBehind(k.command)), signal)
+	default:
+		k.ask(leftBehind(k.command), signal)
 	}
 }
 
@@ -83,15 +115,15 @@ func startCommand(args []string) (pid int, err error) {
 }
 
 // obey passes on signals until the orders end, and then kills until the keeper has nothing to keep.
-func obey(orders *os.File, group int) {
+func (k *keeper) obey(orders *os.File) {
 	order := make([]byte, 1)
 	for {
 		if _, err := orders.Read(order); err != nil {
 			break
 		}
-		_ = syscall.Kill(-group, syscall.Signal(order[0])) // the group may be empty by now
+		k.pass(syscall.Signal(order[0]))
 	}
-	_ = syscall.Kill(-group, syscall.SIGKILL)
+	_ = syscall.Kill(-k.command, syscall.SIGKILL)
 	for {
 		for _, pid := range adopted() { // their children are adopted in turn
 			_ = syscall.Kill(pid, syscall.SIGKILL)

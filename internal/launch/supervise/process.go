@@ -60,6 +60,7 @@ type Process struct {
 	// PID is that of the command itself.
 	PID int
 
+	keeper       int
 	control      *os.File
 	exited, gone chan struct{}
 	status       Status
@@ -80,7 +81,7 @@ func Start(command Command) (*Process, error) {
 		}
 		return nil, fmt.Errorf("cannot run %s: %s", command.Args[0], first.Error)
 	}
-	p := &Process{PID: first.PID, control: control, exited: make(chan struct{}), gone: make(chan struct{})}
+	p := &Process{PID: first.PID, keeper: keeper.Process.Pid, control: control, exited: make(chan struct{}), gone: make(chan struct{})}
 	go func() {
 		defer close(p.gone)
 		p.follow(decoder)
@@ -124,7 +125,8 @@ func (p *Process) follow(reports *json.Decoder) {
 	}
 }
 
-// Signal sends a signal to the command's process group.
+// Signal sends a signal to the command and through shells, down to the first process that is not one.
+// Off Linux it goes to the command's process group.
 func (p *Process) Signal(signal syscall.Signal) {
 	_, _ = p.control.Write([]byte{byte(signal)}) // fails only if all is over
 }

@@ -22,3 +22,16 @@ func awaitUnadopted(group int) {
 		time.Sleep(sweepInterval)
 	}
 }
+
+// send signals the command's group, since nothing here says what is a shell.
+func send(group int, signal syscall.Signal) { _ = syscall.Kill(-group, signal) } // it may be empty
+
+func leftBehind(group int) []int { return []int{group} }
+
+func children() map[int][]int { return nil }
+
+func isShell(int) bool { return false }
+
+func catches(int, syscall.Signal) bool { return false }
+
+func readsOtherPipe(int) bool { return false }

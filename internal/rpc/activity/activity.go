@@ -15,8 +15,8 @@ import (
 const (
 	// KeyPrefix and a task's name hold the reports of its processes, in the store of their generation.
 	KeyPrefix = "dfnode-gateway/processes/"
-	// interval is the time between looks at the processes, and the least age of a wait worth reporting.
-	interval     = time.Second
+	// Interval is the usual time between looks at the processes, and so the least age of a wait worth reporting.
+	Interval     = time.Second
 	maxWaits     = 8
 	maxNameBytes = 256
 )
@@ -37,6 +37,14 @@ type Wait struct {
 
 func (w Wait) String() string { return fmt.Sprintf("%s %q", w.Kind, w.Name) }
 
+// Waits describes a wait for some things, by the first few.
+func Waits(kind string, since time.Time, names []string) (waits []Wait) {
+	for _, name := range names[:min(len(names), maxWaits)] {
+		waits = append(waits, Wait{kind, name[:min(len(name), maxNameBytes)], since})
+	}
+	return waits
+}
+
 // Report is a process at one instant.
 type Report struct {
 	Rank    int  `json:"rank"`
@@ -49,9 +57,10 @@ type Report struct {
 type Process struct {
 	Rank int
 
-	mu      sync.Mutex
-	reached bool
-	waits   map[*[]Wait]struct{}
+	mu        sync.Mutex
+	reached   bool
+	waits     map[*[]Wait]struct{}
+	elsewhere []Wait
 }
 
 // Reach notes that the process has spoken to the gateway.
@@ -68,10 +77,7 @@ func (p *Process) Await(kind string, names ...string) (done func()) {
 	if p == nil {
 		return func() {}
 	}
-	var waits []Wait
-	for _, name := range names[:min(len(names), maxWaits)] {
-		waits = append(waits, Wait{kind, name[:min(len(name), maxNameBytes)], time.Now()})
-	}
+	waits := Waits(kind, time.Now(), names)
 	p.mu.Lock()
 	defer p.mu.Unlock()
 	if p.waits == nil {
@@ -85,18 +91,22 @@ func (p *Process) Await(kind string, names ...string) (done func()) {
 	}
 }
 
+// SetElsewhere replaces what the process is known to wait for at another host.
+func (p *Process) SetElsewhere(waits []Wait) {
+	p.mu.Lock()
+	defer p.mu.Unlock()
+	p.elsewhere = waits
+}
+
 // Report leaves out the waits that are younger than age.
 func (p *Process) Report(age time.Duration) Report {
 	p.mu.Lock()
 	defer p.mu.Unlock()
-	var lasting []Wait
+	lasting := slices.Clone(p.elsewhere)
 	for waits := range p.waits {
-		for _, wait := range *waits {
-			if time.Since(wait.Since) >= age {
-				lasting = append(lasting, wait)
-			}
-		}
+		lasting = append(lasting, *waits...)
 	}
+	lasting = slices.DeleteFunc(lasting, func(wait Wait) bool { return time.Since(wait.Since) < age })
 	slices.SortFunc(lasting, func(a, b Wait) int { return cmp.Or(a.Since.Compare(b.Since), cmp.Compare(a.Name, b.Name)) })
 	return Report{p.Rank, p.reached, lasting[:min(len(lasting), maxWaits)]}
 }
@@ -108,7 +118,7 @@ type Store interface {
 
 // Publish keeps the reports of a task's processes in a store until ctx ends. It writes only after a
 // change, so processes that never reach the gateway, or whose waits are short, cost next to nothing.
-func Publish(ctx context.Context, store Store, task string, processes ...*Process) {
+func Publish(ctx context.Context, store Store, task string, interval time.Duration, processes ...*Process) {
 	ticker := time.NewTicker(interval)
 	defer ticker.Stop()
 	for published := []byte("null"); ; {

@@ -4,9 +4,11 @@ import "maps"
 
 // The names of facts; error.proto says what each holds.
 const (
-	FactPosition = "position"
-	FactLimit    = "limit"
-	FactNeeds    = "needs"
+	FactPosition   = "position"
+	FactLimit      = "limit"
+	FactNeeds      = "needs"
+	FactJobState   = "job_state"
+	FactExitStatus = "exit_status"
 )
 
 // WithFact returns the error with one more fact.

@@ -30,6 +30,9 @@ func (c Cause) Save() (text string, coded *statepb.Cause) { return c.text, c.cod
 // IsZero reports whether there is no cause.
 func (c Cause) IsZero() bool { return c == Cause{} }
 
+// Is reports whether the cause is of a kind.
+func (c Cause) Is(code Code) bool { return c.coded != nil && c.coded.Code == uint32(code) }
+
 // Size estimates its bytes of memory, whatever the wording.
 func (c Cause) Size() int64 {
 	size := int64(len(c.text))

@@ -47,6 +47,10 @@ var (
 	Restored        = define(39, "the cluster was restored to an earlier state")
 	RendezvousAbort = define(40, "the rendezvous was aborted")
 	NoRoom          = define(41, "the cluster has no room for the job's writes")
+	OutOfDeaths     = define(42, "%s; that is death %d with no progress between them, and max_deaths (%d) allows no more")
+	BackingOff      = define(43, "%s, after a pause of %v")
+	GaveWay         = define(44, "made spares, for being at fault in several failures: %s")
+	TrueCause       = define(45, "%s; that is taken for the cause, and not the failure of rank %d")
 )
 
 // What happened to a task.
@@ -71,6 +75,7 @@ var (
 	ByHeartbeat = define(72, "heartbeat")
 	ByGossip    = define(73, "gossip")
 	ByCheck     = define(74, "direct check")
+	ByItself    = define(83, "its own report")
 
 	DrainTimeout  = define(75, "it was still draining when drain_grace (%v) ran out")
 	Silent        = define(76, "no sign of life (the liveness timeout is %v)")

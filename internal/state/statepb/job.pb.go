@@ -44,6 +44,10 @@ type Job struct {
 	CodedPreviousReason *Cause         `protobuf:"bytes,21,opt,name=coded_previous_reason,json=codedPreviousReason,proto3" json:"coded_previous_reason,omitempty"`
 	Events              []*JobEvent    `protobuf:"bytes,14,rep,name=events,proto3" json:"events,omitempty"`
 	OutOfRestarts       bool           `protobuf:"varint,19,opt,name=out_of_restarts,json=outOfRestarts,proto3" json:"out_of_restarts,omitempty"`
+	Budget              *Budget        `protobuf:"bytes,22,opt,name=budget,proto3" json:"budget,omitempty"`
+	// Those of the run under way.
+	RunIds    []string    `protobuf:"bytes,23,rep,name=run_ids,json=runIds,proto3" json:"run_ids,omitempty"`
+	EndedRuns []*EndedRun `protobuf:"bytes,24,rep,name=ended_runs,json=endedRuns,proto3" json:"ended_runs,omitempty"`
 	// Task records.
 	Tasks int64 `protobuf:"varint,15,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	// Members that are no longer among the tasks.
@@ -203,6 +207,27 @@ func (x *Job) GetOutOfRestarts() bool {
 	return false
 }
 
+func (x *Job) GetBudget() *Budget {
+	if x != nil {
+		return x.Budget
+	}
+	return nil
+}
+
+func (x *Job) GetRunIds() []string {
+	if x != nil {
+		return x.RunIds
+	}
+	return nil
+}
+
+func (x *Job) GetEndedRuns() []*EndedRun {
+	if x != nil {
+		return x.EndedRuns
+	}
+	return nil
+}
+
 func (x *Job) GetTasks() int64 {
 	if x != nil {
 		return x.Tasks
@@ -334,9 +359,12 @@ func (x *Generation) GetError() *v1.ReportedError {
 
 // Inquiry is a failure that is not yet counted or excused.
 type Inquiry struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Failure       *v1.Failure            `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
-	Calling       bool                   `protobuf:"varint,2,opt,name=calling,proto3" json:"calling,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Failure *v1.Failure            `protobuf:"bytes,1,opt,name=failure,proto3" json:"failure,omitempty"`
+	Calling bool                   `protobuf:"varint,2,opt,name=calling,proto3" json:"calling,omitempty"`
+	// When the trouble began.
+	Began         int64 `protobuf:"varint,3,opt,name=began,proto3" json:"began,omitempty"`
+	Secondary     bool  `protobuf:"varint,4,opt,name=secondary,proto3" json:"secondary,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -385,6 +413,171 @@ func (x *Inquiry) GetCalling() bool {
 	return false
 }
 
+func (x *Inquiry) GetBegan() int64 {
+	if x != nil {
+		return x.Began
+	}
+	return 0
+}
+
+func (x *Inquiry) GetSecondary() bool {
+	if x != nil {
+		return x.Secondary
+	}
+	return false
+}
+
+// Budget is what a run has used of its allowance for failures and deaths, besides its restarts.
+type Budget struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// How long its past generations have run since a failure last counted.
+	Healthy int64 `protobuf:"varint,1,opt,name=healthy,proto3" json:"healthy,omitempty"`
+	// The generations in a row that a death ended before they made progress.
+	Deaths int64 `protobuf:"varint,2,opt,name=deaths,proto3" json:"deaths,omitempty"`
+	// The latest generation has made progress.
+	Progressed bool `protobuf:"varint,3,opt,name=progressed,proto3" json:"progressed,omitempty"`
+	// No generation forms before this time.
+	NotBefore int64 `protobuf:"varint,4,opt,name=not_before,json=notBefore,proto3" json:"not_before,omitempty"`
+	// The task at fault in each of the latest failures, oldest first.
+	Culprits      []string `protobuf:"bytes,5,rep,name=culprits,proto3" json:"culprits,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Budget) Reset() {
+	*x = Budget{}
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Budget) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Budget) ProtoMessage() {}
+
+func (x *Budget) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Budget.ProtoReflect.Descriptor instead.
+func (*Budget) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *Budget) GetHealthy() int64 {
+	if x != nil {
+		return x.Healthy
+	}
+	return 0
+}
+
+func (x *Budget) GetDeaths() int64 {
+	if x != nil {
+		return x.Deaths
+	}
+	return 0
+}
+
+func (x *Budget) GetProgressed() bool {
+	if x != nil {
+		return x.Progressed
+	}
+	return false
+}
+
+func (x *Budget) GetNotBefore() int64 {
+	if x != nil {
+		return x.NotBefore
+	}
+	return 0
+}
+
+func (x *Budget) GetCulprits() []string {
+	if x != nil {
+		return x.Culprits
+	}
+	return nil
+}
+
+// EndedRun is how the run with an ID ended.
+type EndedRun struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Id            string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
+	State         v1.JobState            `protobuf:"varint,2,opt,name=state,proto3,enum=dfnode.v1.JobState" json:"state,omitempty"`
+	ExitStatus    int64                  `protobuf:"varint,3,opt,name=exit_status,json=exitStatus,proto3" json:"exit_status,omitempty"`
+	CodedReason   *Cause                 `protobuf:"bytes,4,opt,name=coded_reason,json=codedReason,proto3" json:"coded_reason,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *EndedRun) Reset() {
+	*x = EndedRun{}
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *EndedRun) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*EndedRun) ProtoMessage() {}
+
+func (x *EndedRun) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use EndedRun.ProtoReflect.Descriptor instead.
+func (*EndedRun) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *EndedRun) GetId() string {
+	if x != nil {
+		return x.Id
+	}
+	return ""
+}
+
+func (x *EndedRun) GetState() v1.JobState {
+	if x != nil {
+		return x.State
+	}
+	return v1.JobState(0)
+}
+
+func (x *EndedRun) GetExitStatus() int64 {
+	if x != nil {
+		return x.ExitStatus
+	}
+	return 0
+}
+
+func (x *EndedRun) GetCodedReason() *Cause {
+	if x != nil {
+		return x.CodedReason
+	}
+	return nil
+}
+
 // JobEvent is an event with its time.
 type JobEvent struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -398,7 +591,7 @@ type JobEvent struct {
 
 func (x *JobEvent) Reset() {
 	*x = JobEvent{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[3]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -410,7 +603,7 @@ func (x *JobEvent) String() string {
 func (*JobEvent) ProtoMessage() {}
 
 func (x *JobEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[3]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -423,7 +616,7 @@ func (x *JobEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEvent.ProtoReflect.Descriptor instead.
 func (*JobEvent) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *JobEvent) GetEvent() *v1.JobEvent {
@@ -480,7 +673,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[4]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -492,7 +685,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[4]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -505,7 +698,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Task) GetName() string {
@@ -652,7 +845,7 @@ type SyncPoint struct {
 
 func (x *SyncPoint) Reset() {
 	*x = SyncPoint{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[5]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -664,7 +857,7 @@ func (x *SyncPoint) String() string {
 func (*SyncPoint) ProtoMessage() {}
 
 func (x *SyncPoint) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[5]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -677,7 +870,7 @@ func (x *SyncPoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncPoint.ProtoReflect.Descriptor instead.
 func (*SyncPoint) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *SyncPoint) GetId() *v1.SyncPointID {
@@ -776,7 +969,7 @@ type Arrival struct {
 
 func (x *Arrival) Reset() {
 	*x = Arrival{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[6]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -788,7 +981,7 @@ func (x *Arrival) String() string {
 func (*Arrival) ProtoMessage() {}
 
 func (x *Arrival) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[6]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -801,7 +994,7 @@ func (x *Arrival) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arrival.ProtoReflect.Descriptor instead.
 func (*Arrival) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Arrival) GetId() string {
@@ -836,7 +1029,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[7]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -848,7 +1041,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[7]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -861,7 +1054,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Ticket) GetTicket() uint64 {
@@ -889,7 +1082,7 @@ type Round struct {
 
 func (x *Round) Reset() {
 	*x = Round{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[8]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -901,7 +1094,7 @@ func (x *Round) String() string {
 func (*Round) ProtoMessage() {}
 
 func (x *Round) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[8]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -914,7 +1107,7 @@ func (x *Round) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Round.ProtoReflect.Descriptor instead.
 func (*Round) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Round) GetNumber() uint64 {
@@ -947,7 +1140,7 @@ type Store struct {
 
 func (x *Store) Reset() {
 	*x = Store{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[9]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -959,7 +1152,7 @@ func (x *Store) String() string {
 func (*Store) ProtoMessage() {}
 
 func (x *Store) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[9]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -972,7 +1165,7 @@ func (x *Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Store.ProtoReflect.Descriptor instead.
 func (*Store) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Store) GetAbort() string {
@@ -1024,7 +1217,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[10]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1036,7 +1229,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[10]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1049,7 +1242,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Item) GetKey() string {
@@ -1092,7 +1285,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[11]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1104,7 +1297,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[11]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1117,7 +1310,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Handover) GetKey() string {
@@ -1145,7 +1338,7 @@ var File_dfnode_state_v1_job_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x19dfnode/state/v1/job.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x13dfnode/v1/job.proto\x1a\x17dfnode/v1/options.proto\x1a\x14dfnode/v1/sync.proto\x1a\x16dfnode/v1/tensor.proto\"\xe3\x06\n" +
+	"\x19dfnode/state/v1/job.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x13dfnode/v1/job.proto\x1a\x17dfnode/v1/options.proto\x1a\x14dfnode/v1/sync.proto\x1a\x16dfnode/v1/tensor.proto\"\xf9\a\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.dfnode.v1.JobSpecR\x04spec\x12)\n" +
@@ -1166,7 +1359,11 @@ const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\x10previous_outcome\x18\r \x01(\v2\x15.dfnode.v1.TaskStatusR\x0fpreviousOutcome\x12P\n" +
 	"\x15coded_previous_reason\x18\x15 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\x13codedPreviousReason\x121\n" +
 	"\x06events\x18\x0e \x03(\v2\x19.dfnode.state.v1.JobEventR\x06events\x12&\n" +
-	"\x0fout_of_restarts\x18\x13 \x01(\bR\routOfRestarts\x12\x14\n" +
+	"\x0fout_of_restarts\x18\x13 \x01(\bR\routOfRestarts\x125\n" +
+	"\x06budget\x18\x16 \x01(\v2\x17.dfnode.state.v1.BudgetB\x04\xc0\x83\x1c\x02R\x06budget\x12\x1d\n" +
+	"\arun_ids\x18\x17 \x03(\tB\x04\xc0\x83\x1c\x02R\x06runIds\x12>\n" +
+	"\n" +
+	"ended_runs\x18\x18 \x03(\v2\x19.dfnode.state.v1.EndedRunB\x04\xc0\x83\x1c\x02R\tendedRuns\x12\x14\n" +
 	"\x05tasks\x18\x0f \x01(\x03R\x05tasks\x12+\n" +
 	"\x11displaced_members\x18\x10 \x01(\x03R\x10displacedMembers\x12%\n" +
 	"\x0eprevious_tasks\x18\x11 \x01(\x03R\rpreviousTasks\x12\x1f\n" +
@@ -1182,10 +1379,27 @@ const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\x04lost\x18\x06 \x01(\tR\x04lost\x12;\n" +
 	"\n" +
 	"coded_lost\x18\b \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\tcodedLost\x12.\n" +
-	"\x05error\x18\a \x01(\v2\x18.dfnode.v1.ReportedErrorR\x05error\"Q\n" +
+	"\x05error\x18\a \x01(\v2\x18.dfnode.v1.ReportedErrorR\x05error\"\x91\x01\n" +
 	"\aInquiry\x12,\n" +
 	"\afailure\x18\x01 \x01(\v2\x12.dfnode.v1.FailureR\afailure\x12\x18\n" +
-	"\acalling\x18\x02 \x01(\bR\acalling\"\xcf\x01\n" +
+	"\acalling\x18\x02 \x01(\bR\acalling\x12\x1a\n" +
+	"\x05began\x18\x03 \x01(\x03B\x04\xc0\x83\x1c\x02R\x05began\x12\"\n" +
+	"\tsecondary\x18\x04 \x01(\bB\x04\xc0\x83\x1c\x02R\tsecondary\"\xb3\x01\n" +
+	"\x06Budget\x12\x1e\n" +
+	"\ahealthy\x18\x01 \x01(\x03B\x04\xc0\x83\x1c\x02R\ahealthy\x12\x1c\n" +
+	"\x06deaths\x18\x02 \x01(\x03B\x04\xc0\x83\x1c\x02R\x06deaths\x12$\n" +
+	"\n" +
+	"progressed\x18\x03 \x01(\bB\x04\xc0\x83\x1c\x02R\n" +
+	"progressed\x12#\n" +
+	"\n" +
+	"not_before\x18\x04 \x01(\x03B\x04\xc0\x83\x1c\x02R\tnotBefore\x12 \n" +
+	"\bculprits\x18\x05 \x03(\tB\x04\xc0\x83\x1c\x02R\bculprits\"\xb9\x01\n" +
+	"\bEndedRun\x12\x14\n" +
+	"\x02id\x18\x01 \x01(\tB\x04\xc0\x83\x1c\x02R\x02id\x12/\n" +
+	"\x05state\x18\x02 \x01(\x0e2\x13.dfnode.v1.JobStateB\x04\xc0\x83\x1c\x02R\x05state\x12%\n" +
+	"\vexit_status\x18\x03 \x01(\x03B\x04\xc0\x83\x1c\x02R\n" +
+	"exitStatus\x12?\n" +
+	"\fcoded_reason\x18\x04 \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\vcodedReason\"\xcf\x01\n" +
 	"\bJobEvent\x12)\n" +
 	"\x05event\x18\x01 \x01(\v2\x13.dfnode.v1.JobEventR\x05event\x12\x12\n" +
 	"\x04time\x18\x02 \x01(\x03R\x04time\x12A\n" +
@@ -1265,62 +1479,68 @@ func file_dfnode_state_v1_job_proto_rawDescGZIP() []byte {
 	return file_dfnode_state_v1_job_proto_rawDescData
 }
 
-var file_dfnode_state_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_dfnode_state_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_dfnode_state_v1_job_proto_goTypes = []any{
 	(*Job)(nil),              // 0: dfnode.state.v1.Job
 	(*Generation)(nil),       // 1: dfnode.state.v1.Generation
 	(*Inquiry)(nil),          // 2: dfnode.state.v1.Inquiry
-	(*JobEvent)(nil),         // 3: dfnode.state.v1.JobEvent
-	(*Task)(nil),             // 4: dfnode.state.v1.Task
-	(*SyncPoint)(nil),        // 5: dfnode.state.v1.SyncPoint
-	(*Arrival)(nil),          // 6: dfnode.state.v1.Arrival
-	(*Ticket)(nil),           // 7: dfnode.state.v1.Ticket
-	(*Round)(nil),            // 8: dfnode.state.v1.Round
-	(*Store)(nil),            // 9: dfnode.state.v1.Store
-	(*Item)(nil),             // 10: dfnode.state.v1.Item
-	(*Handover)(nil),         // 11: dfnode.state.v1.Handover
-	(*v1.JobSpec)(nil),       // 12: dfnode.v1.JobSpec
-	(v1.JobState)(0),         // 13: dfnode.v1.JobState
-	(*Cause)(nil),            // 14: dfnode.state.v1.Cause
-	(*v1.Failure)(nil),       // 15: dfnode.v1.Failure
-	(*v1.TaskStatus)(nil),    // 16: dfnode.v1.TaskStatus
-	(*v1.ReportedError)(nil), // 17: dfnode.v1.ReportedError
-	(*v1.JobEvent)(nil),      // 18: dfnode.v1.JobEvent
-	(*v1.TaskSpec)(nil),      // 19: dfnode.v1.TaskSpec
-	(v1.TaskState)(0),        // 20: dfnode.v1.TaskState
-	(*v1.Placement)(nil),     // 21: dfnode.v1.Placement
-	(*v1.SyncPointID)(nil),   // 22: dfnode.v1.SyncPointID
-	(*v1.Tensor)(nil),        // 23: dfnode.v1.Tensor
+	(*Budget)(nil),           // 3: dfnode.state.v1.Budget
+	(*EndedRun)(nil),         // 4: dfnode.state.v1.EndedRun
+	(*JobEvent)(nil),         // 5: dfnode.state.v1.JobEvent
+	(*Task)(nil),             // 6: dfnode.state.v1.Task
+	(*SyncPoint)(nil),        // 7: dfnode.state.v1.SyncPoint
+	(*Arrival)(nil),          // 8: dfnode.state.v1.Arrival
+	(*Ticket)(nil),           // 9: dfnode.state.v1.Ticket
+	(*Round)(nil),            // 10: dfnode.state.v1.Round
+	(*Store)(nil),            // 11: dfnode.state.v1.Store
+	(*Item)(nil),             // 12: dfnode.state.v1.Item
+	(*Handover)(nil),         // 13: dfnode.state.v1.Handover
+	(*v1.JobSpec)(nil),       // 14: dfnode.v1.JobSpec
+	(v1.JobState)(0),         // 15: dfnode.v1.JobState
+	(*Cause)(nil),            // 16: dfnode.state.v1.Cause
+	(*v1.Failure)(nil),       // 17: dfnode.v1.Failure
+	(*v1.TaskStatus)(nil),    // 18: dfnode.v1.TaskStatus
+	(*v1.ReportedError)(nil), // 19: dfnode.v1.ReportedError
+	(*v1.JobEvent)(nil),      // 20: dfnode.v1.JobEvent
+	(*v1.TaskSpec)(nil),      // 21: dfnode.v1.TaskSpec
+	(v1.TaskState)(0),        // 22: dfnode.v1.TaskState
+	(*v1.Placement)(nil),     // 23: dfnode.v1.Placement
+	(*v1.SyncPointID)(nil),   // 24: dfnode.v1.SyncPointID
+	(*v1.Tensor)(nil),        // 25: dfnode.v1.Tensor
 }
 var file_dfnode_state_v1_job_proto_depIdxs = []int32{
-	12, // 0: dfnode.state.v1.Job.spec:type_name -> dfnode.v1.JobSpec
-	13, // 1: dfnode.state.v1.Job.state:type_name -> dfnode.v1.JobState
-	14, // 2: dfnode.state.v1.Job.coded_reason:type_name -> dfnode.state.v1.Cause
-	15, // 3: dfnode.state.v1.Job.failure:type_name -> dfnode.v1.Failure
+	14, // 0: dfnode.state.v1.Job.spec:type_name -> dfnode.v1.JobSpec
+	15, // 1: dfnode.state.v1.Job.state:type_name -> dfnode.v1.JobState
+	16, // 2: dfnode.state.v1.Job.coded_reason:type_name -> dfnode.state.v1.Cause
+	17, // 3: dfnode.state.v1.Job.failure:type_name -> dfnode.v1.Failure
 	1,  // 4: dfnode.state.v1.Job.generation:type_name -> dfnode.state.v1.Generation
 	2,  // 5: dfnode.state.v1.Job.inquiry:type_name -> dfnode.state.v1.Inquiry
-	16, // 6: dfnode.state.v1.Job.previous_outcome:type_name -> dfnode.v1.TaskStatus
-	14, // 7: dfnode.state.v1.Job.coded_previous_reason:type_name -> dfnode.state.v1.Cause
-	3,  // 8: dfnode.state.v1.Job.events:type_name -> dfnode.state.v1.JobEvent
-	14, // 9: dfnode.state.v1.Generation.coded_lost:type_name -> dfnode.state.v1.Cause
-	17, // 10: dfnode.state.v1.Generation.error:type_name -> dfnode.v1.ReportedError
-	15, // 11: dfnode.state.v1.Inquiry.failure:type_name -> dfnode.v1.Failure
-	18, // 12: dfnode.state.v1.JobEvent.event:type_name -> dfnode.v1.JobEvent
-	14, // 13: dfnode.state.v1.JobEvent.coded_message:type_name -> dfnode.state.v1.Cause
-	14, // 14: dfnode.state.v1.JobEvent.coded_accuser:type_name -> dfnode.state.v1.Cause
-	19, // 15: dfnode.state.v1.Task.spec:type_name -> dfnode.v1.TaskSpec
-	20, // 16: dfnode.state.v1.Task.state:type_name -> dfnode.v1.TaskState
-	14, // 17: dfnode.state.v1.Task.coded_reason:type_name -> dfnode.state.v1.Cause
-	14, // 18: dfnode.state.v1.Task.coded_accuser:type_name -> dfnode.state.v1.Cause
-	21, // 19: dfnode.state.v1.Task.placement:type_name -> dfnode.v1.Placement
-	22, // 20: dfnode.state.v1.SyncPoint.id:type_name -> dfnode.v1.SyncPointID
-	14, // 21: dfnode.state.v1.Store.coded_abort:type_name -> dfnode.state.v1.Cause
-	23, // 22: dfnode.state.v1.Handover.tensor:type_name -> dfnode.v1.Tensor
-	23, // [23:23] is the sub-list for method output_type
-	23, // [23:23] is the sub-list for method input_type
-	23, // [23:23] is the sub-list for extension type_name
-	23, // [23:23] is the sub-list for extension extendee
-	0,  // [0:23] is the sub-list for field type_name
+	18, // 6: dfnode.state.v1.Job.previous_outcome:type_name -> dfnode.v1.TaskStatus
+	16, // 7: dfnode.state.v1.Job.coded_previous_reason:type_name -> dfnode.state.v1.Cause
+	5,  // 8: dfnode.state.v1.Job.events:type_name -> dfnode.state.v1.JobEvent
+	3,  // 9: dfnode.state.v1.Job.budget:type_name -> dfnode.state.v1.Budget
+	4,  // 10: dfnode.state.v1.Job.ended_runs:type_name -> dfnode.state.v1.EndedRun
+	16, // 11: dfnode.state.v1.Generation.coded_lost:type_name -> dfnode.state.v1.Cause
+	19, // 12: dfnode.state.v1.Generation.error:type_name -> dfnode.v1.ReportedError
+	17, // 13: dfnode.state.v1.Inquiry.failure:type_name -> dfnode.v1.Failure
+	15, // 14: dfnode.state.v1.EndedRun.state:type_name -> dfnode.v1.JobState
+	16, // 15: dfnode.state.v1.EndedRun.coded_reason:type_name -> dfnode.state.v1.Cause
+	20, // 16: dfnode.state.v1.JobEvent.event:type_name -> dfnode.v1.JobEvent
+	16, // 17: dfnode.state.v1.JobEvent.coded_message:type_name -> dfnode.state.v1.Cause
+	16, // 18: dfnode.state.v1.JobEvent.coded_accuser:type_name -> dfnode.state.v1.Cause
+	21, // 19: dfnode.state.v1.Task.spec:type_name -> dfnode.v1.TaskSpec
+	22, // 20: dfnode.state.v1.Task.state:type_name -> dfnode.v1.TaskState
+	16, // 21: dfnode.state.v1.Task.coded_reason:type_name -> dfnode.state.v1.Cause
+	16, // 22: dfnode.state.v1.Task.coded_accuser:type_name -> dfnode.state.v1.Cause
+	23, // 23: dfnode.state.v1.Task.placement:type_name -> dfnode.v1.Placement
+	24, // 24: dfnode.state.v1.SyncPoint.id:type_name -> dfnode.v1.SyncPointID
+	16, // 25: dfnode.state.v1.Store.coded_abort:type_name -> dfnode.state.v1.Cause
+	25, // 26: dfnode.state.v1.Handover.tensor:type_name -> dfnode.v1.Tensor
+	27, // [27:27] is the sub-list for method output_type
+	27, // [27:27] is the sub-list for method input_type
+	27, // [27:27] is the sub-list for extension type_name
+	27, // [27:27] is the sub-list for extension extendee
+	0,  // [0:27] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_job_proto_init() }
@@ -1335,7 +1555,7 @@ func file_dfnode_state_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_state_v1_job_proto_rawDesc), len(file_dfnode_state_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   12,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

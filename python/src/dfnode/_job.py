@@ -59,7 +59,10 @@ class Job:
         rank: int | None = None,
         labels: Mapping[str, str] | None = None,
         devices: Mapping[str, int] | None = None,
+        run_id: str = "",
         max_restarts: int = 0,
+        refill_after: float | None = None,
+        max_deaths: int | None = None,
         recoverable: bool = False,
         size_step: int | None = None,
         last_call: float | None = None,
@@ -77,7 +80,8 @@ class Job:
 
         The others describe the task. Its name defaults to a unique one, and fences a live task that has
         it. Tasks of one host, by default this one, get adjacent ranks, and then those of one rack, unless
-        rank pins one. Devices are counted by type, as in {"GPU": 8}.
+        rank pins one. Devices are counted by type, as in {"GPU": 8}. A run_id whose run has ended
+        raises JobEndedError, and starts no other run.
         """
         fewest, most = size if isinstance(size, tuple) else (size, size)
         job = pb.JobSpec(
@@ -85,6 +89,8 @@ class Job:
             max_size=_wire.positive("size", most),
             size_step=_wire.positive("size_step", size_step),
             max_restarts=max_restarts,
+            refill_after=_wire.duration("refill_after", refill_after),
+            max_deaths=max_deaths,
             recoverable=recoverable,
             last_call=_wire.duration("last_call", last_call, zero=True),
             growth_cooldown=_wire.duration("growth_cooldown", growth_cooldown, zero=True),
@@ -106,7 +112,7 @@ class Job:
         if name is None:
             name = f"{socket.gethostname()}-{os.getpid()}-{secrets.token_hex(3)}"
         task = pb.TaskID(job=self.name, name=name, incarnation=secrets.randbits(64) or 1)
-        request = pb.JoinJobRequest(task=task, task_spec=spec, job_spec=job)
+        request = pb.JoinJobRequest(task=task, task_spec=spec, job_spec=job, run_id=run_id)
         return self._session.call(request, pb.JoinJobResponse, lambda _: Task(self._session, task), timeout)
 
     def store(self, generation: int = 0) -> Store:

@@ -144,5 +144,7 @@ class Store(_TorchStore):
             yield (self._timeout() if timeout is None else timeout).total_seconds() or None
         except (dfnode.UnreachableError, dfnode.NoQuorumError, dfnode.OutcomeUnknownError) as error:
             raise dist.DistNetworkError(f"dfnode: {error}") from error
+        except dfnode.DeadlineExceededError as error:
+            raise dist.DistStoreError(f"dfnode: wait timeout: {error}") from error
         except dfnode.Error as error:
             raise dist.DistStoreError(f"dfnode: {error}") from error

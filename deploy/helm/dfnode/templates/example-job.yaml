@@ -13,8 +13,7 @@ spec:
   completionMode: Indexed
   completions: {{ $job.maxTasks }}
   parallelism: {{ $job.maxTasks }}
-  # A launcher exits with 0 when the whole job has succeeded. Pods that are still pending
-  # must then go, or they would start it again.
+  # A launcher exits with 0 when the whole job has succeeded, so pods that are still pending can go.
   successPolicy:
     rules: [{succeededCount: {{ $job.minTasks }}}]
   backoffLimit: 100
@@ -49,6 +48,7 @@ spec:
             - /opt/dfnode/dfnode
             - run
             - --job=example/$(JOB_UID)
+            - --run-id=$(JOB_UID)
             # A pod that replaces another takes its name, which fences the old one at once.
             - --task=task-$(TASK_INDEX)
             - --size={{ $job.minTasks }}:{{ $job.maxTasks }}

@@ -29,6 +29,7 @@ type connection struct {
 	// sighting is nil unless the latest request was a WAIT for one key.
 	sighting *sighting
 	joined   map[*run]func() // how to leave each
+	worked   bool            // it has touched a key that is no agent's
 	sending  sync.Mutex
 }
 
@@ -51,7 +52,8 @@ func (s *Server) serve(conn net.Conn, process *activity.Process) {
 
 // ordinary reports whether a connection ended because its process did, or is about to.
 func ordinary(cause error) bool {
-	return errors.Is(cause, io.EOF) || errors.Is(cause, syscall.ECONNRESET) || errors.Is(cause, client.ErrStaleGeneration)
+	return errors.Is(cause, io.EOF) || errors.Is(cause, syscall.ECONNRESET) || errors.Is(cause, net.ErrClosed) ||
+		errors.Is(cause, client.ErrStaleGeneration)
 }
 
 func (c *connection) loop() error {

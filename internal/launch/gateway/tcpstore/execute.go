@@ -132,13 +132,18 @@ func missing(keys []string, entries []client.StoreEntry) (absent []string) {
 func (c *connection) list(withNames bool) ([]byte, error) {
 	var count int64
 	var names []byte
-	for entry, err := range c.store.List(c.ctx, keyPrefix, client.KeysOnly()) {
-		if err != nil {
-			return nil, err
+	for prefix, r := range map[string]*run{keyPrefix: c.workers, agentPrefix: c.agents} {
+		if r != nil && c.joined[r] == nil { // its keys may be those of an earlier run
+			continue
 		}
-		if key, ok := clientKey(entry.Key); ok {
-			if count++; withNames {
-				names = appendBytes(names, []byte(key))
+		for entry, err := range c.store.List(c.ctx, prefix, client.KeysOnly()) {
+			if err != nil {
+				return nil, err
+			}
+			if key, ok := clientKey(entry.Key); ok {
+				if count++; withNames {
+					names = appendBytes(names, []byte(key))
+				}
 			}
 		}
 	}

@@ -7,13 +7,23 @@ import (
 	"unicode/utf8"
 )
 
-// keyPrefix keeps PyTorch's keys apart from the others in a job's store.
-const keyPrefix = "tcpstore:"
+const (
+	// These keep the keys of PyTorch's workers and of torchrun's agents apart from each other, and from the
+	// rest of a job's store.
+	keyPrefix   = "tcpstore:"
+	agentPrefix = "tcpstore-agents:"
+)
+
+func isAgentKey(key string) bool { return strings.HasPrefix(key, "/torch.rendezvous.") }
 
 // storeKey escapes what is not UTF-8, since PyTorch's keys are any bytes.
 func storeKey(key string) string {
 	var escaped strings.Builder
-	escaped.WriteString(keyPrefix)
+	if isAgentKey(key) {
+		escaped.WriteString(agentPrefix)
+	} else {
+		escaped.WriteString(keyPrefix)
+	}
 	for key != "" {
 		r, size := utf8.DecodeRuneInString(key)
 		if r == '%' || r == utf8.RuneError && size == 1 {
@@ -36,6 +46,7 @@ func storeKeys(keys []string) []string {
 
 // clientKey reverses storeKey. A key that something else wrote under the prefix may be neither's.
 func clientKey(stored string) (key string, ok bool) {
-	key, err := url.PathUnescape(strings.TrimPrefix(stored, keyPrefix))
+	_, escaped, _ := strings.Cut(stored, ":")
+	key, err := url.PathUnescape(escaped)
 	return key, err == nil && storeKey(key) == stored
 }

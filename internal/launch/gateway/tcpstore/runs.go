@@ -27,7 +27,7 @@ const (
 
 var errOvertaken = errors.New("a new run began while this gateway was cut off from the cluster, and deleted the keys of the client's run")
 
-// run is one use of the keys under a prefix. It lasts while a client that has touched them is connected
+// run is one use of the keys under a prefix. It lasts while one of its clients is connected
 // to any gateway of the job, and the first client of the next run finds them deleted.
 //
 // A gateway with such clients holds a key, which ends if the gateway dies. Another key lists the gateways
@@ -59,32 +59,48 @@ func (s *stay) depart() {
 	s.tasks.Wait()
 }
 
-// newRuns covers the keys that PyTorch names alike in every run: those of init_process_group, and those
-// of torchrun's agents.
-func newRuns(c *client.Client, job string) (runs []*run) {
-	for name, prefix := range map[string]string{"workers": "/default_pg/", "agents": "/torch.rendezvous."} {
-		name = "dfnode-gateway/" + name
-		runs = append(runs, &run{
-			prefix: prefix, store: c.Job(job).Store(0), listKey: name, firstKey: name + "/first", presentPrefix: name + "/present/",
-			hold: c.Job(job).Store(0).Hold, lock: semaphore.NewWeighted(1),
-		})
+func newRun(store *client.Store, name, prefix string) *run {
+	name = "dfnode-gateway/" + name
+	return &run{
+		prefix: prefix, store: store, listKey: name, firstKey: name + "/first", presentPrefix: name + "/present/",
+		hold: store.Hold, lock: semaphore.NewWeighted(1),
 	}
-	return runs
 }
 
+// joinRuns comes before each request. A client is a worker from its greeting on, unless the first key that it
+// touches is an agent's.
 func (c *connection) joinRuns(keys []string) error {
-	for _, r := range c.runs {
-		if c.joined[r] == nil && slices.ContainsFunc(keys, func(key string) bool { return strings.HasPrefix(key, r.prefix) }) {
-			s, err := r.join(c.ctx)
-			if err != nil {
-				return fmt.Errorf("cannot tell whether a new run begins: %w", err)
-			}
-			stop := context.AfterFunc(s.ctx, func() { c.hangUp(context.Cause(s.ctx)) })
-			c.joined[r] = func() {
-				stop()
-				r.leave(s)
-			}
+	if c.workers == nil {
+		return nil
+	}
+	if slices.ContainsFunc(keys, isAgentKey) {
+		if leave := c.joined[c.workers]; leave != nil && !c.worked {
+			leave()
+			delete(c.joined, c.workers)
 		}
+		if err := c.joinRun(c.agents); err != nil {
+			return err
+		}
+	}
+	c.worked = c.worked || slices.ContainsFunc(keys, func(key string) bool { return !isAgentKey(key) })
+	if c.worked || c.joined[c.agents] == nil {
+		return c.joinRun(c.workers)
+	}
+	return nil
+}
+
+func (c *connection) joinRun(r *run) error {
+	if c.joined[r] != nil {
+		return nil
+	}
+	s, err := r.join(c.ctx)
+	if err != nil {
+		return fmt.Errorf("cannot tell whether a new run begins: %w", err)
+	}
+	stop := context.AfterFunc(s.ctx, func() { c.hangUp(context.Cause(s.ctx)) })
+	c.joined[r] = func() {
+		stop()
+		r.leave(s)
 	}
 	return nil
 }
@@ -173,8 +189,9 @@ func (r *run) enlist(ctx context.Context, id string) (first []byte, err error) {
 	if !slices.ContainsFunc(present, func(other string) bool { return bytes.Contains(list, []byte(other)) }) {
 		ops = []op{
 			{Action: client.OpExpect, Key: r.listKey, Expected: list},
-			{Action: client.OpDeletePrefix, Key: storeKey(r.prefix)},
-			{Action: client.OpDeletePrefix, Key: releasePrefix + storeKey(r.prefix)},
+			{Action: client.OpDeletePrefix, Key: r.prefix},
+			{Action: client.OpClearQueues, Key: r.prefix},
+			{Action: client.OpDeletePrefix, Key: releasePrefix + r.prefix},
 			{Action: client.OpDelete, Key: r.listKey},
 			{Action: client.OpDelete, Key: r.firstKey},
 		}

@@ -12,7 +12,7 @@ import (
 	"github.com/dfnode/dfnode/internal/testing/testcluster"
 )
 
-const workerKey = "/default_pg/0"
+const workerKey = "/any"
 
 func TestACredentialForTheJobAloneIsEnough(t *testing.T) {
 	t.Parallel()
@@ -27,7 +27,7 @@ func TestAGatewayThatLosesItsPresence(t *testing.T) {
 	var log testbuffer.Buffer
 	other, cutOff := startGateway(t, c), startGateway(t, c, func(s *Server) {
 		s.logger = slog.New(slog.NewTextHandler(&log, nil))
-		for _, r := range s.runs {
+		for _, r := range []*run{s.workers, s.agents} {
 			// Each hold waits until the test takes the means to end it.
 			r.hold = func(ctx context.Context, key string, value []byte) error {
 				ctx, cancel := context.WithCancel(ctx)
@@ -52,7 +52,7 @@ func TestAGatewayThatLosesItsPresence(t *testing.T) {
 			return present == want
 		})
 	}
-	early := cutOff.dial().send(opSet, workerKey, "live", opGet, workerKey)
+	early := cutOff.connect().send(opValidate, uint32(magic), opSet, workerKey, "live", opGet, workerKey)
 	interrupt := <-arrivals
 	early.expect("live")
 
@@ -67,7 +67,36 @@ func TestAGatewayThatLosesItsPresence(t *testing.T) {
 	other.dial().send(opCheck, 1, workerKey, opSet, workerKey, "next", opGet, workerKey).expect(notReady, "next")
 	early.expectHangUp()
 	testcluster.Until(t, "it logs why", func() bool { return strings.Contains(log.String(), "a new run began") })
-	late := cutOff.dial().send(opGet, workerKey)
+	late := cutOff.connect().send(opValidate, uint32(magic), opGet, workerKey)
 	<-arrivals
 	late.expect("next")
+}
+
+func testReruns(a, b gateway) {
+	for _, key := range []string{"/default_pg/0//cpu//0/0", "/exception_dump", "/torch.rendezvous.none"} {
+		for range 2 {
+			first := a.dial().send(opCheck, 1, key, opQueueLen, key+"/q", opAdd, key+"/n", 1).expect(notReady, 0, 1)
+			first.send(opSet, key, "address", opQueuePush, key+"/q", "item", opQueueLen, key+"/q").expect(1)
+			second := b.dial().send(opGet, key).expect("address")
+			first.finish()
+			a.dial().send(opGet, key).expect("address").finish() // the run lasts while any client does
+			second.finish()
+		}
+	}
+}
+
+func TestNoRunReadsTheKeysOfAnother(t *testing.T) {
+	t.Parallel()
+	c := testcluster.Start(t, 1).Client(t)
+	a, b := startGateway(t, c), startGateway(t, c)
+	testReruns(a, b)
+
+	const agentKey = "/torch.rendezvous.job"
+	agent := a.dial().send(opSet, agentKey, "state", opGet, agentKey).expect("state")
+	idle := b.dial()
+	a.dial().send(opSet, workerKey, "kept").finish()
+	a.dial().send(opGet, workerKey).expect("kept").finish()
+	idle.finish()
+	b.dial().send(opCheck, 1, workerKey).expect(notReady)
+	agent.send(opGet, agentKey).expect("state")
 }

@@ -1,6 +1,6 @@
-// Package tcpstore serves the protocol of PyTorch's TCPStore from the store of a job.
+// Package tcpstore serves the protocol of PyTorch's TCPStore, from the store of a job or from memory.
 //
-// The client never dials again, so the server stalls for as long as the cluster is away. The protocol
+// The client never dials again, so a Server stalls for as long as the cluster is away. The protocol
 // has no reply for an error: as PyTorch's own server does, this one then hangs up, and logs why.
 package tcpstore
 
@@ -30,11 +30,12 @@ const (
 
 // Server is safe for concurrent use.
 type Server struct {
-	store    *client.Store
-	runs     []*run
-	logger   *slog.Logger
-	pipeline *semaphore.Weighted
-	reads    merge.Group[readKey, []client.StoreEntry]
+	store *client.Store
+	// workers and agents are nil for the store of a generation, which has one run.
+	workers, agents *run
+	logger          *slog.Logger
+	pipeline        *semaphore.Weighted
+	reads           merge.Group[readKey, []client.StoreEntry]
 
 	ctx     context.Context
 	stop    context.CancelFunc
@@ -47,7 +48,7 @@ func New(c *client.Client, job string, generation uint64, logger *slog.Logger) *
 	s := &Server{store: c.Job(job).Store(generation), logger: logger, pipeline: semaphore.NewWeighted(maxPipelineBytes)}
 	s.ctx, s.stop = context.WithCancel(context.Background())
 	if generation == 0 {
-		s.runs = newRuns(c, job)
+		s.workers, s.agents = newRun(s.store, "workers", keyPrefix), newRun(s.store, "agents", agentPrefix)
 	}
 	return s
 }

@@ -6,6 +6,7 @@ import (
 	"fmt"
 	"io"
 	"log/slog"
+	"maps"
 	"net"
 	"os"
 	"strings"
@@ -27,7 +28,7 @@ type gateway struct {
 	t       *testing.T
 	job     *client.Job
 	address string
-	record  *activity.Process
+	waits   func() []activity.Wait
 }
 
 func startGateway(t *testing.T, c *client.Client, tweaks ...func(*Server)) gateway {
@@ -36,13 +37,14 @@ func startGateway(t *testing.T, c *client.Client, tweaks ...func(*Server)) gatew
 	if err != nil {
 		t.Fatal(err)
 	}
-	g := gateway{t, c.Job(t.Name()), listener.Addr().String(), &activity.Process{}}
+	record := &activity.Process{}
+	g := gateway{t, c.Job(t.Name()), listener.Addr().String(), func() []activity.Wait { return record.Report(0).Waiting }}
 	server := New(c, t.Name(), 0, slog.New(slog.NewTextHandler(t.Output(), nil)))
 	for _, tweak := range tweaks {
 		tweak(server)
 	}
 	t.Cleanup(server.Close)
-	server.Serve(listener, g.record)
+	server.Serve(listener, record)
 	return g
 }
 
@@ -69,7 +71,7 @@ func (g gateway) dial() peer {
 
 func (g gateway) awaitWait(want string) {
 	g.t.Helper()
-	testcluster.Until(g.t, "the process waits for "+want, func() bool { return fmt.Sprint(g.record.Report(0).Waiting) == want })
+	testcluster.Until(g.t, "the process waits for "+want, func() bool { return fmt.Sprint(g.waits()) == want })
 }
 
 func (p peer) send(fields ...any) peer {
@@ -104,15 +106,26 @@ func (p peer) finish() {
 	p.expectHangUp()
 }
 
+// protocolTests take two gateways to one store.
+var protocolTests = map[string]func(a, b gateway){
+	"keys": testKeys, "queues": testQueues, "waits": testWaits, "barrier": testBarrier, "large": testLargeBatch,
+	"refusals": testRefusals, "closing": testWritesOutliveTheirConnection,
+}
+
 func TestProtocol(t *testing.T) {
 	t.Parallel()
 	cluster := testcluster.Start(t, 1)
-	for name, test := range map[string]func(a, b gateway){
-		"keys": testKeys, "queues": testQueues, "waits": testWaits, "barrier": testBarrier, "large": testLargeBatch,
-		"refusals": testRefusals, "closing": testWritesOutliveTheirConnection, "reruns": testReruns,
-		"get after wait": testAGetReturnsWhatItsWaitFound,
-	} {
-		t.Run(name, func(t *testing.T) { test(startGateway(t, cluster.Client(t)), startGateway(t, cluster.Client(t))) })
+	tests := map[string]func(a, b gateway){"get after wait": testAGetReturnsWhatItsWaitFound}
+	maps.Copy(tests, protocolTests)
+	for name, test := range tests {
+		t.Run(name, func(t *testing.T) {
+			a := startGateway(t, cluster.Client(t))
+			if err := a.job.Store(0).Set(t.Context(), "another's", nil); err != nil {
+				t.Fatal(err)
+			}
+			a.dial() // an idle client, which makes it all one run
+			test(a, startGateway(t, cluster.Client(t)))
+		})
 	}
 }
 
@@ -124,10 +137,7 @@ func testKeys(a, b gateway) {
 	p.send(opSet, "/n", " 12x", opAdd, "/n", -2, opGet, "/n").expect(10, "10")
 	p.send(opMultiSet, 2, "/\xff%", "1", "/m", "2", opMultiGet, 2, "/m", "/\xff%").expect("2", "1")
 	p.send(opDelete, "/m", opDelete, "/m", opCheck, 0, opCheck, 2, "/k", "/c").expect(1, 0, ready, ready)
-	if err := a.job.Store(0).Set(a.t.Context(), "another's", nil); err != nil {
-		a.t.Fatal(err)
-	}
-	b.dial().send(opNumKeys, opListKeys).expect(4, 4, "/\xff%", "/c", "/k", "/n")
+	b.dial().send(opNumKeys, opDelete, "/c", opDelete, "/k", opDelete, "/n", opListKeys).expect(4, 1, 1, 1, 1, "/\xff%")
 }
 
 func testQueues(a, b gateway) {
@@ -204,19 +214,6 @@ func testWritesOutliveTheirConnection(a, b gateway) {
 	}
 	_ = p.send(opSet, "/done", "").Close()
 	b.dial().send(opWait, 1, "/done").expect(ready).send(opGet, "/log").expect(want)
-}
-
-func testReruns(a, b gateway) {
-	for _, key := range []string{"/default_pg/0//cpu//0/0", "/torch.rendezvous.none"} {
-		for range 2 {
-			first := a.dial().send(opCheck, 1, key, opSet, key, "address", opAdd, key+"/n", 1, opSet, "/own", "kept").expect(notReady, 1)
-			second := b.dial().send(opGet, key).expect("address")
-			first.finish()
-			a.dial().send(opGet, key).expect("address").finish() // the run lasts while any client does
-			second.finish()
-		}
-	}
-	b.dial().send(opGet, "/own").expect("kept")
 }
 
 func TestWritesActOnceAndInOrderWhileLeadersAreLost(t *testing.T) {

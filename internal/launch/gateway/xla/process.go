@@ -13,6 +13,7 @@ import (
 	pb "github.com/dfnode/dfnode/internal/launch/gateway/xla/xlapb"
 	"github.com/dfnode/dfnode/internal/rpc/activity"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/wait"
 	"github.com/dfnode/dfnode/worker"
 )
 
@@ -156,7 +157,7 @@ func (p *process) live() {
 	var helpers sync.WaitGroup
 	defer helpers.Wait()
 	if p.Records == nil {
-		helpers.Go(func() { activity.Publish(p.ctx, g.Store(), g.Task().Name(), p.record) })
+		helpers.Go(func() { activity.Publish(p.ctx, g.Store(), g.Task().Name(), activity.Interval, p.record) })
 	}
 	helpers.Go(p.passOnDrain)
 	p.end(p.supervise())
@@ -232,6 +233,8 @@ func (p *process) supervise() error {
 		case <-p.beats:
 		case <-time.After(p.HeartbeatTimeout):
 			return death{error: unavailable.Errorf("process %d has sent no heartbeat for %v", p.rank, p.HeartbeatTimeout)}
+		case <-p.Over:
+			return unavailable.Errorf("the generation is over")
 		case <-p.generation.Context().Done():
 			return unavailable.Errorf("%v", context.Cause(p.generation.Context()))
 		case <-p.ctx.Done():
@@ -286,8 +289,10 @@ func (p *process) shutDown(ctx context.Context) error {
 	defer cancel()
 	if !p.recoverable && p.ctx.Err() == nil {
 		done := p.record.Await(activity.Barrier, "shutdown")
-		_, err := p.generation.Sync(ctx, "shutdown")
-		if done(); err != nil {
+		failed, err := p.awaitPeers(ctx)
+		if done(); failed {
+			return nil // and its exit tells the others
+		} else if err != nil {
 			return fmt.Errorf("waiting for every process to shut down: %w", err)
 		}
 	}
@@ -299,4 +304,21 @@ func (p *process) shutDown(ctx context.Context) error {
 	case <-ctx.Done():
 	}
 	return nil
+}
+
+// awaitPeers lets a process go that shuts down because of an exception, since its peers would never come.
+func (p *process) awaitPeers(ctx context.Context) (failed bool, _ error) {
+	ctx, cancel := context.WithCancelCause(ctx)
+	defer cancel(nil)
+	if p.Failing != nil {
+		go func() {
+			for wait.For(ctx, glance) {
+				if p.Failing(p.rank) {
+					cancel(errShutDown)
+				}
+			}
+		}()
+	}
+	_, err := p.generation.Sync(ctx, "shutdown")
+	return err != nil && errors.Is(context.Cause(ctx), errShutDown), err
 }

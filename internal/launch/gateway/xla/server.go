@@ -49,7 +49,11 @@ type Config struct {
 	Discretion time.Duration
 	// Draining is closed when the processes should reach their preemption sync point.
 	Draining <-chan struct{}
-	Logger   *slog.Logger
+	// Over is closed when they should end. JAX takes SIGTERM for a preemption, and runs on.
+	Over <-chan struct{}
+	// Failing, if set, reports whether the process of a rank has just raised an exception.
+	Failing func(rank int) bool
+	Logger  *slog.Logger
 }
 
 // Server is safe for concurrent use.

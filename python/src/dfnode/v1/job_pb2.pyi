@@ -72,7 +72,7 @@ JOB_EVENT_KIND_ABORTED: JobEventKind
 JOB_EVENT_KIND_RESTORED: JobEventKind
 
 class JobSpec(_message.Message):
-    __slots__ = ("min_size", "max_size", "size_step", "roles", "max_restarts", "last_call", "growth_cooldown", "form_timeout", "drain_grace", "liveness_timeout", "retention", "recoverable")
+    __slots__ = ("min_size", "max_size", "size_step", "roles", "max_restarts", "last_call", "growth_cooldown", "form_timeout", "drain_grace", "liveness_timeout", "retention", "recoverable", "refill_after", "max_deaths")
     MIN_SIZE_FIELD_NUMBER: _ClassVar[int]
     MAX_SIZE_FIELD_NUMBER: _ClassVar[int]
     SIZE_STEP_FIELD_NUMBER: _ClassVar[int]
@@ -85,6 +85,8 @@ class JobSpec(_message.Message):
     LIVENESS_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
     RECOVERABLE_FIELD_NUMBER: _ClassVar[int]
+    REFILL_AFTER_FIELD_NUMBER: _ClassVar[int]
+    MAX_DEATHS_FIELD_NUMBER: _ClassVar[int]
     min_size: int
     max_size: int
     size_step: int
@@ -97,7 +99,9 @@ class JobSpec(_message.Message):
     liveness_timeout: _duration_pb2.Duration
     retention: _duration_pb2.Duration
     recoverable: bool
-    def __init__(self, min_size: _Optional[int] = ..., max_size: _Optional[int] = ..., size_step: _Optional[int] = ..., roles: _Optional[_Iterable[_Union[Role, _Mapping]]] = ..., max_restarts: _Optional[int] = ..., last_call: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., growth_cooldown: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., form_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., recoverable: bool = ...) -> None: ...
+    refill_after: _duration_pb2.Duration
+    max_deaths: int
+    def __init__(self, min_size: _Optional[int] = ..., max_size: _Optional[int] = ..., size_step: _Optional[int] = ..., roles: _Optional[_Iterable[_Union[Role, _Mapping]]] = ..., max_restarts: _Optional[int] = ..., last_call: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., growth_cooldown: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., form_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., recoverable: bool = ..., refill_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_deaths: _Optional[int] = ...) -> None: ...
 
 class Role(_message.Message):
     __slots__ = ("name", "size", "addresses")
@@ -244,7 +248,7 @@ class Task(_message.Message):
     def __init__(self, name: _Optional[str] = ..., incarnation: _Optional[int] = ..., spec: _Optional[_Union[TaskSpec, _Mapping]] = ..., state: _Optional[_Union[TaskState, str]] = ..., reason: _Optional[str] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., joined: bool = ..., suspected: bool = ..., waiting_at: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class TaskStatus(_message.Message):
-    __slots__ = ("revision", "state", "job_state", "reason", "placement", "draining", "error", "roll_call", "restarts", "max_restarts", "liveness_timeout", "drain_grace", "failure")
+    __slots__ = ("revision", "state", "job_state", "reason", "placement", "draining", "error", "roll_call", "restarts", "max_restarts", "liveness_timeout", "drain_grace", "failure", "last_failure")
     REVISION_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
     JOB_STATE_FIELD_NUMBER: _ClassVar[int]
@@ -258,6 +262,7 @@ class TaskStatus(_message.Message):
     LIVENESS_TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     DRAIN_GRACE_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
+    LAST_FAILURE_FIELD_NUMBER: _ClassVar[int]
     revision: int
     state: TaskState
     job_state: JobState
@@ -271,7 +276,8 @@ class TaskStatus(_message.Message):
     liveness_timeout: _duration_pb2.Duration
     drain_grace: _duration_pb2.Duration
     failure: Failure
-    def __init__(self, revision: _Optional[int] = ..., state: _Optional[_Union[TaskState, str]] = ..., job_state: _Optional[_Union[JobState, str]] = ..., reason: _Optional[str] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., draining: _Optional[str] = ..., error: _Optional[_Union[ReportedError, _Mapping]] = ..., roll_call: _Optional[int] = ..., restarts: _Optional[int] = ..., max_restarts: _Optional[int] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+    last_failure: Failure
+    def __init__(self, revision: _Optional[int] = ..., state: _Optional[_Union[TaskState, str]] = ..., job_state: _Optional[_Union[JobState, str]] = ..., reason: _Optional[str] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., draining: _Optional[str] = ..., error: _Optional[_Union[ReportedError, _Mapping]] = ..., roll_call: _Optional[int] = ..., restarts: _Optional[int] = ..., max_restarts: _Optional[int] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., last_failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
 
 class ReportedError(_message.Message):
     __slots__ = ("task", "message")
@@ -282,20 +288,22 @@ class ReportedError(_message.Message):
     def __init__(self, task: _Optional[str] = ..., message: _Optional[str] = ...) -> None: ...
 
 class Failure(_message.Message):
-    __slots__ = ("task", "host", "rank", "exit_status", "message", "stderr")
+    __slots__ = ("task", "host", "rank", "exit_status", "message", "stderr", "generation")
     TASK_FIELD_NUMBER: _ClassVar[int]
     HOST_FIELD_NUMBER: _ClassVar[int]
     RANK_FIELD_NUMBER: _ClassVar[int]
     EXIT_STATUS_FIELD_NUMBER: _ClassVar[int]
     MESSAGE_FIELD_NUMBER: _ClassVar[int]
     STDERR_FIELD_NUMBER: _ClassVar[int]
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
     task: str
     host: str
     rank: int
     exit_status: int
     message: str
     stderr: str
-    def __init__(self, task: _Optional[str] = ..., host: _Optional[str] = ..., rank: _Optional[int] = ..., exit_status: _Optional[int] = ..., message: _Optional[str] = ..., stderr: _Optional[str] = ...) -> None: ...
+    generation: int
+    def __init__(self, task: _Optional[str] = ..., host: _Optional[str] = ..., rank: _Optional[int] = ..., exit_status: _Optional[int] = ..., message: _Optional[str] = ..., stderr: _Optional[str] = ..., generation: _Optional[int] = ...) -> None: ...
 
 class JobEvent(_message.Message):
     __slots__ = ("number", "kind", "age", "generation", "task", "message", "accuser", "failure")
@@ -332,14 +340,16 @@ class CreateJobResponse(_message.Message):
     def __init__(self, created: bool = ...) -> None: ...
 
 class JoinJobRequest(_message.Message):
-    __slots__ = ("task", "task_spec", "job_spec")
+    __slots__ = ("task", "task_spec", "job_spec", "run_id")
     TASK_FIELD_NUMBER: _ClassVar[int]
     TASK_SPEC_FIELD_NUMBER: _ClassVar[int]
     JOB_SPEC_FIELD_NUMBER: _ClassVar[int]
+    RUN_ID_FIELD_NUMBER: _ClassVar[int]
     task: TaskID
     task_spec: TaskSpec
     job_spec: JobSpec
-    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., task_spec: _Optional[_Union[TaskSpec, _Mapping]] = ..., job_spec: _Optional[_Union[JobSpec, _Mapping]] = ...) -> None: ...
+    run_id: str
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., task_spec: _Optional[_Union[TaskSpec, _Mapping]] = ..., job_spec: _Optional[_Union[JobSpec, _Mapping]] = ..., run_id: _Optional[str] = ...) -> None: ...
 
 class JoinJobResponse(_message.Message):
     __slots__ = ("status",)
@@ -374,12 +384,14 @@ class FinishTaskResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class LeaveJobRequest(_message.Message):
-    __slots__ = ("task", "replace")
+    __slots__ = ("task", "replace", "unfit")
     TASK_FIELD_NUMBER: _ClassVar[int]
     REPLACE_FIELD_NUMBER: _ClassVar[int]
+    UNFIT_FIELD_NUMBER: _ClassVar[int]
     task: TaskID
     replace: bool
-    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., replace: bool = ...) -> None: ...
+    unfit: str
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., replace: bool = ..., unfit: _Optional[str] = ...) -> None: ...
 
 class LeaveJobResponse(_message.Message):
     __slots__ = ()
@@ -396,14 +408,20 @@ class DrainTaskResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class FailTaskRequest(_message.Message):
-    __slots__ = ("task", "generation", "failure")
+    __slots__ = ("task", "generation", "failure", "age", "secondary", "culprit")
     TASK_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
+    AGE_FIELD_NUMBER: _ClassVar[int]
+    SECONDARY_FIELD_NUMBER: _ClassVar[int]
+    CULPRIT_FIELD_NUMBER: _ClassVar[int]
     task: TaskID
     generation: int
     failure: Failure
-    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., generation: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+    age: _duration_pb2.Duration
+    secondary: bool
+    culprit: str
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., generation: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., age: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., secondary: bool = ..., culprit: _Optional[str] = ...) -> None: ...
 
 class FailTaskResponse(_message.Message):
     __slots__ = ()

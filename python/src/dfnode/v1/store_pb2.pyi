@@ -24,6 +24,7 @@ class StoreAction(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     STORE_ACTION_EXPECT: _ClassVar[StoreAction]
     STORE_ACTION_PUSH: _ClassVar[StoreAction]
     STORE_ACTION_POP: _ClassVar[StoreAction]
+    STORE_ACTION_CLEAR_QUEUES: _ClassVar[StoreAction]
 
 class WaitFor(int, metaclass=_enum_type_wrapper.EnumTypeWrapper):
     __slots__ = ()
@@ -43,6 +44,7 @@ STORE_ACTION_GET: StoreAction
 STORE_ACTION_EXPECT: StoreAction
 STORE_ACTION_PUSH: StoreAction
 STORE_ACTION_POP: StoreAction
+STORE_ACTION_CLEAR_QUEUES: StoreAction
 WAIT_FOR_UNSPECIFIED: WaitFor
 WAIT_FOR_ALL: WaitFor
 WAIT_FOR_ANY: WaitFor

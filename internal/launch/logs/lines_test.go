@@ -1,4 +1,4 @@
-package launcher
+package logs
 
 import (
 	"strings"
@@ -38,7 +38,7 @@ func FuzzOutputDoesNotDependOnHowItIsCut(f *testing.F) {
 		if cut, whole := prefixed(first, second), prefixed(first+second); cut != whole {
 			t.Errorf("%q differs from %q", cut, whole)
 		}
-		var cut, whole tail
+		var cut, whole Tail
 		_, _ = cut.Write([]byte(first))
 		_, _ = cut.Write([]byte(second))
 		_, _ = whole.Write([]byte(first + second))

@@ -1,10 +1,11 @@
-package launcher
+package logs
 
 import (
 	"bytes"
 	"io"
 	"strings"
 	"sync"
+	"time"
 )
 
 const (
@@ -13,6 +14,8 @@ const (
 	// What a failure report keeps of standard error.
 	tailBytes = 4 << 10
 	tailLines = 20
+
+	tracebackHeading = "Traceback (most recent call last):"
 )
 
 // prefixer writes whole lines, each behind a prefix. A carriage return ends a line too, so that
@@ -57,30 +60,42 @@ func (p *prefixer) flush() {
 	}
 }
 
-// tail keeps the end of what is written to it.
-type tail struct {
-	mu   sync.Mutex
-	text []byte
+// Tail keeps the end of a process's standard error, and notes when Python reports an exception there.
+// It is safe for concurrent use.
+type Tail struct {
+	mu        sync.Mutex
+	text      []byte
+	traceback time.Time
 }
 
-func (t *tail) Write(text []byte) (int, error) {
+func (t *Tail) Write(text []byte) (int, error) {
 	t.mu.Lock()
 	defer t.mu.Unlock()
-	t.text = append(t.text, text[max(len(text)-tailBytes, 0):]...)
+	from := max(len(t.text)-len(tracebackHeading)+1, 0)
+	if t.text = append(t.text, text...); bytes.Contains(t.text[from:], []byte(tracebackHeading)) {
+		t.traceback = time.Now()
+	}
 	t.text = t.text[max(len(t.text)-tailBytes, 0):]
 	return len(text), nil
 }
 
 // String returns the last lines, as UTF-8 of no more than tailBytes.
-func (t *tail) String() string {
+func (t *Tail) String() string {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	lines := strings.Split(string(bytes.TrimRight(t.text, "\r\n")), "\n")
 	return strings.ToValidUTF8(strings.Join(lines[max(len(lines)-tailLines, 0):], "\n"), "?")
 }
 
+// Traceback returns when the latest began, or the zero time.
+func (t *Tail) Traceback() time.Time {
+	t.mu.Lock()
+	defer t.mu.Unlock()
+	return t.traceback
+}
+
 // unfinished reports whether the last line has no end.
-func (t *tail) unfinished() bool {
+func (t *Tail) unfinished() bool {
 	t.mu.Lock()
 	defer t.mu.Unlock()
 	return len(t.text) > 0 && t.text[len(t.text)-1] != '\n'
