@@ -9,6 +9,7 @@ package barrier
 
 import (
 	"fmt"
+	"strings"
 	"time"
 
 	"github.com/tidwall/btree"
@@ -17,38 +18,56 @@ import (
 	"github.com/dfnode/dfnode/internal/state/consume"
 )
 
-// Barrier is one keyed barrier.
-type Barrier struct {
+// holdings are a barrier's tuples, but for those that a consumer has.
+type holdings struct {
 	Definition
 	closed, cancelled bool
-	nextIndex         int64
+	// labelled says that tuples come with their groups and versions.
+	labelled bool
 
 	incomplete tuples
 	byKey      keyIndex // of the incomplete ones
+	groups     groupTable
 	ready      tuples
 	setAside   tuples
 	expired    int64
+	recent     recentKeys
+	versions
+}
+
+// staged adds the workers that complete keys.
+type staged struct {
+	holdings
+	stages []*knownStage
+	claims claimTable
+}
+
+// Barrier is one keyed barrier. It adds the producers and consumers.
+type Barrier struct {
+	staged
+	nextIndex int64
 
 	leases       leaseTable
 	acknowledged int64
+	rounds       roundTable
 
 	takeLine
 	insertLine
-	recent recentKeys
-
 	outcomes []Outcome // empty once Advance returns
 }
 
-// Outcome ends a waiting take or insert.
+// Outcome ends a waiting call.
 type Outcome struct {
 	Ticket uint64
 	Err    error
-	// Inserted marks an insert that went through, with the keys that it Skipped.
+	// Inserted marks an insert that went through.
 	Inserted bool
-	Skipped  int
+	Passed
 	// Taken holds the tuples of a take. If Leased, the ticket names their lease.
 	Taken  []*Run
 	Leased bool
+	// Stage is that of a claim.
+	Stage Stage
 }
 
 // New returns an open, empty barrier.
@@ -57,11 +76,18 @@ func New(definition Definition) (*Barrier, error) {
 		return nil, err
 	}
 	definition.Options = withDefaults(definition.Options)
-	return &Barrier{
-		Definition: definition,
-		incomplete: newTuples(), byKey: newKeyIndex(), ready: newTuples(), setAside: newTuples(), leases: leaseTable{loans: newLoans()},
-	}, nil
+	if strings.Join(definition.Names, "") == "" {
+		definition.Names = nil
+	}
+	b := &Barrier{leases: leaseTable{loans: newLoans()}}
+	b.staged = staged{holdings: holdings{Definition: definition, ready: newTuples(), setAside: newTuples()}, claims: newClaimTable()}
+	b.labelled = len(b.Names) > 0 || b.grouped()
+	b.clearIncomplete()
+	return b, nil
 }
+
+// Labelled reports whether tuples come with their groups and versions.
+func (b *Barrier) Labelled() bool { return b.labelled }
 
 // Copy returns, in constant time, a barrier that takes over from b. Afterwards b stays as it is,
 // and is good only for Save.
@@ -69,6 +95,7 @@ func (b *Barrier) Copy() *Barrier {
 	c := *b
 	c.incomplete, c.ready, c.setAside = b.incomplete.copy(), b.ready.copy(), b.setAside.copy()
 	c.leases, c.takeLine, c.insertLine, c.recent = b.leases.copy(), b.takeLine.copy(), b.insertLine.copy(), b.recent.copy()
+	c.stages, c.claims, c.rounds = copyStages(b.stages), b.claims.copy(), b.rounds.copy()
 	return &c
 }
 
@@ -79,8 +106,9 @@ func (b *Barrier) Close(cancel bool) error {
 	}
 	b.closed, b.cancelled = true, cancel
 	if cancel {
-		b.incomplete, b.byKey = newTuples(), newKeyIndex()
+		b.clearIncomplete()
 	}
+	b.setAsideUnfilled()
 	for _, ticket := range b.inserts.Keys() {
 		b.unparkInsert(ticket)
 		b.outcomes = append(b.outcomes, Outcome{
@@ -92,7 +120,7 @@ func (b *Barrier) Close(cancel bool) error {
 
 // Deadline returns when time alone will next change the barrier, or ordered.Never.
 func (b *Barrier) Deadline() time.Duration {
-	return min(b.leases.ends.Next(), b.ripening.Next(), b.recent.ends.Next(), b.nextExpiry())
+	return min(b.leases.ends.Next(), b.claims.ends.Next(), b.ripening.Next(), b.recent.ends.Next(), b.nextExpiry())
 }
 
 // Advance does all that is due by now, and returns the outcomes of the waits that have ended.
@@ -112,9 +140,9 @@ func (b *Barrier) Advance(now time.Duration, gate consume.Gate, room Room) []Out
 	return outcomes
 }
 
-// flow serves both lines until neither moves: takes make room, and inserts make tuples.
+// flow serves the lines until none moves: takes make room, and inserts make tuples.
 func (b *Barrier) flow(now time.Duration, gate consume.Gate, room Room) {
-	for b.serveTake(now, gate) || b.admitInsert(now, room) { //nolint:revive // the conditions do the work
+	for b.serveShare(gate) || b.serveTake(now, gate) || b.admitInsert(now, room) || b.serveClaim(now, gate) { //nolint:revive // the conditions do the work
 	}
 }
 
@@ -124,7 +152,14 @@ func (b *Barrier) Withdraw(ticket uint64) string {
 		b.unparkTake(ticket)
 		return fmt.Sprintf("a take of %d from barrier %q took nothing: %s", take.Count, b.Name, b.supply())
 	}
-	b.unparkInsert(ticket)
+	for _, s := range b.stages {
+		if _, waiting := s.line.Delete(ticket); waiting {
+			return fmt.Sprintf("a claim from barrier %q got no key that lacks %s: %s", b.Name, strings.Join(b.Labels(s.Writes), " or "), b.supply())
+		}
+	}
+	if b.unparkInsert(ticket); !b.full() && b.backlogged() {
+		return fmt.Sprintf("nothing was inserted: barrier %q is at its incomplete capacity of %d: %s", b.Name, b.Options.IncompleteCapacity, b.supply())
+	}
 	return fmt.Sprintf("nothing was inserted: barrier %q is at its capacity of %d: %s", b.Name, b.Options.Capacity, b.supply())
 }
 

@@ -1,6 +1,7 @@
 package barrier
 
 import (
+	"cmp"
 	"slices"
 	"strings"
 
@@ -17,17 +18,20 @@ const (
 	defaultMaxIncomplete = 10_000_000
 	// maxTupleBytes ensures that every tuple fits a reply, so that none can block the line for ever.
 	maxTupleBytes = 32 << 20
+	maxGroupSize  = 4096
 )
 
 // Definition is what is fixed when a barrier is made.
 type Definition struct {
 	Name       string
 	Components []tensor.Spec
+	// Names is empty, or has one for each component, which may be empty.
+	Names []string
 
 	Options *pb.BarrierOptions
 }
 
-func (d Definition) check() error {
+func (d *Definition) check() error {
 	if err := wire.CheckName("barrier", d.Name); err != nil {
 		return err
 	}
@@ -45,19 +49,32 @@ func (d Definition) check() error {
 		}
 		total += size
 	}
-	if total > maxTupleBytes {
-		return fault.Invalid.Errorf("a tuple would take %d bytes, over the tuple limit of %d", total, maxTupleBytes)
+	if d.Options.GetGroupSize() > maxGroupSize {
+		return fault.Invalid.Errorf("a group has at most %d tuples, not %d", maxGroupSize, d.Options.GetGroupSize())
 	}
-	return checkOptions(d.Options)
+	if int64(total) > d.tupleLimit() {
+		return fault.Invalid.Errorf("a tuple would take %d bytes, over the tuple limit of %d", total, d.tupleLimit())
+	}
+	return cmp.Or(d.checkNames(), checkOptions(d.Options))
 }
 
+// unit is how many tuples move as one.
+func (d *Definition) unit() int64 { return max(d.Options.GetGroupSize(), 1) }
+
+func (d *Definition) grouped() bool { return d.Options.GetGroupSize() > 0 }
+
+func (d *Definition) tupleLimit() int64 { return maxTupleBytes / d.unit() }
+
 // Satisfies fails unless d has the components of wanted, and each option that wanted sets.
-func (d Definition) Satisfies(wanted Definition) error {
+func (d *Definition) Satisfies(wanted Definition) error {
 	if err := wanted.check(); err != nil {
 		return err
 	}
 	if !slices.EqualFunc(d.Components, wanted.Components, tensor.Spec.Equal) {
 		return fault.Exists.Errorf("barrier %q exists with components %v, not %v", d.Name, d.Components, wanted.Components)
+	}
+	if len(wanted.Names) > 0 && !slices.Equal(d.Labels(d.All()), wanted.Labels(d.All())) {
+		return fault.Exists.Errorf("barrier %q exists with components named %v, not %v", d.Name, d.Labels(d.All()), wanted.Labels(d.All()))
 	}
 	if differences := differences(d.Options, wanted.Options); len(differences) > 0 {
 		return fault.Exists.Errorf("barrier %q exists with %s", d.Name, strings.Join(differences, "; "))
@@ -67,7 +84,7 @@ func (d Definition) Satisfies(wanted Definition) error {
 
 // replyCost returns the most that a tuple adds to a reply besides its key and values, and the least
 // that its values take.
-func (d Definition) replyCost() (framing, leastValues int64) {
+func (d *Definition) replyCost() (framing, leastValues int64) {
 	framing = 24
 	for _, spec := range d.Components {
 		if slices.Contains(spec.Shape, tensor.Varying) {

@@ -20,6 +20,8 @@ type Stats struct {
 	WaitingTakes, WaitingInserts        int64
 	Expired, Acknowledged               int64
 	OldestIncompleteAge                 time.Duration
+	MinVersion, Dropped, Late           int64
+	Shared, Rounds, InUnfilledGroups    int64
 }
 
 // Stats returns the state and sizes.
@@ -30,6 +32,8 @@ func (b *Barrier) Stats(now time.Duration) Stats {
 		Leased: b.leases.count, SetAside: b.setAside.count,
 		WaitingTakes: int64(b.takes.Len()), WaitingInserts: int64(b.inserts.Len()),
 		Expired: b.expired, Acknowledged: b.acknowledged,
+		MinVersion: b.minVersion, Dropped: b.dropped, Late: b.late,
+		Shared: b.rounds.shared, Rounds: int64(b.rounds.byNumber.Len()), InUnfilledGroups: b.groups.unfilled,
 	}
 	if oldest := b.incomplete.oldest(); oldest != nil {
 		s.OldestIncompleteAge = now - oldest.Born
@@ -39,18 +43,19 @@ func (b *Barrier) Stats(now time.Duration) Stats {
 
 // Size estimates the bytes of memory that the barrier takes.
 func (b *Barrier) Size() int64 {
-	held := b.incomplete.count + b.ready.count + b.setAside.count + b.leases.count
+	held := b.incomplete.count + b.ready.count + b.setAside.count + b.leases.count + b.rounds.count
 	return barrierOverhead + held*b.tupleOverhead() +
-		b.incomplete.bytes + b.ready.bytes + b.setAside.bytes + b.leases.bytes + b.insertBytes + b.recent.bytes
+		b.incomplete.bytes + b.ready.bytes + b.setAside.bytes + b.leases.bytes + b.insertBytes + b.recent.bytes +
+		b.rounds.bytes + b.claims.bytes + int64(len(b.stages)+len(b.Names))*entryOverhead
 }
 
-// Incomplete yields the incomplete keys, oldest first, from the place that index and key would have.
+// Incomplete yields the incomplete keys, oldest first, from a place on.
 // Each is a run and a position in it.
-func (b *Barrier) Incomplete(index int64, key string) iter.Seq2[*Run, int] {
-	return b.incomplete.from(index, key)
+func (b *Barrier) Incomplete(from Place) iter.Seq2[*Run, int] {
+	return b.incomplete.from(from)
 }
 
 // SetAside yields the tuples that reached the delivery limit, as Incomplete does.
-func (b *Barrier) SetAside(index int64, key string) iter.Seq2[*Run, int] {
-	return b.setAside.from(index, key)
+func (b *Barrier) SetAside(from Place) iter.Seq2[*Run, int] {
+	return b.setAside.from(from)
 }

@@ -14,10 +14,14 @@ type takeLine struct {
 	ripening ordered.Timers[uint64]
 	// overdue holds the ripe takes that accept nothing. They stay only while the gate holds up the line.
 	overdue btree.Set[uint64]
+	// sharers holds the takes of shares by round, and answerable those whose round is decided. That is empty
+	// once Advance returns.
+	sharers    ordered.Pairs[int64, uint64]
+	answerable btree.Set[uint64]
 }
 
 func (l *takeLine) copy() takeLine {
-	return takeLine{*l.takes.Copy(), l.ripening.Copy(), *l.overdue.Copy()}
+	return takeLine{*l.takes.Copy(), l.ripening.Copy(), *l.overdue.Copy(), l.sharers.Copy(), *l.answerable.Copy()}
 }
 
 // ripen marks the takes whose longest wait is over.
@@ -35,12 +39,16 @@ func (l *takeLine) parkTake(ticket uint64, t waitingTake) {
 	if t.ripe && !t.Follow {
 		l.overdue.Insert(ticket)
 	}
+	if t.Share.Shares > 0 {
+		l.sharers.Add(t.Share.Round, ticket)
+	}
 }
 
 func (l *takeLine) unparkTake(ticket uint64) {
 	t, _ := l.takes.Delete(ticket)
 	l.ripening.Move(ticket, t.ripeAt, ordered.Never)
 	l.overdue.Delete(ticket)
+	l.sharers.Remove(t.Share.Round, ticket)
 }
 
 // insertLine holds the inserts that wait for room, by ticket.

@@ -122,7 +122,7 @@ func (m *model) tryInsert(q queuedInsert) bool {
 	for i, key := range q.Keys {
 		it := m.partial(key)
 		at, wasCompleted := m.completedAt[key]
-		has := it != nil && it.Has(q.Component)
+		has := it != nil && it.Has(q.Columns[0].Component)
 		recent := it == nil && wasCompleted && m.now < at+m.Options.DuplicateWindow.AsDuration()
 		switch {
 		case q.SkipDuplicates && (has || recent || slices.Index(q.Keys, key) < i):
@@ -144,7 +144,7 @@ func (m *model) tryInsert(q queuedInsert) bool {
 		return false
 	}
 	for _, i := range kept {
-		m.put(q.Keys[i], q.Component, q.Values[i])
+		m.put(q.Keys[i], q.Columns[0].Component, q.Columns[0].Values[i])
 	}
 	m.index += min(fresh, 1)
 	m.ended[q.ticket] = ending{Skipped: len(q.Keys) - len(kept)}

@@ -128,19 +128,19 @@ func (r *run) steps(count int) {
 func (r *run) key() string { return fmt.Sprint("k", r.IntN(9)) }
 
 func (r *run) insert() {
-	in := Insert{Component: r.IntN(2), SkipDuplicates: r.has(withResends) && r.IntN(3) > 0}
+	in := Insert{Columns: []Column{{Component: r.IntN(2)}}, SkipDuplicates: r.has(withResends) && r.IntN(3) > 0}
 	for range 1 + r.IntN(3) {
 		value, length := tensor.Scalar(r.Int32()), 2
 		if r.has(withRagged) {
 			length = r.IntN(4)
 		}
-		if in.Component == 1 {
+		if in.Columns[0].Component == 1 {
 			value = tensor.Vector(slices.Repeat([]int32{r.Int32()}, length))
 		}
-		in.Keys, in.Values = append(in.Keys, r.key()), append(in.Values, value)
+		in.Keys, in.Columns[0].Values = append(in.Keys, r.key()), append(in.Columns[0].Values, value)
 	}
-	if skipped, waits, err := r.real.Insert(r.model.now, r.ticket, in, Unlimited); !waits {
-		r.record(Outcome{Ticket: r.ticket, Skipped: skipped, Err: err})
+	if passed, waits, err := r.real.Insert(r.model.now, r.ticket, in, Unlimited); !waits {
+		r.record(Outcome{Ticket: r.ticket, Passed: passed, Err: err})
 	}
 	if q := (queuedInsert{Insert: in, ticket: r.ticket}); !r.model.tryInsert(q) {
 		r.model.inserts = append(r.model.inserts, q)

@@ -26,15 +26,15 @@ func (b *Barrier) checkRoom(in Insert, p plan, room Room) error {
 	g := Growth{AddsToKeys: p.newKeys < len(p.steps)}
 	for _, s := range p.steps {
 		key := keyBytes(in.Keys[s.position])
-		if g.Bytes += valueBytes(in.Values[s.position]); s.before == nil {
-			g.Bytes += key + b.tupleOverhead()
+		if g.Bytes += in.bytesAt(s.position, s.adds); s.before == nil {
+			g.Bytes += key + keyBytes(in.group(s.position)) + b.tupleOverhead()
 		}
 		if s.completes && b.Options.DuplicateWindow.AsDuration() > 0 {
 			g.Bytes += key + entryOverhead
 		}
 		g.Completes = g.Completes || s.completes && p.newKeys == 0
 	}
-	if b.mustWait(p) { // it is kept whole, with the keys that it would skip
+	if b.mustWait(&in, p) { // it is kept whole, with the keys that it would skip
 		g.Bytes = max(g.Bytes, in.bytes())
 	}
 	return room(g)

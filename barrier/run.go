@@ -8,17 +8,22 @@ import (
 )
 
 // Run is one or more tuples that have travelled together: they came in one insert, are adjacent in
-// key order, and have the same components. Most calls move whole runs, which costs far less than
+// key order, and have the same components, group and version. Most calls move whole runs, which costs far less than
 // moving tuples. How tuples are grouped shows in no result.
 //
 // A Run never changes, so snapshots and saved replies can share it.
 type Run struct {
-	// Index counts the inserts that had new keys, up to the one that brought these.
+	// Index counts the inserts that had new keys, up to the one that brought these or began their group.
 	Index int64
 	// Born is the time of that insert.
 	Born time.Duration
-	// Returns counts the leases that gave these tuples back.
+	// Returns counts the leases that gave these tuples back, or while they are incomplete the claims in a row.
 	Returns int64
+	Group   string
+	Version int64
+
+	// claimed has the components that claims are to write.
+	claimed Set
 
 	keys    column[string]
 	columns []column[tensor.Tensor] // empty for a missing component
@@ -30,19 +35,22 @@ func (r *Run) Keys() []string { return r.keys.items }
 // Values returns a component's value for each key, or nothing if it is missing.
 func (r *Run) Values(component int) []tensor.Tensor { return r.columns[component].items }
 
-// Missing returns the components without values.
-func (r *Run) Missing() (components []int) {
+// Has returns the components with values.
+func (r *Run) Has() (has Set) {
 	for component := range r.columns {
-		if !r.has(component) {
-			components = append(components, component)
+		if r.has(component) {
+			has |= only(component)
 		}
 	}
-	return components
+	return has
 }
 
-// Bytes returns the size of the keys and values.
+// Missing returns the others.
+func (r *Run) Missing() Set { return (only(len(r.columns)) - 1) &^ r.Has() }
+
+// Bytes returns the size of the keys, groups and values.
 func (r *Run) Bytes() int64 {
-	bytes := r.keys.bytes
+	bytes := r.keys.bytes + int64(r.len()*len(r.Group))
 	for _, c := range r.columns {
 		bytes += c.bytes
 	}
@@ -53,19 +61,8 @@ func (r *Run) len() int { return len(r.keys.items) }
 
 func (r *Run) has(component int) bool { return len(r.columns[component].items) > 0 }
 
-// lacksOnlyOne reports whether one more component completes the tuples.
-func (r *Run) lacksOnlyOne() bool {
-	missing := 0
-	for component := range r.columns {
-		if !r.has(component) {
-			missing++
-		}
-	}
-	return missing == 1
-}
-
 func (r *Run) bytesAt(i int) int64 {
-	bytes := keyBytes(r.keys.items[i])
+	bytes := keyBytes(r.keys.items[i]) + int64(len(r.Group))
 	for _, c := range r.columns {
 		if len(c.items) > 0 {
 			bytes += valueBytes(c.items[i])
@@ -74,12 +71,12 @@ func (r *Run) bytesAt(i int) int64 {
 	return bytes
 }
 
-// with returns the run with one more component.
-func (r *Run) with(component int, values column[tensor.Tensor]) *Run {
-	grown := *r
-	grown.columns = slices.Clone(r.columns)
-	grown.columns[component] = values
-	return &grown
+// edited returns a copy that change has been applied to.
+func (r *Run) edited(change func(*Run)) *Run {
+	copied := *r
+	copied.columns = slices.Clone(r.columns)
+	change(&copied)
+	return &copied
 }
 
 // split returns the first n tuples and the rest. An empty part is nil.

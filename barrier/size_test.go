@@ -32,7 +32,7 @@ var blob = tensor.Spec{DType: tensor.Uint8, Shape: tensor.Shape{tensor.Varying}}
 func TestATakeTooLargeToAnswerConsumesNothing(t *testing.T) {
 	b, value := newBarrier(t, blob), tensor.Vector(make([]uint8, 15<<20))
 	for i := range 5 {
-		mustInsert(t, b, Insert{Keys: []string{fmt.Sprint(i)}, Values: []tensor.Tensor{value}})
+		mustInsert(t, b, Insert{Keys: []string{fmt.Sprint(i)}, Columns: []Column{{0, []tensor.Tensor{value}}}})
 	}
 	take := func(request Take) Outcome {
 		if _, err := b.Take(0, 1, request); err != nil {
@@ -50,9 +50,9 @@ func TestATakeTooLargeToAnswerConsumesNothing(t *testing.T) {
 
 func TestNoTupleGrowsPastWhatAReplyHolds(t *testing.T) {
 	b, value := newBarrier(t, blob, blob, blob), []tensor.Tensor{tensor.Vector(make([]uint8, 12<<20))}
-	mustInsert(t, b, Insert{Component: 0, Keys: []string{"a"}, Values: value})
-	mustInsert(t, b, Insert{Component: 1, Keys: []string{"a"}, Values: value})
-	if _, _, err := b.Insert(0, 0, Insert{Component: 2, Keys: []string{"a"}, Values: value}, Unlimited); !fault.Limit.Has(err) {
+	mustInsert(t, b, Insert{Keys: []string{"a"}, Columns: []Column{{0, value}}})
+	mustInsert(t, b, Insert{Keys: []string{"a"}, Columns: []Column{{1, value}}})
+	if _, _, err := b.Insert(0, 0, Insert{Keys: []string{"a"}, Columns: []Column{{2, value}}}, Unlimited); !fault.Limit.Has(err) {
 		t.Fatalf("got %v", err)
 	}
 }
@@ -81,8 +81,8 @@ var floats = tensor.Spec{DType: tensor.Float32, Shape: tensor.Shape{64}}
 // numbered returns an insert whose values share a buffer, as those of a request do.
 func numbered(component, first, count int) Insert {
 	stacked, _ := tensor.FromSlice(make([]float32, count*64), count, 64)
-	in := Insert{Component: component}
-	in.Values, _ = stacked.Unstack()
+	in := Insert{Columns: []Column{{Component: component}}}
+	in.Columns[0].Values, _ = stacked.Unstack()
 	for i := range count {
 		in.Keys = append(in.Keys, fmt.Sprint("key-", first+i))
 	}
@@ -127,7 +127,7 @@ func TestAdmittingAnInsertCostsNothingForOthersWithItsKey(t *testing.T) {
 		b.Options.Capacity = 1
 		for range waiting {
 			ticket++
-			_, _, _ = b.Insert(0, ticket, Insert{Keys: []string{"same"}, Values: []tensor.Tensor{tensor.Vector([]uint8{1})}}, Unlimited)
+			_, _, _ = b.Insert(0, ticket, Insert{Keys: []string{"same"}, Columns: []Column{{0, []tensor.Tensor{tensor.Vector([]uint8{1})}}}}, Unlimited)
 		}
 		return testing.AllocsPerRun(5, func() {
 			ticket++

@@ -28,7 +28,7 @@ func (b *Barrier) Save(w *record.Writer) {
 		Closed: b.closed, Cancelled: b.cancelled, NextIndex: b.nextIndex, Expired: b.expired, Acknowledged: b.acknowledged,
 		Incomplete: b.incomplete.count, Ready: b.ready.count, SetAside: b.setAside.count,
 		Leases: int64(b.leases.byToken.Len()), Takes: int64(b.takes.Len()), Inserts: int64(b.inserts.Len()),
-		Completions: int64(b.recent.completed.Len()),
+		Completions: int64(b.recent.completed.Len()), Pipeline: b.savedPipeline(),
 	})
 	saveTuple := b.tupleSaver(w)
 	for _, set := range []*tuples{&b.incomplete, &b.ready, &b.setAside} {
@@ -52,19 +52,31 @@ func (b *Barrier) Save(w *record.Writer) {
 	for ticket, t := range b.takes.Scan {
 		w.Write(&statepb.WaitingTake{
 			Ticket: ticket, Count: t.Count, AllowSmallBatch: t.AllowSmallBatch, Lease: int64(t.Lease),
-			HasMaxWait: t.HasMaxWait, MaxBytes: t.MaxBytes, Follow: t.Follow, RipeAt: int64(t.ripeAt), Ripe: t.ripe,
+			HasMaxWait: t.HasMaxWait, MaxBytes: t.MaxBytes, Follow: t.Follow, RipeAt: int64(t.ripeAt), Ripe: t.ripe, Share: saveShare(t.Share),
 		})
 	}
 	for ticket, in := range b.inserts.Scan {
-		saved := &statepb.WaitingInsert{Ticket: ticket, Component: int64(in.Component), SkipDuplicates: in.SkipDuplicates, Keys: in.Keys}
-		for _, value := range in.Values {
-			saved.Values = append(saved.Values, saveValue(new(statepb.Value), b.Components[in.Component], value))
-		}
-		w.Write(saved)
+		w.Write(b.saveInsert(ticket, in))
 	}
 	for key, at := range b.recent.completed.Scan {
 		w.Write(&statepb.Completion{Key: key, Time: int64(at)})
 	}
+	b.savePipeline(w)
+}
+
+func (d *Definition) saveInsert(ticket uint64, in *Insert) *statepb.WaitingInsert {
+	saved := &statepb.WaitingInsert{
+		Ticket: ticket, Component: int64(in.Columns[0].Component), SkipDuplicates: in.SkipDuplicates, Keys: in.Keys, Groups: in.Groups, Versions: in.Versions,
+	}
+	for i, c := range in.Columns {
+		if i > 0 {
+			saved.MoreComponents = append(saved.MoreComponents, int64(c.Component))
+		}
+		for _, value := range c.Values {
+			saved.Values = append(saved.Values, saveValue(new(statepb.Value), d.Components[c.Component], value))
+		}
+	}
+	return saved
 }
 
 // laterOptions returns those that level 1 lacks, or nil if none is set. So a new option needs no code here.
@@ -85,6 +97,7 @@ func (d *Definition) tupleSaver(w *record.Writer) func(*Run, int) bool {
 	}
 	return func(r *Run, position int) bool {
 		saved.Key, saved.Index, saved.Born, saved.Deliveries = r.Keys()[position], r.Index, int64(r.Born), r.Returns
+		saved.Group, saved.Version, saved.Claimed = r.Group, r.Version, uint64(r.claimed)
 		for i, spec := range d.Components {
 			var value tensor.Tensor
 			if r.has(i) {
@@ -111,7 +124,7 @@ func Load(r *record.Reader) *Barrier {
 	o := cmp.Or(head.LaterOptions, &pb.BarrierOptions{})
 	o.Capacity, o.MaxIncomplete, o.MaxDeliveries = head.Capacity, head.MaxIncomplete, head.MaxDeliveries
 	o.IncompleteTtl, o.DuplicateWindow = durationpb.New(time.Duration(head.IncompleteTtl)), durationpb.New(time.Duration(head.DuplicateWindow))
-	b, err := New(Definition{Name: head.Name, Components: wire.SpecsFromProto(head.Components), Options: o})
+	b, err := New(Definition{Name: head.Name, Components: wire.SpecsFromProto(head.Components), Names: head.Pipeline.GetComponentNames(), Options: o})
 	if err != nil {
 		r.Fail(err)
 		return nil
@@ -129,7 +142,7 @@ func Load(r *record.Reader) *Barrier {
 	for t := range record.Each[statepb.WaitingTake](r, head.Takes) {
 		b.parkTake(t.Ticket, waitingTake{ripeAt: time.Duration(t.RipeAt), ripe: t.Ripe, Take: Take{
 			Count: t.Count, AllowSmallBatch: t.AllowSmallBatch, Lease: time.Duration(t.Lease),
-			HasMaxWait: t.HasMaxWait, MaxBytes: t.MaxBytes, Follow: t.Follow,
+			HasMaxWait: t.HasMaxWait, MaxBytes: t.MaxBytes, Follow: t.Follow, Share: loadShare(t.Share),
 		}})
 	}
 	for saved := range record.Each[statepb.WaitingInsert](r, head.Inserts) {
@@ -138,6 +151,7 @@ func Load(r *record.Reader) *Barrier {
 	for saved := range record.Each[statepb.Completion](r, head.Completions) {
 		b.recent.remember(saved.Key, time.Duration(saved.Time), b.Options.DuplicateWindow.AsDuration())
 	}
+	b.loadPipeline(r, head.Pipeline)
 	return b
 }
 
@@ -150,6 +164,7 @@ func (d *Definition) loadTuples(r *record.Reader, count int64, put func(*Run)) {
 		}
 		run := &Run{
 			Index: saved.Index, Born: time.Duration(saved.Born), Returns: saved.Deliveries,
+			Group: saved.Group, Version: saved.Version, claimed: Set(saved.Claimed),
 			keys: newColumn([]string{saved.Key}, keyBytes), columns: make([]column[tensor.Tensor], len(d.Components)),
 		}
 		for i, value := range saved.Values {
@@ -162,15 +177,24 @@ func (d *Definition) loadTuples(r *record.Reader, count int64, put func(*Run)) {
 }
 
 func (b *Barrier) loadInsert(r *record.Reader, saved *statepb.WaitingInsert) {
-	in := &Insert{Component: int(saved.Component), Keys: saved.Keys, SkipDuplicates: saved.SkipDuplicates}
-	if in.Component < 0 || in.Component >= len(b.Components) || len(saved.Values) != len(in.Keys) {
+	in := &Insert{Keys: saved.Keys, Groups: saved.Groups, Versions: saved.Versions, SkipDuplicates: saved.SkipDuplicates}
+	components := wire.Ints[int](append([]int64{saved.Component}, saved.MoreComponents...))
+	if slices.Min(components) < 0 || slices.Max(components) >= len(b.Components) || len(saved.Values) != len(components)*len(in.Keys) {
 		r.Fail(errInconsistent)
 		return
 	}
-	for _, value := range saved.Values {
-		in.Values = append(in.Values, loadValue(r, b.Components[in.Component], value))
+	for i, component := range components {
+		c := Column{component, make([]tensor.Tensor, len(in.Keys))}
+		for position, value := range saved.Values[i*len(in.Keys):][:len(in.Keys)] {
+			if !value.Missing {
+				c.Values[position] = loadValue(r, b.Components[component], value)
+			}
+		}
+		in.Columns = append(in.Columns, c)
 	}
-	b.parkInsert(saved.Ticket, in)
+	if r.Fail(b.checkColumns(*in)); r.Err() == nil {
+		b.parkInsert(saved.Ticket, in)
+	}
 }
 
 func loadValue(r *record.Reader, spec tensor.Spec, saved *statepb.Value) tensor.Tensor {

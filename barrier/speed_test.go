@@ -21,7 +21,7 @@ func BenchmarkJoin(b *testing.B) {
 	b.ResetTimer()
 	for first := 0; first < b.N; first += batch * producers {
 		for i := range 2 * producers {
-			mustInsert(b, joined, Insert{Component: i / producers, Keys: keys[first+i%producers*batch:][:batch], Values: values})
+			mustInsert(b, joined, Insert{Keys: keys[first+i%producers*batch:][:batch], Columns: []Column{{i / producers, values}}})
 		}
 		if _, err := joined.Take(0, 1, Take{Count: batch * producers}); err != nil || len(joined.Advance(0, consume.Freely{}, Unlimited)) != 1 {
 			b.Fatal("the take failed", err)

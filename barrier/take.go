@@ -22,6 +22,7 @@ type Take struct {
 	MaxWait         time.Duration
 	MaxBytes        int64
 	Follow          bool
+	Share           Share
 }
 
 type waitingTake struct {
@@ -45,6 +46,11 @@ func (b *Barrier) Take(now time.Duration, ticket uint64, t Take) (waits bool, er
 		return false, fault.Invalid.Errorf("max bytes is negative: %d", t.MaxBytes)
 	case b.Options.Capacity > 0 && t.Count > b.Options.Capacity:
 		return false, fault.Invalid.Errorf("a take of %d is above the capacity of barrier %q, which is %d", t.Count, b.Name, b.Options.Capacity)
+	case t.Count%b.unit() != 0:
+		return false, fault.Invalid.Errorf("a take of %d would split a group: barrier %q has groups of %d", t.Count, b.Name, b.unit())
+	case t.Share != Share{}:
+		err := b.awaitShare(ticket, t)
+		return err == nil, err
 	}
 	ready := b.ready.count
 	if b.closed && t.AllowSmallBatch && !t.flexible() {
@@ -119,8 +125,10 @@ func (b *Barrier) heldUp() bool {
 	return found && b.accepts(t)
 }
 
-// Due returns the takes at the head of the line that the ready tuples are sure to serve, up to consume.Window.
-func (b *Barrier) Due() (tickets []uint64) {
+// Due returns the waiting calls that are sure to be served, up to consume.Window of each line.
+func (b *Barrier) Due() []uint64 { return append(b.dueTakes(), b.dueClaims()...) }
+
+func (b *Barrier) dueTakes() (tickets []uint64) {
 	if !b.heldUp() {
 		return nil
 	}
@@ -141,8 +149,12 @@ func (b *Barrier) serveTake(now time.Duration, gate consume.Gate) bool {
 	switch {
 	case !found:
 		return false
+	case t.Share.Shares > 0 && b.rounds.decided(t.Share.Round):
+		b.answerable.Insert(ticket)
 	case b.hopeless(t.Take):
 		b.endTake(Outcome{Ticket: ticket, Err: b.drainedError(t.Take)})
+	case b.accepts(t) && gate.Open(ticket) && t.Share.Shares > 0:
+		b.makeRound(ticket, t.Take)
 	case b.accepts(t) && gate.Open(ticket):
 		b.endTake(b.deliver(now, ticket, t.Take, gate.Limit(ticket)))
 	default:
@@ -157,12 +169,12 @@ func (b *Barrier) deliver(now time.Duration, ticket uint64, t Take, limit consum
 	if int64(count) < wanted && !t.trims() {
 		return Outcome{Ticket: ticket, Err: tooLarge(wanted)}
 	}
-	count, err := b.receivable(&b.ready, count, t.trims(), limit)
+	count, err := b.receivableGroups(&b.ready, count, t.trims(), limit)
 	if err != nil {
 		return Outcome{Ticket: ticket, Err: err}
 	}
 	if t.flexible() && t.Lease > 0 {
-		count = b.isolateLastChance(count)
+		count = b.wholeGroups(&b.ready, b.isolateLastChance(count))
 	}
 	taken := b.ready.popOldest(count)
 	if t.Lease > 0 {
@@ -172,7 +184,7 @@ func (b *Barrier) deliver(now time.Duration, ticket uint64, t Take, limit consum
 }
 
 // fitting counts how many of the oldest tuples, up to wanted, fit both a reply and maxBytes.
-func (b *Barrier) fitting(from *tuples, wanted, maxBytes int64) (count int) {
+func (b *holdings) fitting(from *tuples, wanted, maxBytes int64) (count int) {
 	if maxBytes == 0 {
 		maxBytes = math.MaxInt64
 	}

@@ -29,7 +29,13 @@ func originals(o options) []workload {
 			},
 		}
 	}
+	stages := func(name, about string, backlog int) workload {
+		return beside("", name, about, "samples/s", 0, backlog, "stages.py", "torch").on(side{system: dfnodeName})
+	}
 	return []workload{
+		stages("stages-flow", "samples of 2,000 tokens through two stages, from Python", 1),
+		stages("stages-backlog-1x", "the same, with 5,120 samples held before the stages start", 5120),
+		stages("stages-backlog-10x", "the same with 51,200", 51200),
 		beside("tensorflow", "original-tf-1", "keyed-join from one Python thread, against TensorFlow's Barrier over gRPC", "tuples/s", 5, 1, "tf_barrier.py", "torch"),
 		beside("tensorflow", "original-tf-8", "the same from 8 threads", "tuples/s", 5, 8, "tf_barrier.py", "torch"),
 		beside("jax", "original-jax", "a barrier of 64 JAX clients, against JAX's coordinator", "ms", 1, 64, "jax_barrier.py", "jax"),

@@ -26,6 +26,7 @@ type BarrierOption func(*barrierSettings)
 type barrierSettings struct {
 	options pb.BarrierOptions
 	step    string
+	names   []string
 }
 
 // WithStep deletes the barrier when that step ends. A barrier that exists must have been made in it.
@@ -39,6 +40,27 @@ func WithCapacity(n int) BarrierOption {
 	return func(s *barrierSettings) { s.options.Capacity = int64(n) }
 }
 
+// WithComponentNames names the components, in their order.
+func WithComponentNames(names ...string) BarrierOption {
+	return func(s *barrierSettings) { s.names = names }
+}
+
+// WithGroupSize makes tuples ready only once n keys of one group are complete. They then move as one.
+func WithGroupSize(n int) BarrierOption {
+	return func(s *barrierSettings) { s.options.GroupSize = int64(n) }
+}
+
+// WithIncompleteCapacity makes an insert of only new keys wait while n keys are incomplete, not counting
+// groups that lack members. One that gives a component which some key lacks never waits.
+func WithIncompleteCapacity(n int) BarrierOption {
+	return func(s *barrierSettings) { s.options.IncompleteCapacity = int64(n) }
+}
+
+// WithKeptRounds keeps n rounds before the latest of which every share was taken; see [Barrier.TakeShare].
+func WithKeptRounds(n int) BarrierOption {
+	return func(s *barrierSettings) { s.options.KeptRounds = int64(n) }
+}
+
 // WithMaxIncomplete fails, with [ErrLimit], an insert that would leave more than n keys incomplete.
 func WithMaxIncomplete(n int) BarrierOption {
 	return func(s *barrierSettings) { s.options.MaxIncomplete = int64(n) }
@@ -49,7 +71,7 @@ func WithIncompleteTTL(ttl time.Duration) BarrierOption {
 	return func(s *barrierSettings) { s.options.IncompleteTtl = wire.OptionalDuration(ttl) }
 }
 
-// WithMaxDeliveries sets aside a tuple that has come back from n leases; see [Barrier.SetAside].
+// WithMaxDeliveries sets aside a tuple that has come back from n leases, or claims in a row; see [Barrier.SetAside].
 // [Barrier.Batches] and [WithMaxWait] deliver a returned tuple alone the last time, so that one which
 // crashes its reader is set aside without its neighbours.
 func WithMaxDeliveries(n int) BarrierOption {
@@ -69,7 +91,7 @@ func (c *Client) CreateBarrier(ctx context.Context, name string, components []te
 	for _, option := range options {
 		option(&s)
 	}
-	request := &pb.CreateBarrierRequest{Name: name, Components: wire.SpecsToProto(components), Options: &s.options, Step: s.step}
+	request := &pb.CreateBarrierRequest{Name: name, Components: wire.SpecsToProto(components), Options: &s.options, Step: s.step, ComponentNames: s.names}
 	if _, err := invoke[pb.CreateBarrierResponse](ctx, c, pb.BarrierService_CreateBarrier_FullMethodName, request); err != nil {
 		return nil, err
 	}
@@ -116,7 +138,16 @@ func (b *Barrier) DeleteKeys(ctx context.Context, keys ...string) (int, error) {
 	return int(response.GetCount()), err
 }
 
-// Close refuses new keys from now on, and fails the waiting inserts. Incomplete keys can still be
+// DropBelow removes the incomplete and ready tuples of lower versions, with their groups, and returns how
+// many. From then on such tuples are passed over when inserted, and dropped when they come back from a lease.
+func (b *Barrier) DropBelow(ctx context.Context, version int64) (int, error) {
+	response, err := invoke[pb.DropVersionsResponse](ctx, b.client, pb.BarrierService_DropVersions_FullMethodName,
+		&pb.DropVersionsRequest{Name: b.name, Below: version})
+	return int(response.GetCount()), err
+}
+
+// Close refuses new keys from now on, fails the waiting inserts, and sets aside the groups that lack members.
+// Incomplete keys can still be
 // completed, and tuples taken. Closing again fails with [ErrBarrierClosed].
 func (b *Barrier) Close(ctx context.Context) error { return b.close(ctx, false) }
 

@@ -16,11 +16,13 @@ type BarrierInfo struct {
 	Components []tensor.Spec
 
 	// The rules that the [BarrierOption] of the same name sets; zero if there is none.
-	Capacity        int
-	MaxIncomplete   int
-	IncompleteTTL   time.Duration
-	MaxDeliveries   int
-	DuplicateWindow time.Duration
+	Capacity                                  int
+	MaxIncomplete                             int
+	IncompleteTTL                             time.Duration
+	MaxDeliveries                             int
+	DuplicateWindow                           time.Duration
+	ComponentNames                            []string
+	GroupSize, IncompleteCapacity, KeptRounds int
 
 	// Closed is set by Close and by Cancel, Cancelled only by Cancel.
 	Closed, Cancelled bool
@@ -42,6 +44,17 @@ type BarrierInfo struct {
 	OldestIncompleteAge time.Duration
 	// Bytes is what the barrier counts against [Limits].StateBytes.
 	Bytes int64
+
+	// Stages has those that have been claimed from, then one for each named component that keys lack and none writes.
+	Stages []StageInfo
+	// MinVersion is the lowest that is kept. Dropped counts the tuples ever dropped for their version, and
+	// Late the keys of inserts that were passed over for it.
+	MinVersion, Dropped, Late int64
+	// Shared counts the tuples ever put into rounds, and Rounds those that are kept.
+	Shared int64
+	Rounds int
+	// InUnfilledGroups counts the incomplete keys whose group lacks members.
+	InUnfilledGroups int
 }
 
 func barrierInfo(b *pb.Barrier) BarrierInfo {
@@ -66,6 +79,17 @@ func barrierInfo(b *pb.Barrier) BarrierInfo {
 		Acknowledged:        b.GetAcknowledged(),
 		OldestIncompleteAge: b.GetOldestIncompleteAge().AsDuration(),
 		Bytes:               b.GetBytes(),
+		ComponentNames:      b.GetComponentNames(),
+		GroupSize:           int(options.GetGroupSize()),
+		IncompleteCapacity:  int(options.GetIncompleteCapacity()),
+		KeptRounds:          int(options.GetKeptRounds()),
+		Stages:              stageInfos(b.GetStages()),
+		MinVersion:          b.GetMinVersion(),
+		Dropped:             b.GetDropped(),
+		Late:                b.GetLate(),
+		Shared:              b.GetShared(),
+		Rounds:              int(b.GetRounds()),
+		InUnfilledGroups:    int(b.GetInUnfilledGroups()),
 	}
 }
 
@@ -116,13 +140,14 @@ type IncompleteKey struct {
 	// Missing lists the components without a value.
 	Missing []int
 	// Age is the time since its first value.
-	Age time.Duration
+	Age   time.Duration
+	Group string
 }
 
 // Incomplete yields the incomplete keys, oldest first.
 func (b *Barrier) Incomplete(ctx context.Context) iter.Seq2[IncompleteKey, error] {
 	convert := func(k *pb.IncompleteKey) IncompleteKey {
-		return IncompleteKey{Key: k.GetKey(), Index: k.GetIndex(), Missing: wire.Ints[int](k.GetMissing()), Age: k.GetAge().AsDuration()}
+		return IncompleteKey{Key: k.GetKey(), Index: k.GetIndex(), Missing: wire.Ints[int](k.GetMissing()), Age: k.GetAge().AsDuration(), Group: k.GetGroup()}
 	}
 	return paged(convert, func(token string) ([]*pb.IncompleteKey, string, error) {
 		response, err := invoke[pb.ListIncompleteResponse](ctx, b.client, pb.BarrierService_ListIncomplete_FullMethodName,
@@ -135,7 +160,7 @@ func (b *Barrier) Incomplete(ctx context.Context) iter.Seq2[IncompleteKey, error
 // [Barrier.TakeSetAside] removes them.
 func (b *Barrier) SetAside(ctx context.Context) iter.Seq2[Tuple, error] {
 	convert := func(t *pb.SetAsideTuple) Tuple {
-		return Tuple{Index: t.GetIndex(), Key: t.GetKey(), Deliveries: int(t.GetDeliveries())}
+		return Tuple{Index: t.GetIndex(), Key: t.GetKey(), Group: t.GetGroup(), Deliveries: int(t.GetDeliveries())}
 	}
 	return paged(convert, func(token string) ([]*pb.SetAsideTuple, string, error) {
 		response, err := invoke[pb.ListSetAsideResponse](ctx, b.client, pb.BarrierService_ListSetAside_FullMethodName,

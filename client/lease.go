@@ -2,6 +2,9 @@ package client
 
 import (
 	"context"
+	"math"
+	"sync"
+	"sync/atomic"
 	"time"
 
 	"google.golang.org/protobuf/types/known/durationpb"
@@ -10,7 +13,7 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
-// Lease holds the tuples of one take until they are acknowledged or released, or its time is up.
+// Lease holds the tuples of one take, or the keys of one claim, until they are settled or released, or its time is up.
 // It belongs to its token, not to a Client, so another process may settle it.
 //
 // Its calls fail with [ErrLeaseLost] once it has ended. A nil Lease, as in an empty [Batch], holds
@@ -18,10 +21,24 @@ import (
 type Lease struct {
 	barrier *Barrier
 	token   uint64
+	claim   bool
+	since   time.Time
+	// length is what Hold renews it to, and left counts what it holds, if that is known.
+	length, left atomic.Int64
+	// settling is read-locked while left may lag behind the cluster.
+	settling sync.RWMutex
+}
+
+// granted returns a lease whose length and size are known.
+func (b *Barrier) granted(token uint64, length time.Duration, size int) *Lease {
+	l := &Lease{barrier: b, token: token, since: time.Now()}
+	l.length.Store(int64(length))
+	l.left.Store(int64(size))
+	return l
 }
 
 // Lease returns the lease that a token names, without asking whether it lasts.
-func (b *Barrier) Lease(token uint64) *Lease { return &Lease{barrier: b, token: token} }
+func (b *Barrier) Lease(token uint64) *Lease { return b.granted(token, 0, math.MaxInt) }
 
 // Token names the lease within its barrier.
 func (l *Lease) Token() uint64 {
@@ -47,9 +64,11 @@ func (l *Lease) ack(ctx context.Context, positions []int) error {
 	if l == nil {
 		return nil
 	}
-	_, err := invoke[pb.AcknowledgeResponse](ctx, l.barrier.client, pb.BarrierService_Acknowledge_FullMethodName,
-		&pb.AcknowledgeRequest{Name: l.barrier.name, Lease: l.token, Positions: wire.Ints[int64](positions)})
-	return err
+	return l.settle(func() (int64, error) {
+		response, err := invoke[pb.AcknowledgeResponse](ctx, l.barrier.client, pb.BarrierService_Acknowledge_FullMethodName,
+			&pb.AcknowledgeRequest{Name: l.barrier.name, Lease: l.token, Positions: wire.Ints[int64](positions)})
+		return response.GetCount(), err
+	})
 }
 
 // Release gives back every tuple not yet settled, to be taken again.
@@ -68,9 +87,11 @@ func (l *Lease) release(ctx context.Context, positions []int) error {
 	if l == nil {
 		return nil
 	}
-	_, err := invoke[pb.ReleaseResponse](ctx, l.barrier.client, pb.BarrierService_Release_FullMethodName,
-		&pb.ReleaseRequest{Name: l.barrier.name, Lease: l.token, Positions: wire.Ints[int64](positions)})
-	return err
+	return l.settle(func() (int64, error) {
+		response, err := invoke[pb.ReleaseResponse](ctx, l.barrier.client, pb.BarrierService_Release_FullMethodName,
+			&pb.ReleaseRequest{Name: l.barrier.name, Lease: l.token, Positions: wire.Ints[int64](positions)})
+		return response.GetCount(), err
+	})
 }
 
 // Extend makes the lease last at least d from now.
@@ -80,5 +101,8 @@ func (l *Lease) Extend(ctx context.Context, d time.Duration) error {
 	}
 	_, err := invoke[pb.ExtendLeaseResponse](ctx, l.barrier.client, pb.BarrierService_ExtendLease_FullMethodName,
 		&pb.ExtendLeaseRequest{Name: l.barrier.name, Lease: l.token, Duration: durationpb.New(d)})
+	if err == nil {
+		l.length.CompareAndSwap(0, int64(d))
+	}
 	return err
 }

@@ -19,10 +19,14 @@ type Tuple struct {
 	// Index says which insert brought the key, counting the inserts that had new keys from 0.
 	Index int64
 	Key   string
-	// Values share their memory with the rest of the batch; see [tensor.Tensor.Clone].
+	// Values share their memory with the rest of the batch; see [tensor.Tensor.Clone]. A tuple that was set
+	// aside has the zero Tensor for each component that it lacks.
 	Values []tensor.Tensor
 	// Deliveries is how often the tuple has been taken, this time included.
 	Deliveries int
+	// Group and Version are those of the key's first insert.
+	Group   string
+	Version int64
 }
 
 // Batch is the result of a take.
@@ -89,6 +93,24 @@ func (b *Barrier) Batches(ctx context.Context, n int, options ...TakeOption) ite
 	}
 }
 
+// Share is one of the equal parts of a round.
+type Share struct {
+	Round int64
+	// Index counts from 0 to Shares - 1.
+	Index, Shares int
+	// Balance may name a component, whose bytes are then spread over the shares as evenly as whole groups allow.
+	Balance string
+}
+
+// TakeShare returns a share of a round of n tuples, as soon as so many are ready. Asking again returns the same,
+// until every share of a later round has been taken; then it fails with [ErrRoundOver].
+func (b *Barrier) TakeShare(ctx context.Context, n int, share Share) ([]Tuple, error) {
+	batch, err := b.take(ctx, &pb.TakeRequest{Name: b.name, Count: int64(n), Share: &pb.Share{
+		Round: share.Round, Index: int64(share.Index), Shares: int64(share.Shares), Balance: share.Balance,
+	}})
+	return batch.Tuples, err
+}
+
 // TakeSetAside removes up to n of the tuples that reached the delivery limit, oldest first. It never waits.
 func (b *Barrier) TakeSetAside(ctx context.Context, n int) ([]Tuple, error) {
 	response, err := invoke[pb.TakeSetAsideResponse](ctx, b.client, pb.BarrierService_TakeSetAside_FullMethodName,
@@ -122,7 +144,7 @@ func (b *Barrier) take(ctx context.Context, request *pb.TakeRequest) (Batch, err
 	}
 	batch := Batch{Tuples: tuples}
 	if token := response.GetLease(); token != 0 {
-		batch.Lease = b.Lease(token)
+		batch.Lease = b.granted(token, request.GetLease().AsDuration(), len(tuples))
 	}
 	return batch, nil
 }
@@ -139,7 +161,7 @@ func tuplesFromProto(message *pb.Tuples) ([]Tuple, error) {
 	width := len(message.GetValues())
 	values := make([]tensor.Tensor, len(keys)*width)
 	for component, batch := range message.GetValues() {
-		column, err := wire.Unpack(batch, len(keys))
+		column, err := unpackPresent(batch, len(keys), message.GetMissing(), component)
 		if err != nil {
 			return nil, publicError(fault.Internal.Errorf("component %d of the answer: %v", component, err))
 		}
@@ -151,6 +173,28 @@ func tuplesFromProto(message *pb.Tuples) ([]Tuple, error) {
 	for i, key := range keys {
 		end := (i + 1) * width
 		tuples[i] = Tuple{Index: indices[i], Key: key, Values: values[i*width : end : end], Deliveries: int(deliveries[i])}
+		if i < min(len(message.GetGroups()), len(message.GetVersions())) {
+			tuples[i].Group, tuples[i].Version = message.Groups[i], message.Versions[i]
+		}
 	}
 	return tuples, nil
+}
+
+// unpackPresent gives the zero Tensor to each tuple that lacks the component.
+func unpackPresent(batch *pb.TensorBatch, count int, missing []uint64, component int) ([]tensor.Tensor, error) {
+	if len(missing) != count {
+		return wire.Unpack(batch, count)
+	}
+	var positions []int
+	for i, lacked := range missing {
+		if lacked>>component&1 == 0 {
+			positions = append(positions, i)
+		}
+	}
+	present, err := wire.Unpack(batch, len(positions))
+	column := make([]tensor.Tensor, count)
+	for i, value := range present {
+		column[positions[i]] = value
+	}
+	return column, err
 }

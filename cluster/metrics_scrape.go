@@ -135,6 +135,9 @@ func (s scrape) collectState(out samples) {
 		}
 	}
 	out.gauge("dfnode_tasks", "Live tasks of all jobs.", float64(stats.Tasks))
+	for _, g := range stats.Gauges {
+		out.gauge(g.Metric, g.Help, g.Value, g.Labels...)
+	}
 	out.counter("dfnode_evictions_total", "Tasks evicted while this node led.", stats.Evictions)
 	out.counter("dfnode_overload_refusals_total", RefusalsHelp, stats.Refused+s.Service.Refusals.Load(), "stage", "leader")
 	for path, outcomes := range stats.Calls {

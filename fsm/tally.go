@@ -79,7 +79,21 @@ type Stats struct {
 	// Refused counts the calls and requests that met a limit.
 	Refused   uint64
 	Evictions uint64
+	// Gauges has those of the first maxGauged objects that have any.
+	Gauges []Gauge
 }
+
+const maxGauged = 1000
+
+// Gauge is a figure of one object. Labels are pairs of a name and a value, and start with "name".
+type Gauge struct {
+	Metric, Help string
+	Value        float64
+	Labels       []string
+}
+
+// Gauged is an object with metrics of its own.
+type Gauged interface{ Gauges(*State) []Gauge }
 
 func (m *machine) Stats() Stats {
 	m.mu.Lock()
@@ -99,6 +113,13 @@ func (m *machine) Stats() Stats {
 			state, live := j.Progress()
 			stats.Jobs[state]++
 			stats.Tasks += live
+		}
+	}
+	gauged := 0
+	for _, held := range m.state.objects.Scan {
+		if o, is := held.Object.(Gauged); is && gauged < maxGauged {
+			own := o.Gauges(m.state)
+			stats.Gauges, gauged = append(stats.Gauges, own...), gauged+min(len(own), 1)
 		}
 	}
 	return stats

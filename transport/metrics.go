@@ -3,6 +3,10 @@ package transport
 import (
 	"log/slog"
 	"net/http"
+	"slices"
+
+	dto "github.com/prometheus/client_model/go"
+	"golang.org/x/sync/semaphore"
 
 	"github.com/prometheus/client_golang/prometheus"
 	"github.com/prometheus/client_golang/prometheus/promauto"
@@ -10,6 +14,7 @@ import (
 
 	"github.com/dfnode/dfnode/cluster"
 	"github.com/dfnode/dfnode/internal/rpc/admission"
+	"github.com/dfnode/dfnode/internal/security/access"
 )
 
 // maxScrapes bounds those under way.
@@ -29,8 +34,26 @@ func metricsHandler(node *cluster.Node, gate *admission.Gate) http.Handler {
 	add.NewCounterFunc(prometheus.CounterOpts{
 		Name: "dfnode_overload_refusals_total", Help: cluster.RefusalsHelp, ConstLabels: prometheus.Labels{"stage": "admission"},
 	}, func() float64 { return float64(gate.Usage().Refusals) })
-	return promhttp.HandlerFor(node.Metrics(), promhttp.HandlerOpts{
-		MaxRequestsInFlight: maxScrapes,
-		ErrorLog:            slog.NewLogLogger(node.Logger().Handler(), slog.LevelWarn),
+	options := promhttp.HandlerOpts{ErrorLog: slog.NewLogLogger(node.Logger().Handler(), slog.LevelWarn)}
+	scrapes := semaphore.NewWeighted(maxScrapes)
+	return http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+		if !scrapes.TryAcquire(1) {
+			http.Error(w, "too many scrapes at once", http.StatusServiceUnavailable)
+			return
+		}
+		defer scrapes.Release(1)
+		promhttp.HandlerFor(readableBy(access.From(r.Context()), node.Metrics()), options).ServeHTTP(w, r)
 	})
+}
+
+// readableBy leaves out the series of objects that a client may not read.
+func readableBy(client *access.Principal, all prometheus.Gatherer) prometheus.GathererFunc {
+	hidden := func(label *dto.LabelPair) bool { return label.GetName() == "name" && !client.MayRead(label.GetValue()) }
+	return func() ([]*dto.MetricFamily, error) {
+		families, err := all.Gather()
+		return slices.DeleteFunc(families, func(family *dto.MetricFamily) bool {
+			family.Metric = slices.DeleteFunc(family.Metric, func(m *dto.Metric) bool { return slices.ContainsFunc(m.Label, hidden) })
+			return len(family.Metric) == 0
+		}), err
+	}
 }

@@ -27,6 +27,7 @@ import (
 	"github.com/dfnode/dfnode/internal/security/pki"
 	"github.com/dfnode/dfnode/internal/security/trust"
 	"github.com/dfnode/dfnode/internal/testing/testcluster"
+	"github.com/dfnode/dfnode/tensor"
 )
 
 // fetch gets a path from the HTTP port of the node at a client address.
@@ -128,11 +129,19 @@ func TestTheManualListsExactlyTheMetrics(t *testing.T) {
 	check(t, err)
 	config := &tls.Config{ServerName: "node.dfnode.internal", RootCAs: x509.NewCertPool(), Certificates: []tls.Certificate{certificate}}
 	config.RootCAs.AddCert(authorities[0])
+	for _, name := range []string{"nothing/but this", "another's"} {
+		b, err := c.Client(t).CreateBarrier(t.Context(), name, []tensor.Spec{{DType: tensor.Bool}, {DType: tensor.Bool}}, client.WithComponentNames("x", "y"))
+		check(t, err)
+		check(t, b.Insert(t.Context(), 0, []string{"k"}, []tensor.Tensor{tensor.Scalar(true)}))
+	}
 	var body string
 	testcluster.Until(t, "the leader reports its peer", func() bool {
 		_, body = fetchWith(t, &http.Client{Transport: &http.Transport{TLSClientConfig: config}}, "https", c.Endpoints()[c.Leader()], "/metrics")
 		return strings.Contains(body, "dfnode_peer_up")
 	})
+	if strings.Contains(body, "another's") || !strings.Contains(body, `dfnode_stage_waiting_keys{name="nothing/but this",reads="",writes="y"} 1`) {
+		t.Error("the stages are not just those that the credential may read")
+	}
 	manual, err := os.ReadFile("../docs/monitoring.md")
 	check(t, err)
 	documented, served := map[string]string{}, map[string]string{}

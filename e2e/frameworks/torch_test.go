@@ -11,6 +11,8 @@ import (
 	"strings"
 	"syscall"
 	"testing"
+
+	"github.com/dfnode/dfnode/internal/testing/testport"
 )
 
 // inBothTorches runs a test with the oldest PyTorch that is supported, and the newest.
@@ -126,4 +128,10 @@ func TestLightningSavesWhenAPeerIsPreemptedAndResumes(t *testing.T) {
 	leaving.exits(143, "saved at step 4\n")
 	task("").succeeds("resumed at step 4\n")
 	staying.succeeds("saved at step 4\n", "resumed at step 4\n", "finished\n")
+}
+
+func TestGRPOLearnsWhileItsWorkersAndTheLeaderAreKilled(t *testing.T) {
+	l := newLab(t, "torch", 1)
+	l.start([]string{"PYTHONPATH=../../python/src"}, l.python, "../../examples/grpo/run.py", "--dfnode", l.dfnode, fmt.Sprint("--port=", testport.Block(t, 12))).
+		succeeds("killing leader", "every sample is accounted for once")
 }

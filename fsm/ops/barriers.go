@@ -2,7 +2,6 @@ package ops
 
 import (
 	"cmp"
-	"slices"
 	"time"
 
 	"google.golang.org/protobuf/proto"
@@ -14,7 +13,6 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/consume"
 	"github.com/dfnode/dfnode/internal/state/record"
-	"github.com/dfnode/dfnode/tensor"
 )
 
 const barriers fsm.Kind[barrierObject] = "barrier"
@@ -23,6 +21,8 @@ var barrierMethods = []fsm.Method{
 	fsm.Write(createBarrier),
 	fsm.Write(insert),
 	fsm.Consumes(take),
+	fsm.Consumes(claimKeys),
+	fsm.Write(dropVersions),
 	fsm.Write(closeBarrier),
 	fsm.Write(deleteBarrier),
 	fsm.Write(acknowledge),
@@ -55,7 +55,9 @@ func (b barrierObject) ServeWaits(t *fsm.Tx, gate consume.Gate) {
 		case o.Err != nil:
 			t.Answer(o.Ticket, fsm.Failure(o.Err))
 		case o.Inserted:
-			t.Answer(o.Ticket, fsm.Respond(&pb.InsertResponse{Skipped: int64(o.Skipped)}))
+			t.Answer(o.Ticket, fsm.Respond(inserted(o.Passed)))
+		case o.Stage.Writes != 0:
+			t.Answer(o.Ticket, b.claimed(o))
 		case o.Leased:
 			t.Answer(o.Ticket, b.taken(o.Taken, o.Ticket))
 		default:
@@ -64,42 +66,12 @@ func (b barrierObject) ServeWaits(t *fsm.Tx, gate consume.Gate) {
 	}
 }
 
-func (b barrierObject) taken(tuples []*barrier.Run, lease uint64) fsm.Reply {
-	return b.withTuples(tuples, func(packed *pb.Tuples) proto.Message { return &pb.TakeResponse{Tuples: packed, Lease: lease} })
-}
-
-func (b barrierObject) withTuples(tuples []*barrier.Run, wrap func(*pb.Tuples) proto.Message) fsm.Reply {
-	var size int64
-	for _, r := range tuples {
-		size += r.Bytes() + 16*int64(len(r.Keys()))
-	}
-	components := b.Components // and not b, which the reply would keep alive
-	return fsm.RespondLater(size, func() proto.Message { return wrap(packTuples(components, tuples)) })
-}
-
-func packTuples(components []tensor.Spec, runs []*barrier.Run) *pb.Tuples {
-	packed, columns := &pb.Tuples{}, make([][]tensor.Tensor, len(runs))
-	for _, r := range runs {
-		count := len(r.Keys())
-		packed.Keys = append(packed.Keys, r.Keys()...)
-		packed.Indices = append(packed.Indices, slices.Repeat([]int64{r.Index}, count)...)
-		packed.Deliveries = append(packed.Deliveries, slices.Repeat([]int64{r.Returns + 1}, count)...)
-	}
-	for component, spec := range components {
-		for i, r := range runs {
-			columns[i] = r.Values(component)
-		}
-		packed.Values = append(packed.Values, wire.PackAs(spec, columns...))
-	}
-	return packed
-}
-
 func createBarrier(t *fsm.Tx, request *pb.CreateBarrierRequest) (fsm.Outcome, error) {
 	owner, stepErr := stepOwner(t, request.Step)
 	if err := cmp.Or(barrier.CheckDurations(request.Options), stepErr); err != nil {
 		return fsm.Outcome{}, err
 	}
-	definition := barrier.Definition{Name: request.Name, Components: wire.SpecsFromProto(request.Components), Options: request.Options}
+	definition := barrier.Definition{Name: request.Name, Components: wire.SpecsFromProto(request.Components), Names: request.ComponentNames, Options: request.Options}
 	if existing, _, err := barriers.Get(t.State, request.Name); err == nil {
 		return fsm.Done(&pb.CreateBarrierResponse{}), cmp.Or(existing.Satisfies(definition), madeIn(barriers, t.State, request.Name, request.Step))
 	}
@@ -130,17 +102,21 @@ func insert(t *fsm.Tx, request *pb.InsertRequest) (fsm.Outcome, error) {
 	if err := cmp.Or(err, timeoutErr, checkKeyCount(request.Keys)); err != nil {
 		return fsm.Outcome{}, err
 	}
-	values, err := wire.Unpack(request.Values, len(request.Keys))
+	columns, err := b.columns(request)
 	if err != nil {
 		return fsm.Outcome{}, err
 	}
-	skipped, waits, err := b.Insert(t.Now, t.Ticket(), barrier.Insert{
-		Component: int(request.Component), Keys: request.Keys, Values: values, SkipDuplicates: request.SkipDuplicates,
+	passed, waits, err := b.Insert(t.Now, t.Ticket(), barrier.Insert{
+		Keys: request.Keys, Columns: columns, Groups: request.Groups, Versions: request.Versions, SkipDuplicates: request.SkipDuplicates, Lease: request.Lease,
 	}, roomIn(t, b.Barrier))
 	if waits {
 		return fsm.Parked(barriers.Key(request.Name), timeout), nil
 	}
-	return fsm.Done(&pb.InsertResponse{Skipped: int64(skipped)}), err
+	return fsm.Done(inserted(passed)), err
+}
+
+func inserted(p barrier.Passed) *pb.InsertResponse {
+	return &pb.InsertResponse{Skipped: int64(p.Skipped), Late: int64(p.Late), Settled: int64(p.Settled)}
 }
 
 func take(t *fsm.Tx, request *pb.TakeRequest, _ consume.Limit) (fsm.Outcome, error) {
@@ -155,14 +131,55 @@ func take(t *fsm.Tx, request *pb.TakeRequest, _ consume.Limit) (fsm.Outcome, err
 	if err := cmp.Or(err, timeoutErr, maxWaitErr, leaseErr); err != nil {
 		return fsm.Outcome{}, err
 	}
+	share, err := b.share(request.Share)
+	if err != nil {
+		return fsm.Outcome{}, err
+	}
 	waits, err := b.Take(t.Now, t.Ticket(), barrier.Take{
 		Count: request.Count, AllowSmallBatch: request.AllowSmallBatch, Lease: lease,
-		HasMaxWait: request.MaxWait != nil, MaxWait: maxWait, MaxBytes: request.MaxBytes, Follow: request.Follow,
+		HasMaxWait: request.MaxWait != nil, MaxWait: maxWait, MaxBytes: request.MaxBytes, Follow: request.Follow, Share: share,
 	})
 	if waits {
 		return fsm.Parked(barriers.Key(request.Name), timeout), nil
 	}
 	return fsm.Replied(b.taken(nil, 0)), err
+}
+
+func (b barrierObject) share(asked *pb.Share) (share barrier.Share, err error) {
+	if asked == nil {
+		return share, nil
+	} else if asked.Shares == 0 {
+		return share, fault.Invalid.Errorf("a round has at least 1 share")
+	}
+	if share = (barrier.Share{Round: asked.Round, Index: asked.Index, Shares: asked.Shares}); asked.Balance != "" {
+		share.Balance, err = b.FindAll(asked.Balance)
+	}
+	return share, err
+}
+
+func claimKeys(t *fsm.Tx, request *pb.ClaimKeysRequest, _ consume.Limit) (fsm.Outcome, error) {
+	b, err := barriers.Edit(t, request.Name)
+	if err != nil {
+		return fsm.Outcome{}, err
+	}
+	reads, readsErr := b.FindAll(request.Reads...)
+	writes, writesErr := b.FindAll(request.Writes...)
+	lease, leaseErr := wire.PositiveDuration("lease", request.Lease)
+	timeout, timeoutErr := wire.Duration("timeout", request.Timeout)
+	if err := cmp.Or(readsErr, writesErr, leaseErr, timeoutErr); err != nil {
+		return fsm.Outcome{}, err
+	}
+	err = b.Claim(t.Ticket(), barrier.Claim{Stage: barrier.Stage{Reads: reads, Writes: writes}, Count: request.Count, Lease: lease})
+	return fsm.Parked(barriers.Key(request.Name), timeout), err
+}
+
+func dropVersions(t *fsm.Tx, request *pb.DropVersionsRequest) (fsm.Outcome, error) {
+	b, err := barriers.Edit(t, request.Name)
+	if err != nil {
+		return fsm.Outcome{}, err
+	}
+	count, err := b.DropBelow(request.Below)
+	return fsm.Done(&pb.DropVersionsResponse{Count: count}), err
 }
 
 func closeBarrier(t *fsm.Tx, request *pb.CloseBarrierRequest) (fsm.Outcome, error) {
@@ -218,7 +235,7 @@ func takeSetAside(t *fsm.Tx, request *pb.TakeSetAsideRequest, limit consume.Limi
 		return fsm.Outcome{}, err
 	}
 	tuples, err := b.TakeSetAside(request.Count, limit)
-	return fsm.Replied(b.withTuples(tuples, func(packed *pb.Tuples) proto.Message { return &pb.TakeSetAsideResponse{Tuples: packed} })), err
+	return fsm.Replied(b.withTuples(tuples, b.All(), func(packed *pb.Tuples) proto.Message { return &pb.TakeSetAsideResponse{Tuples: packed} })), err
 }
 
 // roomIn admits a barrier's inserts. Its own changes are not in the state's bytes until it has settled.

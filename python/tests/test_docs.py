@@ -20,6 +20,7 @@ def first_example(page, heading):
     ("heading", "output"),
     [
         ("Barriers", "['a', 'b'] [array([1, 2, 3], dtype=int32), array([4], dtype=int32)] [1.  0.5]"),
+        ("Pipelines", "['s2', 's3'] [2. 3.] 0"),
         ("Jobs", "0 of 1 b'...'"),
     ],
 )

@@ -31,14 +31,21 @@ type BarrierOptions struct {
 	MaxIncomplete int64 `protobuf:"varint,2,opt,name=max_incomplete,json=maxIncomplete,proto3" json:"max_incomplete,omitempty"`
 	// A key still incomplete this long after its first value is dropped. Unset: never.
 	IncompleteTtl *durationpb.Duration `protobuf:"bytes,3,opt,name=incomplete_ttl,json=incompleteTtl,proto3" json:"incomplete_ttl,omitempty"`
-	// A tuple that comes back from this many leases is set aside. Zero: no limit.
+	// A tuple that comes back from this many leases, or claims in a row, is set aside. Zero: no limit.
 	// A take with follow or max_wait gets a returned tuple alone for its last delivery, so that one
 	// which crashes its reader is set aside without its neighbours.
 	MaxDeliveries int64 `protobuf:"varint,4,opt,name=max_deliveries,json=maxDeliveries,proto3" json:"max_deliveries,omitempty"`
 	// How long a completed key is remembered for InsertRequest.skip_duplicates. Unset: not at all.
 	DuplicateWindow *durationpb.Duration `protobuf:"bytes,5,opt,name=duplicate_window,json=duplicateWindow,proto3" json:"duplicate_window,omitempty"`
-	unknownFields   protoimpl.UnknownFields
-	sizeCache       protoimpl.SizeCache
+	// Tuples are ready only once so many keys of one group are complete, and then move as one. At most 4,096.
+	GroupSize int64 `protobuf:"varint,6,opt,name=group_size,json=groupSize,proto3" json:"group_size,omitempty"`
+	// Inserts of only new keys wait while this many keys are incomplete, not counting groups that lack
+	// members. One that gives a component which some key lacks never waits. Zero: no capacity.
+	IncompleteCapacity int64 `protobuf:"varint,7,opt,name=incomplete_capacity,json=incompleteCapacity,proto3" json:"incomplete_capacity,omitempty"`
+	// How many rounds are kept before the latest of which every share was taken.
+	KeptRounds    int64 `protobuf:"varint,8,opt,name=kept_rounds,json=keptRounds,proto3" json:"kept_rounds,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
 }
 
 func (x *BarrierOptions) Reset() {
@@ -106,6 +113,27 @@ func (x *BarrierOptions) GetDuplicateWindow() *durationpb.Duration {
 	return nil
 }
 
+func (x *BarrierOptions) GetGroupSize() int64 {
+	if x != nil {
+		return x.GroupSize
+	}
+	return 0
+}
+
+func (x *BarrierOptions) GetIncompleteCapacity() int64 {
+	if x != nil {
+		return x.IncompleteCapacity
+	}
+	return 0
+}
+
+func (x *BarrierOptions) GetKeptRounds() int64 {
+	if x != nil {
+		return x.KeptRounds
+	}
+	return 0
+}
+
 // Barrier is a barrier's definition and its sizes at one instant.
 type Barrier struct {
 	state      protoimpl.MessageState `protogen:"open.v1"`
@@ -136,9 +164,23 @@ type Barrier struct {
 	// The age of the oldest incomplete key.
 	OldestIncompleteAge *durationpb.Duration `protobuf:"bytes,15,opt,name=oldest_incomplete_age,json=oldestIncompleteAge,proto3" json:"oldest_incomplete_age,omitempty"`
 	// What the barrier counts against Limits.max_state_bytes.
-	Bytes         int64 `protobuf:"varint,16,opt,name=bytes,proto3" json:"bytes,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Bytes int64 `protobuf:"varint,16,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Empty if no component has one.
+	ComponentNames []string `protobuf:"bytes,17,rep,name=component_names,json=componentNames,proto3" json:"component_names,omitempty"`
+	// Those that have been claimed from, then one for each named component that keys lack and none of those writes.
+	Stages []*Stage `protobuf:"bytes,18,rep,name=stages,proto3" json:"stages,omitempty"`
+	// The version below which tuples are dropped.
+	MinVersion int64 `protobuf:"varint,19,opt,name=min_version,json=minVersion,proto3" json:"min_version,omitempty"`
+	// Tuples dropped for their version, and keys of inserts passed over for it, ever.
+	Dropped int64 `protobuf:"varint,20,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Late    int64 `protobuf:"varint,21,opt,name=late,proto3" json:"late,omitempty"`
+	// Tuples put into rounds, ever, and the rounds that are kept.
+	Shared int64 `protobuf:"varint,22,opt,name=shared,proto3" json:"shared,omitempty"`
+	Rounds int64 `protobuf:"varint,23,opt,name=rounds,proto3" json:"rounds,omitempty"`
+	// Incomplete keys whose group lacks members.
+	InUnfilledGroups int64 `protobuf:"varint,24,opt,name=in_unfilled_groups,json=inUnfilledGroups,proto3" json:"in_unfilled_groups,omitempty"`
+	unknownFields    protoimpl.UnknownFields
+	sizeCache        protoimpl.SizeCache
 }
 
 func (x *Barrier) Reset() {
@@ -283,6 +325,158 @@ func (x *Barrier) GetBytes() int64 {
 	return 0
 }
 
+func (x *Barrier) GetComponentNames() []string {
+	if x != nil {
+		return x.ComponentNames
+	}
+	return nil
+}
+
+func (x *Barrier) GetStages() []*Stage {
+	if x != nil {
+		return x.Stages
+	}
+	return nil
+}
+
+func (x *Barrier) GetMinVersion() int64 {
+	if x != nil {
+		return x.MinVersion
+	}
+	return 0
+}
+
+func (x *Barrier) GetDropped() int64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+func (x *Barrier) GetLate() int64 {
+	if x != nil {
+		return x.Late
+	}
+	return 0
+}
+
+func (x *Barrier) GetShared() int64 {
+	if x != nil {
+		return x.Shared
+	}
+	return 0
+}
+
+func (x *Barrier) GetRounds() int64 {
+	if x != nil {
+		return x.Rounds
+	}
+	return 0
+}
+
+func (x *Barrier) GetInUnfilledGroups() int64 {
+	if x != nil {
+		return x.InUnfilledGroups
+	}
+	return 0
+}
+
+// Stage is the workers that read and write the same components, which are given by name, or else by number.
+type Stage struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Reads  []string               `protobuf:"bytes,1,rep,name=reads,proto3" json:"reads,omitempty"`
+	Writes []string               `protobuf:"bytes,2,rep,name=writes,proto3" json:"writes,omitempty"`
+	// Keys that it could claim now, keys out on its claims, and keys that it has ever settled.
+	Waiting int64 `protobuf:"varint,3,opt,name=waiting,proto3" json:"waiting,omitempty"`
+	Claimed int64 `protobuf:"varint,4,opt,name=claimed,proto3" json:"claimed,omitempty"`
+	Done    int64 `protobuf:"varint,5,opt,name=done,proto3" json:"done,omitempty"`
+	// Claims that wait for keys.
+	IdleWorkers int64 `protobuf:"varint,6,opt,name=idle_workers,json=idleWorkers,proto3" json:"idle_workers,omitempty"`
+	// More keys wait for it than for any other, and none of its workers is idle.
+	Bottleneck    bool `protobuf:"varint,7,opt,name=bottleneck,proto3" json:"bottleneck,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stage) Reset() {
+	*x = Stage{}
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stage) ProtoMessage() {}
+
+func (x *Stage) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stage.ProtoReflect.Descriptor instead.
+func (*Stage) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Stage) GetReads() []string {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
+func (x *Stage) GetWrites() []string {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
+func (x *Stage) GetWaiting() int64 {
+	if x != nil {
+		return x.Waiting
+	}
+	return 0
+}
+
+func (x *Stage) GetClaimed() int64 {
+	if x != nil {
+		return x.Claimed
+	}
+	return 0
+}
+
+func (x *Stage) GetDone() int64 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *Stage) GetIdleWorkers() int64 {
+	if x != nil {
+		return x.IdleWorkers
+	}
+	return 0
+}
+
+func (x *Stage) GetBottleneck() bool {
+	if x != nil {
+		return x.Bottleneck
+	}
+	return false
+}
+
 // Tuples holds completed tuples, column by column, oldest first.
 type Tuples struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -292,14 +486,21 @@ type Tuples struct {
 	// For each component, the values of all the tuples.
 	Values []*TensorBatch `protobuf:"bytes,3,rep,name=values,proto3" json:"values,omitempty"`
 	// For each tuple, how often it has been taken, this time included.
-	Deliveries    []int64 `protobuf:"varint,4,rep,packed,name=deliveries,proto3" json:"deliveries,omitempty"`
+	Deliveries []int64 `protobuf:"varint,4,rep,packed,name=deliveries,proto3" json:"deliveries,omitempty"`
+	// For each tuple. Both are empty unless the barrier has names or a group size, or was given either.
+	Groups   []string `protobuf:"bytes,5,rep,name=groups,proto3" json:"groups,omitempty"`
+	Versions []int64  `protobuf:"varint,6,rep,packed,name=versions,proto3" json:"versions,omitempty"`
+	// The name of each of values, if the barrier has names. A claim gives the number of one that has none.
+	ComponentNames []string `protobuf:"bytes,7,rep,name=component_names,json=componentNames,proto3" json:"component_names,omitempty"`
+	// For each set-aside tuple, a bit for each component that it lacks, which values leaves out. Empty if none lacks any.
+	Missing       []uint64 `protobuf:"varint,8,rep,packed,name=missing,proto3" json:"missing,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tuples) Reset() {
 	*x = Tuples{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[2]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -311,7 +512,7 @@ func (x *Tuples) String() string {
 func (*Tuples) ProtoMessage() {}
 
 func (x *Tuples) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[2]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -324,7 +525,7 @@ func (x *Tuples) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tuples.ProtoReflect.Descriptor instead.
 func (*Tuples) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{2}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Tuples) GetKeys() []string {
@@ -355,6 +556,34 @@ func (x *Tuples) GetDeliveries() []int64 {
 	return nil
 }
 
+func (x *Tuples) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *Tuples) GetVersions() []int64 {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
+func (x *Tuples) GetComponentNames() []string {
+	if x != nil {
+		return x.ComponentNames
+	}
+	return nil
+}
+
+func (x *Tuples) GetMissing() []uint64 {
+	if x != nil {
+		return x.Missing
+	}
+	return nil
+}
+
 // CreateBarrierRequest defines a barrier.
 type CreateBarrierRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -364,14 +593,16 @@ type CreateBarrierRequest struct {
 	Components []*TensorSpec   `protobuf:"bytes,2,rep,name=components,proto3" json:"components,omitempty"`
 	Options    *BarrierOptions `protobuf:"bytes,3,opt,name=options,proto3" json:"options,omitempty"`
 	// The barrier is deleted when this step ends. If it exists, it must have been made in this step.
-	Step          string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
-	unknownFields protoimpl.UnknownFields
-	sizeCache     protoimpl.SizeCache
+	Step string `protobuf:"bytes,4,opt,name=step,proto3" json:"step,omitempty"`
+	// For each component, if any: up to 64 letters, digits and "_.-" that start with a letter or "_", or nothing.
+	ComponentNames []string `protobuf:"bytes,5,rep,name=component_names,json=componentNames,proto3" json:"component_names,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
 }
 
 func (x *CreateBarrierRequest) Reset() {
 	*x = CreateBarrierRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[3]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +614,7 @@ func (x *CreateBarrierRequest) String() string {
 func (*CreateBarrierRequest) ProtoMessage() {}
 
 func (x *CreateBarrierRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[3]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +627,7 @@ func (x *CreateBarrierRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateBarrierRequest.ProtoReflect.Descriptor instead.
 func (*CreateBarrierRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *CreateBarrierRequest) GetName() string {
@@ -427,6 +658,13 @@ func (x *CreateBarrierRequest) GetStep() string {
 	return ""
 }
 
+func (x *CreateBarrierRequest) GetComponentNames() []string {
+	if x != nil {
+		return x.ComponentNames
+	}
+	return nil
+}
+
 // CreateBarrierResponse says whether the barrier is new.
 type CreateBarrierResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -437,7 +675,7 @@ type CreateBarrierResponse struct {
 
 func (x *CreateBarrierResponse) Reset() {
 	*x = CreateBarrierResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[4]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -449,7 +687,7 @@ func (x *CreateBarrierResponse) String() string {
 func (*CreateBarrierResponse) ProtoMessage() {}
 
 func (x *CreateBarrierResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[4]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -462,7 +700,7 @@ func (x *CreateBarrierResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateBarrierResponse.ProtoReflect.Descriptor instead.
 func (*CreateBarrierResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *CreateBarrierResponse) GetCreated() bool {
@@ -472,7 +710,7 @@ func (x *CreateBarrierResponse) GetCreated() bool {
 	return false
 }
 
-// InsertRequest holds one value for each key.
+// InsertRequest holds values for keys: either component and values, or columns.
 type InsertRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
@@ -485,14 +723,21 @@ type InsertRequest struct {
 	// over a key completed within the barrier's duplicate_window.
 	SkipDuplicates bool `protobuf:"varint,5,opt,name=skip_duplicates,json=skipDuplicates,proto3" json:"skip_duplicates,omitempty"`
 	// The longest wait for room, after which the call fails with DEADLINE_EXCEEDED. Unset: no limit.
-	Timeout       *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Timeout *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	Columns []*Column            `protobuf:"bytes,7,rep,name=columns,proto3" json:"columns,omitempty"`
+	// For each key, if any. They count with a key's first insert; a later one leaves them out or zero, or repeats them.
+	Groups   []string `protobuf:"bytes,8,rep,name=groups,proto3" json:"groups,omitempty"`
+	Versions []int64  `protobuf:"varint,9,rep,packed,name=versions,proto3" json:"versions,omitempty"`
+	// A claim that holds every key, and whose stage writes every component; otherwise the call fails, with
+	// FAILED_PRECONDITION if the claim has ended. Values that a key no longer needs are passed over.
+	Lease         uint64 `protobuf:"varint,10,opt,name=lease,proto3" json:"lease,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InsertRequest) Reset() {
 	*x = InsertRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[5]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -504,7 +749,7 @@ func (x *InsertRequest) String() string {
 func (*InsertRequest) ProtoMessage() {}
 
 func (x *InsertRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[5]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -517,7 +762,7 @@ func (x *InsertRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InsertRequest.ProtoReflect.Descriptor instead.
 func (*InsertRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{5}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *InsertRequest) GetName() string {
@@ -562,17 +807,112 @@ func (x *InsertRequest) GetTimeout() *durationpb.Duration {
 	return nil
 }
 
+func (x *InsertRequest) GetColumns() []*Column {
+	if x != nil {
+		return x.Columns
+	}
+	return nil
+}
+
+func (x *InsertRequest) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *InsertRequest) GetVersions() []int64 {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
+func (x *InsertRequest) GetLease() uint64 {
+	if x != nil {
+		return x.Lease
+	}
+	return 0
+}
+
+// Column holds an insert's values for one component.
+type Column struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// Its name, or its number in decimal.
+	Component string       `protobuf:"bytes,1,opt,name=component,proto3" json:"component,omitempty"`
+	Values    *TensorBatch `protobuf:"bytes,2,opt,name=values,proto3" json:"values,omitempty"`
+	// The places of the keys that have a value, rising from 0. Empty: all.
+	Positions     []int64 `protobuf:"varint,3,rep,packed,name=positions,proto3" json:"positions,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Column) Reset() {
+	*x = Column{}
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[7]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Column) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Column) ProtoMessage() {}
+
+func (x *Column) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[7]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Column.ProtoReflect.Descriptor instead.
+func (*Column) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{7}
+}
+
+func (x *Column) GetComponent() string {
+	if x != nil {
+		return x.Component
+	}
+	return ""
+}
+
+func (x *Column) GetValues() *TensorBatch {
+	if x != nil {
+		return x.Values
+	}
+	return nil
+}
+
+func (x *Column) GetPositions() []int64 {
+	if x != nil {
+		return x.Positions
+	}
+	return nil
+}
+
 // InsertResponse counts the keys passed over.
 type InsertResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Skipped       int64                  `protobuf:"varint,1,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Skipped int64                  `protobuf:"varint,1,opt,name=skipped,proto3" json:"skipped,omitempty"`
+	// Those of them that are new, and of a version that was dropped.
+	Late int64 `protobuf:"varint,2,opt,name=late,proto3" json:"late,omitempty"`
+	// The keys that left its claim.
+	Settled       int64 `protobuf:"varint,3,opt,name=settled,proto3" json:"settled,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *InsertResponse) Reset() {
 	*x = InsertResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[6]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -584,7 +924,7 @@ func (x *InsertResponse) String() string {
 func (*InsertResponse) ProtoMessage() {}
 
 func (x *InsertResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[6]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -597,7 +937,7 @@ func (x *InsertResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use InsertResponse.ProtoReflect.Descriptor instead.
 func (*InsertResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{6}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *InsertResponse) GetSkipped() int64 {
@@ -605,6 +945,341 @@ func (x *InsertResponse) GetSkipped() int64 {
 		return x.Skipped
 	}
 	return 0
+}
+
+func (x *InsertResponse) GetLate() int64 {
+	if x != nil {
+		return x.Late
+	}
+	return 0
+}
+
+func (x *InsertResponse) GetSettled() int64 {
+	if x != nil {
+		return x.Settled
+	}
+	return 0
+}
+
+// ClaimKeysRequest asks for up to count keys that have all that it reads, and lack some of what it writes.
+// No two claims that write the same component hold the same key.
+type ClaimKeysRequest struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Name  string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	// Components, each by its name or its number in decimal.
+	Reads  []string `protobuf:"bytes,2,rep,name=reads,proto3" json:"reads,omitempty"`
+	Writes []string `protobuf:"bytes,3,rep,name=writes,proto3" json:"writes,omitempty"`
+	Count  int64    `protobuf:"varint,4,opt,name=count,proto3" json:"count,omitempty"`
+	// Keys that are not settled within this time go to another worker.
+	Lease *durationpb.Duration `protobuf:"bytes,5,opt,name=lease,proto3" json:"lease,omitempty"`
+	// See TakeRequest.
+	Timeout       *durationpb.Duration `protobuf:"bytes,6,opt,name=timeout,proto3" json:"timeout,omitempty"`
+	MaxReplyBytes int64                `protobuf:"varint,7,opt,name=max_reply_bytes,json=maxReplyBytes,proto3" json:"max_reply_bytes,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClaimKeysRequest) Reset() {
+	*x = ClaimKeysRequest{}
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[9]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClaimKeysRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClaimKeysRequest) ProtoMessage() {}
+
+func (x *ClaimKeysRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[9]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClaimKeysRequest.ProtoReflect.Descriptor instead.
+func (*ClaimKeysRequest) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{9}
+}
+
+func (x *ClaimKeysRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *ClaimKeysRequest) GetReads() []string {
+	if x != nil {
+		return x.Reads
+	}
+	return nil
+}
+
+func (x *ClaimKeysRequest) GetWrites() []string {
+	if x != nil {
+		return x.Writes
+	}
+	return nil
+}
+
+func (x *ClaimKeysRequest) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *ClaimKeysRequest) GetLease() *durationpb.Duration {
+	if x != nil {
+		return x.Lease
+	}
+	return nil
+}
+
+func (x *ClaimKeysRequest) GetTimeout() *durationpb.Duration {
+	if x != nil {
+		return x.Timeout
+	}
+	return nil
+}
+
+func (x *ClaimKeysRequest) GetMaxReplyBytes() int64 {
+	if x != nil {
+		return x.MaxReplyBytes
+	}
+	return 0
+}
+
+// ClaimKeysResponse holds the keys, with the values read in the order of their components.
+type ClaimKeysResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Tuples        *Tuples                `protobuf:"bytes,1,opt,name=tuples,proto3" json:"tuples,omitempty"`
+	Lease         uint64                 `protobuf:"varint,2,opt,name=lease,proto3" json:"lease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *ClaimKeysResponse) Reset() {
+	*x = ClaimKeysResponse{}
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *ClaimKeysResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*ClaimKeysResponse) ProtoMessage() {}
+
+func (x *ClaimKeysResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use ClaimKeysResponse.ProtoReflect.Descriptor instead.
+func (*ClaimKeysResponse) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *ClaimKeysResponse) GetTuples() *Tuples {
+	if x != nil {
+		return x.Tuples
+	}
+	return nil
+}
+
+func (x *ClaimKeysResponse) GetLease() uint64 {
+	if x != nil {
+		return x.Lease
+	}
+	return 0
+}
+
+// DropVersionsRequest names the lowest version to keep. A tuple that was given none has version 0.
+type DropVersionsRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Name          string                 `protobuf:"bytes,1,opt,name=name,proto3" json:"name,omitempty"`
+	Below         int64                  `protobuf:"varint,2,opt,name=below,proto3" json:"below,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropVersionsRequest) Reset() {
+	*x = DropVersionsRequest{}
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropVersionsRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropVersionsRequest) ProtoMessage() {}
+
+func (x *DropVersionsRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropVersionsRequest.ProtoReflect.Descriptor instead.
+func (*DropVersionsRequest) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *DropVersionsRequest) GetName() string {
+	if x != nil {
+		return x.Name
+	}
+	return ""
+}
+
+func (x *DropVersionsRequest) GetBelow() int64 {
+	if x != nil {
+		return x.Below
+	}
+	return 0
+}
+
+// DropVersionsResponse counts the tuples dropped.
+type DropVersionsResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Count         int64                  `protobuf:"varint,1,opt,name=count,proto3" json:"count,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *DropVersionsResponse) Reset() {
+	*x = DropVersionsResponse{}
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *DropVersionsResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*DropVersionsResponse) ProtoMessage() {}
+
+func (x *DropVersionsResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use DropVersionsResponse.ProtoReflect.Descriptor instead.
+func (*DropVersionsResponse) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *DropVersionsResponse) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+// Share is one of the equal parts of a round. The first take for a round makes it, of the oldest count tuples.
+// It is kept until every share of a later round has been taken; a take for it then fails with ROUND_OVER.
+type Share struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Round int64                  `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
+	// From 0 to shares - 1.
+	Index int64 `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	// At most 4,096.
+	Shares int64 `protobuf:"varint,3,opt,name=shares,proto3" json:"shares,omitempty"`
+	// A component, whose bytes are spread over the shares as evenly as whole groups allow.
+	Balance       string `protobuf:"bytes,4,opt,name=balance,proto3" json:"balance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Share) Reset() {
+	*x = Share{}
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Share) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Share) ProtoMessage() {}
+
+func (x *Share) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Share.ProtoReflect.Descriptor instead.
+func (*Share) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{13}
+}
+
+func (x *Share) GetRound() int64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *Share) GetIndex() int64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *Share) GetShares() int64 {
+	if x != nil {
+		return x.Shares
+	}
+	return 0
+}
+
+func (x *Share) GetBalance() string {
+	if x != nil {
+		return x.Balance
+	}
+	return ""
 }
 
 // TakeRequest asks for tuples.
@@ -634,13 +1309,16 @@ type TakeRequest struct {
 	// RESOURCE_EXHAUSTED, having consumed nothing, unless it accepts fewer tuples. Zero: any on the
 	// stream, and in a plain call gRPC's default of 4 MiB, unless max_bytes is above that.
 	MaxReplyBytes int64 `protobuf:"varint,9,opt,name=max_reply_bytes,json=maxReplyBytes,proto3" json:"max_reply_bytes,omitempty"`
+	// Take a share of a round of count tuples, which can be taken again. It goes with no option but timeout
+	// and max_reply_bytes.
+	Share         *Share `protobuf:"bytes,10,opt,name=share,proto3" json:"share,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *TakeRequest) Reset() {
 	*x = TakeRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[7]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -652,7 +1330,7 @@ func (x *TakeRequest) String() string {
 func (*TakeRequest) ProtoMessage() {}
 
 func (x *TakeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[7]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -665,7 +1343,7 @@ func (x *TakeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeRequest.ProtoReflect.Descriptor instead.
 func (*TakeRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{7}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *TakeRequest) GetName() string {
@@ -731,6 +1409,13 @@ func (x *TakeRequest) GetMaxReplyBytes() int64 {
 	return 0
 }
 
+func (x *TakeRequest) GetShare() *Share {
+	if x != nil {
+		return x.Share
+	}
+	return nil
+}
+
 // TakeResponse holds the tuples taken.
 type TakeResponse struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -743,7 +1428,7 @@ type TakeResponse struct {
 
 func (x *TakeResponse) Reset() {
 	*x = TakeResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[8]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -755,7 +1440,7 @@ func (x *TakeResponse) String() string {
 func (*TakeResponse) ProtoMessage() {}
 
 func (x *TakeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[8]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -768,7 +1453,7 @@ func (x *TakeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeResponse.ProtoReflect.Descriptor instead.
 func (*TakeResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{8}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *TakeResponse) GetTuples() *Tuples {
@@ -797,7 +1482,7 @@ type CloseBarrierRequest struct {
 
 func (x *CloseBarrierRequest) Reset() {
 	*x = CloseBarrierRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[9]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -809,7 +1494,7 @@ func (x *CloseBarrierRequest) String() string {
 func (*CloseBarrierRequest) ProtoMessage() {}
 
 func (x *CloseBarrierRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[9]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -822,7 +1507,7 @@ func (x *CloseBarrierRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseBarrierRequest.ProtoReflect.Descriptor instead.
 func (*CloseBarrierRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{9}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CloseBarrierRequest) GetName() string {
@@ -848,7 +1533,7 @@ type CloseBarrierResponse struct {
 
 func (x *CloseBarrierResponse) Reset() {
 	*x = CloseBarrierResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[10]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -860,7 +1545,7 @@ func (x *CloseBarrierResponse) String() string {
 func (*CloseBarrierResponse) ProtoMessage() {}
 
 func (x *CloseBarrierResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[10]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -873,7 +1558,7 @@ func (x *CloseBarrierResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CloseBarrierResponse.ProtoReflect.Descriptor instead.
 func (*CloseBarrierResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{10}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{17}
 }
 
 // DeleteBarrierRequest names the barrier to delete.
@@ -886,7 +1571,7 @@ type DeleteBarrierRequest struct {
 
 func (x *DeleteBarrierRequest) Reset() {
 	*x = DeleteBarrierRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[11]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -898,7 +1583,7 @@ func (x *DeleteBarrierRequest) String() string {
 func (*DeleteBarrierRequest) ProtoMessage() {}
 
 func (x *DeleteBarrierRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[11]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -911,7 +1596,7 @@ func (x *DeleteBarrierRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteBarrierRequest.ProtoReflect.Descriptor instead.
 func (*DeleteBarrierRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{11}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *DeleteBarrierRequest) GetName() string {
@@ -930,7 +1615,7 @@ type DeleteBarrierResponse struct {
 
 func (x *DeleteBarrierResponse) Reset() {
 	*x = DeleteBarrierResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[12]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -942,7 +1627,7 @@ func (x *DeleteBarrierResponse) String() string {
 func (*DeleteBarrierResponse) ProtoMessage() {}
 
 func (x *DeleteBarrierResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[12]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -955,7 +1640,7 @@ func (x *DeleteBarrierResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteBarrierResponse.ProtoReflect.Descriptor instead.
 func (*DeleteBarrierResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{12}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{19}
 }
 
 // AcknowledgeRequest names leased tuples that are done with.
@@ -971,7 +1656,7 @@ type AcknowledgeRequest struct {
 
 func (x *AcknowledgeRequest) Reset() {
 	*x = AcknowledgeRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[13]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -983,7 +1668,7 @@ func (x *AcknowledgeRequest) String() string {
 func (*AcknowledgeRequest) ProtoMessage() {}
 
 func (x *AcknowledgeRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[13]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -996,7 +1681,7 @@ func (x *AcknowledgeRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeRequest.ProtoReflect.Descriptor instead.
 func (*AcknowledgeRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{13}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *AcknowledgeRequest) GetName() string {
@@ -1030,7 +1715,7 @@ type AcknowledgeResponse struct {
 
 func (x *AcknowledgeResponse) Reset() {
 	*x = AcknowledgeResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[14]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1042,7 +1727,7 @@ func (x *AcknowledgeResponse) String() string {
 func (*AcknowledgeResponse) ProtoMessage() {}
 
 func (x *AcknowledgeResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[14]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1055,7 +1740,7 @@ func (x *AcknowledgeResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AcknowledgeResponse.ProtoReflect.Descriptor instead.
 func (*AcknowledgeResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{14}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *AcknowledgeResponse) GetCount() int64 {
@@ -1078,7 +1763,7 @@ type ReleaseRequest struct {
 
 func (x *ReleaseRequest) Reset() {
 	*x = ReleaseRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[15]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1090,7 +1775,7 @@ func (x *ReleaseRequest) String() string {
 func (*ReleaseRequest) ProtoMessage() {}
 
 func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[15]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1103,7 +1788,7 @@ func (x *ReleaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseRequest.ProtoReflect.Descriptor instead.
 func (*ReleaseRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{15}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *ReleaseRequest) GetName() string {
@@ -1137,7 +1822,7 @@ type ReleaseResponse struct {
 
 func (x *ReleaseResponse) Reset() {
 	*x = ReleaseResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[16]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1149,7 +1834,7 @@ func (x *ReleaseResponse) String() string {
 func (*ReleaseResponse) ProtoMessage() {}
 
 func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[16]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1162,7 +1847,7 @@ func (x *ReleaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReleaseResponse.ProtoReflect.Descriptor instead.
 func (*ReleaseResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{16}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{23}
 }
 
 func (x *ReleaseResponse) GetCount() int64 {
@@ -1184,7 +1869,7 @@ type ExtendLeaseRequest struct {
 
 func (x *ExtendLeaseRequest) Reset() {
 	*x = ExtendLeaseRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[17]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1196,7 +1881,7 @@ func (x *ExtendLeaseRequest) String() string {
 func (*ExtendLeaseRequest) ProtoMessage() {}
 
 func (x *ExtendLeaseRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[17]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1209,7 +1894,7 @@ func (x *ExtendLeaseRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendLeaseRequest.ProtoReflect.Descriptor instead.
 func (*ExtendLeaseRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{17}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *ExtendLeaseRequest) GetName() string {
@@ -1242,7 +1927,7 @@ type ExtendLeaseResponse struct {
 
 func (x *ExtendLeaseResponse) Reset() {
 	*x = ExtendLeaseResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[18]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1254,7 +1939,7 @@ func (x *ExtendLeaseResponse) String() string {
 func (*ExtendLeaseResponse) ProtoMessage() {}
 
 func (x *ExtendLeaseResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[18]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1267,7 +1952,7 @@ func (x *ExtendLeaseResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ExtendLeaseResponse.ProtoReflect.Descriptor instead.
 func (*ExtendLeaseResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{18}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{25}
 }
 
 // DeleteKeysRequest names incomplete keys.
@@ -1281,7 +1966,7 @@ type DeleteKeysRequest struct {
 
 func (x *DeleteKeysRequest) Reset() {
 	*x = DeleteKeysRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[19]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1293,7 +1978,7 @@ func (x *DeleteKeysRequest) String() string {
 func (*DeleteKeysRequest) ProtoMessage() {}
 
 func (x *DeleteKeysRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[19]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1306,7 +1991,7 @@ func (x *DeleteKeysRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteKeysRequest.ProtoReflect.Descriptor instead.
 func (*DeleteKeysRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{19}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DeleteKeysRequest) GetName() string {
@@ -1333,7 +2018,7 @@ type DeleteKeysResponse struct {
 
 func (x *DeleteKeysResponse) Reset() {
 	*x = DeleteKeysResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[20]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1345,7 +2030,7 @@ func (x *DeleteKeysResponse) String() string {
 func (*DeleteKeysResponse) ProtoMessage() {}
 
 func (x *DeleteKeysResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[20]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1358,7 +2043,7 @@ func (x *DeleteKeysResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteKeysResponse.ProtoReflect.Descriptor instead.
 func (*DeleteKeysResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{20}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{27}
 }
 
 func (x *DeleteKeysResponse) GetCount() int64 {
@@ -1381,7 +2066,7 @@ type TakeSetAsideRequest struct {
 
 func (x *TakeSetAsideRequest) Reset() {
 	*x = TakeSetAsideRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[21]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1393,7 +2078,7 @@ func (x *TakeSetAsideRequest) String() string {
 func (*TakeSetAsideRequest) ProtoMessage() {}
 
 func (x *TakeSetAsideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[21]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1406,7 +2091,7 @@ func (x *TakeSetAsideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeSetAsideRequest.ProtoReflect.Descriptor instead.
 func (*TakeSetAsideRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{21}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *TakeSetAsideRequest) GetName() string {
@@ -1440,7 +2125,7 @@ type TakeSetAsideResponse struct {
 
 func (x *TakeSetAsideResponse) Reset() {
 	*x = TakeSetAsideResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[22]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1452,7 +2137,7 @@ func (x *TakeSetAsideResponse) String() string {
 func (*TakeSetAsideResponse) ProtoMessage() {}
 
 func (x *TakeSetAsideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[22]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1465,7 +2150,7 @@ func (x *TakeSetAsideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use TakeSetAsideResponse.ProtoReflect.Descriptor instead.
 func (*TakeSetAsideResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{22}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{29}
 }
 
 func (x *TakeSetAsideResponse) GetTuples() *Tuples {
@@ -1485,7 +2170,7 @@ type GetBarrierRequest struct {
 
 func (x *GetBarrierRequest) Reset() {
 	*x = GetBarrierRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[23]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1497,7 +2182,7 @@ func (x *GetBarrierRequest) String() string {
 func (*GetBarrierRequest) ProtoMessage() {}
 
 func (x *GetBarrierRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[23]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1510,7 +2195,7 @@ func (x *GetBarrierRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBarrierRequest.ProtoReflect.Descriptor instead.
 func (*GetBarrierRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{23}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *GetBarrierRequest) GetName() string {
@@ -1530,7 +2215,7 @@ type GetBarrierResponse struct {
 
 func (x *GetBarrierResponse) Reset() {
 	*x = GetBarrierResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[24]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1542,7 +2227,7 @@ func (x *GetBarrierResponse) String() string {
 func (*GetBarrierResponse) ProtoMessage() {}
 
 func (x *GetBarrierResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[24]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1555,7 +2240,7 @@ func (x *GetBarrierResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetBarrierResponse.ProtoReflect.Descriptor instead.
 func (*GetBarrierResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{24}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{31}
 }
 
 func (x *GetBarrierResponse) GetBarrier() *Barrier {
@@ -1577,7 +2262,7 @@ type WatchBarrierRequest struct {
 
 func (x *WatchBarrierRequest) Reset() {
 	*x = WatchBarrierRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[25]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1589,7 +2274,7 @@ func (x *WatchBarrierRequest) String() string {
 func (*WatchBarrierRequest) ProtoMessage() {}
 
 func (x *WatchBarrierRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[25]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1602,7 +2287,7 @@ func (x *WatchBarrierRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchBarrierRequest.ProtoReflect.Descriptor instead.
 func (*WatchBarrierRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{25}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *WatchBarrierRequest) GetName() string {
@@ -1629,7 +2314,7 @@ type WatchBarrierResponse struct {
 
 func (x *WatchBarrierResponse) Reset() {
 	*x = WatchBarrierResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[26]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1641,7 +2326,7 @@ func (x *WatchBarrierResponse) String() string {
 func (*WatchBarrierResponse) ProtoMessage() {}
 
 func (x *WatchBarrierResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[26]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1654,7 +2339,7 @@ func (x *WatchBarrierResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchBarrierResponse.ProtoReflect.Descriptor instead.
 func (*WatchBarrierResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{26}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{33}
 }
 
 func (x *WatchBarrierResponse) GetBarrier() *Barrier {
@@ -1679,7 +2364,7 @@ type ListBarriersRequest struct {
 
 func (x *ListBarriersRequest) Reset() {
 	*x = ListBarriersRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[27]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1691,7 +2376,7 @@ func (x *ListBarriersRequest) String() string {
 func (*ListBarriersRequest) ProtoMessage() {}
 
 func (x *ListBarriersRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[27]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1704,7 +2389,7 @@ func (x *ListBarriersRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBarriersRequest.ProtoReflect.Descriptor instead.
 func (*ListBarriersRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{27}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *ListBarriersRequest) GetPrefix() string {
@@ -1740,7 +2425,7 @@ type ListBarriersResponse struct {
 
 func (x *ListBarriersResponse) Reset() {
 	*x = ListBarriersResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[28]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1752,7 +2437,7 @@ func (x *ListBarriersResponse) String() string {
 func (*ListBarriersResponse) ProtoMessage() {}
 
 func (x *ListBarriersResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[28]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1765,7 +2450,7 @@ func (x *ListBarriersResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListBarriersResponse.ProtoReflect.Descriptor instead.
 func (*ListBarriersResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{28}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{35}
 }
 
 func (x *ListBarriersResponse) GetBarriers() []*Barrier {
@@ -1794,7 +2479,7 @@ type ListIncompleteRequest struct {
 
 func (x *ListIncompleteRequest) Reset() {
 	*x = ListIncompleteRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[29]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1806,7 +2491,7 @@ func (x *ListIncompleteRequest) String() string {
 func (*ListIncompleteRequest) ProtoMessage() {}
 
 func (x *ListIncompleteRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[29]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1819,7 +2504,7 @@ func (x *ListIncompleteRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIncompleteRequest.ProtoReflect.Descriptor instead.
 func (*ListIncompleteRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{29}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *ListIncompleteRequest) GetName() string {
@@ -1852,13 +2537,14 @@ type IncompleteKey struct {
 	Missing []int64 `protobuf:"varint,3,rep,packed,name=missing,proto3" json:"missing,omitempty"`
 	// The time since its first value.
 	Age           *durationpb.Duration `protobuf:"bytes,4,opt,name=age,proto3" json:"age,omitempty"`
+	Group         string               `protobuf:"bytes,5,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *IncompleteKey) Reset() {
 	*x = IncompleteKey{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[30]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1870,7 +2556,7 @@ func (x *IncompleteKey) String() string {
 func (*IncompleteKey) ProtoMessage() {}
 
 func (x *IncompleteKey) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[30]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1883,7 +2569,7 @@ func (x *IncompleteKey) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use IncompleteKey.ProtoReflect.Descriptor instead.
 func (*IncompleteKey) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{30}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *IncompleteKey) GetKey() string {
@@ -1914,6 +2600,13 @@ func (x *IncompleteKey) GetAge() *durationpb.Duration {
 	return nil
 }
 
+func (x *IncompleteKey) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
 // ListIncompleteResponse is a page of incomplete keys.
 type ListIncompleteResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1925,7 +2618,7 @@ type ListIncompleteResponse struct {
 
 func (x *ListIncompleteResponse) Reset() {
 	*x = ListIncompleteResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[31]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1937,7 +2630,7 @@ func (x *ListIncompleteResponse) String() string {
 func (*ListIncompleteResponse) ProtoMessage() {}
 
 func (x *ListIncompleteResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[31]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1950,7 +2643,7 @@ func (x *ListIncompleteResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListIncompleteResponse.ProtoReflect.Descriptor instead.
 func (*ListIncompleteResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{31}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *ListIncompleteResponse) GetKeys() []*IncompleteKey {
@@ -1979,7 +2672,7 @@ type ListSetAsideRequest struct {
 
 func (x *ListSetAsideRequest) Reset() {
 	*x = ListSetAsideRequest{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[32]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1991,7 +2684,7 @@ func (x *ListSetAsideRequest) String() string {
 func (*ListSetAsideRequest) ProtoMessage() {}
 
 func (x *ListSetAsideRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[32]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2004,7 +2697,7 @@ func (x *ListSetAsideRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSetAsideRequest.ProtoReflect.Descriptor instead.
 func (*ListSetAsideRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{32}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{39}
 }
 
 func (x *ListSetAsideRequest) GetName() string {
@@ -2034,13 +2727,14 @@ type SetAsideTuple struct {
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
 	Index         int64                  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
 	Deliveries    int64                  `protobuf:"varint,3,opt,name=deliveries,proto3" json:"deliveries,omitempty"`
+	Group         string                 `protobuf:"bytes,4,opt,name=group,proto3" json:"group,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *SetAsideTuple) Reset() {
 	*x = SetAsideTuple{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[33]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2052,7 +2746,7 @@ func (x *SetAsideTuple) String() string {
 func (*SetAsideTuple) ProtoMessage() {}
 
 func (x *SetAsideTuple) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[33]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2065,7 +2759,7 @@ func (x *SetAsideTuple) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SetAsideTuple.ProtoReflect.Descriptor instead.
 func (*SetAsideTuple) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{33}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *SetAsideTuple) GetKey() string {
@@ -2089,6 +2783,13 @@ func (x *SetAsideTuple) GetDeliveries() int64 {
 	return 0
 }
 
+func (x *SetAsideTuple) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
 // ListSetAsideResponse is a page of set-aside tuples.
 type ListSetAsideResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2100,7 +2801,7 @@ type ListSetAsideResponse struct {
 
 func (x *ListSetAsideResponse) Reset() {
 	*x = ListSetAsideResponse{}
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[34]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2112,7 +2813,7 @@ func (x *ListSetAsideResponse) String() string {
 func (*ListSetAsideResponse) ProtoMessage() {}
 
 func (x *ListSetAsideResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_barrier_proto_msgTypes[34]
+	mi := &file_dfnode_v1_barrier_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2125,7 +2826,7 @@ func (x *ListSetAsideResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSetAsideResponse.ProtoReflect.Descriptor instead.
 func (*ListSetAsideResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{34}
+	return file_dfnode_v1_barrier_proto_rawDescGZIP(), []int{41}
 }
 
 func (x *ListSetAsideResponse) GetTuples() []*SetAsideTuple {
@@ -2146,13 +2847,18 @@ var File_dfnode_v1_barrier_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\n" +
-	"\x17dfnode/v1/barrier.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\x82\x02\n" +
+	"\x17dfnode/v1/barrier.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\x1a\x1egoogle/protobuf/duration.proto\"\x85\x03\n" +
 	"\x0eBarrierOptions\x12\x1a\n" +
 	"\bcapacity\x18\x01 \x01(\x03R\bcapacity\x12%\n" +
 	"\x0emax_incomplete\x18\x02 \x01(\x03R\rmaxIncomplete\x12@\n" +
 	"\x0eincomplete_ttl\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\rincompleteTtl\x12%\n" +
 	"\x0emax_deliveries\x18\x04 \x01(\x03R\rmaxDeliveries\x12D\n" +
-	"\x10duplicate_window\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0fduplicateWindow\"\xb7\x04\n" +
+	"\x10duplicate_window\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x0fduplicateWindow\x12#\n" +
+	"\n" +
+	"group_size\x18\x06 \x01(\x03B\x04\xc0\x83\x1c\x02R\tgroupSize\x125\n" +
+	"\x13incomplete_capacity\x18\a \x01(\x03B\x04\xc0\x83\x1c\x02R\x12incompleteCapacity\x12%\n" +
+	"\vkept_rounds\x18\b \x01(\x03B\x04\xc0\x83\x1c\x02R\n" +
+	"keptRounds\"\xe7\x06\n" +
 	"\aBarrier\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\n" +
@@ -2174,32 +2880,88 @@ const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\aexpired\x18\r \x01(\x03R\aexpired\x12\"\n" +
 	"\facknowledged\x18\x0e \x01(\x03R\facknowledged\x12M\n" +
 	"\x15oldest_incomplete_age\x18\x0f \x01(\v2\x19.google.protobuf.DurationR\x13oldestIncompleteAge\x12\x14\n" +
-	"\x05bytes\x18\x10 \x01(\x03R\x05bytes\"\x86\x01\n" +
+	"\x05bytes\x18\x10 \x01(\x03R\x05bytes\x12-\n" +
+	"\x0fcomponent_names\x18\x11 \x03(\tB\x04\xc0\x83\x1c\x02R\x0ecomponentNames\x12.\n" +
+	"\x06stages\x18\x12 \x03(\v2\x10.dfnode.v1.StageB\x04\xc0\x83\x1c\x02R\x06stages\x12%\n" +
+	"\vmin_version\x18\x13 \x01(\x03B\x04\xc0\x83\x1c\x02R\n" +
+	"minVersion\x12\x1e\n" +
+	"\adropped\x18\x14 \x01(\x03B\x04\xc0\x83\x1c\x02R\adropped\x12\x18\n" +
+	"\x04late\x18\x15 \x01(\x03B\x04\xc0\x83\x1c\x02R\x04late\x12\x1c\n" +
+	"\x06shared\x18\x16 \x01(\x03B\x04\xc0\x83\x1c\x02R\x06shared\x12\x1c\n" +
+	"\x06rounds\x18\x17 \x01(\x03B\x04\xc0\x83\x1c\x02R\x06rounds\x122\n" +
+	"\x12in_unfilled_groups\x18\x18 \x01(\x03B\x04\xc0\x83\x1c\x02R\x10inUnfilledGroups\"\xc0\x01\n" +
+	"\x05Stage\x12\x14\n" +
+	"\x05reads\x18\x01 \x03(\tR\x05reads\x12\x16\n" +
+	"\x06writes\x18\x02 \x03(\tR\x06writes\x12\x18\n" +
+	"\awaiting\x18\x03 \x01(\x03R\awaiting\x12\x18\n" +
+	"\aclaimed\x18\x04 \x01(\x03R\aclaimed\x12\x12\n" +
+	"\x04done\x18\x05 \x01(\x03R\x04done\x12!\n" +
+	"\fidle_workers\x18\x06 \x01(\x03R\vidleWorkers\x12\x1e\n" +
+	"\n" +
+	"bottleneck\x18\a \x01(\bR\n" +
+	"bottleneck\"\x95\x02\n" +
 	"\x06Tuples\x12\x12\n" +
 	"\x04keys\x18\x01 \x03(\tR\x04keys\x12\x18\n" +
 	"\aindices\x18\x02 \x03(\x03R\aindices\x12.\n" +
 	"\x06values\x18\x03 \x03(\v2\x16.dfnode.v1.TensorBatchR\x06values\x12\x1e\n" +
 	"\n" +
 	"deliveries\x18\x04 \x03(\x03R\n" +
-	"deliveries\"\xaa\x01\n" +
+	"deliveries\x12\x1c\n" +
+	"\x06groups\x18\x05 \x03(\tB\x04\xc0\x83\x1c\x02R\x06groups\x12 \n" +
+	"\bversions\x18\x06 \x03(\x03B\x04\xc0\x83\x1c\x02R\bversions\x12-\n" +
+	"\x0fcomponent_names\x18\a \x03(\tB\x04\xc0\x83\x1c\x02R\x0ecomponentNames\x12\x1e\n" +
+	"\amissing\x18\b \x03(\x04B\x04\xc0\x83\x1c\x02R\amissing\"\xd9\x01\n" +
 	"\x14CreateBarrierRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\n" +
 	"components\x18\x02 \x03(\v2\x15.dfnode.v1.TensorSpecR\n" +
 	"components\x123\n" +
 	"\aoptions\x18\x03 \x01(\v2\x19.dfnode.v1.BarrierOptionsR\aoptions\x12\x12\n" +
-	"\x04step\x18\x04 \x01(\tR\x04step\"1\n" +
+	"\x04step\x18\x04 \x01(\tR\x04step\x12-\n" +
+	"\x0fcomponent_names\x18\x05 \x03(\tB\x04\xc0\x83\x1c\x02R\x0ecomponentNames\"1\n" +
 	"\x15CreateBarrierResponse\x12\x18\n" +
-	"\acreated\x18\x01 \x01(\bR\acreated\"\xe3\x01\n" +
+	"\acreated\x18\x01 \x01(\bR\acreated\"\xf2\x02\n" +
 	"\rInsertRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1c\n" +
 	"\tcomponent\x18\x02 \x01(\x03R\tcomponent\x12\x12\n" +
 	"\x04keys\x18\x03 \x03(\tR\x04keys\x12.\n" +
 	"\x06values\x18\x04 \x01(\v2\x16.dfnode.v1.TensorBatchR\x06values\x12'\n" +
 	"\x0fskip_duplicates\x18\x05 \x01(\bR\x0eskipDuplicates\x123\n" +
-	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\"*\n" +
+	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x121\n" +
+	"\acolumns\x18\a \x03(\v2\x11.dfnode.v1.ColumnB\x04\xc0\x83\x1c\x02R\acolumns\x12\x1c\n" +
+	"\x06groups\x18\b \x03(\tB\x04\xc0\x83\x1c\x02R\x06groups\x12 \n" +
+	"\bversions\x18\t \x03(\x03B\x04\xc0\x83\x1c\x02R\bversions\x12\x1a\n" +
+	"\x05lease\x18\n" +
+	" \x01(\x04B\x04\xc0\x83\x1c\x02R\x05lease\"t\n" +
+	"\x06Column\x12\x1c\n" +
+	"\tcomponent\x18\x01 \x01(\tR\tcomponent\x12.\n" +
+	"\x06values\x18\x02 \x01(\v2\x16.dfnode.v1.TensorBatchR\x06values\x12\x1c\n" +
+	"\tpositions\x18\x03 \x03(\x03R\tpositions\"d\n" +
 	"\x0eInsertResponse\x12\x18\n" +
-	"\askipped\x18\x01 \x01(\x03R\askipped\"\xe2\x02\n" +
+	"\askipped\x18\x01 \x01(\x03R\askipped\x12\x18\n" +
+	"\x04late\x18\x02 \x01(\x03B\x04\xc0\x83\x1c\x02R\x04late\x12\x1e\n" +
+	"\asettled\x18\x03 \x01(\x03B\x04\xc0\x83\x1c\x02R\asettled\"\xf8\x01\n" +
+	"\x10ClaimKeysRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05reads\x18\x02 \x03(\tR\x05reads\x12\x16\n" +
+	"\x06writes\x18\x03 \x03(\tR\x06writes\x12\x14\n" +
+	"\x05count\x18\x04 \x01(\x03R\x05count\x12/\n" +
+	"\x05lease\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\x05lease\x123\n" +
+	"\atimeout\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\atimeout\x12&\n" +
+	"\x0fmax_reply_bytes\x18\a \x01(\x03R\rmaxReplyBytes\"T\n" +
+	"\x11ClaimKeysResponse\x12)\n" +
+	"\x06tuples\x18\x01 \x01(\v2\x11.dfnode.v1.TuplesR\x06tuples\x12\x14\n" +
+	"\x05lease\x18\x02 \x01(\x04R\x05lease\"?\n" +
+	"\x13DropVersionsRequest\x12\x12\n" +
+	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
+	"\x05below\x18\x02 \x01(\x03R\x05below\",\n" +
+	"\x14DropVersionsResponse\x12\x14\n" +
+	"\x05count\x18\x01 \x01(\x03R\x05count\"e\n" +
+	"\x05Share\x12\x14\n" +
+	"\x05round\x18\x01 \x01(\x03R\x05round\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x03R\x05index\x12\x16\n" +
+	"\x06shares\x18\x03 \x01(\x03R\x06shares\x12\x18\n" +
+	"\abalance\x18\x04 \x01(\tR\abalance\"\x90\x03\n" +
 	"\vTakeRequest\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12*\n" +
@@ -2209,7 +2971,9 @@ const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\bmax_wait\x18\x06 \x01(\v2\x19.google.protobuf.DurationR\amaxWait\x12\x1b\n" +
 	"\tmax_bytes\x18\a \x01(\x03R\bmaxBytes\x12\x16\n" +
 	"\x06follow\x18\b \x01(\bR\x06follow\x12,\n" +
-	"\x0fmax_reply_bytes\x18\t \x01(\x03B\x04\xc0\x83\x1c\x02R\rmaxReplyBytes\"O\n" +
+	"\x0fmax_reply_bytes\x18\t \x01(\x03B\x04\xc0\x83\x1c\x02R\rmaxReplyBytes\x12,\n" +
+	"\x05share\x18\n" +
+	" \x01(\v2\x10.dfnode.v1.ShareB\x04\xc0\x83\x1c\x02R\x05share\"O\n" +
 	"\fTakeResponse\x12)\n" +
 	"\x06tuples\x18\x01 \x01(\v2\x11.dfnode.v1.TuplesR\x06tuples\x12\x14\n" +
 	"\x05lease\x18\x02 \x01(\x04R\x05lease\"P\n" +
@@ -2269,12 +3033,13 @@ const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x03R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"~\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"\x9a\x01\n" +
 	"\rIncompleteKey\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12\x18\n" +
 	"\amissing\x18\x03 \x03(\x03R\amissing\x12+\n" +
-	"\x03age\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03age\"n\n" +
+	"\x03age\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x03age\x12\x1a\n" +
+	"\x05group\x18\x05 \x01(\tB\x04\xc0\x83\x1c\x02R\x05group\"n\n" +
 	"\x16ListIncompleteResponse\x12,\n" +
 	"\x04keys\x18\x01 \x03(\v2\x18.dfnode.v1.IncompleteKeyR\x04keys\x12&\n" +
 	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken\"e\n" +
@@ -2282,22 +3047,25 @@ const file_dfnode_v1_barrier_proto_rawDesc = "" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x1b\n" +
 	"\tpage_size\x18\x02 \x01(\x03R\bpageSize\x12\x1d\n" +
 	"\n" +
-	"page_token\x18\x03 \x01(\tR\tpageToken\"W\n" +
+	"page_token\x18\x03 \x01(\tR\tpageToken\"s\n" +
 	"\rSetAsideTuple\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12\x1e\n" +
 	"\n" +
 	"deliveries\x18\x03 \x01(\x03R\n" +
-	"deliveries\"p\n" +
+	"deliveries\x12\x1a\n" +
+	"\x05group\x18\x04 \x01(\tB\x04\xc0\x83\x1c\x02R\x05group\"p\n" +
 	"\x14ListSetAsideResponse\x120\n" +
 	"\x06tuples\x18\x01 \x03(\v2\x18.dfnode.v1.SetAsideTupleR\x06tuples\x12&\n" +
-	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\xdb\n" +
-	"\n" +
+	"\x0fnext_page_token\x18\x02 \x01(\tR\rnextPageToken2\x92\f\n" +
 	"\x0eBarrierService\x12d\n" +
 	"\rCreateBarrier\x12\x1f.dfnode.v1.CreateBarrierRequest\x1a .dfnode.v1.CreateBarrierResponse\"\x10\u0083\x1c\f\x1a\n" +
 	"name step?\x12K\n" +
 	"\x06Insert\x12\x18.dfnode.v1.InsertRequest\x1a\x19.dfnode.v1.InsertResponse\"\f\u0083\x1c\b\x1a\x04name8\x03\x12E\n" +
-	"\x04Take\x12\x16.dfnode.v1.TakeRequest\x1a\x17.dfnode.v1.TakeResponse\"\f\u0083\x1c\b\x1a\x04name8\x04\x12[\n" +
+	"\x04Take\x12\x16.dfnode.v1.TakeRequest\x1a\x17.dfnode.v1.TakeResponse\"\f\u0083\x1c\b\x1a\x04name8\x04\x12V\n" +
+	"\tClaimKeys\x12\x1b.dfnode.v1.ClaimKeysRequest\x1a\x1c.dfnode.v1.ClaimKeysResponse\"\x0e\u0083\x1c\n" +
+	"\b\x02\x1a\x04name8\x04\x12]\n" +
+	"\fDropVersions\x12\x1e.dfnode.v1.DropVersionsRequest\x1a\x1f.dfnode.v1.DropVersionsResponse\"\f\u0083\x1c\b\b\x02\x1a\x04name\x12[\n" +
 	"\fCloseBarrier\x12\x1e.dfnode.v1.CloseBarrierRequest\x1a\x1f.dfnode.v1.CloseBarrierResponse\"\n" +
 	"\u0083\x1c\x06\x1a\x04name\x12^\n" +
 	"\rDeleteBarrier\x12\x1f.dfnode.v1.DeleteBarrierRequest\x1a .dfnode.v1.DeleteBarrierResponse\"\n" +
@@ -2331,105 +3099,123 @@ func file_dfnode_v1_barrier_proto_rawDescGZIP() []byte {
 	return file_dfnode_v1_barrier_proto_rawDescData
 }
 
-var file_dfnode_v1_barrier_proto_msgTypes = make([]protoimpl.MessageInfo, 35)
+var file_dfnode_v1_barrier_proto_msgTypes = make([]protoimpl.MessageInfo, 42)
 var file_dfnode_v1_barrier_proto_goTypes = []any{
 	(*BarrierOptions)(nil),         // 0: dfnode.v1.BarrierOptions
 	(*Barrier)(nil),                // 1: dfnode.v1.Barrier
-	(*Tuples)(nil),                 // 2: dfnode.v1.Tuples
-	(*CreateBarrierRequest)(nil),   // 3: dfnode.v1.CreateBarrierRequest
-	(*CreateBarrierResponse)(nil),  // 4: dfnode.v1.CreateBarrierResponse
-	(*InsertRequest)(nil),          // 5: dfnode.v1.InsertRequest
-	(*InsertResponse)(nil),         // 6: dfnode.v1.InsertResponse
-	(*TakeRequest)(nil),            // 7: dfnode.v1.TakeRequest
-	(*TakeResponse)(nil),           // 8: dfnode.v1.TakeResponse
-	(*CloseBarrierRequest)(nil),    // 9: dfnode.v1.CloseBarrierRequest
-	(*CloseBarrierResponse)(nil),   // 10: dfnode.v1.CloseBarrierResponse
-	(*DeleteBarrierRequest)(nil),   // 11: dfnode.v1.DeleteBarrierRequest
-	(*DeleteBarrierResponse)(nil),  // 12: dfnode.v1.DeleteBarrierResponse
-	(*AcknowledgeRequest)(nil),     // 13: dfnode.v1.AcknowledgeRequest
-	(*AcknowledgeResponse)(nil),    // 14: dfnode.v1.AcknowledgeResponse
-	(*ReleaseRequest)(nil),         // 15: dfnode.v1.ReleaseRequest
-	(*ReleaseResponse)(nil),        // 16: dfnode.v1.ReleaseResponse
-	(*ExtendLeaseRequest)(nil),     // 17: dfnode.v1.ExtendLeaseRequest
-	(*ExtendLeaseResponse)(nil),    // 18: dfnode.v1.ExtendLeaseResponse
-	(*DeleteKeysRequest)(nil),      // 19: dfnode.v1.DeleteKeysRequest
-	(*DeleteKeysResponse)(nil),     // 20: dfnode.v1.DeleteKeysResponse
-	(*TakeSetAsideRequest)(nil),    // 21: dfnode.v1.TakeSetAsideRequest
-	(*TakeSetAsideResponse)(nil),   // 22: dfnode.v1.TakeSetAsideResponse
-	(*GetBarrierRequest)(nil),      // 23: dfnode.v1.GetBarrierRequest
-	(*GetBarrierResponse)(nil),     // 24: dfnode.v1.GetBarrierResponse
-	(*WatchBarrierRequest)(nil),    // 25: dfnode.v1.WatchBarrierRequest
-	(*WatchBarrierResponse)(nil),   // 26: dfnode.v1.WatchBarrierResponse
-	(*ListBarriersRequest)(nil),    // 27: dfnode.v1.ListBarriersRequest
-	(*ListBarriersResponse)(nil),   // 28: dfnode.v1.ListBarriersResponse
-	(*ListIncompleteRequest)(nil),  // 29: dfnode.v1.ListIncompleteRequest
-	(*IncompleteKey)(nil),          // 30: dfnode.v1.IncompleteKey
-	(*ListIncompleteResponse)(nil), // 31: dfnode.v1.ListIncompleteResponse
-	(*ListSetAsideRequest)(nil),    // 32: dfnode.v1.ListSetAsideRequest
-	(*SetAsideTuple)(nil),          // 33: dfnode.v1.SetAsideTuple
-	(*ListSetAsideResponse)(nil),   // 34: dfnode.v1.ListSetAsideResponse
-	(*durationpb.Duration)(nil),    // 35: google.protobuf.Duration
-	(*TensorSpec)(nil),             // 36: dfnode.v1.TensorSpec
-	(*TensorBatch)(nil),            // 37: dfnode.v1.TensorBatch
+	(*Stage)(nil),                  // 2: dfnode.v1.Stage
+	(*Tuples)(nil),                 // 3: dfnode.v1.Tuples
+	(*CreateBarrierRequest)(nil),   // 4: dfnode.v1.CreateBarrierRequest
+	(*CreateBarrierResponse)(nil),  // 5: dfnode.v1.CreateBarrierResponse
+	(*InsertRequest)(nil),          // 6: dfnode.v1.InsertRequest
+	(*Column)(nil),                 // 7: dfnode.v1.Column
+	(*InsertResponse)(nil),         // 8: dfnode.v1.InsertResponse
+	(*ClaimKeysRequest)(nil),       // 9: dfnode.v1.ClaimKeysRequest
+	(*ClaimKeysResponse)(nil),      // 10: dfnode.v1.ClaimKeysResponse
+	(*DropVersionsRequest)(nil),    // 11: dfnode.v1.DropVersionsRequest
+	(*DropVersionsResponse)(nil),   // 12: dfnode.v1.DropVersionsResponse
+	(*Share)(nil),                  // 13: dfnode.v1.Share
+	(*TakeRequest)(nil),            // 14: dfnode.v1.TakeRequest
+	(*TakeResponse)(nil),           // 15: dfnode.v1.TakeResponse
+	(*CloseBarrierRequest)(nil),    // 16: dfnode.v1.CloseBarrierRequest
+	(*CloseBarrierResponse)(nil),   // 17: dfnode.v1.CloseBarrierResponse
+	(*DeleteBarrierRequest)(nil),   // 18: dfnode.v1.DeleteBarrierRequest
+	(*DeleteBarrierResponse)(nil),  // 19: dfnode.v1.DeleteBarrierResponse
+	(*AcknowledgeRequest)(nil),     // 20: dfnode.v1.AcknowledgeRequest
+	(*AcknowledgeResponse)(nil),    // 21: dfnode.v1.AcknowledgeResponse
+	(*ReleaseRequest)(nil),         // 22: dfnode.v1.ReleaseRequest
+	(*ReleaseResponse)(nil),        // 23: dfnode.v1.ReleaseResponse
+	(*ExtendLeaseRequest)(nil),     // 24: dfnode.v1.ExtendLeaseRequest
+	(*ExtendLeaseResponse)(nil),    // 25: dfnode.v1.ExtendLeaseResponse
+	(*DeleteKeysRequest)(nil),      // 26: dfnode.v1.DeleteKeysRequest
+	(*DeleteKeysResponse)(nil),     // 27: dfnode.v1.DeleteKeysResponse
+	(*TakeSetAsideRequest)(nil),    // 28: dfnode.v1.TakeSetAsideRequest
+	(*TakeSetAsideResponse)(nil),   // 29: dfnode.v1.TakeSetAsideResponse
+	(*GetBarrierRequest)(nil),      // 30: dfnode.v1.GetBarrierRequest
+	(*GetBarrierResponse)(nil),     // 31: dfnode.v1.GetBarrierResponse
+	(*WatchBarrierRequest)(nil),    // 32: dfnode.v1.WatchBarrierRequest
+	(*WatchBarrierResponse)(nil),   // 33: dfnode.v1.WatchBarrierResponse
+	(*ListBarriersRequest)(nil),    // 34: dfnode.v1.ListBarriersRequest
+	(*ListBarriersResponse)(nil),   // 35: dfnode.v1.ListBarriersResponse
+	(*ListIncompleteRequest)(nil),  // 36: dfnode.v1.ListIncompleteRequest
+	(*IncompleteKey)(nil),          // 37: dfnode.v1.IncompleteKey
+	(*ListIncompleteResponse)(nil), // 38: dfnode.v1.ListIncompleteResponse
+	(*ListSetAsideRequest)(nil),    // 39: dfnode.v1.ListSetAsideRequest
+	(*SetAsideTuple)(nil),          // 40: dfnode.v1.SetAsideTuple
+	(*ListSetAsideResponse)(nil),   // 41: dfnode.v1.ListSetAsideResponse
+	(*durationpb.Duration)(nil),    // 42: google.protobuf.Duration
+	(*TensorSpec)(nil),             // 43: dfnode.v1.TensorSpec
+	(*TensorBatch)(nil),            // 44: dfnode.v1.TensorBatch
 }
 var file_dfnode_v1_barrier_proto_depIdxs = []int32{
-	35, // 0: dfnode.v1.BarrierOptions.incomplete_ttl:type_name -> google.protobuf.Duration
-	35, // 1: dfnode.v1.BarrierOptions.duplicate_window:type_name -> google.protobuf.Duration
-	36, // 2: dfnode.v1.Barrier.components:type_name -> dfnode.v1.TensorSpec
+	42, // 0: dfnode.v1.BarrierOptions.incomplete_ttl:type_name -> google.protobuf.Duration
+	42, // 1: dfnode.v1.BarrierOptions.duplicate_window:type_name -> google.protobuf.Duration
+	43, // 2: dfnode.v1.Barrier.components:type_name -> dfnode.v1.TensorSpec
 	0,  // 3: dfnode.v1.Barrier.options:type_name -> dfnode.v1.BarrierOptions
-	35, // 4: dfnode.v1.Barrier.oldest_incomplete_age:type_name -> google.protobuf.Duration
-	37, // 5: dfnode.v1.Tuples.values:type_name -> dfnode.v1.TensorBatch
-	36, // 6: dfnode.v1.CreateBarrierRequest.components:type_name -> dfnode.v1.TensorSpec
-	0,  // 7: dfnode.v1.CreateBarrierRequest.options:type_name -> dfnode.v1.BarrierOptions
-	37, // 8: dfnode.v1.InsertRequest.values:type_name -> dfnode.v1.TensorBatch
-	35, // 9: dfnode.v1.InsertRequest.timeout:type_name -> google.protobuf.Duration
-	35, // 10: dfnode.v1.TakeRequest.timeout:type_name -> google.protobuf.Duration
-	35, // 11: dfnode.v1.TakeRequest.lease:type_name -> google.protobuf.Duration
-	35, // 12: dfnode.v1.TakeRequest.max_wait:type_name -> google.protobuf.Duration
-	2,  // 13: dfnode.v1.TakeResponse.tuples:type_name -> dfnode.v1.Tuples
-	35, // 14: dfnode.v1.ExtendLeaseRequest.duration:type_name -> google.protobuf.Duration
-	2,  // 15: dfnode.v1.TakeSetAsideResponse.tuples:type_name -> dfnode.v1.Tuples
-	1,  // 16: dfnode.v1.GetBarrierResponse.barrier:type_name -> dfnode.v1.Barrier
-	1,  // 17: dfnode.v1.WatchBarrierResponse.barrier:type_name -> dfnode.v1.Barrier
-	1,  // 18: dfnode.v1.ListBarriersResponse.barriers:type_name -> dfnode.v1.Barrier
-	35, // 19: dfnode.v1.IncompleteKey.age:type_name -> google.protobuf.Duration
-	30, // 20: dfnode.v1.ListIncompleteResponse.keys:type_name -> dfnode.v1.IncompleteKey
-	33, // 21: dfnode.v1.ListSetAsideResponse.tuples:type_name -> dfnode.v1.SetAsideTuple
-	3,  // 22: dfnode.v1.BarrierService.CreateBarrier:input_type -> dfnode.v1.CreateBarrierRequest
-	5,  // 23: dfnode.v1.BarrierService.Insert:input_type -> dfnode.v1.InsertRequest
-	7,  // 24: dfnode.v1.BarrierService.Take:input_type -> dfnode.v1.TakeRequest
-	9,  // 25: dfnode.v1.BarrierService.CloseBarrier:input_type -> dfnode.v1.CloseBarrierRequest
-	11, // 26: dfnode.v1.BarrierService.DeleteBarrier:input_type -> dfnode.v1.DeleteBarrierRequest
-	13, // 27: dfnode.v1.BarrierService.Acknowledge:input_type -> dfnode.v1.AcknowledgeRequest
-	15, // 28: dfnode.v1.BarrierService.Release:input_type -> dfnode.v1.ReleaseRequest
-	17, // 29: dfnode.v1.BarrierService.ExtendLease:input_type -> dfnode.v1.ExtendLeaseRequest
-	19, // 30: dfnode.v1.BarrierService.DeleteKeys:input_type -> dfnode.v1.DeleteKeysRequest
-	21, // 31: dfnode.v1.BarrierService.TakeSetAside:input_type -> dfnode.v1.TakeSetAsideRequest
-	23, // 32: dfnode.v1.BarrierService.GetBarrier:input_type -> dfnode.v1.GetBarrierRequest
-	25, // 33: dfnode.v1.BarrierService.WatchBarrier:input_type -> dfnode.v1.WatchBarrierRequest
-	27, // 34: dfnode.v1.BarrierService.ListBarriers:input_type -> dfnode.v1.ListBarriersRequest
-	29, // 35: dfnode.v1.BarrierService.ListIncomplete:input_type -> dfnode.v1.ListIncompleteRequest
-	32, // 36: dfnode.v1.BarrierService.ListSetAside:input_type -> dfnode.v1.ListSetAsideRequest
-	4,  // 37: dfnode.v1.BarrierService.CreateBarrier:output_type -> dfnode.v1.CreateBarrierResponse
-	6,  // 38: dfnode.v1.BarrierService.Insert:output_type -> dfnode.v1.InsertResponse
-	8,  // 39: dfnode.v1.BarrierService.Take:output_type -> dfnode.v1.TakeResponse
-	10, // 40: dfnode.v1.BarrierService.CloseBarrier:output_type -> dfnode.v1.CloseBarrierResponse
-	12, // 41: dfnode.v1.BarrierService.DeleteBarrier:output_type -> dfnode.v1.DeleteBarrierResponse
-	14, // 42: dfnode.v1.BarrierService.Acknowledge:output_type -> dfnode.v1.AcknowledgeResponse
-	16, // 43: dfnode.v1.BarrierService.Release:output_type -> dfnode.v1.ReleaseResponse
-	18, // 44: dfnode.v1.BarrierService.ExtendLease:output_type -> dfnode.v1.ExtendLeaseResponse
-	20, // 45: dfnode.v1.BarrierService.DeleteKeys:output_type -> dfnode.v1.DeleteKeysResponse
-	22, // 46: dfnode.v1.BarrierService.TakeSetAside:output_type -> dfnode.v1.TakeSetAsideResponse
-	24, // 47: dfnode.v1.BarrierService.GetBarrier:output_type -> dfnode.v1.GetBarrierResponse
-	26, // 48: dfnode.v1.BarrierService.WatchBarrier:output_type -> dfnode.v1.WatchBarrierResponse
-	28, // 49: dfnode.v1.BarrierService.ListBarriers:output_type -> dfnode.v1.ListBarriersResponse
-	31, // 50: dfnode.v1.BarrierService.ListIncomplete:output_type -> dfnode.v1.ListIncompleteResponse
-	34, // 51: dfnode.v1.BarrierService.ListSetAside:output_type -> dfnode.v1.ListSetAsideResponse
-	37, // [37:52] is the sub-list for method output_type
-	22, // [22:37] is the sub-list for method input_type
-	22, // [22:22] is the sub-list for extension type_name
-	22, // [22:22] is the sub-list for extension extendee
-	0,  // [0:22] is the sub-list for field type_name
+	42, // 4: dfnode.v1.Barrier.oldest_incomplete_age:type_name -> google.protobuf.Duration
+	2,  // 5: dfnode.v1.Barrier.stages:type_name -> dfnode.v1.Stage
+	44, // 6: dfnode.v1.Tuples.values:type_name -> dfnode.v1.TensorBatch
+	43, // 7: dfnode.v1.CreateBarrierRequest.components:type_name -> dfnode.v1.TensorSpec
+	0,  // 8: dfnode.v1.CreateBarrierRequest.options:type_name -> dfnode.v1.BarrierOptions
+	44, // 9: dfnode.v1.InsertRequest.values:type_name -> dfnode.v1.TensorBatch
+	42, // 10: dfnode.v1.InsertRequest.timeout:type_name -> google.protobuf.Duration
+	7,  // 11: dfnode.v1.InsertRequest.columns:type_name -> dfnode.v1.Column
+	44, // 12: dfnode.v1.Column.values:type_name -> dfnode.v1.TensorBatch
+	42, // 13: dfnode.v1.ClaimKeysRequest.lease:type_name -> google.protobuf.Duration
+	42, // 14: dfnode.v1.ClaimKeysRequest.timeout:type_name -> google.protobuf.Duration
+	3,  // 15: dfnode.v1.ClaimKeysResponse.tuples:type_name -> dfnode.v1.Tuples
+	42, // 16: dfnode.v1.TakeRequest.timeout:type_name -> google.protobuf.Duration
+	42, // 17: dfnode.v1.TakeRequest.lease:type_name -> google.protobuf.Duration
+	42, // 18: dfnode.v1.TakeRequest.max_wait:type_name -> google.protobuf.Duration
+	13, // 19: dfnode.v1.TakeRequest.share:type_name -> dfnode.v1.Share
+	3,  // 20: dfnode.v1.TakeResponse.tuples:type_name -> dfnode.v1.Tuples
+	42, // 21: dfnode.v1.ExtendLeaseRequest.duration:type_name -> google.protobuf.Duration
+	3,  // 22: dfnode.v1.TakeSetAsideResponse.tuples:type_name -> dfnode.v1.Tuples
+	1,  // 23: dfnode.v1.GetBarrierResponse.barrier:type_name -> dfnode.v1.Barrier
+	1,  // 24: dfnode.v1.WatchBarrierResponse.barrier:type_name -> dfnode.v1.Barrier
+	1,  // 25: dfnode.v1.ListBarriersResponse.barriers:type_name -> dfnode.v1.Barrier
+	42, // 26: dfnode.v1.IncompleteKey.age:type_name -> google.protobuf.Duration
+	37, // 27: dfnode.v1.ListIncompleteResponse.keys:type_name -> dfnode.v1.IncompleteKey
+	40, // 28: dfnode.v1.ListSetAsideResponse.tuples:type_name -> dfnode.v1.SetAsideTuple
+	4,  // 29: dfnode.v1.BarrierService.CreateBarrier:input_type -> dfnode.v1.CreateBarrierRequest
+	6,  // 30: dfnode.v1.BarrierService.Insert:input_type -> dfnode.v1.InsertRequest
+	14, // 31: dfnode.v1.BarrierService.Take:input_type -> dfnode.v1.TakeRequest
+	9,  // 32: dfnode.v1.BarrierService.ClaimKeys:input_type -> dfnode.v1.ClaimKeysRequest
+	11, // 33: dfnode.v1.BarrierService.DropVersions:input_type -> dfnode.v1.DropVersionsRequest
+	16, // 34: dfnode.v1.BarrierService.CloseBarrier:input_type -> dfnode.v1.CloseBarrierRequest
+	18, // 35: dfnode.v1.BarrierService.DeleteBarrier:input_type -> dfnode.v1.DeleteBarrierRequest
+	20, // 36: dfnode.v1.BarrierService.Acknowledge:input_type -> dfnode.v1.AcknowledgeRequest
+	22, // 37: dfnode.v1.BarrierService.Release:input_type -> dfnode.v1.ReleaseRequest
+	24, // 38: dfnode.v1.BarrierService.ExtendLease:input_type -> dfnode.v1.ExtendLeaseRequest
+	26, // 39: dfnode.v1.BarrierService.DeleteKeys:input_type -> dfnode.v1.DeleteKeysRequest
+	28, // 40: dfnode.v1.BarrierService.TakeSetAside:input_type -> dfnode.v1.TakeSetAsideRequest
+	30, // 41: dfnode.v1.BarrierService.GetBarrier:input_type -> dfnode.v1.GetBarrierRequest
+	32, // 42: dfnode.v1.BarrierService.WatchBarrier:input_type -> dfnode.v1.WatchBarrierRequest
+	34, // 43: dfnode.v1.BarrierService.ListBarriers:input_type -> dfnode.v1.ListBarriersRequest
+	36, // 44: dfnode.v1.BarrierService.ListIncomplete:input_type -> dfnode.v1.ListIncompleteRequest
+	39, // 45: dfnode.v1.BarrierService.ListSetAside:input_type -> dfnode.v1.ListSetAsideRequest
+	5,  // 46: dfnode.v1.BarrierService.CreateBarrier:output_type -> dfnode.v1.CreateBarrierResponse
+	8,  // 47: dfnode.v1.BarrierService.Insert:output_type -> dfnode.v1.InsertResponse
+	15, // 48: dfnode.v1.BarrierService.Take:output_type -> dfnode.v1.TakeResponse
+	10, // 49: dfnode.v1.BarrierService.ClaimKeys:output_type -> dfnode.v1.ClaimKeysResponse
+	12, // 50: dfnode.v1.BarrierService.DropVersions:output_type -> dfnode.v1.DropVersionsResponse
+	17, // 51: dfnode.v1.BarrierService.CloseBarrier:output_type -> dfnode.v1.CloseBarrierResponse
+	19, // 52: dfnode.v1.BarrierService.DeleteBarrier:output_type -> dfnode.v1.DeleteBarrierResponse
+	21, // 53: dfnode.v1.BarrierService.Acknowledge:output_type -> dfnode.v1.AcknowledgeResponse
+	23, // 54: dfnode.v1.BarrierService.Release:output_type -> dfnode.v1.ReleaseResponse
+	25, // 55: dfnode.v1.BarrierService.ExtendLease:output_type -> dfnode.v1.ExtendLeaseResponse
+	27, // 56: dfnode.v1.BarrierService.DeleteKeys:output_type -> dfnode.v1.DeleteKeysResponse
+	29, // 57: dfnode.v1.BarrierService.TakeSetAside:output_type -> dfnode.v1.TakeSetAsideResponse
+	31, // 58: dfnode.v1.BarrierService.GetBarrier:output_type -> dfnode.v1.GetBarrierResponse
+	33, // 59: dfnode.v1.BarrierService.WatchBarrier:output_type -> dfnode.v1.WatchBarrierResponse
+	35, // 60: dfnode.v1.BarrierService.ListBarriers:output_type -> dfnode.v1.ListBarriersResponse
+	38, // 61: dfnode.v1.BarrierService.ListIncomplete:output_type -> dfnode.v1.ListIncompleteResponse
+	41, // 62: dfnode.v1.BarrierService.ListSetAside:output_type -> dfnode.v1.ListSetAsideResponse
+	46, // [46:63] is the sub-list for method output_type
+	29, // [29:46] is the sub-list for method input_type
+	29, // [29:29] is the sub-list for extension type_name
+	29, // [29:29] is the sub-list for extension extendee
+	0,  // [0:29] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_barrier_proto_init() }
@@ -2445,7 +3231,7 @@ func file_dfnode_v1_barrier_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_v1_barrier_proto_rawDesc), len(file_dfnode_v1_barrier_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   35,
+			NumMessages:   42,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

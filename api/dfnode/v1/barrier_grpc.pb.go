@@ -22,6 +22,8 @@ const (
 	BarrierService_CreateBarrier_FullMethodName  = "/dfnode.v1.BarrierService/CreateBarrier"
 	BarrierService_Insert_FullMethodName         = "/dfnode.v1.BarrierService/Insert"
 	BarrierService_Take_FullMethodName           = "/dfnode.v1.BarrierService/Take"
+	BarrierService_ClaimKeys_FullMethodName      = "/dfnode.v1.BarrierService/ClaimKeys"
+	BarrierService_DropVersions_FullMethodName   = "/dfnode.v1.BarrierService/DropVersions"
 	BarrierService_CloseBarrier_FullMethodName   = "/dfnode.v1.BarrierService/CloseBarrier"
 	BarrierService_DeleteBarrier_FullMethodName  = "/dfnode.v1.BarrierService/DeleteBarrier"
 	BarrierService_Acknowledge_FullMethodName    = "/dfnode.v1.BarrierService/Acknowledge"
@@ -50,15 +52,23 @@ type BarrierServiceClient interface {
 	// CreateBarrier makes a barrier. If one of that name exists, the call succeeds when the components
 	// and every option that it sets are the same, and fails with ALREADY_EXISTS otherwise.
 	CreateBarrier(ctx context.Context, in *CreateBarrierRequest, opts ...grpc.CallOption) (*CreateBarrierResponse, error)
-	// Insert gives one component a value for each key, for all keys or none. It fails with
+	// Insert gives components a value for each key, for all keys or none. It fails with
 	// INVALID_ARGUMENT if a key has that component already, and with CANCELLED if a key is new and the
 	// barrier is closed. An insert of only new keys waits while the barrier is at its capacity.
 	Insert(ctx context.Context, in *InsertRequest, opts ...grpc.CallOption) (*InsertResponse, error)
 	// Take removes the oldest ready tuples, waiting in line until there are enough. It fails with
 	// OUT_OF_RANGE once a closed barrier can no longer fill it.
 	Take(ctx context.Context, in *TakeRequest, opts ...grpc.CallOption) (*TakeResponse, error)
-	// CloseBarrier refuses new keys from now on, and fails the waiting inserts. Incomplete keys can
-	// still be completed. Closing again fails with CANCELLED, unless it is the first close to cancel.
+	// ClaimKeys lends a worker the oldest incomplete keys that its stage can work on, waiting for the
+	// first. An insert under the lease settles them; Release and ExtendLease work as for a take. It fails
+	// with OUT_OF_RANGE once the barrier is closed and no key lacks what the stage writes.
+	ClaimKeys(ctx context.Context, in *ClaimKeysRequest, opts ...grpc.CallOption) (*ClaimKeysResponse, error)
+	// DropVersions removes the incomplete and ready tuples below a version, with their groups. From then
+	// on such tuples are passed over when inserted, and dropped when they come back from a lease.
+	DropVersions(ctx context.Context, in *DropVersionsRequest, opts ...grpc.CallOption) (*DropVersionsResponse, error)
+	// CloseBarrier refuses new keys from now on, fails the waiting inserts, and sets aside the groups that
+	// lack members. Incomplete keys can still be completed.
+	// Closing again fails with CANCELLED, unless it is the first close to cancel.
 	CloseBarrier(ctx context.Context, in *CloseBarrierRequest, opts ...grpc.CallOption) (*CloseBarrierResponse, error)
 	// DeleteBarrier removes a barrier with all that it holds. Its waiting calls fail with ABORTED.
 	DeleteBarrier(ctx context.Context, in *DeleteBarrierRequest, opts ...grpc.CallOption) (*DeleteBarrierResponse, error)
@@ -117,6 +127,26 @@ func (c *barrierServiceClient) Take(ctx context.Context, in *TakeRequest, opts .
 	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
 	out := new(TakeResponse)
 	err := c.cc.Invoke(ctx, BarrierService_Take_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *barrierServiceClient) ClaimKeys(ctx context.Context, in *ClaimKeysRequest, opts ...grpc.CallOption) (*ClaimKeysResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(ClaimKeysResponse)
+	err := c.cc.Invoke(ctx, BarrierService_ClaimKeys_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
+func (c *barrierServiceClient) DropVersions(ctx context.Context, in *DropVersionsRequest, opts ...grpc.CallOption) (*DropVersionsResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(DropVersionsResponse)
+	err := c.cc.Invoke(ctx, BarrierService_DropVersions_FullMethodName, in, out, cOpts...)
 	if err != nil {
 		return nil, err
 	}
@@ -257,15 +287,23 @@ type BarrierServiceServer interface {
 	// CreateBarrier makes a barrier. If one of that name exists, the call succeeds when the components
 	// and every option that it sets are the same, and fails with ALREADY_EXISTS otherwise.
 	CreateBarrier(context.Context, *CreateBarrierRequest) (*CreateBarrierResponse, error)
-	// Insert gives one component a value for each key, for all keys or none. It fails with
+	// Insert gives components a value for each key, for all keys or none. It fails with
 	// INVALID_ARGUMENT if a key has that component already, and with CANCELLED if a key is new and the
 	// barrier is closed. An insert of only new keys waits while the barrier is at its capacity.
 	Insert(context.Context, *InsertRequest) (*InsertResponse, error)
 	// Take removes the oldest ready tuples, waiting in line until there are enough. It fails with
 	// OUT_OF_RANGE once a closed barrier can no longer fill it.
 	Take(context.Context, *TakeRequest) (*TakeResponse, error)
-	// CloseBarrier refuses new keys from now on, and fails the waiting inserts. Incomplete keys can
-	// still be completed. Closing again fails with CANCELLED, unless it is the first close to cancel.
+	// ClaimKeys lends a worker the oldest incomplete keys that its stage can work on, waiting for the
+	// first. An insert under the lease settles them; Release and ExtendLease work as for a take. It fails
+	// with OUT_OF_RANGE once the barrier is closed and no key lacks what the stage writes.
+	ClaimKeys(context.Context, *ClaimKeysRequest) (*ClaimKeysResponse, error)
+	// DropVersions removes the incomplete and ready tuples below a version, with their groups. From then
+	// on such tuples are passed over when inserted, and dropped when they come back from a lease.
+	DropVersions(context.Context, *DropVersionsRequest) (*DropVersionsResponse, error)
+	// CloseBarrier refuses new keys from now on, fails the waiting inserts, and sets aside the groups that
+	// lack members. Incomplete keys can still be completed.
+	// Closing again fails with CANCELLED, unless it is the first close to cancel.
 	CloseBarrier(context.Context, *CloseBarrierRequest) (*CloseBarrierResponse, error)
 	// DeleteBarrier removes a barrier with all that it holds. Its waiting calls fail with ABORTED.
 	DeleteBarrier(context.Context, *DeleteBarrierRequest) (*DeleteBarrierResponse, error)
@@ -308,6 +346,12 @@ func (UnimplementedBarrierServiceServer) Insert(context.Context, *InsertRequest)
 }
 func (UnimplementedBarrierServiceServer) Take(context.Context, *TakeRequest) (*TakeResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method Take not implemented")
+}
+func (UnimplementedBarrierServiceServer) ClaimKeys(context.Context, *ClaimKeysRequest) (*ClaimKeysResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method ClaimKeys not implemented")
+}
+func (UnimplementedBarrierServiceServer) DropVersions(context.Context, *DropVersionsRequest) (*DropVersionsResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method DropVersions not implemented")
 }
 func (UnimplementedBarrierServiceServer) CloseBarrier(context.Context, *CloseBarrierRequest) (*CloseBarrierResponse, error) {
 	return nil, status.Error(codes.Unimplemented, "method CloseBarrier not implemented")
@@ -416,6 +460,42 @@ func _BarrierService_Take_Handler(srv interface{}, ctx context.Context, dec func
 	}
 	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
 		return srv.(BarrierServiceServer).Take(ctx, req.(*TakeRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _BarrierService_ClaimKeys_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(ClaimKeysRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BarrierServiceServer).ClaimKeys(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BarrierService_ClaimKeys_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BarrierServiceServer).ClaimKeys(ctx, req.(*ClaimKeysRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
+func _BarrierService_DropVersions_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(DropVersionsRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(BarrierServiceServer).DropVersions(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: BarrierService_DropVersions_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(BarrierServiceServer).DropVersions(ctx, req.(*DropVersionsRequest))
 	}
 	return interceptor(ctx, in, info, handler)
 }
@@ -654,6 +734,14 @@ var BarrierService_ServiceDesc = grpc.ServiceDesc{
 		{
 			MethodName: "Take",
 			Handler:    _BarrierService_Take_Handler,
+		},
+		{
+			MethodName: "ClaimKeys",
+			Handler:    _BarrierService_ClaimKeys_Handler,
+		},
+		{
+			MethodName: "DropVersions",
+			Handler:    _BarrierService_DropVersions_Handler,
 		},
 		{
 			MethodName: "CloseBarrier",

@@ -9,6 +9,7 @@ import (
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/text/tensorjson"
 	"github.com/dfnode/dfnode/tensor"
 )
 
@@ -17,10 +18,10 @@ func TestChunkSizeBoundsItsRequest(t *testing.T) {
 	spec := tensor.Spec{DType: tensor.Uint8, Shape: tensor.Shape{tensor.Varying}}
 	var c chunk
 	for range 5000 {
-		e := entry{key: strings.Repeat("k", random.IntN(300)), value: tensor.Vector(make([]uint8, random.IntN(300)))}
-		c.add(e, e.requestBytes(spec))
+		e := entry{Row: tensorjson.Row{Key: strings.Repeat("k", random.IntN(300)), Values: []tensor.Tensor{tensor.Vector(make([]uint8, random.IntN(300)))}}}
+		c.add(e, e.requestBytes([]tensor.Spec{spec}, true), false)
 	}
-	values, err := wire.Pack(c.values)
+	values, err := wire.Pack(c.values(0))
 	if err != nil {
 		t.Fatal(err)
 	}

@@ -29,7 +29,7 @@ func releaseCommand(a *core.App) *cobra.Command {
 	return settleCommand(a, &cobra.Command{
 		Use:     "release NAME LEASE [POSITION...]",
 		Short:   "Give leased tuples back",
-		Long:    "Give leased tuples back before their lease runs out, to be taken again.\n" + positionsHelp,
+		Long:    "Give leased tuples or claimed keys back before their lease runs out, to be taken again.\n" + positionsHelp,
 		Example: "  dfnode barrier release pairs 7\n  dfnode barrier release pairs 7 1",
 	}, (*client.Lease).Release, (*client.Lease).ReleasePositions, "Released")
 }
@@ -85,12 +85,20 @@ type leaseJSON struct {
 // onLease makes a command of one call, whose first arguments name a barrier and a lease.
 func onLease(a *core.App, cmd *cobra.Command, run func(ctx context.Context, lease *client.Lease, rest []string) error) *cobra.Command {
 	return onBarrier(a, cmd, func(ctx context.Context, s *core.Session, b *client.Barrier, rest []string) error {
-		token, err := strconv.ParseUint(rest[0], 10, 64)
+		lease, err := parseLease(b, rest[0])
 		if err != nil {
-			return fault.Invalid.Errorf("%.40q is not a lease: give the number that take --lease printed", rest[0])
+			return err
 		}
 		ctx, cancel := s.Call(ctx)
 		defer cancel()
-		return run(ctx, b.Lease(token), rest[1:])
+		return run(ctx, lease, rest[1:])
 	})
+}
+
+func parseLease(b *client.Barrier, text string) (*client.Lease, error) {
+	token, err := strconv.ParseUint(text, 10, 64)
+	if err != nil {
+		return nil, fault.Invalid.Errorf("%.40q is not a lease: give the number that take --lease or claim printed", text)
+	}
+	return b.Lease(token), nil
 }

@@ -1,9 +1,11 @@
 package barrier
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"iter"
+	"strconv"
 	"strings"
 
 	"github.com/spf13/cobra"
@@ -37,7 +39,13 @@ func showCommand(a *core.App) *cobra.Command {
 		}
 		switch {
 		case *incomplete:
-			return core.PrintRows(ctx, s, a.Out.Table(incompleteHeader...), b.Incomplete, most, incompleteRow)
+			call, cancel := s.Call(ctx)
+			defer cancel()
+			info, err := b.Info(call)
+			if err != nil {
+				return err
+			}
+			return core.PrintRows(ctx, s, a.Out.Table(incompleteHeader...), b.Incomplete, most, incompleteRow(labels(info)))
 		case *setAside:
 			return core.PrintRows(ctx, s, a.Out.Table(setAsideHeader...), b.SetAside, most, setAsideRow)
 		}
@@ -58,7 +66,7 @@ func listCommand(a *core.App) *cobra.Command {
 		}
 		err := core.PrintRows(ctx, s, table, barriers, ^uint(0), func(info client.BarrierInfo) (any, []any) {
 			return newBarrierJSON(info), []any{
-				core.Label(info.Name), state(info), info.Ready, info.Incomplete, info.Leased, info.WaitingTakes, strings.Join(specNames(info.Components), " "),
+				core.Label(info.Name), state(info), info.Ready, info.Incomplete, info.Leased, info.WaitingTakes, strings.Join(specNames(info.Components, info.ComponentNames), " "),
 			}
 		})
 		if err == nil && table.Rows == 0 && !a.Out.JSON {
@@ -73,14 +81,42 @@ var (
 	setAsideHeader   = []any{"INDEX", "SET-ASIDE KEY", "DELIVERIES"}
 )
 
-func incompleteRow(k client.IncompleteKey) (any, []any) {
-	lacks := strings.ReplaceAll(strings.Trim(fmt.Sprint(k.Missing), "[]"), " ", ",")
-	return map[string]any{"index": k.Index, "key": k.Key, "missing": k.Missing, "age_seconds": k.Age.Seconds()},
-		[]any{k.Index, core.Label(k.Key), lacks, core.Age(k.Age)}
+func incompleteRow(labels []string) func(client.IncompleteKey) (any, []any) {
+	return func(k client.IncompleteKey) (any, []any) {
+		var lacks []string
+		for _, component := range k.Missing {
+			lacks = append(lacks, labels[min(component, len(labels)-1)]) // the barrier may have been made anew
+		}
+		return withGroup(map[string]any{"index": k.Index, "key": k.Key, "missing": append([]int{}, k.Missing...), "age_seconds": k.Age.Seconds()}, k.Group),
+			[]any{k.Index, core.Label(k.Key), cmp.Or(strings.Join(lacks, ","), "its group"), core.Age(k.Age)}
+	}
 }
 
 func setAsideRow(t client.Tuple) (any, []any) {
-	return map[string]any{"index": t.Index, "key": t.Key, "deliveries": t.Deliveries}, []any{t.Index, core.Label(t.Key), t.Deliveries}
+	return withGroup(map[string]any{"index": t.Index, "key": t.Key, "deliveries": t.Deliveries}, t.Group), []any{t.Index, core.Label(t.Key), t.Deliveries}
+}
+
+func withGroup(row map[string]any, group string) map[string]any {
+	if group != "" {
+		row["group"] = group
+	}
+	return row
+}
+
+func printStages(a *core.App, stages []client.StageInfo) {
+	if len(stages) == 0 {
+		return
+	}
+	fmt.Fprintln(a.Out)
+	table := a.Out.Table("WRITES", "READS", "WAITING", "CLAIMED", "DONE", "WORKERS")
+	for _, s := range stages {
+		workers := fmt.Sprint(s.IdleWorkers, " idle")
+		if s.Bottleneck {
+			workers = "the bottleneck"
+		}
+		table.Cells(strings.Join(s.Writes, ","), cmp.Or(strings.Join(s.Reads, ","), "-"), s.Waiting, s.Claimed, s.Done, workers)
+	}
+	_ = table.Flush() // the failure sticks, and App.Run reports it
 }
 
 func showSummary(ctx context.Context, a *core.App, s *core.Session, b *client.Barrier, most uint) error {
@@ -93,9 +129,10 @@ func showSummary(ctx context.Context, a *core.App, s *core.Session, b *client.Ba
 	summary := newBarrierJSON(info)
 	if !a.Out.JSON {
 		printInfo(a, info)
+		printStages(a, info.Stages)
 	}
 	if info.Incomplete > 0 && most > 0 {
-		if summary.IncompleteKeys, err = core.Preview(ctx, s, a.Out.Table(incompleteHeader...), b.Incomplete, most, incompleteRow); err != nil {
+		if summary.IncompleteKeys, err = core.Preview(ctx, s, a.Out.Table(incompleteHeader...), b.Incomplete, most, incompleteRow(labels(info))); err != nil {
 			return err
 		}
 		core.PrintRest(a, info.Incomplete, most, "--incomplete")
@@ -115,7 +152,7 @@ func showSummary(ctx context.Context, a *core.App, s *core.Session, b *client.Ba
 func printInfo(a *core.App, info client.BarrierInfo) {
 	table := a.Out.Table()
 	table.Cells("name", core.Label(info.Name))
-	table.Cells("components", strings.Join(specNames(info.Components), " "))
+	table.Cells("components", strings.Join(specNames(info.Components, info.ComponentNames), " "))
 	table.Cells("state", state(info))
 	table.Cells("ready", info.Ready)
 	table.Cells("incomplete", info.Incomplete)
@@ -126,13 +163,22 @@ func printInfo(a *core.App, info client.BarrierInfo) {
 		value any
 	}{
 		{info.Incomplete > 0, "oldest incomplete", core.Age(info.OldestIncompleteAge)},
-		{info.Capacity > 0, "waiting inserts", info.WaitingInserts},
+		{info.Capacity+info.IncompleteCapacity > 0, "waiting inserts", info.WaitingInserts},
 		{info.Leased > 0, "leased", info.Leased},
 		{info.Acknowledged > 0, "acknowledged", info.Acknowledged},
-		{info.MaxDeliveries > 0, "set aside", info.SetAside},
+		{info.MaxDeliveries+info.SetAside > 0, "set aside", info.SetAside},
 		{info.IncompleteTTL > 0, "expired", info.Expired},
+		{info.InUnfilledGroups > 0, "in unfilled groups", info.InUnfilledGroups},
+		{info.MinVersion > 0, "min version", info.MinVersion},
+		{info.MinVersion > 0, "dropped", info.Dropped},
+		{info.MinVersion > 0, "late", info.Late},
+		{info.Shared > 0, "shared", info.Shared},
+		{info.Shared > 0, "rounds kept", info.Rounds},
 		{true, "size", core.Size(info.Bytes)},
 		{info.Capacity > 0, "capacity", info.Capacity},
+		{info.IncompleteCapacity > 0, "incomplete capacity", info.IncompleteCapacity},
+		{info.GroupSize > 0, "group size", info.GroupSize},
+		{info.KeptRounds > 0, "kept rounds", info.KeptRounds},
 		{info.MaxIncomplete > 0, "max incomplete", info.MaxIncomplete},
 		{info.IncompleteTTL > 0, "incomplete ttl", info.IncompleteTTL},
 		{info.MaxDeliveries > 0, "max deliveries", info.MaxDeliveries},
@@ -145,47 +191,24 @@ func printInfo(a *core.App, info client.BarrierInfo) {
 	_ = table.Flush() // the failure sticks, and App.Run reports it
 }
 
-type barrierJSON struct {
-	Name                    string   `json:"name"`
-	Ready                   int      `json:"ready"`
-	Incomplete              int      `json:"incomplete"`
-	Waiting                 int      `json:"waiting"`
-	Closed                  bool     `json:"closed"`
-	Cancelled               bool     `json:"cancelled"`
-	WaitingInserts          int      `json:"waiting_inserts"`
-	Leased                  int      `json:"leased"`
-	Acknowledged            int64    `json:"acknowledged"`
-	SetAside                int      `json:"set_aside"`
-	Expired                 int64    `json:"expired"`
-	OldestIncompleteSeconds float64  `json:"oldest_incomplete_seconds"`
-	Bytes                   int64    `json:"bytes"`
-	Components              []string `json:"components"`
-	Capacity                int      `json:"capacity,omitempty"`
-	MaxIncomplete           int      `json:"max_incomplete,omitempty"`
-	IncompleteTTLSeconds    float64  `json:"incomplete_ttl_seconds,omitempty"`
-	MaxDeliveries           int      `json:"max_deliveries,omitempty"`
-	DuplicateWindowSeconds  float64  `json:"duplicate_window_seconds,omitempty"`
-	IncompleteKeys          []any    `json:"incomplete_keys,omitempty"`
-	SetAsideTuples          []any    `json:"set_aside_tuples,omitempty"`
-}
-
-func newBarrierJSON(info client.BarrierInfo) barrierJSON {
-	return barrierJSON{
-		Name: info.Name, Components: specNames(info.Components), Closed: info.Closed, Cancelled: info.Cancelled,
-		Ready: info.Ready, Incomplete: info.Incomplete, Waiting: info.WaitingTakes, WaitingInserts: info.WaitingInserts,
-		Leased: info.Leased, Acknowledged: info.Acknowledged, SetAside: info.SetAside, Expired: info.Expired,
-		OldestIncompleteSeconds: info.OldestIncompleteAge.Seconds(), Bytes: info.Bytes,
-		Capacity: info.Capacity, MaxIncomplete: info.MaxIncomplete, MaxDeliveries: info.MaxDeliveries,
-		IncompleteTTLSeconds: info.IncompleteTTL.Seconds(), DuplicateWindowSeconds: info.DuplicateWindow.Seconds(),
-	}
-}
-
-func specNames(specs []tensor.Spec) []string {
+func specNames(specs []tensor.Spec, given []string) []string {
 	names := make([]string, len(specs))
 	for i, spec := range specs {
-		names[i] = spec.String()
+		if names[i] = spec.String(); len(given) > 0 && given[i] != "" {
+			names[i] = given[i] + "=" + names[i]
+		}
 	}
 	return names
+}
+
+// labels returns each component's name, or else its number.
+func labels(info client.BarrierInfo) []string {
+	all := make([]string, len(info.Components))
+	copy(all, info.ComponentNames)
+	for i := range all {
+		all[i] = cmp.Or(all[i], strconv.Itoa(i))
+	}
+	return all
 }
 
 func state(info client.BarrierInfo) string {

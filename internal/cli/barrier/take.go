@@ -1,11 +1,11 @@
 package barrier
 
 import (
-	"bufio"
-	"bytes"
 	"context"
+	"errors"
 	"fmt"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -13,7 +13,6 @@ import (
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
-	"github.com/dfnode/dfnode/internal/text/tensorjson"
 )
 
 type takeFlags struct {
@@ -21,6 +20,7 @@ type takeFlags struct {
 	smallBatch, follow, setAside bool
 	lease, maxWait               core.Duration
 	maxBytes                     core.ByteSize
+	share                        client.Share
 }
 
 func takeCommand(a *core.App) *cobra.Command {
@@ -34,7 +34,8 @@ A take that times out, is interrupted or has nowhere to print has consumed nothi
 printed without --lease are gone from the barrier, whatever becomes of their reader.`,
 		Example: `  dfnode barrier take pairs -n 32 --timeout 1m
   dfnode barrier take pairs -n 32 --lease 30s --json
-  dfnode barrier take pairs -n 256 --max-wait 100ms --follow --json`,
+  dfnode barrier take pairs -n 256 --max-wait 100ms --follow --json
+  dfnode barrier take rollouts -n 512 --round 7 --share 0/4 --balance tokens --json`,
 		Args: core.Arguments(1, 1),
 	}
 	var f takeFlags
@@ -47,12 +48,16 @@ printed without --lease are gone from the barrier, whatever becomes of their rea
 	flags.BoolVar(&f.follow, "follow", false, "go on until the barrier is closed and drained")
 	flags.IntVar(&f.maxUnsettled, "max-unsettled", defaultMaxUnsettled, "with --follow and --lease into a pipe, the most batches that its reader may hold at once")
 	flags.BoolVar(&f.setAside, "set-aside", false, "take up to COUNT of the tuples that reached the delivery limit; never waits")
+	f.declareShare(cmd)
 	for _, other := range []string{"allow-small-batch", "lease", "max-wait", "max-bytes", "follow"} {
-		cmd.MarkFlagsMutuallyExclusive("set-aside", other)
+		cmd.MarkFlagsMutuallyExclusive("set-aside", "share", other)
 	}
 	return onBarrier(a, cmd, func(ctx context.Context, s *core.Session, b *client.Barrier, _ []string) error {
 		if f.maxUnsettled < 1 {
 			return fault.Invalid.Errorf("--max-unsettled is %d; it must be at least 1", f.maxUnsettled)
+		}
+		if f.share.Balance != "" && !cmd.Flag("share").Changed {
+			return fault.Invalid.Errorf("--balance has no effect without --share")
 		}
 		leased := cmd.Flag("lease").Changed
 		t := &taker{
@@ -69,6 +74,9 @@ printed without --lease are gone from the barrier, whatever becomes of their rea
 				}
 			}
 		})()
+		if cmd.Flag("share").Changed {
+			return a.Out.Consume(ctx, func(ctx context.Context) error { return t.share(ctx, f.share) })
+		}
 		if !f.follow {
 			return a.Out.Consume(ctx, t.once)
 		}
@@ -81,6 +89,22 @@ printed without --lease are gone from the barrier, whatever becomes of their rea
 			return t.follow(ctx, func(lease *client.Lease) { p.follow(ctx, lease) })
 		})
 	})
+}
+
+func (f *takeFlags) declareShare(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.Int64Var(&f.share.Round, "round", 0, "the `number` of the round, of COUNT tuples, to take a share of")
+	flags.Func("share", "take share `I/K` of the round, counted from 0; asking again gives the same", func(text string) error {
+		index, shares, _ := strings.Cut(text, "/")
+		var indexErr, sharesErr error
+		f.share.Index, indexErr = strconv.Atoi(index)
+		if f.share.Shares, sharesErr = strconv.Atoi(shares); indexErr != nil || sharesErr != nil {
+			return errors.New("want I/K, such as 0/4")
+		}
+		return nil
+	})
+	flags.StringVar(&f.share.Balance, "balance", "", "spread this `component`'s length evenly over the shares")
+	cmd.MarkFlagsRequiredTogether("round", "share")
 }
 
 func (f *takeFlags) options(cmd *cobra.Command) []client.TakeOption {
@@ -109,66 +133,4 @@ func waitingFor(tuples int, info client.BarrierInfo) string {
 		line += ", closed"
 	}
 	return line
-}
-
-// tuplePrinter prints values in full, for people too, since a take leaves no other copy.
-type tuplePrinter struct {
-	table                    *core.Table
-	json, leased, deliveries bool
-	lines                    bytes.Buffer
-}
-
-func newTuplePrinter(json, leased, setAside bool) *tuplePrinter {
-	p := &tuplePrinter{json: json, leased: leased, deliveries: leased || setAside}
-	p.table = (&core.Output{Writer: bufio.NewWriter(&p.lines)}).Table(p.columns("LEASE", "POSITION", "DELIVERIES", "INDEX", "KEY", "VALUES")...)
-	return p
-}
-
-// columns drops the leading cells that this kind of take lacks.
-func (p *tuplePrinter) columns(cells ...any) []any {
-	switch {
-	case p.leased:
-		return cells
-	case p.deliveries:
-		return cells[2:]
-	}
-	return cells[3:]
-}
-
-// text returns a line for each tuple, valid until the next call.
-func (p *tuplePrinter) text(batch client.Batch) []byte {
-	p.lines.Reset()
-	for position, tuple := range batch.Tuples {
-		if p.json {
-			p.lines.Write(p.appendJSON(p.lines.AvailableBuffer(), tuple, batch.Lease.Token(), position))
-			continue
-		}
-		values := core.Printable(string(appendValues(nil, tuple, "  ")))
-		p.table.Cells(p.columns(batch.Lease.Token(), position, tuple.Deliveries, tuple.Index, core.Label(tuple.Key), values)...)
-	}
-	_ = p.table.Flush() // into memory
-	return p.lines.Bytes()
-}
-
-func (p *tuplePrinter) appendJSON(text []byte, tuple client.Tuple, lease uint64, position int) []byte {
-	text = strconv.AppendInt(append(text, `{"index":`...), tuple.Index, 10)
-	text = tensorjson.AppendString(append(text, `,"key":`...), []byte(tuple.Key))
-	text = append(appendValues(append(text, `,"values":[`...), tuple, ","), ']')
-	if p.leased {
-		text = fmt.Appendf(text, `,"lease":%d,"position":%d`, lease, position)
-	}
-	if p.deliveries {
-		text = fmt.Appendf(text, `,"deliveries":%d`, tuple.Deliveries)
-	}
-	return append(text, "}\n"...)
-}
-
-func appendValues(text []byte, tuple client.Tuple, separator string) []byte {
-	for i, value := range tuple.Values {
-		if i > 0 {
-			text = append(text, separator...)
-		}
-		text = tensorjson.Append(text, value)
-	}
-	return text
 }

@@ -91,6 +91,34 @@ func (t *taker) setAside(ctx context.Context) error {
 	return t.deliver(ctx, client.Batch{Tuples: tuples})
 }
 
+// share loses nothing if it cannot print, since it can be taken again.
+func (t *taker) share(ctx context.Context, share client.Share) error {
+	wait, cancel := t.session.Wait(ctx)
+	defer cancel()
+	tuples, err := t.barrier.TakeShare(wait, t.count, share)
+	if err != nil {
+		return err
+	}
+	if _, err := t.out.Direct.Write(t.printer.text(client.Batch{Tuples: tuples})); err != nil {
+		return core.NothingConsumed(err)
+	}
+	return nil
+}
+
+func (t *taker) claim(ctx context.Context, stage client.Stage) error {
+	if _, err := t.prepare(); err != nil {
+		return err
+	}
+	wait, cancel := t.session.Wait(ctx)
+	defer cancel()
+	claim, err := t.barrier.Claim(wait, stage, t.count)
+	if err != nil {
+		return err
+	}
+	t.printer.claimed = append([]string{}, claim.Components...)
+	return t.deliver(ctx, client.Batch{Tuples: claim.Tuples, Lease: claim.Lease})
+}
+
 // deliver goes on after a signal, since the batch has been taken.
 func (t *taker) deliver(ctx context.Context, batch client.Batch) error {
 	ctx = context.WithoutCancel(ctx)
@@ -124,6 +152,9 @@ func (t *taker) deliver(ctx context.Context, batch client.Batch) error {
 func (t *taker) giveBack(ctx context.Context, batch client.Batch, first int, cause error) error {
 	ctx, cancel := t.session.Call(ctx)
 	defer cancel()
+	for first > 0 && first < len(batch.Tuples) && batch.Tuples[first].Group != "" && batch.Tuples[first].Group == batch.Tuples[first-1].Group {
+		first-- // a group goes back as one
+	}
 	positions := make([]int, len(batch.Tuples)-first)
 	for i := range positions {
 		positions[i] = first + i

@@ -40,13 +40,15 @@ type Barrier struct {
 	Expired      int64              `protobuf:"varint,11,opt,name=expired,proto3" json:"expired,omitempty"`
 	Acknowledged int64              `protobuf:"varint,12,opt,name=acknowledged,proto3" json:"acknowledged,omitempty"`
 	// Tuple records.
-	Incomplete    int64 `protobuf:"varint,13,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
-	Ready         int64 `protobuf:"varint,14,opt,name=ready,proto3" json:"ready,omitempty"`
-	SetAside      int64 `protobuf:"varint,15,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
-	Leases        int64 `protobuf:"varint,16,opt,name=leases,proto3" json:"leases,omitempty"`
-	Takes         int64 `protobuf:"varint,17,opt,name=takes,proto3" json:"takes,omitempty"`
-	Inserts       int64 `protobuf:"varint,18,opt,name=inserts,proto3" json:"inserts,omitempty"`
-	Completions   int64 `protobuf:"varint,19,opt,name=completions,proto3" json:"completions,omitempty"`
+	Incomplete  int64 `protobuf:"varint,13,opt,name=incomplete,proto3" json:"incomplete,omitempty"`
+	Ready       int64 `protobuf:"varint,14,opt,name=ready,proto3" json:"ready,omitempty"`
+	SetAside    int64 `protobuf:"varint,15,opt,name=set_aside,json=setAside,proto3" json:"set_aside,omitempty"`
+	Leases      int64 `protobuf:"varint,16,opt,name=leases,proto3" json:"leases,omitempty"`
+	Takes       int64 `protobuf:"varint,17,opt,name=takes,proto3" json:"takes,omitempty"`
+	Inserts     int64 `protobuf:"varint,18,opt,name=inserts,proto3" json:"inserts,omitempty"`
+	Completions int64 `protobuf:"varint,19,opt,name=completions,proto3" json:"completions,omitempty"`
+	// Unset while the barrier uses none of it.
+	Pipeline      *Pipeline `protobuf:"bytes,21,opt,name=pipeline,proto3" json:"pipeline,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -221,6 +223,406 @@ func (x *Barrier) GetCompletions() int64 {
 	return 0
 }
 
+func (x *Barrier) GetPipeline() *Pipeline {
+	if x != nil {
+		return x.Pipeline
+	}
+	return nil
+}
+
+// Pipeline is followed, after the other records of its barrier, by as many as it counts.
+type Pipeline struct {
+	state          protoimpl.MessageState `protogen:"open.v1"`
+	ComponentNames []string               `protobuf:"bytes,1,rep,name=component_names,json=componentNames,proto3" json:"component_names,omitempty"`
+	Labelled       bool                   `protobuf:"varint,2,opt,name=labelled,proto3" json:"labelled,omitempty"`
+	MinVersion     int64                  `protobuf:"varint,3,opt,name=min_version,json=minVersion,proto3" json:"min_version,omitempty"`
+	Dropped        int64                  `protobuf:"varint,4,opt,name=dropped,proto3" json:"dropped,omitempty"`
+	Late           int64                  `protobuf:"varint,5,opt,name=late,proto3" json:"late,omitempty"`
+	Shared         int64                  `protobuf:"varint,6,opt,name=shared,proto3" json:"shared,omitempty"`
+	ForgottenRound *int64                 `protobuf:"varint,7,opt,name=forgotten_round,json=forgottenRound,proto3,oneof" json:"forgotten_round,omitempty"`
+	Stages         int64                  `protobuf:"varint,8,opt,name=stages,proto3" json:"stages,omitempty"`
+	Claims         int64                  `protobuf:"varint,9,opt,name=claims,proto3" json:"claims,omitempty"`
+	Rounds         int64                  `protobuf:"varint,10,opt,name=rounds,proto3" json:"rounds,omitempty"`
+	unknownFields  protoimpl.UnknownFields
+	sizeCache      protoimpl.SizeCache
+}
+
+func (x *Pipeline) Reset() {
+	*x = Pipeline{}
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Pipeline) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Pipeline) ProtoMessage() {}
+
+func (x *Pipeline) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Pipeline.ProtoReflect.Descriptor instead.
+func (*Pipeline) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Pipeline) GetComponentNames() []string {
+	if x != nil {
+		return x.ComponentNames
+	}
+	return nil
+}
+
+func (x *Pipeline) GetLabelled() bool {
+	if x != nil {
+		return x.Labelled
+	}
+	return false
+}
+
+func (x *Pipeline) GetMinVersion() int64 {
+	if x != nil {
+		return x.MinVersion
+	}
+	return 0
+}
+
+func (x *Pipeline) GetDropped() int64 {
+	if x != nil {
+		return x.Dropped
+	}
+	return 0
+}
+
+func (x *Pipeline) GetLate() int64 {
+	if x != nil {
+		return x.Late
+	}
+	return 0
+}
+
+func (x *Pipeline) GetShared() int64 {
+	if x != nil {
+		return x.Shared
+	}
+	return 0
+}
+
+func (x *Pipeline) GetForgottenRound() int64 {
+	if x != nil && x.ForgottenRound != nil {
+		return *x.ForgottenRound
+	}
+	return 0
+}
+
+func (x *Pipeline) GetStages() int64 {
+	if x != nil {
+		return x.Stages
+	}
+	return 0
+}
+
+func (x *Pipeline) GetClaims() int64 {
+	if x != nil {
+		return x.Claims
+	}
+	return 0
+}
+
+func (x *Pipeline) GetRounds() int64 {
+	if x != nil {
+		return x.Rounds
+	}
+	return 0
+}
+
+// Stage has a bit for each component that it reads or writes.
+type Stage struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Reads         uint64                 `protobuf:"varint,1,opt,name=reads,proto3" json:"reads,omitempty"`
+	Writes        uint64                 `protobuf:"varint,2,opt,name=writes,proto3" json:"writes,omitempty"`
+	Done          int64                  `protobuf:"varint,3,opt,name=done,proto3" json:"done,omitempty"`
+	Line          []*Stage_Waiting       `protobuf:"bytes,4,rep,name=line,proto3" json:"line,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stage) Reset() {
+	*x = Stage{}
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stage) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stage) ProtoMessage() {}
+
+func (x *Stage) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stage.ProtoReflect.Descriptor instead.
+func (*Stage) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Stage) GetReads() uint64 {
+	if x != nil {
+		return x.Reads
+	}
+	return 0
+}
+
+func (x *Stage) GetWrites() uint64 {
+	if x != nil {
+		return x.Writes
+	}
+	return 0
+}
+
+func (x *Stage) GetDone() int64 {
+	if x != nil {
+		return x.Done
+	}
+	return 0
+}
+
+func (x *Stage) GetLine() []*Stage_Waiting {
+	if x != nil {
+		return x.Line
+	}
+	return nil
+}
+
+// KeyClaim is the keys that a worker has yet to settle.
+type KeyClaim struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Token         uint64                 `protobuf:"varint,1,opt,name=token,proto3" json:"token,omitempty"`
+	Deadline      int64                  `protobuf:"varint,2,opt,name=deadline,proto3" json:"deadline,omitempty"`
+	Reads         uint64                 `protobuf:"varint,3,opt,name=reads,proto3" json:"reads,omitempty"`
+	Writes        uint64                 `protobuf:"varint,4,opt,name=writes,proto3" json:"writes,omitempty"`
+	Keys          []*KeyClaim_Key        `protobuf:"bytes,5,rep,name=keys,proto3" json:"keys,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyClaim) Reset() {
+	*x = KeyClaim{}
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[3]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyClaim) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyClaim) ProtoMessage() {}
+
+func (x *KeyClaim) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[3]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyClaim.ProtoReflect.Descriptor instead.
+func (*KeyClaim) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{3}
+}
+
+func (x *KeyClaim) GetToken() uint64 {
+	if x != nil {
+		return x.Token
+	}
+	return 0
+}
+
+func (x *KeyClaim) GetDeadline() int64 {
+	if x != nil {
+		return x.Deadline
+	}
+	return 0
+}
+
+func (x *KeyClaim) GetReads() uint64 {
+	if x != nil {
+		return x.Reads
+	}
+	return 0
+}
+
+func (x *KeyClaim) GetWrites() uint64 {
+	if x != nil {
+		return x.Writes
+	}
+	return 0
+}
+
+func (x *KeyClaim) GetKeys() []*KeyClaim_Key {
+	if x != nil {
+		return x.Keys
+	}
+	return nil
+}
+
+// SharedRound is followed by the Tuple records of each share in turn.
+type SharedRound struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Share         *BarrierShare          `protobuf:"bytes,1,opt,name=share,proto3" json:"share,omitempty"`
+	Count         int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Taken         []bool                 `protobuf:"varint,3,rep,packed,name=taken,proto3" json:"taken,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *SharedRound) Reset() {
+	*x = SharedRound{}
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[4]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *SharedRound) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*SharedRound) ProtoMessage() {}
+
+func (x *SharedRound) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[4]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use SharedRound.ProtoReflect.Descriptor instead.
+func (*SharedRound) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{4}
+}
+
+func (x *SharedRound) GetShare() *BarrierShare {
+	if x != nil {
+		return x.Share
+	}
+	return nil
+}
+
+func (x *SharedRound) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *SharedRound) GetTaken() []bool {
+	if x != nil {
+		return x.Taken
+	}
+	return nil
+}
+
+// BarrierShare has a bit for the component to balance.
+type BarrierShare struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Round         int64                  `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
+	Index         int64                  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	Shares        int64                  `protobuf:"varint,3,opt,name=shares,proto3" json:"shares,omitempty"`
+	Balance       uint64                 `protobuf:"varint,4,opt,name=balance,proto3" json:"balance,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *BarrierShare) Reset() {
+	*x = BarrierShare{}
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[5]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *BarrierShare) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*BarrierShare) ProtoMessage() {}
+
+func (x *BarrierShare) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[5]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use BarrierShare.ProtoReflect.Descriptor instead.
+func (*BarrierShare) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{5}
+}
+
+func (x *BarrierShare) GetRound() int64 {
+	if x != nil {
+		return x.Round
+	}
+	return 0
+}
+
+func (x *BarrierShare) GetIndex() int64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *BarrierShare) GetShares() int64 {
+	if x != nil {
+		return x.Shares
+	}
+	return 0
+}
+
+func (x *BarrierShare) GetBalance() uint64 {
+	if x != nil {
+		return x.Balance
+	}
+	return 0
+}
+
 // Value is a tensor whose type its component gives.
 type Value struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -234,7 +636,7 @@ type Value struct {
 
 func (x *Value) Reset() {
 	*x = Value{}
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[1]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -246,7 +648,7 @@ func (x *Value) String() string {
 func (*Value) ProtoMessage() {}
 
 func (x *Value) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[1]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -259,7 +661,7 @@ func (x *Value) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Value.ProtoReflect.Descriptor instead.
 func (*Value) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{1}
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Value) GetMissing() bool {
@@ -285,19 +687,23 @@ func (x *Value) GetData() []byte {
 
 // Tuple is a key with the values it has so far.
 type Tuple struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
-	Index         int64                  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
-	Born          int64                  `protobuf:"varint,3,opt,name=born,proto3" json:"born,omitempty"`
-	Deliveries    int64                  `protobuf:"varint,4,opt,name=deliveries,proto3" json:"deliveries,omitempty"`
-	Values        []*Value               `protobuf:"bytes,5,rep,name=values,proto3" json:"values,omitempty"`
+	state      protoimpl.MessageState `protogen:"open.v1"`
+	Key        string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Index      int64                  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	Born       int64                  `protobuf:"varint,3,opt,name=born,proto3" json:"born,omitempty"`
+	Deliveries int64                  `protobuf:"varint,4,opt,name=deliveries,proto3" json:"deliveries,omitempty"`
+	Values     []*Value               `protobuf:"bytes,5,rep,name=values,proto3" json:"values,omitempty"`
+	Group      string                 `protobuf:"bytes,6,opt,name=group,proto3" json:"group,omitempty"`
+	Version    int64                  `protobuf:"varint,7,opt,name=version,proto3" json:"version,omitempty"`
+	// A bit for each component that a claim is to write.
+	Claimed       uint64 `protobuf:"varint,8,opt,name=claimed,proto3" json:"claimed,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Tuple) Reset() {
 	*x = Tuple{}
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[2]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -309,7 +715,7 @@ func (x *Tuple) String() string {
 func (*Tuple) ProtoMessage() {}
 
 func (x *Tuple) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[2]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -322,7 +728,7 @@ func (x *Tuple) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Tuple.ProtoReflect.Descriptor instead.
 func (*Tuple) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{2}
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Tuple) GetKey() string {
@@ -360,6 +766,27 @@ func (x *Tuple) GetValues() []*Value {
 	return nil
 }
 
+func (x *Tuple) GetGroup() string {
+	if x != nil {
+		return x.Group
+	}
+	return ""
+}
+
+func (x *Tuple) GetVersion() int64 {
+	if x != nil {
+		return x.Version
+	}
+	return 0
+}
+
+func (x *Tuple) GetClaimed() uint64 {
+	if x != nil {
+		return x.Claimed
+	}
+	return 0
+}
+
 // Lease is followed by a Tuple for each position.
 type Lease struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -372,7 +799,7 @@ type Lease struct {
 
 func (x *Lease) Reset() {
 	*x = Lease{}
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[3]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -384,7 +811,7 @@ func (x *Lease) String() string {
 func (*Lease) ProtoMessage() {}
 
 func (x *Lease) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[3]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -397,7 +824,7 @@ func (x *Lease) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Lease.ProtoReflect.Descriptor instead.
 func (*Lease) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Lease) GetToken() uint64 {
@@ -432,15 +859,16 @@ type WaitingTake struct {
 	MaxBytes        int64                  `protobuf:"varint,6,opt,name=max_bytes,json=maxBytes,proto3" json:"max_bytes,omitempty"`
 	Follow          bool                   `protobuf:"varint,7,opt,name=follow,proto3" json:"follow,omitempty"`
 	// When its longest wait ends.
-	RipeAt        int64 `protobuf:"varint,8,opt,name=ripe_at,json=ripeAt,proto3" json:"ripe_at,omitempty"`
-	Ripe          bool  `protobuf:"varint,9,opt,name=ripe,proto3" json:"ripe,omitempty"`
+	RipeAt        int64         `protobuf:"varint,8,opt,name=ripe_at,json=ripeAt,proto3" json:"ripe_at,omitempty"`
+	Ripe          bool          `protobuf:"varint,9,opt,name=ripe,proto3" json:"ripe,omitempty"`
+	Share         *BarrierShare `protobuf:"bytes,10,opt,name=share,proto3" json:"share,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *WaitingTake) Reset() {
 	*x = WaitingTake{}
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[4]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -452,7 +880,7 @@ func (x *WaitingTake) String() string {
 func (*WaitingTake) ProtoMessage() {}
 
 func (x *WaitingTake) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[4]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -465,7 +893,7 @@ func (x *WaitingTake) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitingTake.ProtoReflect.Descriptor instead.
 func (*WaitingTake) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *WaitingTake) GetTicket() uint64 {
@@ -531,6 +959,13 @@ func (x *WaitingTake) GetRipe() bool {
 	return false
 }
 
+func (x *WaitingTake) GetShare() *BarrierShare {
+	if x != nil {
+		return x.Share
+	}
+	return nil
+}
+
 // WaitingInsert is an insert that waits for room.
 type WaitingInsert struct {
 	state          protoimpl.MessageState `protogen:"open.v1"`
@@ -538,14 +973,18 @@ type WaitingInsert struct {
 	Component      int64                  `protobuf:"varint,2,opt,name=component,proto3" json:"component,omitempty"`
 	SkipDuplicates bool                   `protobuf:"varint,3,opt,name=skip_duplicates,json=skipDuplicates,proto3" json:"skip_duplicates,omitempty"`
 	Keys           []string               `protobuf:"bytes,4,rep,name=keys,proto3" json:"keys,omitempty"`
-	Values         []*Value               `protobuf:"bytes,5,rep,name=values,proto3" json:"values,omitempty"`
+	// Those of component, and then of each of more_components.
+	Values         []*Value `protobuf:"bytes,5,rep,name=values,proto3" json:"values,omitempty"`
+	MoreComponents []int64  `protobuf:"varint,6,rep,packed,name=more_components,json=moreComponents,proto3" json:"more_components,omitempty"`
+	Groups         []string `protobuf:"bytes,7,rep,name=groups,proto3" json:"groups,omitempty"`
+	Versions       []int64  `protobuf:"varint,8,rep,packed,name=versions,proto3" json:"versions,omitempty"`
 	unknownFields  protoimpl.UnknownFields
 	sizeCache      protoimpl.SizeCache
 }
 
 func (x *WaitingInsert) Reset() {
 	*x = WaitingInsert{}
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[5]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -557,7 +996,7 @@ func (x *WaitingInsert) String() string {
 func (*WaitingInsert) ProtoMessage() {}
 
 func (x *WaitingInsert) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[5]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -570,7 +1009,7 @@ func (x *WaitingInsert) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WaitingInsert.ProtoReflect.Descriptor instead.
 func (*WaitingInsert) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{5}
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *WaitingInsert) GetTicket() uint64 {
@@ -608,6 +1047,27 @@ func (x *WaitingInsert) GetValues() []*Value {
 	return nil
 }
 
+func (x *WaitingInsert) GetMoreComponents() []int64 {
+	if x != nil {
+		return x.MoreComponents
+	}
+	return nil
+}
+
+func (x *WaitingInsert) GetGroups() []string {
+	if x != nil {
+		return x.Groups
+	}
+	return nil
+}
+
+func (x *WaitingInsert) GetVersions() []int64 {
+	if x != nil {
+		return x.Versions
+	}
+	return nil
+}
+
 // Completion is a key remembered for the duplicate window.
 type Completion struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -619,7 +1079,7 @@ type Completion struct {
 
 func (x *Completion) Reset() {
 	*x = Completion{}
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[6]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -631,7 +1091,7 @@ func (x *Completion) String() string {
 func (*Completion) ProtoMessage() {}
 
 func (x *Completion) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[6]
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -644,7 +1104,7 @@ func (x *Completion) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Completion.ProtoReflect.Descriptor instead.
 func (*Completion) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{6}
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Completion) GetKey() string {
@@ -661,11 +1121,131 @@ func (x *Completion) GetTime() int64 {
 	return 0
 }
 
+type Stage_Waiting struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Ticket        uint64                 `protobuf:"varint,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
+	Count         int64                  `protobuf:"varint,2,opt,name=count,proto3" json:"count,omitempty"`
+	Lease         int64                  `protobuf:"varint,3,opt,name=lease,proto3" json:"lease,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Stage_Waiting) Reset() {
+	*x = Stage_Waiting{}
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Stage_Waiting) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Stage_Waiting) ProtoMessage() {}
+
+func (x *Stage_Waiting) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Stage_Waiting.ProtoReflect.Descriptor instead.
+func (*Stage_Waiting) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{2, 0}
+}
+
+func (x *Stage_Waiting) GetTicket() uint64 {
+	if x != nil {
+		return x.Ticket
+	}
+	return 0
+}
+
+func (x *Stage_Waiting) GetCount() int64 {
+	if x != nil {
+		return x.Count
+	}
+	return 0
+}
+
+func (x *Stage_Waiting) GetLease() int64 {
+	if x != nil {
+		return x.Lease
+	}
+	return 0
+}
+
+type KeyClaim_Key struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`
+	Index         int64                  `protobuf:"varint,2,opt,name=index,proto3" json:"index,omitempty"`
+	Position      int64                  `protobuf:"varint,3,opt,name=position,proto3" json:"position,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *KeyClaim_Key) Reset() {
+	*x = KeyClaim_Key{}
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[13]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *KeyClaim_Key) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*KeyClaim_Key) ProtoMessage() {}
+
+func (x *KeyClaim_Key) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_barrier_proto_msgTypes[13]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use KeyClaim_Key.ProtoReflect.Descriptor instead.
+func (*KeyClaim_Key) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_barrier_proto_rawDescGZIP(), []int{3, 0}
+}
+
+func (x *KeyClaim_Key) GetKey() string {
+	if x != nil {
+		return x.Key
+	}
+	return ""
+}
+
+func (x *KeyClaim_Key) GetIndex() int64 {
+	if x != nil {
+		return x.Index
+	}
+	return 0
+}
+
+func (x *KeyClaim_Key) GetPosition() int64 {
+	if x != nil {
+		return x.Position
+	}
+	return 0
+}
+
 var File_dfnode_state_v1_barrier_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_barrier_proto_rawDesc = "" +
 	"\n" +
-	"\x1ddfnode/state/v1/barrier.proto\x12\x0fdfnode.state.v1\x1a\x17dfnode/v1/barrier.proto\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\"\xa6\x05\n" +
+	"\x1ddfnode/state/v1/barrier.proto\x12\x0fdfnode.state.v1\x1a\x17dfnode/v1/barrier.proto\x1a\x17dfnode/v1/options.proto\x1a\x16dfnode/v1/tensor.proto\"\xe3\x05\n" +
 	"\aBarrier\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x125\n" +
 	"\n" +
@@ -692,11 +1272,54 @@ const file_dfnode_state_v1_barrier_proto_rawDesc = "" +
 	"\x06leases\x18\x10 \x01(\x03R\x06leases\x12\x14\n" +
 	"\x05takes\x18\x11 \x01(\x03R\x05takes\x12\x18\n" +
 	"\ainserts\x18\x12 \x01(\x03R\ainserts\x12 \n" +
-	"\vcompletions\x18\x13 \x01(\x03R\vcompletions\"K\n" +
+	"\vcompletions\x18\x13 \x01(\x03R\vcompletions\x12;\n" +
+	"\bpipeline\x18\x15 \x01(\v2\x19.dfnode.state.v1.PipelineB\x04\xc0\x83\x1c\x02R\bpipeline\"\xc0\x02\n" +
+	"\bPipeline\x12'\n" +
+	"\x0fcomponent_names\x18\x01 \x03(\tR\x0ecomponentNames\x12\x1a\n" +
+	"\blabelled\x18\x02 \x01(\bR\blabelled\x12\x1f\n" +
+	"\vmin_version\x18\x03 \x01(\x03R\n" +
+	"minVersion\x12\x18\n" +
+	"\adropped\x18\x04 \x01(\x03R\adropped\x12\x12\n" +
+	"\x04late\x18\x05 \x01(\x03R\x04late\x12\x16\n" +
+	"\x06shared\x18\x06 \x01(\x03R\x06shared\x12,\n" +
+	"\x0fforgotten_round\x18\a \x01(\x03H\x00R\x0eforgottenRound\x88\x01\x01\x12\x16\n" +
+	"\x06stages\x18\b \x01(\x03R\x06stages\x12\x16\n" +
+	"\x06claims\x18\t \x01(\x03R\x06claims\x12\x16\n" +
+	"\x06rounds\x18\n" +
+	" \x01(\x03R\x06roundsB\x12\n" +
+	"\x10_forgotten_round\"\xcc\x01\n" +
+	"\x05Stage\x12\x14\n" +
+	"\x05reads\x18\x01 \x01(\x04R\x05reads\x12\x16\n" +
+	"\x06writes\x18\x02 \x01(\x04R\x06writes\x12\x12\n" +
+	"\x04done\x18\x03 \x01(\x03R\x04done\x122\n" +
+	"\x04line\x18\x04 \x03(\v2\x1e.dfnode.state.v1.Stage.WaitingR\x04line\x1aM\n" +
+	"\aWaiting\x12\x16\n" +
+	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x14\n" +
+	"\x05lease\x18\x03 \x01(\x03R\x05lease\"\xe8\x01\n" +
+	"\bKeyClaim\x12\x14\n" +
+	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x1a\n" +
+	"\bdeadline\x18\x02 \x01(\x03R\bdeadline\x12\x14\n" +
+	"\x05reads\x18\x03 \x01(\x04R\x05reads\x12\x16\n" +
+	"\x06writes\x18\x04 \x01(\x04R\x06writes\x121\n" +
+	"\x04keys\x18\x05 \x03(\v2\x1d.dfnode.state.v1.KeyClaim.KeyR\x04keys\x1aI\n" +
+	"\x03Key\x12\x10\n" +
+	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x03R\x05index\x12\x1a\n" +
+	"\bposition\x18\x03 \x01(\x03R\bposition\"n\n" +
+	"\vSharedRound\x123\n" +
+	"\x05share\x18\x01 \x01(\v2\x1d.dfnode.state.v1.BarrierShareR\x05share\x12\x14\n" +
+	"\x05count\x18\x02 \x01(\x03R\x05count\x12\x14\n" +
+	"\x05taken\x18\x03 \x03(\bR\x05taken\"l\n" +
+	"\fBarrierShare\x12\x14\n" +
+	"\x05round\x18\x01 \x01(\x03R\x05round\x12\x14\n" +
+	"\x05index\x18\x02 \x01(\x03R\x05index\x12\x16\n" +
+	"\x06shares\x18\x03 \x01(\x03R\x06shares\x12\x18\n" +
+	"\abalance\x18\x04 \x01(\x04R\abalance\"K\n" +
 	"\x05Value\x12\x18\n" +
 	"\amissing\x18\x01 \x01(\bR\amissing\x12\x14\n" +
 	"\x05shape\x18\x02 \x03(\x03R\x05shape\x12\x12\n" +
-	"\x04data\x18\x03 \x01(\fR\x04data\"\x93\x01\n" +
+	"\x04data\x18\x03 \x01(\fR\x04data\"\xef\x01\n" +
 	"\x05Tuple\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x14\n" +
 	"\x05index\x18\x02 \x01(\x03R\x05index\x12\x12\n" +
@@ -704,11 +1327,14 @@ const file_dfnode_state_v1_barrier_proto_rawDesc = "" +
 	"\n" +
 	"deliveries\x18\x04 \x01(\x03R\n" +
 	"deliveries\x12.\n" +
-	"\x06values\x18\x05 \x03(\v2\x16.dfnode.state.v1.ValueR\x06values\"W\n" +
+	"\x06values\x18\x05 \x03(\v2\x16.dfnode.state.v1.ValueR\x06values\x12\x1a\n" +
+	"\x05group\x18\x06 \x01(\tB\x04\xc0\x83\x1c\x02R\x05group\x12\x1e\n" +
+	"\aversion\x18\a \x01(\x03B\x04\xc0\x83\x1c\x02R\aversion\x12\x1e\n" +
+	"\aclaimed\x18\b \x01(\x04B\x04\xc0\x83\x1c\x02R\aclaimed\"W\n" +
 	"\x05Lease\x12\x14\n" +
 	"\x05token\x18\x01 \x01(\x04R\x05token\x12\x1a\n" +
 	"\bdeadline\x18\x02 \x01(\x03R\bdeadline\x12\x1c\n" +
-	"\tpositions\x18\x03 \x03(\x03R\tpositions\"\x81\x02\n" +
+	"\tpositions\x18\x03 \x03(\x03R\tpositions\"\xbc\x02\n" +
 	"\vWaitingTake\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x14\n" +
 	"\x05count\x18\x02 \x01(\x03R\x05count\x12*\n" +
@@ -719,13 +1345,18 @@ const file_dfnode_state_v1_barrier_proto_rawDesc = "" +
 	"\tmax_bytes\x18\x06 \x01(\x03R\bmaxBytes\x12\x16\n" +
 	"\x06follow\x18\a \x01(\bR\x06follow\x12\x17\n" +
 	"\aripe_at\x18\b \x01(\x03R\x06ripeAt\x12\x12\n" +
-	"\x04ripe\x18\t \x01(\bR\x04ripe\"\xb2\x01\n" +
+	"\x04ripe\x18\t \x01(\bR\x04ripe\x129\n" +
+	"\x05share\x18\n" +
+	" \x01(\v2\x1d.dfnode.state.v1.BarrierShareB\x04\xc0\x83\x1c\x02R\x05share\"\xa1\x02\n" +
 	"\rWaitingInsert\x12\x16\n" +
 	"\x06ticket\x18\x01 \x01(\x04R\x06ticket\x12\x1c\n" +
 	"\tcomponent\x18\x02 \x01(\x03R\tcomponent\x12'\n" +
 	"\x0fskip_duplicates\x18\x03 \x01(\bR\x0eskipDuplicates\x12\x12\n" +
 	"\x04keys\x18\x04 \x03(\tR\x04keys\x12.\n" +
-	"\x06values\x18\x05 \x03(\v2\x16.dfnode.state.v1.ValueR\x06values\"2\n" +
+	"\x06values\x18\x05 \x03(\v2\x16.dfnode.state.v1.ValueR\x06values\x12-\n" +
+	"\x0fmore_components\x18\x06 \x03(\x03B\x04\xc0\x83\x1c\x02R\x0emoreComponents\x12\x1c\n" +
+	"\x06groups\x18\a \x03(\tB\x04\xc0\x83\x1c\x02R\x06groups\x12 \n" +
+	"\bversions\x18\b \x03(\x03B\x04\xc0\x83\x1c\x02R\bversions\"2\n" +
 	"\n" +
 	"Completion\x12\x10\n" +
 	"\x03key\x18\x01 \x01(\tR\x03key\x12\x12\n" +
@@ -743,28 +1374,40 @@ func file_dfnode_state_v1_barrier_proto_rawDescGZIP() []byte {
 	return file_dfnode_state_v1_barrier_proto_rawDescData
 }
 
-var file_dfnode_state_v1_barrier_proto_msgTypes = make([]protoimpl.MessageInfo, 7)
+var file_dfnode_state_v1_barrier_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
 var file_dfnode_state_v1_barrier_proto_goTypes = []any{
 	(*Barrier)(nil),           // 0: dfnode.state.v1.Barrier
-	(*Value)(nil),             // 1: dfnode.state.v1.Value
-	(*Tuple)(nil),             // 2: dfnode.state.v1.Tuple
-	(*Lease)(nil),             // 3: dfnode.state.v1.Lease
-	(*WaitingTake)(nil),       // 4: dfnode.state.v1.WaitingTake
-	(*WaitingInsert)(nil),     // 5: dfnode.state.v1.WaitingInsert
-	(*Completion)(nil),        // 6: dfnode.state.v1.Completion
-	(*v1.TensorSpec)(nil),     // 7: dfnode.v1.TensorSpec
-	(*v1.BarrierOptions)(nil), // 8: dfnode.v1.BarrierOptions
+	(*Pipeline)(nil),          // 1: dfnode.state.v1.Pipeline
+	(*Stage)(nil),             // 2: dfnode.state.v1.Stage
+	(*KeyClaim)(nil),          // 3: dfnode.state.v1.KeyClaim
+	(*SharedRound)(nil),       // 4: dfnode.state.v1.SharedRound
+	(*BarrierShare)(nil),      // 5: dfnode.state.v1.BarrierShare
+	(*Value)(nil),             // 6: dfnode.state.v1.Value
+	(*Tuple)(nil),             // 7: dfnode.state.v1.Tuple
+	(*Lease)(nil),             // 8: dfnode.state.v1.Lease
+	(*WaitingTake)(nil),       // 9: dfnode.state.v1.WaitingTake
+	(*WaitingInsert)(nil),     // 10: dfnode.state.v1.WaitingInsert
+	(*Completion)(nil),        // 11: dfnode.state.v1.Completion
+	(*Stage_Waiting)(nil),     // 12: dfnode.state.v1.Stage.Waiting
+	(*KeyClaim_Key)(nil),      // 13: dfnode.state.v1.KeyClaim.Key
+	(*v1.TensorSpec)(nil),     // 14: dfnode.v1.TensorSpec
+	(*v1.BarrierOptions)(nil), // 15: dfnode.v1.BarrierOptions
 }
 var file_dfnode_state_v1_barrier_proto_depIdxs = []int32{
-	7, // 0: dfnode.state.v1.Barrier.components:type_name -> dfnode.v1.TensorSpec
-	8, // 1: dfnode.state.v1.Barrier.later_options:type_name -> dfnode.v1.BarrierOptions
-	1, // 2: dfnode.state.v1.Tuple.values:type_name -> dfnode.state.v1.Value
-	1, // 3: dfnode.state.v1.WaitingInsert.values:type_name -> dfnode.state.v1.Value
-	4, // [4:4] is the sub-list for method output_type
-	4, // [4:4] is the sub-list for method input_type
-	4, // [4:4] is the sub-list for extension type_name
-	4, // [4:4] is the sub-list for extension extendee
-	0, // [0:4] is the sub-list for field type_name
+	14, // 0: dfnode.state.v1.Barrier.components:type_name -> dfnode.v1.TensorSpec
+	15, // 1: dfnode.state.v1.Barrier.later_options:type_name -> dfnode.v1.BarrierOptions
+	1,  // 2: dfnode.state.v1.Barrier.pipeline:type_name -> dfnode.state.v1.Pipeline
+	12, // 3: dfnode.state.v1.Stage.line:type_name -> dfnode.state.v1.Stage.Waiting
+	13, // 4: dfnode.state.v1.KeyClaim.keys:type_name -> dfnode.state.v1.KeyClaim.Key
+	5,  // 5: dfnode.state.v1.SharedRound.share:type_name -> dfnode.state.v1.BarrierShare
+	6,  // 6: dfnode.state.v1.Tuple.values:type_name -> dfnode.state.v1.Value
+	5,  // 7: dfnode.state.v1.WaitingTake.share:type_name -> dfnode.state.v1.BarrierShare
+	6,  // 8: dfnode.state.v1.WaitingInsert.values:type_name -> dfnode.state.v1.Value
+	9,  // [9:9] is the sub-list for method output_type
+	9,  // [9:9] is the sub-list for method input_type
+	9,  // [9:9] is the sub-list for extension type_name
+	9,  // [9:9] is the sub-list for extension extendee
+	0,  // [0:9] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_barrier_proto_init() }
@@ -772,13 +1415,14 @@ func file_dfnode_state_v1_barrier_proto_init() {
 	if File_dfnode_state_v1_barrier_proto != nil {
 		return
 	}
+	file_dfnode_state_v1_barrier_proto_msgTypes[1].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_state_v1_barrier_proto_rawDesc), len(file_dfnode_state_v1_barrier_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   7,
+			NumMessages:   14,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

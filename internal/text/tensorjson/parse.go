@@ -46,43 +46,6 @@ func (p *Parser) Parse(text []byte) (tensor.Tensor, error) {
 	return value, p.end()
 }
 
-// ParseKeyed reads a text of the form {"key": STRING, "value": VALUE}.
-func (p *Parser) ParseKeyed(text []byte) (key string, value tensor.Tensor, err error) {
-	p.reset(text)
-	if err := p.open('{', `an object such as {"key":"a","value":1}`); err != nil {
-		return "", value, err
-	}
-	var hasKey, hasValue bool
-	for p.tokens.PeekKind() != '}' {
-		name, err := p.appendString(nil)
-		switch {
-		case err != nil:
-		case string(name) == "key" && !hasKey:
-			hasKey = true
-			key, err = p.key()
-		case string(name) == "value" && !hasValue:
-			hasValue = true
-			value, err = p.value()
-		case string(name) == "key" || string(name) == "value":
-			err = fmt.Errorf("the field %q is repeated", name)
-		default:
-			err = fmt.Errorf(`unknown field %.40q: only "key" and "value" are allowed`, name)
-		}
-		if err != nil {
-			return "", tensor.Tensor{}, err
-		}
-	}
-	switch err := p.skipToken(); {
-	case err != nil:
-		return "", tensor.Tensor{}, err
-	case !hasKey:
-		return "", tensor.Tensor{}, errors.New(`the field "key" is missing`)
-	case !hasValue:
-		return "", tensor.Tensor{}, errors.New(`the field "value" is missing`)
-	}
-	return key, value, p.end()
-}
-
 // reset starts on a text. Python writes NaN and Infinity bare, which is not JSON, so the tokenizer
 // gets numbers of the same length in their place, and scalars are cut from the true text.
 func (p *Parser) reset(text []byte) {
@@ -101,14 +64,6 @@ func (p *Parser) end() error {
 		return fmt.Errorf("more text follows the JSON value that ends at byte %d", offset)
 	}
 	return nil
-}
-
-func (p *Parser) key() (string, error) {
-	key, err := p.appendString(nil)
-	if err != nil {
-		return "", fmt.Errorf("key: %w", err)
-	}
-	return string(key), nil
 }
 
 func (p *Parser) value() (tensor.Tensor, error) {

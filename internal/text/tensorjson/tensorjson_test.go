@@ -1,8 +1,10 @@
 package tensorjson
 
 import (
+	"bytes"
 	"errors"
 	"math"
+	"strconv"
 	"strings"
 	"testing"
 
@@ -139,8 +141,16 @@ func TestHostileSizes(t *testing.T) {
 	}
 }
 
+// rowParser reads rows of one component, which every number names.
+func rowParser(spec tensor.Spec, only int) *RowParser {
+	return NewRowParser([]tensor.Spec{spec}, func(label string) (int, error) {
+		_, err := strconv.Atoi(label)
+		return 0, err
+	}, only, 1<<20)
+}
+
 func TestKeyed(t *testing.T) {
-	p := parser(t, "float32")
+	p := rowParser(tensor.Spec{DType: tensor.Float32}, 0)
 	for text, want := range map[string]string{
 		`{"key":"a"}`:                      `"value" is missing`,
 		`{"value":1}`:                      `"key" is missing`,
@@ -152,13 +162,13 @@ func TestKeyed(t *testing.T) {
 		`{"key":"a","value":1`:             "ends too soon",
 		`[1]`:                              "expected an object",
 	} {
-		if _, _, err := p.ParseKeyed([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
+		if _, err := p.Parse([]byte(text)); err == nil || !strings.Contains(err.Error(), want) {
 			t.Errorf("%s: got %v, want an error with %q", text, err, want)
 		}
 	}
-	key, value, err := p.ParseKeyed([]byte(`{"value": 2.5, "key": "NaN\u00e9"}` + "\r\n"))
-	if err != nil || key != "NaNé" || !value.Equal(tensor.Scalar[float32](2.5)) {
-		t.Errorf("got %q, %x, %v", key, value.Bytes(), err)
+	row, err := p.Parse([]byte(`{"value": 2.5, "version": 3, "group": "g", "key": "NaN\u00e9"}` + "\r\n"))
+	if err != nil || row.Key != "NaNé" || row.Group != "g" || row.Version != 3 || !row.Values[0].Equal(tensor.Scalar[float32](2.5)) {
+		t.Errorf("got %+v, %v", row, err)
 	}
 }
 
@@ -182,6 +192,7 @@ func TestEvery16BitFloatReadsBack(t *testing.T) {
 func FuzzParse(f *testing.F) {
 	for _, c := range append(accepted, refused...) {
 		f.Add(c[0], []byte(`{"key":"k","value":`+c[1]+`}`))
+		f.Add(c[0], []byte(`{"key":"k","group":"g","version":1,"values":{"0":`+c[1]+`}}`))
 	}
 	f.Fuzz(func(t *testing.T, specText string, line []byte) {
 		spec, err := tensor.ParseSpec(specText)
@@ -189,10 +200,11 @@ func FuzzParse(f *testing.F) {
 			return
 		}
 		p := NewParser(spec, 1<<20)
-		_, value, err := p.ParseKeyed(line)
-		if err != nil || emptyArrays(value.Shape()) > maxEmptyArrays {
+		row, err := rowParser(spec, -bytes.Count(line, []byte(`"values"`))).Parse(line)
+		if err != nil || emptyArrays(row.Values[0].Shape()) > maxEmptyArrays {
 			return
 		}
+		value := row.Values[0]
 		text := Append(nil, value)
 		if again, err := p.Parse(text); err != nil || !again.Equal(value) || !spec.Matches(value) {
 			t.Fatalf("%s as %v is written as %s, which reads as %v %x, %v", line, spec, text, again, again.Bytes(), err)

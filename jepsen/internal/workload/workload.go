@@ -32,6 +32,7 @@ func All() []Workload {
 	return []Workload{
 		{Name: "barrier", play: playBarrier, lanes: 3, Checks: []check.Check{check.Barrier}},
 		{Name: "pipeline", play: playPipeline, lanes: 2, Checks: []check.Check{check.Pipeline}},
+		{Name: "stages", play: playStages, lanes: 2, Checks: []check.Check{check.Stages}},
 		{Name: "store", play: playStore, lanes: 2, Checks: []check.Check{check.Store}},
 		{Name: "sync", play: playSync, lanes: 2, Checks: []check.Check{check.Sync}},
 		{Name: "jobs", play: playJobs, lanes: 1, Checks: []check.Check{check.Rosters, check.Liveness}},

@@ -1,13 +1,17 @@
 """The client of dfnode, a meeting point for distributed jobs that stays up when a machine does not.
 
 A call takes effect at most once, and one that raises has taken no effect, unless the exception is an
-OutcomeUnknownError. The PyTorch store is in dfnode.torch.
+OutcomeUnknownError. The PyTorch store and dataset are in dfnode.torch.
 """
 
-from dfnode._barrier import Barrier, BarrierInfo, IncompleteKey
-from dfnode._batch import Batch, Lease
+from dfnode._async import AsyncBarrier, AsyncClient
+from dfnode._barrier import Barrier
+from dfnode._barrier_info import BarrierInfo, IncompleteKey, StageInfo
+from dfnode._batch import AsyncBatch, Batch, Columns
+from dfnode._checked import check_arguments
 from dfnode._claim import Claim
 from dfnode._client import Client
+from dfnode._cluster import Cluster, ClusterStatus, Limits, Node
 from dfnode._credentials import Credentials
 from dfnode._errors import (
     AlreadyExistsError,
@@ -56,16 +60,29 @@ from dfnode._graph_info import (
     GraphNodeStatus,
 )
 from dfnode._job import Job, JobInfo
+from dfnode._lease import AsyncLease, Lease
 from dfnode._list import List, ListInfo
 from dfnode._lock import Lock, LockClaim, LockInfo
+from dfnode._rendezvous import Rendezvous
+from dfnode._rows import Inserted
+from dfnode._stage import AsyncKeyClaim, KeyClaim
 from dfnode._store import Store
 from dfnode._sync import SyncPoint
 from dfnode._task import Task
 from dfnode._tensor import Spec
 from dfnode._variable import Variable, VariableInfo, VariableUpdateResult
+from dfnode._writer import AsyncWriter, Writer
+
+__version__ = "0.1.0"
 
 __all__ = [
     "AlreadyExistsError",
+    "AsyncBarrier",
+    "AsyncBatch",
+    "AsyncClient",
+    "AsyncKeyClaim",
+    "AsyncLease",
+    "AsyncWriter",
     "Barrier",
     "BarrierClosedError",
     "BarrierInfo",
@@ -74,6 +91,9 @@ __all__ = [
     "ClaimInfo",
     "Client",
     "ClientClosedError",
+    "Cluster",
+    "ClusterStatus",
+    "Columns",
     "ConditionFailedError",
     "ConflictError",
     "Credentials",
@@ -97,14 +117,17 @@ __all__ = [
     "GraphNodeStatus",
     "GraphOptions",
     "IncompleteKey",
+    "Inserted",
     "IntegerOverflowError",
     "InvalidArgumentError",
     "Job",
     "JobEndedError",
     "JobInfo",
+    "KeyClaim",
     "Lease",
     "LeaseLostError",
     "LimitError",
+    "Limits",
     "List",
     "ListEmptyError",
     "ListFullError",
@@ -116,14 +139,17 @@ __all__ = [
     "Member",
     "MemberDiedError",
     "NoQuorumError",
+    "Node",
     "NotFoundError",
     "OutcomeUnknownError",
     "PermissionDeniedError",
+    "Rendezvous",
     "RendezvousAbortedError",
     "ReportedError",
     "Roster",
     "RoundOverError",
     "Spec",
+    "StageInfo",
     "StaleGenerationError",
     "Store",
     "SyncPoint",
@@ -133,4 +159,8 @@ __all__ = [
     "Variable",
     "VariableInfo",
     "VariableUpdateResult",
+    "Writer",
 ]
+
+for _name in __all__:
+    check_arguments(globals()[_name])

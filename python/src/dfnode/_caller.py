@@ -25,6 +25,7 @@ from dfnode._errors import (
     WithdrawnError,
 )
 from dfnode._ledger import Call, Ledger
+from dfnode._renewal import Renewal, start_due
 from dfnode._watchdog import TICK, Watchdog
 from dfnode.v1.stream_pb2 import StreamResponse
 
@@ -51,6 +52,7 @@ class Caller:
 
         self._ledger = Ledger()
         self._watchdog = Watchdog()
+        self._renewals: list[Renewal] = []
         self._stream: _dial.Stream | None = None
         self._outage_since = self._next_tick = 0.0
         self._warned = False
@@ -68,6 +70,23 @@ class Caller:
     def start(self, call: Call) -> None:
         """Queue a call behind those started before."""
         self._inbox.put(partial(self._start, call))
+
+    def after(self, call: Call, callback: Callable[[], Call | None]) -> None:
+        """Once a call has finished, run a callback on the owning thread, and start any call it returns."""
+
+        def run() -> None:
+            if following := callback():
+                self._start(following)
+
+        self._inbox.put(lambda: run() if call.finished else call.callbacks.append(run))
+
+    def renew(self, renewal: Renewal) -> None:
+        self.prepare()
+        self._inbox.put(partial(self._renewals.append, renewal))
+
+    @property
+    def stopped(self) -> bool:
+        return self._stopped
 
     def wait(self, call: Call, until: float, stop: Callable[[], object] | None = None) -> bool:
         """Wait for a call to finish, unless stop comes to hold, and say whether it has."""
@@ -125,8 +144,11 @@ class Caller:
             link.join(_LEAVE_TIMEOUT)
 
     def _take_leave(self) -> None:
+        self._drain_inbox()
+        self._renewals.clear()
         for call in list(self._ledger.open):
-            self._ledger.withdraw(call, WithdrawnError("the call took no effect"))
+            if not call.lasting:
+                self._ledger.withdraw(call, WithdrawnError("the call took no effect"))
         until = self._end_of_grace()
         self._serve(lambda: not self._ledger.open or time.monotonic() > until)
         if self._ledger.caller and self._stream:
@@ -135,17 +157,21 @@ class Caller:
 
     def _serve(self, done: Callable[[], bool]) -> None:
         while not done():
+            wake = min(self._next_tick, start_due(self._renewals, self._ledger))
             while self._stream and (due := self._ledger.next_request()):
                 self._stream.send(due[0])
                 self._watchdog.sent(due[1])
             try:
-                self._inbox.get(timeout=_wire.remaining(self._next_tick))()
-                for _ in range(self._inbox.qsize()):
-                    self._inbox.get_nowait()()
+                self._inbox.get(timeout=_wire.remaining(wake))()
+                self._drain_inbox()
             except Empty:
                 pass
             if time.monotonic() >= self._next_tick:
                 self._tick()
+
+    def _drain_inbox(self) -> None:
+        for _ in range(self._inbox.qsize()):
+            self._inbox.get_nowait()()
 
     def _tick(self) -> None:
         self._next_tick = time.monotonic() + TICK
@@ -163,7 +189,7 @@ class Caller:
     def _start(self, call: Call) -> None:
         if call.finished:
             return
-        if self._closing:
+        if self._closing and not call.lasting:
             call.finish(b"", ClientClosedError("the client is closed"))
         elif len(self._ledger.open) >= _wire.MAX_OPEN_CALLS:
             call.finish(

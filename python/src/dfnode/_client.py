@@ -4,23 +4,25 @@ import os
 from collections.abc import Iterable
 from typing import Self, Unpack
 
-from dfnode import _dial, _tensor, _wire
-from dfnode._barrier import Barrier, BarrierInfo, barrier_info
+from dfnode import _dial
+from dfnode._barrier import Barrier
+from dfnode._barrier_core import BarrierMaker
+from dfnode._barrier_info import BarrierInfo, barrier_info
+from dfnode._cluster import Cluster
 from dfnode._credentials import Credentials, resolve
-from dfnode._errors import InvalidArgumentError
 from dfnode._fence import Fence
 from dfnode._graph import Graph, GraphOptions, request_fields
 from dfnode._graph_info import FunctionInfo, GraphInfo, GraphNode, graph_info, node_from_proto, nodes_to_proto
 from dfnode._job import Job
 from dfnode._session import Session, nothing
 from dfnode._shared_state import SharedState
+from dfnode._steps import blocking
 from dfnode._sync import SyncPoint
-from dfnode._tensor import Spec
 from dfnode.v1 import barrier_pb2 as pb
 from dfnode.v1 import graph_pb2
 
 
-class Client(SharedState):
+class Client(SharedState, BarrierMaker[Barrier]):
     """A connection to a cluster, which hides the failure of any minority of its nodes.
 
     The endpoints are HOST:PORT addresses, in a list or separated by commas; they default to
@@ -33,6 +35,8 @@ class Client(SharedState):
     It connects on first use. Threads may share it, and whatever it returns. Times are in seconds, and
     a call without a timeout lasts until it is answered.
     """
+
+    _barrier_type = Barrier
 
     def __init__(
         self,
@@ -60,55 +64,16 @@ class Client(SharedState):
         """Withdraw the pending calls, and free what the cluster keeps for this client. Leases outlive it."""
         self._session.close()
 
-    def create_barrier(
-        self,
-        name: str,
-        components: Iterable[Spec],
-        *,
-        capacity: int | None = None,
-        max_incomplete: int | None = None,
-        incomplete_ttl: float | None = None,
-        max_deliveries: int | None = None,
-        duplicate_window: float | None = None,
-        step: str = "",
-        timeout: float | None = None,
-    ) -> Barrier:
-        """Make a barrier, or return the one that has this name, these components and the options given.
-
-        So every process of a job may call it. Any other barrier of that name raises AlreadyExistsError.
-
-        capacity: an insert of only new keys waits while so many tuples are ready or leased.
-        max_incomplete: an insert that would leave more keys incomplete raises LimitError.
-        incomplete_ttl: a key still incomplete so long after its first value is dropped.
-        max_deliveries: a tuple that comes back from so many leases is set aside.
-        duplicate_window: how long a completed key is remembered for skip_duplicates.
-        step: the name of a step whose end deletes the barrier.
-        """
-        specs = tuple(components)
-        if not all(isinstance(spec, Spec) for spec in specs):
-            raise InvalidArgumentError('each component must be a Spec, such as Spec("float32", (2, 3))')
-        options = pb.BarrierOptions(
-            capacity=_wire.positive("capacity", capacity),
-            max_incomplete=_wire.positive("max_incomplete", max_incomplete),
-            incomplete_ttl=_wire.duration("incomplete_ttl", incomplete_ttl),
-            max_deliveries=_wire.positive("max_deliveries", max_deliveries),
-            duplicate_window=_wire.duration("duplicate_window", duplicate_window),
-        )
-        request = pb.CreateBarrierRequest(
-            name=name, components=map(_tensor.spec_to_proto, specs), options=options, step=step
-        )
-        return self._session.call(
-            request, pb.CreateBarrierResponse, lambda _: Barrier(self._session, name, specs), timeout
-        )
-
-    def barrier(self, name: str) -> Barrier:
-        """Return the barrier of that name, without asking whether it exists."""
-        return Barrier(self._session, name)
+    create_barrier = blocking(BarrierMaker[Barrier]._create_barrier)
 
     def barriers(self, prefix: str = "", *, timeout: float | None = None) -> list[BarrierInfo]:
         """Describe the barriers whose names start with prefix, in order."""
         pages = self._session.pages(pb.ListBarriersRequest(prefix=prefix), pb.ListBarriersResponse, timeout)
         return [barrier_info(barrier) for page in pages for barrier in page.barriers]
+
+    def cluster(self) -> Cluster:
+        """Return the calls of an operator."""
+        return Cluster(self._session)
 
     def sync_point(self, name: str) -> SyncPoint:
         """Return a sync point that belongs to no job."""

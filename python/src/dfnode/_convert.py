@@ -1,6 +1,7 @@
 """Converts numbers to a dtype. They may be rounded to a float, but never wrapped, cut or made infinite."""
 
 import numbers
+import sys
 from typing import Any
 
 import numpy as np
@@ -9,9 +10,20 @@ from numpy.typing import NDArray
 from dfnode._errors import InvalidArgumentError
 
 
+def from_torch(values: Any) -> Any:
+    """Make arrays of a PyTorch tensor, or a list of them, which numpy alone cannot always read."""
+    torch = sys.modules.get("torch")
+    if torch and isinstance(values, torch.Tensor):
+        return (values.float() if values.dtype == torch.bfloat16 else values).numpy(force=True)
+    if torch and isinstance(values, list | tuple) and values and isinstance(values[0], torch.Tensor):
+        return list(map(from_torch, values))
+    return values
+
+
 def to_array(values: Any, dtype: str) -> NDArray[Any]:
     """Return values as an array, without losing anything that dtype could hold."""
     try:
+        values = from_torch(values)
         if dtype == "string":
             return np.asarray(values, dtype=object)
         array = np.asarray(values)
@@ -106,6 +118,8 @@ def _rounded(array: NDArray[Any], target: np.dtype[Any], dtype: str) -> NDArray[
 
 
 def _bfloat16(array: NDArray[Any]) -> NDArray[Any]:
+    if array.dtype == np.float32 and not ((exact := array.ravel().view(np.uint32)) & 0xFFFF).any():
+        return (exact >> 16).astype("<u2")
     wide = _rounded(array, np.dtype(np.float64), "bfloat16").ravel()
     narrow = wide.astype(np.float32)
     # Rounding to odd on the way through float32 keeps the second rounding, to nearest even, right.

@@ -38,7 +38,7 @@ _DISTRUST = {
         "the node's certificate is not from a trusted CA, or has expired"
     ),
 }
-_CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
+CHANNEL_OPTIONS: list[tuple[str, int | str]] = [
     ("grpc.enable_http_proxy", 0),
     ("grpc.enable_retries", 0),
     ("grpc.max_receive_message_length", _wire.MAX_STREAM_RESPONSE_BYTES),
@@ -83,7 +83,7 @@ class Stream:
         self.endpoint = endpoint
         self.opened = time.monotonic()
         self._outbox: SimpleQueue[StreamRequest | None] = SimpleQueue()
-        self._channel, metadata = keys.open(f"dns:///{endpoint}", _CHANNEL_OPTIONS)
+        self._channel, metadata = keys.open(f"dns:///{endpoint}", CHANNEL_OPTIONS)
         messages = (data for request in iter(self._outbox.get, None) for data in self._encode(request))
         self._call = self._channel.stream_stream(self._METHOD)(messages, metadata=metadata)
 
@@ -96,7 +96,7 @@ class Stream:
         except StopIteration:
             raise UnreachableError("the node hung up") from None
         except grpc.RpcError as error:
-            raise _cause(error) from None
+            raise cause_of(error) from None
 
     def close(self) -> None:
         self._call.cancel()
@@ -138,7 +138,7 @@ class _NoPiecesError(UnreachableError):
     """The node is of the first release."""
 
 
-def _cause(error: grpc.RpcError) -> Error:
+def cause_of(error: grpc.RpcError) -> Error:
     text = error.details() or error.code().name
     if error.code() == grpc.StatusCode.UNAUTHENTICATED:
         return UnauthenticatedError(text)

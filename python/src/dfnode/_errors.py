@@ -20,6 +20,10 @@ class InvalidArgumentError(Error, ValueError):
     """Bad input."""
 
 
+class ArgumentTypeError(InvalidArgumentError, TypeError):
+    """An argument of the wrong type. Users know it by its bases."""
+
+
 class DuplicateKeyError(InvalidArgumentError):
     """An insert for a key that has the component already."""
 
@@ -85,7 +89,7 @@ class LeaseLostError(ConflictError):
 
 
 class RoundOverError(ConflictError):
-    """A round that was released without this party, or is no longer remembered."""
+    """A round that was released without this party, or is no longer kept."""
 
 
 class GenerationError(Error):

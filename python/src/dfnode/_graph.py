@@ -1,7 +1,7 @@
 """Graphs, and the steps that run functions."""
 
 import time
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from typing import Any, Self, TypedDict
 
@@ -184,6 +184,13 @@ class Graph:
 
     def info(self, *, timeout: float | None = None) -> GraphInfo:
         return _graph_info.graph_info(self._get(timeout))
+
+    def watch(self, *, timeout: float | None = None) -> Iterator[GraphInfo]:
+        """Yield the graph as it is, and again whenever it has changed. The timeout is for each."""
+        request = pb.WatchGraphRequest(name=self.name)
+        return self._session.watch(
+            request, pb.WatchGraphResponse, lambda r: r.graph, _graph_info.graph_info, timeout
+        )
 
     def nodes(self, state: str | None = None, *, timeout: float | None = None) -> list[GraphNodeStatus]:
         """Describe the nodes, or those in one state, in the order of their definition."""

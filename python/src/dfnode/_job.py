@@ -3,7 +3,7 @@
 import os
 import secrets
 import socket
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
 
 from dfnode import _fence, _wire
@@ -30,8 +30,7 @@ class JobInfo:
     restarts: int
 
 
-def _job_info(response: pb.GetJobResponse) -> JobInfo:
-    job = response.job
+def _job_info(job: pb.Job) -> JobInfo:
     return JobInfo(
         job.name, job_state(job.state), job.reason, job.generation, job.size, job.live, job.restarts
     )
@@ -61,6 +60,7 @@ class Job:
         devices: Mapping[str, int] | None = None,
         run_id: str = "",
         max_restarts: int = 0,
+        roles: Mapping[str, int | Sequence[str]] | None = None,
         refill_after: float | None = None,
         max_deaths: int | None = None,
         recoverable: bool = False,
@@ -76,7 +76,8 @@ class Job:
 
         The size is a number of tasks, or the fewest and the most. It and the arguments from max_restarts
         to liveness_timeout describe the job. Each that is given must agree with a job under way, or this
-        raises ConflictError; JobSpec in job.proto gives their meanings and defaults.
+        raises ConflictError; JobSpec in job.proto gives their meanings and defaults. Each of roles has a
+        size, or the addresses of its tasks, as in a TensorFlow ClusterSpec.
 
         The others describe the task. Its name defaults to a unique one, and fences a live task that has
         it. Tasks of one host, by default this one, get adjacent ranks, and then those of one rack, unless
@@ -91,6 +92,12 @@ class Job:
             max_restarts=max_restarts,
             refill_after=_wire.duration("refill_after", refill_after),
             max_deaths=max_deaths,
+            roles=[
+                pb.Role(name=title, size=given)
+                if isinstance(given, int)
+                else pb.Role(name=title, addresses=_wire.listed("a role", given))
+                for title, given in (roles or {}).items()
+            ],
             recoverable=recoverable,
             last_call=_wire.duration("last_call", last_call, zero=True),
             growth_cooldown=_wire.duration("growth_cooldown", growth_cooldown, zero=True),
@@ -124,7 +131,15 @@ class Job:
         return SyncPoint(self._session, name, self.name, generation, self._fence)
 
     def info(self, *, timeout: float | None = None) -> JobInfo:
-        return self._session.call(pb.GetJobRequest(job=self.name), pb.GetJobResponse, _job_info, timeout)
+        return self._session.call(
+            pb.GetJobRequest(job=self.name), pb.GetJobResponse, lambda r: _job_info(r.job), timeout
+        )
+
+    def watch(self, *, timeout: float | None = None) -> Iterator[JobInfo]:
+        """Yield the job as it is, and again whenever it has changed. The timeout is for each."""
+        return self._session.watch(
+            pb.WatchJobRequest(job=self.name), pb.WatchJobResponse, lambda r: r.job, _job_info, timeout
+        )
 
     def abort(self, reason: str = "", *, timeout: float | None = None) -> None:
         """End the job, and tell its tasks to stop."""

@@ -3,6 +3,7 @@
 import threading
 import time
 from collections import deque
+from collections.abc import Callable
 
 from dfnode import _errors, _wire
 from dfnode._errors import Error, OutcomeUnknownError, WithdrawnError
@@ -19,6 +20,8 @@ class Call:
         self.method, self.read, self.request, self.deadline = method, read, request, deadline
         self.number = 0  # until it is sent
         self.withdrawn = False
+        self.lasting = False  # a client that closes does not withdraw it
+        self.callbacks: list[Callable[[], object]] = []
         self.finished = False
         self.response = b""
         self.error: Error | None = None
@@ -29,6 +32,8 @@ class Call:
     def finish(self, response: bytes, error: Error | None) -> None:
         self.response, self.error, self.finished = response, error, True
         self._pending.release()
+        while self.callbacks:
+            self.callbacks.pop(0)()
 
     def wait(self, seconds: float) -> bool:
         if not self.finished and self._pending.acquire(timeout=seconds):

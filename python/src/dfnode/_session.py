@@ -1,6 +1,7 @@
 """Calls as their users see them: messages, timeouts, interrupts and unknown outcomes."""
 
 import copy
+import math
 import weakref
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
@@ -44,7 +45,7 @@ _UNCOLLECTED = {
 
 
 @cache
-def _method(request: Descriptor) -> tuple[str, bool]:
+def method_of(request: Descriptor) -> tuple[str, bool]:
     """Return the path of the method that takes a request, and whether it is a read."""
     services = request.file.services_by_name.values()
     method = next(
@@ -66,17 +67,17 @@ class Session:
     """What a client and its handles share. It closes once none of them is left, or at exit."""
 
     def __init__(self, endpoints: Sequence[str], credentials: Credentials, keys: Keys | None = None) -> None:
-        self._endpoints, self._credentials, self._keys = endpoints, credentials, keys or Keys(credentials)
-        self.caller = Caller(endpoints, self._keys)
+        self.endpoints, self._credentials, self.keys = endpoints, credentials, keys or Keys(credentials)
+        self.caller = Caller(endpoints, self.keys)
         self.strays: dict[tuple[str, str], Strays] = {}  # by the kind and name of what they take from
         self.close = weakref.finalize(self, _close, self.caller, self.strays)
 
     def __reduce__(self) -> tuple[Any, ...]:
-        return Session, (self._endpoints, self._credentials)  # paths, and no secrets
+        return Session, (self.endpoints, self._credentials)  # paths, and no secrets
 
     def another(self) -> "Session":
         """Return a session like this one, with a stream of its own."""
-        return Session(self._endpoints, self._credentials, self._keys)
+        return Session(self.endpoints, self._credentials, self.keys)
 
     def call(
         self,
@@ -93,9 +94,23 @@ class Session:
         A call that consumes something gives its strays. It is left there if its response might
         otherwise be lost, and the next call with the same request stands for it.
         """
-        return _Invocation(
+        return Invocation(
             self.caller, request, lambda data: convert(response.FromString(data)), slack, strays
         ).run(timeout)
+
+    def watch(
+        self,
+        request: Any,
+        response: type[R],
+        find: Callable[[R], Any],
+        convert: Callable[[Any], T],
+        timeout: float | None,
+    ) -> Iterator[T]:
+        """Yield an object as it is, and again whenever its revision has changed. The timeout is for each."""
+        while True:
+            found = self.call(request, response, find, timeout, slack=0 if request.known_revision else SLACK)
+            request.known_revision = found.revision
+            yield convert(found)
 
     def pages(self, request: Any, response: type[R], timeout: float | None) -> Iterator[R]:
         """Yield each page of a listing, all within one timeout."""
@@ -106,6 +121,13 @@ class Session:
             if not page.next_page_token:
                 return
             request.page_token = page.next_page_token
+
+
+def lasting(request: Message) -> Call:
+    """Return a write that nobody waits for, and that a client which closes still sends."""
+    call = Call(method_of(request.DESCRIPTOR)[0], False, request.SerializeToString(), math.inf)
+    call.lasting = True
+    return call
 
 
 def _close(caller: Caller, strays: dict[tuple[str, str], Strays]) -> None:
@@ -120,7 +142,7 @@ def failure(error: Error) -> Error:
     return copy.copy(error)
 
 
-class _Invocation(Generic[T]):
+class Invocation(Generic[T]):
     """One call by a user, which lasts through its resumptions."""
 
     def __init__(
@@ -132,7 +154,7 @@ class _Invocation(Generic[T]):
         strays: Strays | None,
     ) -> None:
         self._caller, self._decode, self._slack, self._strays = caller, decode, slack, strays
-        self._method, self._read = _method(request.DESCRIPTOR)
+        self._method, self._read = method_of(request.DESCRIPTOR)
         self._request = request.SerializeToString(deterministic=True)
         self._call: Call | None = None
         if len(self._request) > _wire.MAX_REQUEST_BYTES:
@@ -155,13 +177,16 @@ class _Invocation(Generic[T]):
         except BaseException as interrupt:
             self._interrupted(interrupt)
             raise
-        if not isinstance(call.error, WithdrawnError):
-            raise failure(call.error)
+        raise self._explain(call.error, deadline)
+
+    def _explain(self, error: Error, deadline: float) -> Error:
+        if not isinstance(error, WithdrawnError):
+            return failure(error)
         if cause := stop_cause.get()():
-            raise failure(cause)
+            return failure(cause)
         if _wire.remaining(deadline):
-            raise ClientClosedError(f"the client was closed: {call.error}")
-        raise DeadlineExceededError(f"timed out: {call.error}")
+            return ClientClosedError(f"the client was closed: {error}")
+        return DeadlineExceededError(f"timed out: {error}")
 
     def _earlier(self, deadline: float) -> Call | None:
         """Return the call that this one stands for, unless there is none or it took no effect."""
@@ -184,11 +209,15 @@ class _Invocation(Generic[T]):
                     break
         return self._call
 
-    def _anew(self, deadline: float) -> Call:
+    def _begin(self, deadline: float) -> Call:
         call = Call(self._method, self._read, self._request, deadline)
         self._caller.prepare()
         self._call = call
         self._caller.start(call)
+        return call
+
+    def _anew(self, deadline: float) -> Call:
+        call = self._begin(deadline)
         finished = self._caller.wait(call, deadline + self._slack, stop_cause.get())
         if not finished and not self._caller.withdraw(call):
             raise self._unknown()

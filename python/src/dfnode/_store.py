@@ -5,6 +5,7 @@ from typing import TypeVar
 
 from dfnode import _wire
 from dfnode._errors import DeadlineExceededError
+from dfnode._rendezvous import Rendezvous
 from dfnode._session import Session, nothing, same
 from dfnode.v1 import store_pb2 as pb
 
@@ -29,6 +30,9 @@ class Store:
     def job_wide(self) -> "Store":
         """Return the store of the whole job, whose writes fail once this one's generation is over."""
         return Store(self._session, self._id.job, 0, self._write_id.generation)
+
+    def rendezvous(self) -> Rendezvous:
+        return Rendezvous(self._session, self._write_id)
 
     def set(self, key: str, value: bytes | str, *, timeout: float | None = None) -> None:
         request = pb.SetKeyRequest(store=self._write_id, key=key, value=_wire.as_bytes(value))

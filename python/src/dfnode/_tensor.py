@@ -25,7 +25,7 @@ _NAMES = {code: name for name, code in _CODES.items()}
 class Spec:
     """The dtype and shape of a component's values.
 
-    The dtype is one of numpy's for booleans and numbers, "bfloat16", or "string" (also str or bytes).
+    The dtype is one of numpy's or PyTorch's for numbers, "bfloat16", or "string" (also str or bytes).
     A dimension of None may vary from value to value.
     """
 
@@ -43,6 +43,8 @@ def _extent(extent: int | None) -> int | None:
 
 
 def _dtype_name(dtype: DTypeLike) -> str:
+    if type(dtype).__module__ == "torch":
+        dtype = str(dtype).removeprefix("torch.")
     if isinstance(dtype, str) and dtype in _CODES:
         return dtype
     try:
@@ -72,8 +74,10 @@ def to_proto(value: Any, dtype: DTypeLike | None) -> tensor_pb2.Tensor:
 
 
 def _dtype_of(value: Any) -> str:
+    if type(getattr(value, "dtype", None)).__module__ == "torch":
+        return _dtype_name(value.dtype)
     try:
-        array = np.asarray(value)
+        array = np.asarray(_convert.from_torch(value))
     except (TypeError, ValueError) as error:
         raise InvalidArgumentError(f"the value is not an array: {error}") from None
     if array.dtype.kind == "O":  # as strings come back, and as numpy holds integers of over 64 bits
@@ -118,6 +122,10 @@ def _check_shape(spec: Spec, shape: tuple[int, ...]) -> None:
         due not in (None, n) for n, due in zip(shape, spec.shape, strict=True)
     ):
         raise InvalidArgumentError(f"a value has the shape {shape}, but the component's is {spec.shape}")
+
+
+def dtype_of(batch: tensor_pb2.TensorBatch) -> str:
+    return _NAMES[batch.dtype]
 
 
 def unpack(batch: tensor_pb2.TensorBatch) -> Column:

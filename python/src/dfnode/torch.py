@@ -1,4 +1,4 @@
-"""A torch.distributed.Store on dfnode. This module needs PyTorch."""
+"""A torch.distributed.Store on dfnode, and a barrier as a dataset. This module needs PyTorch."""
 
 import os
 import time
@@ -12,8 +12,12 @@ from torch._C._distributed_c10d import Store as _TorchStore  # torch.distributed
 
 import dfnode
 from dfnode import _wire
+from dfnode._checked import check_arguments
+from dfnode._dataset import BarrierDataset, LoadedBatch
 
-__all__ = ["Store"]
+__all__ = ["BarrierDataset", "LoadedBatch", "Store"]
+
+check_arguments(BarrierDataset)
 
 _POP_PAUSE = 0.05  # between the attempts of a pop whose queue is empty though its name exists
 
