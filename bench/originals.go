@@ -7,6 +7,7 @@ import (
 	"os"
 	"path/filepath"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/dfnode/dfnode/bench/internal/report"
@@ -14,6 +15,9 @@ import (
 
 // scriptLimit ends a script that hangs.
 const scriptLimit = 5 * time.Minute
+
+// coldName is dfnode run without a ready process.
+const coldName = "cold-restart"
 
 // originals compares dfnode with coordinators that replicate nothing, through their own Python clients.
 func originals(o options) []workload {
@@ -32,7 +36,18 @@ func originals(o options) []workload {
 	stages := func(name, about string, backlog int) workload {
 		return beside("", name, about, "samples/s", 0, backlog, "stages.py", "torch").on(side{system: dfnodeName})
 	}
+	recovery := func(name, about, unit string, must, aim float64) workload {
+		w := beside(coldName, name, about, unit, aim, 1, "recovery.py --variant="+name, "torch")
+		if w.must = must; must == 0 {
+			return w.on(side{system: dfnodeName})
+		}
+		return w
+	}
 	return []workload{
+		recovery("recovery", "from a killed host to the next step, in process against a cold restart", "s", 3, 8),
+		recovery("restart", "the same for a restart with a ready process", "s", 2, 2),
+		recovery("goodput", "the share of time in steps, with a kill every 10 s", "%", 0, 0),
+		recovery("commit", "what the agreement adds to a step of 100 ms", "ms", 0, 0),
 		stages("stages-flow", "samples of 2,000 tokens through two stages, from Python", 1),
 		stages("stages-backlog-1x", "the same, with 5,120 samples held before the stages start", 5120),
 		stages("stages-backlog-10x", "the same with 51,200", 51200),
@@ -56,6 +71,7 @@ func (t *trial) runScript(ctx context.Context, script, environment string) (samp
 		return sample, err
 	}
 	defer os.RemoveAll(dir)
+	script, variant, _ := strings.Cut(script, " ")
 	argv := []string{
 		"unshare", "--map-root-user", "--net", "--pid", "--mount-proc", "--kill-child",
 		"sh", "-c", `ip link set lo up && "$@"; exit $?`, "sh",
@@ -63,8 +79,11 @@ func (t *trial) runScript(ctx context.Context, script, environment string) (samp
 		filepath.Join(prefix, "bin", "python"), filepath.Join(t.root, "bench", "originals", script),
 		"--clients", strconv.Itoa(t.load.Clients), "--seconds", fmt.Sprint(t.load.Duration.Seconds()),
 	}
-	if t.side.system == dfnodeName {
+	switch argv = append(argv, strings.Fields(variant)...); t.side.system {
+	case dfnodeName:
 		argv = append(argv, "--dfnode", t.dfnode)
+	case coldName:
+		argv = append(argv, "--dfnode", t.dfnode, "--baseline")
 	}
 	ctx, cancel := context.WithTimeout(ctx, scriptLimit+t.load.Duration)
 	defer cancel()

@@ -51,6 +51,8 @@ type JobSpec struct {
 	RefillAfter time.Duration
 	// MaxDeaths is how many generations in a row may end in a death without progress. Nil stands for 10.
 	MaxDeaths *int
+	// InProcess says that the tasks' processes outlast a generation, so after a loss the job forms without a last call.
+	InProcess bool
 }
 
 // Role is a named group of tasks in a declared job.
@@ -69,7 +71,7 @@ func (s JobSpec) proto() *pb.JobSpec {
 		LastCall: zeroIfNegative(s.LastCall), GrowthCooldown: zeroIfNegative(s.GrowthCooldown),
 		FormTimeout: wire.OptionalDuration(s.FormTimeout), DrainGrace: zeroIfNegative(s.DrainGrace),
 		LivenessTimeout: wire.OptionalDuration(s.LivenessTimeout), Retention: wire.OptionalDuration(s.Retention),
-		Recoverable: s.Recoverable, RefillAfter: wire.OptionalDuration(s.RefillAfter),
+		Recoverable: s.Recoverable, InProcess: s.InProcess, RefillAfter: wire.OptionalDuration(s.RefillAfter),
 	}
 	if s.MaxDeaths != nil {
 		spec.MaxDeaths = new(int64(*s.MaxDeaths))
@@ -92,7 +94,7 @@ func jobSpec(s *pb.JobSpec) JobSpec {
 		LastCall: s.GetLastCall().AsDuration(), GrowthCooldown: s.GetGrowthCooldown().AsDuration(),
 		FormTimeout: s.GetFormTimeout().AsDuration(), DrainGrace: s.GetDrainGrace().AsDuration(),
 		LivenessTimeout: s.GetLivenessTimeout().AsDuration(), Retention: s.GetRetention().AsDuration(),
-		Recoverable: s.GetRecoverable(), RefillAfter: s.GetRefillAfter().AsDuration(),
+		Recoverable: s.GetRecoverable(), InProcess: s.GetInProcess(), RefillAfter: s.GetRefillAfter().AsDuration(),
 	}
 	if s != nil && s.MaxDeaths != nil {
 		spec.MaxDeaths = new(int(*s.MaxDeaths))
@@ -138,13 +140,15 @@ type JobInfo struct {
 	Failure *Failure
 	// Bytes is what the job counts against [Limits].StateBytes.
 	Bytes int64
+	// Goodput is nil until the job has committed a step; see [SyncPoint.Commit].
+	Goodput *Goodput
 }
 
 func jobInfo(j *pb.Job) JobInfo {
 	return JobInfo{
 		Name: j.GetName(), Spec: jobSpec(j.GetSpec()), State: JobState(wire.EnumWord(j.GetState())), Reason: j.GetReason(),
 		Generation: j.GetGeneration(), Size: int(j.GetSize()), Live: int(j.GetLive()),
-		Restarts: int(j.GetRestarts()), Failure: failure(j.GetFailure()), Bytes: j.GetBytes(),
+		Restarts: int(j.GetRestarts()), Failure: failure(j.GetFailure()), Bytes: j.GetBytes(), Goodput: goodput(j.GetGoodput()),
 	}
 }
 

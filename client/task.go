@@ -211,6 +211,8 @@ type Evidence struct {
 	Secondary bool
 	// Culprit names the member at fault, if that is not the one that reports.
 	Culprit string
+	// Died says that a process was killed or frozen, which counts as a death and spends no restart.
+	Died bool
 }
 
 func failure(f *pb.Failure) *Failure {
@@ -232,7 +234,7 @@ func (t *Task) Fail(ctx context.Context, generation uint64, f Failure) error {
 // takes the place of the first failure.
 func (t *Task) FailWith(ctx context.Context, generation uint64, f Failure, evidence Evidence) error {
 	_, err := invoke[pb.FailTaskResponse](ctx, t.client, pb.JobService_FailTask_FullMethodName, &pb.FailTaskRequest{
-		Task: t.id, Generation: generation, Age: wire.OptionalDuration(evidence.Age), Secondary: evidence.Secondary, Culprit: evidence.Culprit,
+		Task: t.id, Generation: generation, Age: wire.OptionalDuration(evidence.Age), Secondary: evidence.Secondary, Culprit: evidence.Culprit, Died: evidence.Died,
 		Failure: &pb.Failure{Rank: int64(f.Rank), ExitStatus: int64(f.ExitStatus), Message: validText(f.Message), Stderr: validText(f.Stderr)},
 	})
 	return err

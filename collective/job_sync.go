@@ -3,11 +3,16 @@ package collective
 import (
 	"cmp"
 	"iter"
+	"slices"
 	"time"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/goodput"
 	"github.com/dfnode/dfnode/collective/syncpoint"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/state/consume"
 )
 
 // Arrive holds a call at one of the job's sync points, unless it repeats a released round and so has
@@ -24,12 +29,24 @@ func (j *Job) Arrive(now time.Duration, ticket uint64, call *pb.ArriveRequest) (
 	if response, err := target.Released(call); response != nil || err != nil {
 		return response, err
 	}
-	if err := cmp.Or(j.CheckWait(generation), j.CheckParty(call)); err != nil {
+	if err := cmp.Or(j.CheckWait(generation), j.CheckParty(call), goodput.Check(call.Step)); err != nil {
 		return nil, err
 	}
 	j.Use(now)
-	j.contents.answer(points.Arrive(now, ticket, target, call, j)...)
+	answers := points.Arrive(now, ticket, target, call, j)
+	if call.Step != nil && generation != 0 {
+		j.noteStep(now, call.Step, answers)
+	}
+	j.contents.answer(answers...)
 	return nil, nil
+}
+
+func (j *Job) noteStep(now time.Duration, step *pb.Step, answers []consume.Answer) {
+	release := slices.IndexFunc(answers, func(a consume.Answer) bool { return a.Err == nil })
+	if draining := j.NoteStep(now, step, release >= 0); draining && release >= 0 {
+		response := proto.CloneOf(answers[release].Response.(*pb.ArriveResponse))
+		response.Draining, answers[release].Response = true, response
+	}
 }
 
 // SyncPoint returns one of the job's sync points, to look at.

@@ -102,7 +102,8 @@ type player struct {
 	operator
 	conn  *grpc.ClientConn
 	level uint32
-	token string
+	// token and generation are the latest that were issued.
+	token, generation string
 }
 
 func (o operator) player(node *localcluster.Node, level uint32) *player {
@@ -136,7 +137,7 @@ func (p *player) playFrom(path, section, prefix string) {
 	equal(p.t, found, true)
 	lines, _, _ = strings.Cut(lines, "\n[")
 	for line := range strings.Lines(lines) {
-		line = strings.NewReplacer("$", prefix, "TOKEN", p.token).Replace(strings.TrimSpace(line))
+		line = strings.NewReplacer("$", prefix, "TOKEN", p.token, "GENERATION", p.generation).Replace(strings.TrimSpace(line))
 		if waits, isWait := strings.CutPrefix(line, "& "); isWait {
 			p.leaveWaiting(waits)
 		} else if line != "" {
@@ -165,6 +166,9 @@ func (p *player) call(line string) {
 	}
 	if token, issued := cmp.Or(got["token"], got["lease"]).(string); issued {
 		p.token = token
+	}
+	if status, _ := got["status"].(map[string]any); status["placement"] != nil {
+		p.generation, _ = status["placement"].(map[string]any)["generation"].(string)
 	}
 	var want any
 	p.must(json.Unmarshal([]byte(cmp.Or(part, "{}")), &want))

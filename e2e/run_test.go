@@ -114,7 +114,7 @@ func TestASpareTakesOverFromAKilledTask(t *testing.T) {
 	after, successor := survivor.up(2), spare.up(1)
 	equal(t, fmt.Sprint(after["rank"], successor["rank"], after["restarts"]), fmt.Sprint(before["rank"], lost["rank"], 0))
 	equal(t, after["generation"] > before["generation"] && after["generation"] == successor["generation"], true)
-	equal(t, j.evictions(), "b by direct check")
+	equal(t, j.evictions(), "b by its own report")
 	contains(t, survivor.stderr.String(), "stopping the command", `\"b\"`)
 	j.succeeds(survivor, spare, idle)
 	equal(t, idle.stdout.String(), "")

@@ -13,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/google/go-cmp/cmp"
 	"github.com/prometheus/client_golang/prometheus/testutil/promlint"
@@ -134,6 +135,7 @@ func TestTheManualListsExactlyTheMetrics(t *testing.T) {
 		check(t, err)
 		check(t, b.Insert(t.Context(), 0, []string{"k"}, []tensor.Tensor{tensor.Scalar(true)}))
 	}
+	commitSteps(t, c.Client(t).Job("nothing/job"))
 	var body string
 	testcluster.Until(t, "the leader reports its peer", func() bool {
 		_, body = fetchWith(t, &http.Client{Transport: &http.Transport{TLSClientConfig: config}}, "https", c.Endpoints()[c.Leader()], "/metrics")
@@ -176,5 +178,19 @@ func TestProfilesAreServedWhenAskedFor(t *testing.T) {
 	c := testcluster.Start(t, 1, func(config *cluster.Config) { config.Pprof = true })
 	if status, body := fetch(t, c.Endpoints()[0], "/debug/pprof/goroutine?debug=1"); status != http.StatusOK || !strings.Contains(body, "hashicorp/raft") {
 		t.Errorf("status %d: %.200s", status, body)
+	}
+}
+
+// commitSteps gives a job a recovery and a straggler.
+func commitSteps(t *testing.T, job *client.Job) {
+	for _, steps := range []int64{1, 8} {
+		task, err := job.Join(t.Context(), client.TaskSpec{Name: "a"}, client.JobSpec{MinSize: 1, LivenessTimeout: time.Hour})
+		check(t, err)
+		roster, err := job.Roster(t.Context(), 0)
+		check(t, err)
+		for number := range steps {
+			_, err := job.SyncPoint(roster.Generation, "step").Commit(t.Context(), task.Name(), client.StepTimes{Number: number, Slowest: time.Hour, SecondSlowest: 1})
+			check(t, err)
+		}
 	}
 }

@@ -47,6 +47,10 @@ func (r *Roster) Fail(now time.Duration, call *pb.FailTaskRequest) error {
 		return err
 	}
 	t, err := r.workingMember(call.Task, call.Generation)
+	if call.Died && (err == nil || fault.StaleGeneration.Has(err)) {
+		r.processDied(now, t, call)
+		return nil
+	}
 	rival := fault.StaleGeneration.Has(err) && r.inquiry.open() && call.Generation == r.generation.number && t.member()
 	switch {
 	case rival && !r.Rules.OnlyCountRestarts:

@@ -25,6 +25,8 @@ type generation struct {
 	draining string
 	lost     cause.Cause
 	report   *pb.ReportedError
+	// died names the members of which a process has. It is replaced, not changed.
+	died []string
 }
 
 func (g *generation) setLeft(names []string) {
@@ -74,6 +76,7 @@ func (r *Roster) endGeneration(now time.Duration, reason cause.Cause, err error)
 	}
 	r.contents.FailWaits(now, false, err)
 	r.contents.DropGenerationStore()
+	r.steps.Abandon()
 	r.formAt = now + RegroupDelay
 }
 
@@ -116,7 +119,7 @@ func (r *Roster) reviewGeneration(now time.Duration) {
 // scheduleForming starts the last call, which later joiners do not prolong and a full job cuts short.
 func (r *Roster) scheduleForming(now, earliest time.Duration) {
 	at := now
-	if r.formableSize() < r.spec.MaxSize {
+	if recovering := r.spec.InProcess && r.state == forming && r.generation.number != 0; !recovering && r.formableSize() < r.spec.MaxSize {
 		at += r.spec.LastCall.AsDuration()
 	}
 	r.formAt = max(min(r.formAt, max(at, earliest)), r.budget.notBefore)
@@ -191,7 +194,7 @@ func (r *run) poolsFor(size int64) []*pb.Role {
 // form begins a generation.
 func (r *Roster) form(now time.Duration, number uint64) {
 	culprits := r.budget.repeatCulprits()
-	members, poolRanks := r.chooseMembers(culprits)
+	members, poolRanks := r.chooseMembers(r.yielding(culprits))
 	before, placements := r.tasks.members.Values(), place(members, number)
 	r.tasks.clearMembers()
 	for _, t := range r.tasks.byName.Values() {

@@ -149,7 +149,7 @@ func (r *Roster) Summary() *pb.Job {
 			MinSize: s.MinSize, MaxSize: s.MaxSize, SizeStep: s.SizeStep, MaxRestarts: s.MaxRestarts,
 			LastCall: s.LastCall, GrowthCooldown: s.GrowthCooldown, FormTimeout: s.FormTimeout,
 			DrainGrace: s.DrainGrace, LivenessTimeout: s.LivenessTimeout, Retention: s.Retention,
-			RefillAfter: s.RefillAfter, MaxDeaths: s.MaxDeaths,
+			RefillAfter: s.RefillAfter, MaxDeaths: s.MaxDeaths, InProcess: s.InProcess,
 		}
 	}
 	return job

@@ -9,6 +9,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/goodput"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/state/cause"
@@ -114,6 +115,7 @@ type run struct {
 	outOfRestarts bool
 	inquiry       inquiry
 	budget        budget
+	steps         goodput.Record
 	generation    generation
 	tasks         taskTable
 }
@@ -162,7 +164,7 @@ func (r *run) Exists() bool { return r.state != expired }
 // Size estimates the whole job's bytes of memory.
 func (r *Roster) Size() int64 {
 	return jobOverhead + r.specBytes + r.generation.leftBytes + r.tasks.bytes + r.previous.bytes + r.history.bytes +
-		r.budget.size() + r.runIDs.size() + r.contents.Size()
+		r.budget.size() + r.steps.Size() + r.runIDs.size() + r.contents.Size()
 }
 
 func (r *run) underWay() bool { return r.state == forming || r.state == running }

@@ -8,6 +8,7 @@ import (
 	"google.golang.org/protobuf/proto"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/collective/goodput"
 	"github.com/dfnode/dfnode/internal/state/cause"
 	"github.com/dfnode/dfnode/internal/state/record"
 	"github.com/dfnode/dfnode/internal/state/statepb"
@@ -23,10 +24,10 @@ func (r *Roster) SaveHead(w *record.Writer, syncPoints int) {
 		Name: r.name, Spec: r.spec, State: r.state, Since: int64(r.since), FormAt: int64(r.formAt),
 		Restarts: r.restarts, Failure: r.failure, OutOfRestarts: r.outOfRestarts, Revision: r.revision, Announced: r.announced,
 		Generation: &statepb.Generation{
-			Number: g.number, Revision: g.revision, Left: g.left, Retired: g.retired, Draining: g.draining, Error: g.report,
+			Number: g.number, Revision: g.revision, Left: g.left, Retired: g.retired, Draining: g.draining, Error: g.report, Died: g.died,
 		},
 		Inquiry: &statepb.Inquiry{Failure: r.inquiry.failure, Calling: r.inquiry.calling, Began: int64(r.inquiry.began), Secondary: r.inquiry.secondary},
-		Budget:  r.budget.saved(), RunIds: r.runIDs.current, EndedRuns: r.runIDs.ended,
+		Budget:  r.budget.saved(), Steps: r.steps.Saved(), RunIds: r.runIDs.current, EndedRuns: r.runIDs.ended,
 		PreviousOutcome: proto.CloneOf(r.previous.outcome), Events: r.history.events,
 		Tasks: int64(r.tasks.byName.Len()), DisplacedMembers: int64(len(displaced)), PreviousTasks: int64(r.previous.tasks.Len()),
 		SyncPoints: int64(syncPoints),
@@ -73,11 +74,11 @@ func loadRun(saved *statepb.Job) run {
 	loaded := run{
 		name: saved.Name, spec: saved.Spec, specBytes: int64(proto.Size(saved.Spec)), state: saved.State, reason: cause.Load(saved.Reason, saved.CodedReason),
 		since: time.Duration(saved.Since), formAt: time.Duration(saved.FormAt), restarts: saved.Restarts, failure: saved.Failure,
-		outOfRestarts: saved.OutOfRestarts, budget: loadBudget(saved.Budget),
+		outOfRestarts: saved.OutOfRestarts, budget: loadBudget(saved.Budget), steps: goodput.Load(saved.Steps),
 		inquiry: inquiry{i.GetFailure(), time.Duration(i.GetBegan()), i.GetSecondary(), i.GetCalling()},
 		generation: generation{
 			number: g.GetNumber(), revision: g.GetRevision(), retired: g.GetRetired(), draining: g.GetDraining(),
-			lost: cause.Load(g.GetLost(), g.GetCodedLost()), report: g.GetError(),
+			lost: cause.Load(g.GetLost(), g.GetCodedLost()), report: g.GetError(), died: g.GetDied(),
 		},
 		tasks: taskTable{byRole: len(saved.Spec.GetRoles()) > 0},
 	}

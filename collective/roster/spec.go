@@ -168,6 +168,7 @@ func agree(job string, has, asked *pb.JobSpec) error {
 	differ(asked.RefillAfter != nil && refillAfter(asked) != refillAfter(has), "refill_after", refillAfter(has), refillAfter(asked))
 	differ(asked.MaxDeaths != nil && maxDeaths(asked) != maxDeaths(has), "max_deaths", maxDeaths(has), maxDeaths(asked))
 	differ(asked.Recoverable && !has.Recoverable, "recoverable", false, true)
+	differ(asked.InProcess && !has.InProcess, "in_process", false, true)
 	if len(asked.Roles) > 0 && !slices.EqualFunc(has.Roles, asked.Roles, sameRole) {
 		differ(true, "roles", rolesText(has.Roles), rolesText(asked.Roles))
 	}

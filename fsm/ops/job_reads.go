@@ -10,6 +10,7 @@ import (
 	"github.com/dfnode/dfnode/collective"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
 func watchTask(s *fsm.State, request *pb.WatchTaskRequest) (proto.Message, error) {
@@ -42,21 +43,21 @@ func getRoster(s *fsm.State, request *pb.GetRosterRequest) (proto.Message, error
 func getJob(s *fsm.State, request *pb.GetJobRequest) (proto.Message, error) {
 	return viewJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
 		job, err := j.Describe(0)
-		return &pb.GetJobResponse{Job: job}, err
+		return &pb.GetJobResponse{Job: withGoodput(s, j, job)}, err
 	})
 }
 
 func watchJob(s *fsm.State, request *pb.WatchJobRequest) (proto.Message, error) {
 	return viewJob(s, request.Job, func(j *collective.Job) (proto.Message, error) {
 		job, err := j.Describe(request.KnownRevision)
-		return &pb.WatchJobResponse{Job: job}, err
+		return &pb.WatchJobResponse{Job: withGoodput(s, j, job)}, err
 	})
 }
 
 func listJobs(s *fsm.State, request *pb.ListJobsRequest) (proto.Message, error) {
 	summaries := func(yield func(*pb.Job) bool) {
 		for j := range jobs.List(s, request.Prefix, request.PageToken) {
-			if j.Exists() && !yield(j.Summary()) {
+			if j.Exists() && !yield(withGoodput(s, j.Job, j.Summary())) {
 				return
 			}
 		}
@@ -80,4 +81,31 @@ func listJobEvents(s *fsm.State, request *pb.ListJobEventsRequest) (proto.Messag
 		events, err := j.Events(s.Now, request.After, request.Wait)
 		return &pb.ListJobEventsResponse{Events: events}, err
 	})
+}
+
+func withGoodput(s *fsm.State, j *collective.Job, described *pb.Job) *pb.Job {
+	if described != nil {
+		described.Goodput = j.Goodput(s.Now)
+	}
+	return described
+}
+
+func (j jobObject) Gauges(s *fsm.State) (gauges []fsm.Gauge) {
+	g := j.Goodput(s.Now)
+	if g == nil {
+		return nil
+	}
+	add := func(metric, help string, value float64) {
+		gauges = append(gauges, fsm.Gauge{Metric: "dfnode_job_" + metric, Help: help, Value: value, Labels: []string{"name", j.Name()}})
+	}
+	add("steps", "The steps that a job has committed.", float64(g.Steps))
+	add("goodput_ratio", "The share of its time that went into them.", wire.GoodputShare(g))
+	add("recoveries", "How often a new generation has taken over.", float64(g.Recoveries))
+	if n := len(g.LatestRecoveries); n > 0 {
+		add("last_recovery_seconds", "What the latest of those cost.", g.LatestRecoveries[n-1].Lost.AsDuration().Seconds())
+	}
+	if g.Straggler != nil {
+		add("straggler_rank", "The rank that others keep waiting for.", float64(g.Straggler.Rank))
+	}
+	return gauges
 }

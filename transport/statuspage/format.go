@@ -3,6 +3,7 @@ package statuspage
 import (
 	"fmt"
 	"html/template"
+	"math"
 	"slices"
 	"strconv"
 	"strings"
@@ -23,8 +24,10 @@ func functions() template.FuncMap {
 		"text": plain.Text, "lines": lines, "word": word, "number": number, "count": plain.Count, "size": size,
 		"age": age, "duration": duration, "ranges": ranges, "numbered": numbered, "spec": spec, "value": value,
 		"fill": fill, "lasting": lasting, "jobLink": jobLink, "absencesAt": absencesAt, "short": short,
-		"comma": func(n int) string { return number(int64(n)) },
-		"minus": func(total int64, shown int) int64 { return total - int64(shown) },
+		"goodput": func(g *pb.Goodput) string { return fmt.Sprintf("%.0f%%", math.Floor(100*wire.GoodputShare(g))) },
+		"cost":    func(d *durationpb.Duration) string { return d.AsDuration().Round(10 * time.Millisecond).String() },
+		"comma":   func(n int) string { return number(int64(n)) },
+		"minus":   func(total int64, shown int) int64 { return total - int64(shown) },
 	}
 }
 

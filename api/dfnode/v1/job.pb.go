@@ -272,7 +272,9 @@ type JobSpec struct {
 	RefillAfter *durationpb.Duration `protobuf:"bytes,13,opt,name=refill_after,json=refillAfter,proto3" json:"refill_after,omitempty"`
 	// How many generations in a row may end in a member's death without progress. Progress is a write to
 	// the job's store under the generation, or running for 5 min, or for refill_after. Unset: 10.
-	MaxDeaths     *int64 `protobuf:"varint,14,opt,name=max_deaths,json=maxDeaths,proto3,oneof" json:"max_deaths,omitempty"`
+	MaxDeaths *int64 `protobuf:"varint,14,opt,name=max_deaths,json=maxDeaths,proto3,oneof" json:"max_deaths,omitempty"`
+	// Its tasks' processes outlast a generation, so after a loss it forms without a last call.
+	InProcess     bool `protobuf:"varint,15,opt,name=in_process,json=inProcess,proto3" json:"in_process,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -403,6 +405,13 @@ func (x *JobSpec) GetMaxDeaths() int64 {
 		return *x.MaxDeaths
 	}
 	return 0
+}
+
+func (x *JobSpec) GetInProcess() bool {
+	if x != nil {
+		return x.InProcess
+	}
+	return false
 }
 
 // Role is a named group of tasks in a declared job.
@@ -904,7 +913,9 @@ type Job struct {
 	// Differs after every change but those of the store and the sync points; see WatchJob.
 	Revision uint64 `protobuf:"varint,10,opt,name=revision,proto3" json:"revision,omitempty"`
 	// What the job counts against Limits.max_state_bytes.
-	Bytes         int64 `protobuf:"varint,11,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	Bytes int64 `protobuf:"varint,11,opt,name=bytes,proto3" json:"bytes,omitempty"`
+	// Unset until it has committed a step; see ArriveRequest.step.
+	Goodput       *Goodput `protobuf:"bytes,12,opt,name=goodput,proto3" json:"goodput,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -1014,6 +1025,13 @@ func (x *Job) GetBytes() int64 {
 		return x.Bytes
 	}
 	return 0
+}
+
+func (x *Job) GetGoodput() *Goodput {
+	if x != nil {
+		return x.Goodput
+	}
+	return nil
 }
 
 // Task is a task at one instant.
@@ -1288,6 +1306,245 @@ func (x *TaskStatus) GetLastFailure() *Failure {
 	return nil
 }
 
+// Goodput says how a run has spent the time since its first step began, as far as the cluster was serving.
+type Goodput struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The number after that of the latest step committed.
+	Steps   int64                `protobuf:"varint,1,opt,name=steps,proto3" json:"steps,omitempty"`
+	Elapsed *durationpb.Duration `protobuf:"bytes,2,opt,name=elapsed,proto3" json:"elapsed,omitempty"`
+	// Of that, the time of the steps that were committed for the first time.
+	Committed     *durationpb.Duration `protobuf:"bytes,3,opt,name=committed,proto3" json:"committed,omitempty"`
+	SinceLastStep *durationpb.Duration `protobuf:"bytes,4,opt,name=since_last_step,json=sinceLastStep,proto3" json:"since_last_step,omitempty"`
+	// How often a new generation has taken over, and the latest 16 times.
+	Recoveries       int64       `protobuf:"varint,5,opt,name=recoveries,proto3" json:"recoveries,omitempty"`
+	LatestRecoveries []*Recovery `protobuf:"bytes,6,rep,name=latest_recoveries,json=latestRecoveries,proto3" json:"latest_recoveries,omitempty"`
+	// Unset unless one rank was the slowest in at least half of the latest steps.
+	Straggler     *Straggler `protobuf:"bytes,7,opt,name=straggler,proto3" json:"straggler,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Goodput) Reset() {
+	*x = Goodput{}
+	mi := &file_dfnode_v1_job_proto_msgTypes[10]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Goodput) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Goodput) ProtoMessage() {}
+
+func (x *Goodput) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_job_proto_msgTypes[10]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Goodput.ProtoReflect.Descriptor instead.
+func (*Goodput) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{10}
+}
+
+func (x *Goodput) GetSteps() int64 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *Goodput) GetElapsed() *durationpb.Duration {
+	if x != nil {
+		return x.Elapsed
+	}
+	return nil
+}
+
+func (x *Goodput) GetCommitted() *durationpb.Duration {
+	if x != nil {
+		return x.Committed
+	}
+	return nil
+}
+
+func (x *Goodput) GetSinceLastStep() *durationpb.Duration {
+	if x != nil {
+		return x.SinceLastStep
+	}
+	return nil
+}
+
+func (x *Goodput) GetRecoveries() int64 {
+	if x != nil {
+		return x.Recoveries
+	}
+	return 0
+}
+
+func (x *Goodput) GetLatestRecoveries() []*Recovery {
+	if x != nil {
+		return x.LatestRecoveries
+	}
+	return nil
+}
+
+func (x *Goodput) GetStraggler() *Straggler {
+	if x != nil {
+		return x.Straggler
+	}
+	return nil
+}
+
+// Recovery is what a failure, or any other end of a generation, cost.
+type Recovery struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// The one that took over, and why.
+	Generation uint64 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Reason     string `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	// The time without a new step, and the steps that were done again.
+	Lost          *durationpb.Duration `protobuf:"bytes,3,opt,name=lost,proto3" json:"lost,omitempty"`
+	RepeatedSteps int64                `protobuf:"varint,4,opt,name=repeated_steps,json=repeatedSteps,proto3" json:"repeated_steps,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Recovery) Reset() {
+	*x = Recovery{}
+	mi := &file_dfnode_v1_job_proto_msgTypes[11]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Recovery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Recovery) ProtoMessage() {}
+
+func (x *Recovery) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_job_proto_msgTypes[11]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Recovery.ProtoReflect.Descriptor instead.
+func (*Recovery) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{11}
+}
+
+func (x *Recovery) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Recovery) GetReason() string {
+	if x != nil {
+		return x.Reason
+	}
+	return ""
+}
+
+func (x *Recovery) GetLost() *durationpb.Duration {
+	if x != nil {
+		return x.Lost
+	}
+	return nil
+}
+
+func (x *Recovery) GetRepeatedSteps() int64 {
+	if x != nil {
+		return x.RepeatedSteps
+	}
+	return 0
+}
+
+// Straggler is the rank that others keep waiting for.
+type Straggler struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	Rank  int64                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
+	// In so many of the latest steps, of up to 64, it was behind all others by over a twentieth of the step.
+	SlowestIn int64 `protobuf:"varint,2,opt,name=slowest_in,json=slowestIn,proto3" json:"slowest_in,omitempty"`
+	Steps     int64 `protobuf:"varint,3,opt,name=steps,proto3" json:"steps,omitempty"`
+	// By how much, on average.
+	Behind        *durationpb.Duration `protobuf:"bytes,4,opt,name=behind,proto3" json:"behind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Straggler) Reset() {
+	*x = Straggler{}
+	mi := &file_dfnode_v1_job_proto_msgTypes[12]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Straggler) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Straggler) ProtoMessage() {}
+
+func (x *Straggler) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_job_proto_msgTypes[12]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Straggler.ProtoReflect.Descriptor instead.
+func (*Straggler) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{12}
+}
+
+func (x *Straggler) GetRank() int64 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Straggler) GetSlowestIn() int64 {
+	if x != nil {
+		return x.SlowestIn
+	}
+	return 0
+}
+
+func (x *Straggler) GetSteps() int64 {
+	if x != nil {
+		return x.Steps
+	}
+	return 0
+}
+
+func (x *Straggler) GetBehind() *durationpb.Duration {
+	if x != nil {
+		return x.Behind
+	}
+	return nil
+}
+
 // ReportedError is an error that a member told everyone of.
 type ReportedError struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -1299,7 +1556,7 @@ type ReportedError struct {
 
 func (x *ReportedError) Reset() {
 	*x = ReportedError{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[10]
+	mi := &file_dfnode_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1311,7 +1568,7 @@ func (x *ReportedError) String() string {
 func (*ReportedError) ProtoMessage() {}
 
 func (x *ReportedError) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[10]
+	mi := &file_dfnode_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1324,7 +1581,7 @@ func (x *ReportedError) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportedError.ProtoReflect.Descriptor instead.
 func (*ReportedError) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *ReportedError) GetTask() string {
@@ -1362,7 +1619,7 @@ type Failure struct {
 
 func (x *Failure) Reset() {
 	*x = Failure{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[11]
+	mi := &file_dfnode_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1374,7 +1631,7 @@ func (x *Failure) String() string {
 func (*Failure) ProtoMessage() {}
 
 func (x *Failure) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[11]
+	mi := &file_dfnode_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1387,7 +1644,7 @@ func (x *Failure) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Failure.ProtoReflect.Descriptor instead.
 func (*Failure) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Failure) GetTask() string {
@@ -1461,7 +1718,7 @@ type JobEvent struct {
 
 func (x *JobEvent) Reset() {
 	*x = JobEvent{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[12]
+	mi := &file_dfnode_v1_job_proto_msgTypes[15]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1473,7 +1730,7 @@ func (x *JobEvent) String() string {
 func (*JobEvent) ProtoMessage() {}
 
 func (x *JobEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[12]
+	mi := &file_dfnode_v1_job_proto_msgTypes[15]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1486,7 +1743,7 @@ func (x *JobEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEvent.ProtoReflect.Descriptor instead.
 func (*JobEvent) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{12}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{15}
 }
 
 func (x *JobEvent) GetNumber() uint64 {
@@ -1557,7 +1814,7 @@ type CreateJobRequest struct {
 
 func (x *CreateJobRequest) Reset() {
 	*x = CreateJobRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[13]
+	mi := &file_dfnode_v1_job_proto_msgTypes[16]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1569,7 +1826,7 @@ func (x *CreateJobRequest) String() string {
 func (*CreateJobRequest) ProtoMessage() {}
 
 func (x *CreateJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[13]
+	mi := &file_dfnode_v1_job_proto_msgTypes[16]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1582,7 +1839,7 @@ func (x *CreateJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateJobRequest.ProtoReflect.Descriptor instead.
 func (*CreateJobRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{13}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{16}
 }
 
 func (x *CreateJobRequest) GetJob() string {
@@ -1609,7 +1866,7 @@ type CreateJobResponse struct {
 
 func (x *CreateJobResponse) Reset() {
 	*x = CreateJobResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[14]
+	mi := &file_dfnode_v1_job_proto_msgTypes[17]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1621,7 +1878,7 @@ func (x *CreateJobResponse) String() string {
 func (*CreateJobResponse) ProtoMessage() {}
 
 func (x *CreateJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[14]
+	mi := &file_dfnode_v1_job_proto_msgTypes[17]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1634,7 +1891,7 @@ func (x *CreateJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use CreateJobResponse.ProtoReflect.Descriptor instead.
 func (*CreateJobResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{14}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{17}
 }
 
 func (x *CreateJobResponse) GetCreated() bool {
@@ -1659,7 +1916,7 @@ type JoinJobRequest struct {
 
 func (x *JoinJobRequest) Reset() {
 	*x = JoinJobRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[15]
+	mi := &file_dfnode_v1_job_proto_msgTypes[18]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1671,7 +1928,7 @@ func (x *JoinJobRequest) String() string {
 func (*JoinJobRequest) ProtoMessage() {}
 
 func (x *JoinJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[15]
+	mi := &file_dfnode_v1_job_proto_msgTypes[18]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1684,7 +1941,7 @@ func (x *JoinJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinJobRequest.ProtoReflect.Descriptor instead.
 func (*JoinJobRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{15}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{18}
 }
 
 func (x *JoinJobRequest) GetTask() *TaskID {
@@ -1725,7 +1982,7 @@ type JoinJobResponse struct {
 
 func (x *JoinJobResponse) Reset() {
 	*x = JoinJobResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[16]
+	mi := &file_dfnode_v1_job_proto_msgTypes[19]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1737,7 +1994,7 @@ func (x *JoinJobResponse) String() string {
 func (*JoinJobResponse) ProtoMessage() {}
 
 func (x *JoinJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[16]
+	mi := &file_dfnode_v1_job_proto_msgTypes[19]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1750,7 +2007,7 @@ func (x *JoinJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JoinJobResponse.ProtoReflect.Descriptor instead.
 func (*JoinJobResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{16}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{19}
 }
 
 func (x *JoinJobResponse) GetStatus() *TaskStatus {
@@ -1772,7 +2029,7 @@ type WatchTaskRequest struct {
 
 func (x *WatchTaskRequest) Reset() {
 	*x = WatchTaskRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[17]
+	mi := &file_dfnode_v1_job_proto_msgTypes[20]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1784,7 +2041,7 @@ func (x *WatchTaskRequest) String() string {
 func (*WatchTaskRequest) ProtoMessage() {}
 
 func (x *WatchTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[17]
+	mi := &file_dfnode_v1_job_proto_msgTypes[20]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1797,7 +2054,7 @@ func (x *WatchTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchTaskRequest.ProtoReflect.Descriptor instead.
 func (*WatchTaskRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{17}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{20}
 }
 
 func (x *WatchTaskRequest) GetTask() *TaskID {
@@ -1824,7 +2081,7 @@ type WatchTaskResponse struct {
 
 func (x *WatchTaskResponse) Reset() {
 	*x = WatchTaskResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[18]
+	mi := &file_dfnode_v1_job_proto_msgTypes[21]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1836,7 +2093,7 @@ func (x *WatchTaskResponse) String() string {
 func (*WatchTaskResponse) ProtoMessage() {}
 
 func (x *WatchTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[18]
+	mi := &file_dfnode_v1_job_proto_msgTypes[21]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1849,7 +2106,7 @@ func (x *WatchTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchTaskResponse.ProtoReflect.Descriptor instead.
 func (*WatchTaskResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{18}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{21}
 }
 
 func (x *WatchTaskResponse) GetStatus() *TaskStatus {
@@ -1870,7 +2127,7 @@ type FinishTaskRequest struct {
 
 func (x *FinishTaskRequest) Reset() {
 	*x = FinishTaskRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[19]
+	mi := &file_dfnode_v1_job_proto_msgTypes[22]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1882,7 +2139,7 @@ func (x *FinishTaskRequest) String() string {
 func (*FinishTaskRequest) ProtoMessage() {}
 
 func (x *FinishTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[19]
+	mi := &file_dfnode_v1_job_proto_msgTypes[22]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1895,7 +2152,7 @@ func (x *FinishTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishTaskRequest.ProtoReflect.Descriptor instead.
 func (*FinishTaskRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{19}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{22}
 }
 
 func (x *FinishTaskRequest) GetTask() *TaskID {
@@ -1921,7 +2178,7 @@ type FinishTaskResponse struct {
 
 func (x *FinishTaskResponse) Reset() {
 	*x = FinishTaskResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[20]
+	mi := &file_dfnode_v1_job_proto_msgTypes[23]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1933,7 +2190,7 @@ func (x *FinishTaskResponse) String() string {
 func (*FinishTaskResponse) ProtoMessage() {}
 
 func (x *FinishTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[20]
+	mi := &file_dfnode_v1_job_proto_msgTypes[23]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1946,7 +2203,7 @@ func (x *FinishTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FinishTaskResponse.ProtoReflect.Descriptor instead.
 func (*FinishTaskResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{20}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{23}
 }
 
 // LeaveJobRequest names the task that leaves.
@@ -1963,7 +2220,7 @@ type LeaveJobRequest struct {
 
 func (x *LeaveJobRequest) Reset() {
 	*x = LeaveJobRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[21]
+	mi := &file_dfnode_v1_job_proto_msgTypes[24]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1975,7 +2232,7 @@ func (x *LeaveJobRequest) String() string {
 func (*LeaveJobRequest) ProtoMessage() {}
 
 func (x *LeaveJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[21]
+	mi := &file_dfnode_v1_job_proto_msgTypes[24]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1988,7 +2245,7 @@ func (x *LeaveJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveJobRequest.ProtoReflect.Descriptor instead.
 func (*LeaveJobRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{21}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{24}
 }
 
 func (x *LeaveJobRequest) GetTask() *TaskID {
@@ -2021,7 +2278,7 @@ type LeaveJobResponse struct {
 
 func (x *LeaveJobResponse) Reset() {
 	*x = LeaveJobResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[22]
+	mi := &file_dfnode_v1_job_proto_msgTypes[25]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2033,7 +2290,7 @@ func (x *LeaveJobResponse) String() string {
 func (*LeaveJobResponse) ProtoMessage() {}
 
 func (x *LeaveJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[22]
+	mi := &file_dfnode_v1_job_proto_msgTypes[25]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2046,7 +2303,7 @@ func (x *LeaveJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use LeaveJobResponse.ProtoReflect.Descriptor instead.
 func (*LeaveJobResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{22}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{25}
 }
 
 // DrainTaskRequest names the task that must go.
@@ -2059,7 +2316,7 @@ type DrainTaskRequest struct {
 
 func (x *DrainTaskRequest) Reset() {
 	*x = DrainTaskRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[23]
+	mi := &file_dfnode_v1_job_proto_msgTypes[26]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2071,7 +2328,7 @@ func (x *DrainTaskRequest) String() string {
 func (*DrainTaskRequest) ProtoMessage() {}
 
 func (x *DrainTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[23]
+	mi := &file_dfnode_v1_job_proto_msgTypes[26]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2084,7 +2341,7 @@ func (x *DrainTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainTaskRequest.ProtoReflect.Descriptor instead.
 func (*DrainTaskRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{23}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{26}
 }
 
 func (x *DrainTaskRequest) GetTask() *TaskID {
@@ -2103,7 +2360,7 @@ type DrainTaskResponse struct {
 
 func (x *DrainTaskResponse) Reset() {
 	*x = DrainTaskResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[24]
+	mi := &file_dfnode_v1_job_proto_msgTypes[27]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2115,7 +2372,7 @@ func (x *DrainTaskResponse) String() string {
 func (*DrainTaskResponse) ProtoMessage() {}
 
 func (x *DrainTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[24]
+	mi := &file_dfnode_v1_job_proto_msgTypes[27]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2128,7 +2385,7 @@ func (x *DrainTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DrainTaskResponse.ProtoReflect.Descriptor instead.
 func (*DrainTaskResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{24}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{27}
 }
 
 // FailTaskRequest describes a failure.
@@ -2143,14 +2400,17 @@ type FailTaskRequest struct {
 	// It looks like the result of losing a peer, so any failure that does not is taken for the cause.
 	Secondary bool `protobuf:"varint,5,opt,name=secondary,proto3" json:"secondary,omitempty"`
 	// The member at fault, if it is not the one that reports.
-	Culprit       string `protobuf:"bytes,6,opt,name=culprit,proto3" json:"culprit,omitempty"`
+	Culprit string `protobuf:"bytes,6,opt,name=culprit,proto3" json:"culprit,omitempty"`
+	// A process was killed or frozen. That counts as a death, and spends no restart. The task stays, but
+	// gives way to any spare in the next generation.
+	Died          bool `protobuf:"varint,7,opt,name=died,proto3" json:"died,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *FailTaskRequest) Reset() {
 	*x = FailTaskRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[25]
+	mi := &file_dfnode_v1_job_proto_msgTypes[28]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2162,7 +2422,7 @@ func (x *FailTaskRequest) String() string {
 func (*FailTaskRequest) ProtoMessage() {}
 
 func (x *FailTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[25]
+	mi := &file_dfnode_v1_job_proto_msgTypes[28]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2175,7 +2435,7 @@ func (x *FailTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailTaskRequest.ProtoReflect.Descriptor instead.
 func (*FailTaskRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{25}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{28}
 }
 
 func (x *FailTaskRequest) GetTask() *TaskID {
@@ -2220,6 +2480,13 @@ func (x *FailTaskRequest) GetCulprit() string {
 	return ""
 }
 
+func (x *FailTaskRequest) GetDied() bool {
+	if x != nil {
+		return x.Died
+	}
+	return false
+}
+
 // FailTaskResponse is empty. WatchTask tells whether the job restarts or fails.
 type FailTaskResponse struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
@@ -2229,7 +2496,7 @@ type FailTaskResponse struct {
 
 func (x *FailTaskResponse) Reset() {
 	*x = FailTaskResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[26]
+	mi := &file_dfnode_v1_job_proto_msgTypes[29]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2241,7 +2508,7 @@ func (x *FailTaskResponse) String() string {
 func (*FailTaskResponse) ProtoMessage() {}
 
 func (x *FailTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[26]
+	mi := &file_dfnode_v1_job_proto_msgTypes[29]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2254,7 +2521,7 @@ func (x *FailTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use FailTaskResponse.ProtoReflect.Descriptor instead.
 func (*FailTaskResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{26}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{29}
 }
 
 // AnswerRollCallRequest answers a roll call. A late answer does nothing.
@@ -2268,7 +2535,7 @@ type AnswerRollCallRequest struct {
 
 func (x *AnswerRollCallRequest) Reset() {
 	*x = AnswerRollCallRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[27]
+	mi := &file_dfnode_v1_job_proto_msgTypes[30]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2280,7 +2547,7 @@ func (x *AnswerRollCallRequest) String() string {
 func (*AnswerRollCallRequest) ProtoMessage() {}
 
 func (x *AnswerRollCallRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[27]
+	mi := &file_dfnode_v1_job_proto_msgTypes[30]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2293,7 +2560,7 @@ func (x *AnswerRollCallRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRollCallRequest.ProtoReflect.Descriptor instead.
 func (*AnswerRollCallRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{27}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{30}
 }
 
 func (x *AnswerRollCallRequest) GetTask() *TaskID {
@@ -2319,7 +2586,7 @@ type AnswerRollCallResponse struct {
 
 func (x *AnswerRollCallResponse) Reset() {
 	*x = AnswerRollCallResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[28]
+	mi := &file_dfnode_v1_job_proto_msgTypes[31]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2331,7 +2598,7 @@ func (x *AnswerRollCallResponse) String() string {
 func (*AnswerRollCallResponse) ProtoMessage() {}
 
 func (x *AnswerRollCallResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[28]
+	mi := &file_dfnode_v1_job_proto_msgTypes[31]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2344,7 +2611,7 @@ func (x *AnswerRollCallResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AnswerRollCallResponse.ProtoReflect.Descriptor instead.
 func (*AnswerRollCallResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{28}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{31}
 }
 
 // ReportErrorRequest holds an error for every member.
@@ -2360,7 +2627,7 @@ type ReportErrorRequest struct {
 
 func (x *ReportErrorRequest) Reset() {
 	*x = ReportErrorRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[29]
+	mi := &file_dfnode_v1_job_proto_msgTypes[32]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2372,7 +2639,7 @@ func (x *ReportErrorRequest) String() string {
 func (*ReportErrorRequest) ProtoMessage() {}
 
 func (x *ReportErrorRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[29]
+	mi := &file_dfnode_v1_job_proto_msgTypes[32]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2385,7 +2652,7 @@ func (x *ReportErrorRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportErrorRequest.ProtoReflect.Descriptor instead.
 func (*ReportErrorRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{29}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{32}
 }
 
 func (x *ReportErrorRequest) GetTask() *TaskID {
@@ -2418,7 +2685,7 @@ type ReportErrorResponse struct {
 
 func (x *ReportErrorResponse) Reset() {
 	*x = ReportErrorResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[30]
+	mi := &file_dfnode_v1_job_proto_msgTypes[33]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2430,7 +2697,7 @@ func (x *ReportErrorResponse) String() string {
 func (*ReportErrorResponse) ProtoMessage() {}
 
 func (x *ReportErrorResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[30]
+	mi := &file_dfnode_v1_job_proto_msgTypes[33]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2443,7 +2710,7 @@ func (x *ReportErrorResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ReportErrorResponse.ProtoReflect.Descriptor instead.
 func (*ReportErrorResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{30}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{33}
 }
 
 // AddDevicesRequest holds more devices of a task.
@@ -2457,7 +2724,7 @@ type AddDevicesRequest struct {
 
 func (x *AddDevicesRequest) Reset() {
 	*x = AddDevicesRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[31]
+	mi := &file_dfnode_v1_job_proto_msgTypes[34]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2469,7 +2736,7 @@ func (x *AddDevicesRequest) String() string {
 func (*AddDevicesRequest) ProtoMessage() {}
 
 func (x *AddDevicesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[31]
+	mi := &file_dfnode_v1_job_proto_msgTypes[34]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2482,7 +2749,7 @@ func (x *AddDevicesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddDevicesRequest.ProtoReflect.Descriptor instead.
 func (*AddDevicesRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{31}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{34}
 }
 
 func (x *AddDevicesRequest) GetTask() *TaskID {
@@ -2508,7 +2775,7 @@ type AddDevicesResponse struct {
 
 func (x *AddDevicesResponse) Reset() {
 	*x = AddDevicesResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[32]
+	mi := &file_dfnode_v1_job_proto_msgTypes[35]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2520,7 +2787,7 @@ func (x *AddDevicesResponse) String() string {
 func (*AddDevicesResponse) ProtoMessage() {}
 
 func (x *AddDevicesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[32]
+	mi := &file_dfnode_v1_job_proto_msgTypes[35]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2533,7 +2800,7 @@ func (x *AddDevicesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AddDevicesResponse.ProtoReflect.Descriptor instead.
 func (*AddDevicesResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{32}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{35}
 }
 
 // GetRosterRequest asks for a page of a roster; see ListJobsRequest.
@@ -2553,7 +2820,7 @@ type GetRosterRequest struct {
 
 func (x *GetRosterRequest) Reset() {
 	*x = GetRosterRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[33]
+	mi := &file_dfnode_v1_job_proto_msgTypes[36]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2565,7 +2832,7 @@ func (x *GetRosterRequest) String() string {
 func (*GetRosterRequest) ProtoMessage() {}
 
 func (x *GetRosterRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[33]
+	mi := &file_dfnode_v1_job_proto_msgTypes[36]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2578,7 +2845,7 @@ func (x *GetRosterRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRosterRequest.ProtoReflect.Descriptor instead.
 func (*GetRosterRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{33}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{36}
 }
 
 func (x *GetRosterRequest) GetJob() string {
@@ -2632,7 +2899,7 @@ type GetRosterResponse struct {
 
 func (x *GetRosterResponse) Reset() {
 	*x = GetRosterResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[34]
+	mi := &file_dfnode_v1_job_proto_msgTypes[37]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2644,7 +2911,7 @@ func (x *GetRosterResponse) String() string {
 func (*GetRosterResponse) ProtoMessage() {}
 
 func (x *GetRosterResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[34]
+	mi := &file_dfnode_v1_job_proto_msgTypes[37]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2657,7 +2924,7 @@ func (x *GetRosterResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRosterResponse.ProtoReflect.Descriptor instead.
 func (*GetRosterResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{34}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{37}
 }
 
 func (x *GetRosterResponse) GetGeneration() uint64 {
@@ -2707,7 +2974,7 @@ type EvictTaskRequest struct {
 
 func (x *EvictTaskRequest) Reset() {
 	*x = EvictTaskRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[35]
+	mi := &file_dfnode_v1_job_proto_msgTypes[38]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2719,7 +2986,7 @@ func (x *EvictTaskRequest) String() string {
 func (*EvictTaskRequest) ProtoMessage() {}
 
 func (x *EvictTaskRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[35]
+	mi := &file_dfnode_v1_job_proto_msgTypes[38]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2732,7 +2999,7 @@ func (x *EvictTaskRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictTaskRequest.ProtoReflect.Descriptor instead.
 func (*EvictTaskRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{35}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{38}
 }
 
 func (x *EvictTaskRequest) GetTask() *TaskID {
@@ -2758,7 +3025,7 @@ type EvictTaskResponse struct {
 
 func (x *EvictTaskResponse) Reset() {
 	*x = EvictTaskResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[36]
+	mi := &file_dfnode_v1_job_proto_msgTypes[39]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2770,7 +3037,7 @@ func (x *EvictTaskResponse) String() string {
 func (*EvictTaskResponse) ProtoMessage() {}
 
 func (x *EvictTaskResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[36]
+	mi := &file_dfnode_v1_job_proto_msgTypes[39]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2783,7 +3050,7 @@ func (x *EvictTaskResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EvictTaskResponse.ProtoReflect.Descriptor instead.
 func (*EvictTaskResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{36}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{39}
 }
 
 // AbortJobRequest names the job to end.
@@ -2797,7 +3064,7 @@ type AbortJobRequest struct {
 
 func (x *AbortJobRequest) Reset() {
 	*x = AbortJobRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[37]
+	mi := &file_dfnode_v1_job_proto_msgTypes[40]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2809,7 +3076,7 @@ func (x *AbortJobRequest) String() string {
 func (*AbortJobRequest) ProtoMessage() {}
 
 func (x *AbortJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[37]
+	mi := &file_dfnode_v1_job_proto_msgTypes[40]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2822,7 +3089,7 @@ func (x *AbortJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortJobRequest.ProtoReflect.Descriptor instead.
 func (*AbortJobRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{37}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{40}
 }
 
 func (x *AbortJobRequest) GetJob() string {
@@ -2848,7 +3115,7 @@ type AbortJobResponse struct {
 
 func (x *AbortJobResponse) Reset() {
 	*x = AbortJobResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[38]
+	mi := &file_dfnode_v1_job_proto_msgTypes[41]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2860,7 +3127,7 @@ func (x *AbortJobResponse) String() string {
 func (*AbortJobResponse) ProtoMessage() {}
 
 func (x *AbortJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[38]
+	mi := &file_dfnode_v1_job_proto_msgTypes[41]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2873,7 +3140,7 @@ func (x *AbortJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use AbortJobResponse.ProtoReflect.Descriptor instead.
 func (*AbortJobResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{38}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{41}
 }
 
 // DeleteJobRequest names the job to delete.
@@ -2888,7 +3155,7 @@ type DeleteJobRequest struct {
 
 func (x *DeleteJobRequest) Reset() {
 	*x = DeleteJobRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[39]
+	mi := &file_dfnode_v1_job_proto_msgTypes[42]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2900,7 +3167,7 @@ func (x *DeleteJobRequest) String() string {
 func (*DeleteJobRequest) ProtoMessage() {}
 
 func (x *DeleteJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[39]
+	mi := &file_dfnode_v1_job_proto_msgTypes[42]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2913,7 +3180,7 @@ func (x *DeleteJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteJobRequest.ProtoReflect.Descriptor instead.
 func (*DeleteJobRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{39}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{42}
 }
 
 func (x *DeleteJobRequest) GetJob() string {
@@ -2939,7 +3206,7 @@ type DeleteJobResponse struct {
 
 func (x *DeleteJobResponse) Reset() {
 	*x = DeleteJobResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[40]
+	mi := &file_dfnode_v1_job_proto_msgTypes[43]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2951,7 +3218,7 @@ func (x *DeleteJobResponse) String() string {
 func (*DeleteJobResponse) ProtoMessage() {}
 
 func (x *DeleteJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[40]
+	mi := &file_dfnode_v1_job_proto_msgTypes[43]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -2964,7 +3231,7 @@ func (x *DeleteJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use DeleteJobResponse.ProtoReflect.Descriptor instead.
 func (*DeleteJobResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{40}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{43}
 }
 
 // GetJobRequest names a job.
@@ -2977,7 +3244,7 @@ type GetJobRequest struct {
 
 func (x *GetJobRequest) Reset() {
 	*x = GetJobRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[41]
+	mi := &file_dfnode_v1_job_proto_msgTypes[44]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -2989,7 +3256,7 @@ func (x *GetJobRequest) String() string {
 func (*GetJobRequest) ProtoMessage() {}
 
 func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[41]
+	mi := &file_dfnode_v1_job_proto_msgTypes[44]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3002,7 +3269,7 @@ func (x *GetJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobRequest.ProtoReflect.Descriptor instead.
 func (*GetJobRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{41}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{44}
 }
 
 func (x *GetJobRequest) GetJob() string {
@@ -3022,7 +3289,7 @@ type GetJobResponse struct {
 
 func (x *GetJobResponse) Reset() {
 	*x = GetJobResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[42]
+	mi := &file_dfnode_v1_job_proto_msgTypes[45]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3034,7 +3301,7 @@ func (x *GetJobResponse) String() string {
 func (*GetJobResponse) ProtoMessage() {}
 
 func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[42]
+	mi := &file_dfnode_v1_job_proto_msgTypes[45]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3047,7 +3314,7 @@ func (x *GetJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetJobResponse.ProtoReflect.Descriptor instead.
 func (*GetJobResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{42}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{45}
 }
 
 func (x *GetJobResponse) GetJob() *Job {
@@ -3069,7 +3336,7 @@ type WatchJobRequest struct {
 
 func (x *WatchJobRequest) Reset() {
 	*x = WatchJobRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[43]
+	mi := &file_dfnode_v1_job_proto_msgTypes[46]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3081,7 +3348,7 @@ func (x *WatchJobRequest) String() string {
 func (*WatchJobRequest) ProtoMessage() {}
 
 func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[43]
+	mi := &file_dfnode_v1_job_proto_msgTypes[46]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3094,7 +3361,7 @@ func (x *WatchJobRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobRequest.ProtoReflect.Descriptor instead.
 func (*WatchJobRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{43}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{46}
 }
 
 func (x *WatchJobRequest) GetJob() string {
@@ -3121,7 +3388,7 @@ type WatchJobResponse struct {
 
 func (x *WatchJobResponse) Reset() {
 	*x = WatchJobResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[44]
+	mi := &file_dfnode_v1_job_proto_msgTypes[47]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3133,7 +3400,7 @@ func (x *WatchJobResponse) String() string {
 func (*WatchJobResponse) ProtoMessage() {}
 
 func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[44]
+	mi := &file_dfnode_v1_job_proto_msgTypes[47]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3146,7 +3413,7 @@ func (x *WatchJobResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use WatchJobResponse.ProtoReflect.Descriptor instead.
 func (*WatchJobResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{44}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{47}
 }
 
 func (x *WatchJobResponse) GetJob() *Job {
@@ -3171,7 +3438,7 @@ type ListJobsRequest struct {
 
 func (x *ListJobsRequest) Reset() {
 	*x = ListJobsRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[45]
+	mi := &file_dfnode_v1_job_proto_msgTypes[48]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3183,7 +3450,7 @@ func (x *ListJobsRequest) String() string {
 func (*ListJobsRequest) ProtoMessage() {}
 
 func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[45]
+	mi := &file_dfnode_v1_job_proto_msgTypes[48]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3196,7 +3463,7 @@ func (x *ListJobsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobsRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{45}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{48}
 }
 
 func (x *ListJobsRequest) GetPrefix() string {
@@ -3232,7 +3499,7 @@ type ListJobsResponse struct {
 
 func (x *ListJobsResponse) Reset() {
 	*x = ListJobsResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[46]
+	mi := &file_dfnode_v1_job_proto_msgTypes[49]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3244,7 +3511,7 @@ func (x *ListJobsResponse) String() string {
 func (*ListJobsResponse) ProtoMessage() {}
 
 func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[46]
+	mi := &file_dfnode_v1_job_proto_msgTypes[49]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3257,7 +3524,7 @@ func (x *ListJobsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobsResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{46}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{49}
 }
 
 func (x *ListJobsResponse) GetJobs() []*Job {
@@ -3286,7 +3553,7 @@ type ListTasksRequest struct {
 
 func (x *ListTasksRequest) Reset() {
 	*x = ListTasksRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[47]
+	mi := &file_dfnode_v1_job_proto_msgTypes[50]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3298,7 +3565,7 @@ func (x *ListTasksRequest) String() string {
 func (*ListTasksRequest) ProtoMessage() {}
 
 func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[47]
+	mi := &file_dfnode_v1_job_proto_msgTypes[50]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3311,7 +3578,7 @@ func (x *ListTasksRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksRequest.ProtoReflect.Descriptor instead.
 func (*ListTasksRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{47}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{50}
 }
 
 func (x *ListTasksRequest) GetJob() string {
@@ -3346,7 +3613,7 @@ type ListTasksResponse struct {
 
 func (x *ListTasksResponse) Reset() {
 	*x = ListTasksResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[48]
+	mi := &file_dfnode_v1_job_proto_msgTypes[51]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3358,7 +3625,7 @@ func (x *ListTasksResponse) String() string {
 func (*ListTasksResponse) ProtoMessage() {}
 
 func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[48]
+	mi := &file_dfnode_v1_job_proto_msgTypes[51]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3371,7 +3638,7 @@ func (x *ListTasksResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListTasksResponse.ProtoReflect.Descriptor instead.
 func (*ListTasksResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{48}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{51}
 }
 
 func (x *ListTasksResponse) GetTasks() []*Task {
@@ -3402,7 +3669,7 @@ type ListJobEventsRequest struct {
 
 func (x *ListJobEventsRequest) Reset() {
 	*x = ListJobEventsRequest{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[49]
+	mi := &file_dfnode_v1_job_proto_msgTypes[52]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3414,7 +3681,7 @@ func (x *ListJobEventsRequest) String() string {
 func (*ListJobEventsRequest) ProtoMessage() {}
 
 func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[49]
+	mi := &file_dfnode_v1_job_proto_msgTypes[52]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3427,7 +3694,7 @@ func (x *ListJobEventsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobEventsRequest.ProtoReflect.Descriptor instead.
 func (*ListJobEventsRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{49}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{52}
 }
 
 func (x *ListJobEventsRequest) GetJob() string {
@@ -3461,7 +3728,7 @@ type ListJobEventsResponse struct {
 
 func (x *ListJobEventsResponse) Reset() {
 	*x = ListJobEventsResponse{}
-	mi := &file_dfnode_v1_job_proto_msgTypes[50]
+	mi := &file_dfnode_v1_job_proto_msgTypes[53]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -3473,7 +3740,7 @@ func (x *ListJobEventsResponse) String() string {
 func (*ListJobEventsResponse) ProtoMessage() {}
 
 func (x *ListJobEventsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_job_proto_msgTypes[50]
+	mi := &file_dfnode_v1_job_proto_msgTypes[53]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -3486,7 +3753,7 @@ func (x *ListJobEventsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListJobEventsResponse.ProtoReflect.Descriptor instead.
 func (*ListJobEventsResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{50}
+	return file_dfnode_v1_job_proto_rawDescGZIP(), []int{53}
 }
 
 func (x *ListJobEventsResponse) GetEvents() []*JobEvent {
@@ -3500,7 +3767,7 @@ var File_dfnode_v1_job_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x13dfnode/v1/job.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"\xba\x05\n" +
+	"\x13dfnode/v1/job.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"\xdf\x05\n" +
 	"\aJobSpec\x12\x19\n" +
 	"\bmin_size\x18\x01 \x01(\x03R\aminSize\x12\x19\n" +
 	"\bmax_size\x18\x02 \x01(\x03R\amaxSize\x12\x1b\n" +
@@ -3518,7 +3785,9 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\vrecoverable\x18\f \x01(\bR\vrecoverable\x12B\n" +
 	"\frefill_after\x18\r \x01(\v2\x19.google.protobuf.DurationB\x04\xc0\x83\x1c\x02R\vrefillAfter\x12(\n" +
 	"\n" +
-	"max_deaths\x18\x0e \x01(\x03B\x04\xc0\x83\x1c\x02H\x00R\tmaxDeaths\x88\x01\x01B\r\n" +
+	"max_deaths\x18\x0e \x01(\x03B\x04\xc0\x83\x1c\x02H\x00R\tmaxDeaths\x88\x01\x01\x12#\n" +
+	"\n" +
+	"in_process\x18\x0f \x01(\bB\x04\xc0\x83\x1c\x02R\tinProcessB\r\n" +
 	"\v_max_deaths\"L\n" +
 	"\x04Role\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12\x12\n" +
@@ -3567,7 +3836,7 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\x05world\x18\x02 \x01(\v2\x13.dfnode.v1.PositionR\x05world\x12)\n" +
 	"\x05local\x18\x03 \x01(\v2\x13.dfnode.v1.PositionR\x05local\x12'\n" +
 	"\x04role\x18\x04 \x01(\v2\x13.dfnode.v1.PositionR\x04role\x12!\n" +
-	"\froot_address\x18\x05 \x01(\tR\vrootAddress\"\xc8\x02\n" +
+	"\froot_address\x18\x05 \x01(\tR\vrootAddress\"\xfc\x02\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.dfnode.v1.JobSpecR\x04spec\x12)\n" +
@@ -3582,7 +3851,8 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\afailure\x18\t \x01(\v2\x12.dfnode.v1.FailureR\afailure\x12\x1a\n" +
 	"\brevision\x18\n" +
 	" \x01(\x04R\brevision\x12\x14\n" +
-	"\x05bytes\x18\v \x01(\x03R\x05bytes\"\xb2\x02\n" +
+	"\x05bytes\x18\v \x01(\x03R\x05bytes\x122\n" +
+	"\agoodput\x18\f \x01(\v2\x12.dfnode.v1.GoodputB\x04\xc0\x83\x1c\x02R\agoodput\"\xb2\x02\n" +
 	"\x04Task\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12 \n" +
 	"\vincarnation\x18\x02 \x01(\x04R\vincarnation\x12'\n" +
@@ -3611,7 +3881,30 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\vdrain_grace\x18\f \x01(\v2\x19.google.protobuf.DurationR\n" +
 	"drainGrace\x12,\n" +
 	"\afailure\x18\r \x01(\v2\x12.dfnode.v1.FailureR\afailure\x12;\n" +
-	"\flast_failure\x18\x0e \x01(\v2\x12.dfnode.v1.FailureB\x04\xc0\x83\x1c\x02R\vlastFailure\"=\n" +
+	"\flast_failure\x18\x0e \x01(\v2\x12.dfnode.v1.FailureB\x04\xc0\x83\x1c\x02R\vlastFailure\"\xe6\x02\n" +
+	"\aGoodput\x12\x14\n" +
+	"\x05steps\x18\x01 \x01(\x03R\x05steps\x123\n" +
+	"\aelapsed\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\aelapsed\x127\n" +
+	"\tcommitted\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\tcommitted\x12A\n" +
+	"\x0fsince_last_step\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\rsinceLastStep\x12\x1e\n" +
+	"\n" +
+	"recoveries\x18\x05 \x01(\x03R\n" +
+	"recoveries\x12@\n" +
+	"\x11latest_recoveries\x18\x06 \x03(\v2\x13.dfnode.v1.RecoveryR\x10latestRecoveries\x122\n" +
+	"\tstraggler\x18\a \x01(\v2\x14.dfnode.v1.StragglerR\tstraggler\"\x98\x01\n" +
+	"\bRecovery\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12\x16\n" +
+	"\x06reason\x18\x02 \x01(\tR\x06reason\x12-\n" +
+	"\x04lost\x18\x03 \x01(\v2\x19.google.protobuf.DurationR\x04lost\x12%\n" +
+	"\x0erepeated_steps\x18\x04 \x01(\x03R\rrepeatedSteps\"\x87\x01\n" +
+	"\tStraggler\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\x03R\x04rank\x12\x1d\n" +
+	"\n" +
+	"slowest_in\x18\x02 \x01(\x03R\tslowestIn\x12\x14\n" +
+	"\x05steps\x18\x03 \x01(\x03R\x05steps\x121\n" +
+	"\x06behind\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\x06behind\"=\n" +
 	"\rReportedError\x12\x12\n" +
 	"\x04task\x18\x01 \x01(\tR\x04task\x12\x18\n" +
 	"\amessage\x18\x02 \x01(\tR\amessage\"\xbe\x01\n" +
@@ -3667,7 +3960,7 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\x10LeaveJobResponse\"9\n" +
 	"\x10DrainTaskRequest\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\"\x13\n" +
-	"\x11DrainTaskResponse\"\xfd\x01\n" +
+	"\x11DrainTaskResponse\"\x97\x02\n" +
 	"\x0fFailTaskRequest\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\x12\x1e\n" +
 	"\n" +
@@ -3676,7 +3969,8 @@ const file_dfnode_v1_job_proto_rawDesc = "" +
 	"\afailure\x18\x03 \x01(\v2\x12.dfnode.v1.FailureR\afailure\x121\n" +
 	"\x03age\x18\x04 \x01(\v2\x19.google.protobuf.DurationB\x04\xc0\x83\x1c\x02R\x03age\x12\"\n" +
 	"\tsecondary\x18\x05 \x01(\bB\x04\xc0\x83\x1c\x02R\tsecondary\x12\x1e\n" +
-	"\aculprit\x18\x06 \x01(\tB\x04\xc0\x83\x1c\x02R\aculprit\"\x12\n" +
+	"\aculprit\x18\x06 \x01(\tB\x04\xc0\x83\x1c\x02R\aculprit\x12\x18\n" +
+	"\x04died\x18\a \x01(\bB\x04\xc0\x83\x1c\x02R\x04died\"\x12\n" +
 	"\x10FailTaskResponse\"[\n" +
 	"\x15AnswerRollCallRequest\x12%\n" +
 	"\x04task\x18\x01 \x01(\v2\x11.dfnode.v1.TaskIDR\x04task\x12\x1b\n" +
@@ -3829,7 +4123,7 @@ func file_dfnode_v1_job_proto_rawDescGZIP() []byte {
 }
 
 var file_dfnode_v1_job_proto_enumTypes = make([]protoimpl.EnumInfo, 3)
-var file_dfnode_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 53)
+var file_dfnode_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 56)
 var file_dfnode_v1_job_proto_goTypes = []any{
 	(JobState)(0),                  // 0: dfnode.v1.JobState
 	(TaskState)(0),                 // 1: dfnode.v1.TaskState
@@ -3844,150 +4138,161 @@ var file_dfnode_v1_job_proto_goTypes = []any{
 	(*Job)(nil),                    // 10: dfnode.v1.Job
 	(*Task)(nil),                   // 11: dfnode.v1.Task
 	(*TaskStatus)(nil),             // 12: dfnode.v1.TaskStatus
-	(*ReportedError)(nil),          // 13: dfnode.v1.ReportedError
-	(*Failure)(nil),                // 14: dfnode.v1.Failure
-	(*JobEvent)(nil),               // 15: dfnode.v1.JobEvent
-	(*CreateJobRequest)(nil),       // 16: dfnode.v1.CreateJobRequest
-	(*CreateJobResponse)(nil),      // 17: dfnode.v1.CreateJobResponse
-	(*JoinJobRequest)(nil),         // 18: dfnode.v1.JoinJobRequest
-	(*JoinJobResponse)(nil),        // 19: dfnode.v1.JoinJobResponse
-	(*WatchTaskRequest)(nil),       // 20: dfnode.v1.WatchTaskRequest
-	(*WatchTaskResponse)(nil),      // 21: dfnode.v1.WatchTaskResponse
-	(*FinishTaskRequest)(nil),      // 22: dfnode.v1.FinishTaskRequest
-	(*FinishTaskResponse)(nil),     // 23: dfnode.v1.FinishTaskResponse
-	(*LeaveJobRequest)(nil),        // 24: dfnode.v1.LeaveJobRequest
-	(*LeaveJobResponse)(nil),       // 25: dfnode.v1.LeaveJobResponse
-	(*DrainTaskRequest)(nil),       // 26: dfnode.v1.DrainTaskRequest
-	(*DrainTaskResponse)(nil),      // 27: dfnode.v1.DrainTaskResponse
-	(*FailTaskRequest)(nil),        // 28: dfnode.v1.FailTaskRequest
-	(*FailTaskResponse)(nil),       // 29: dfnode.v1.FailTaskResponse
-	(*AnswerRollCallRequest)(nil),  // 30: dfnode.v1.AnswerRollCallRequest
-	(*AnswerRollCallResponse)(nil), // 31: dfnode.v1.AnswerRollCallResponse
-	(*ReportErrorRequest)(nil),     // 32: dfnode.v1.ReportErrorRequest
-	(*ReportErrorResponse)(nil),    // 33: dfnode.v1.ReportErrorResponse
-	(*AddDevicesRequest)(nil),      // 34: dfnode.v1.AddDevicesRequest
-	(*AddDevicesResponse)(nil),     // 35: dfnode.v1.AddDevicesResponse
-	(*GetRosterRequest)(nil),       // 36: dfnode.v1.GetRosterRequest
-	(*GetRosterResponse)(nil),      // 37: dfnode.v1.GetRosterResponse
-	(*EvictTaskRequest)(nil),       // 38: dfnode.v1.EvictTaskRequest
-	(*EvictTaskResponse)(nil),      // 39: dfnode.v1.EvictTaskResponse
-	(*AbortJobRequest)(nil),        // 40: dfnode.v1.AbortJobRequest
-	(*AbortJobResponse)(nil),       // 41: dfnode.v1.AbortJobResponse
-	(*DeleteJobRequest)(nil),       // 42: dfnode.v1.DeleteJobRequest
-	(*DeleteJobResponse)(nil),      // 43: dfnode.v1.DeleteJobResponse
-	(*GetJobRequest)(nil),          // 44: dfnode.v1.GetJobRequest
-	(*GetJobResponse)(nil),         // 45: dfnode.v1.GetJobResponse
-	(*WatchJobRequest)(nil),        // 46: dfnode.v1.WatchJobRequest
-	(*WatchJobResponse)(nil),       // 47: dfnode.v1.WatchJobResponse
-	(*ListJobsRequest)(nil),        // 48: dfnode.v1.ListJobsRequest
-	(*ListJobsResponse)(nil),       // 49: dfnode.v1.ListJobsResponse
-	(*ListTasksRequest)(nil),       // 50: dfnode.v1.ListTasksRequest
-	(*ListTasksResponse)(nil),      // 51: dfnode.v1.ListTasksResponse
-	(*ListJobEventsRequest)(nil),   // 52: dfnode.v1.ListJobEventsRequest
-	(*ListJobEventsResponse)(nil),  // 53: dfnode.v1.ListJobEventsResponse
-	nil,                            // 54: dfnode.v1.TaskSpec.LabelsEntry
-	nil,                            // 55: dfnode.v1.Device.AttributesEntry
-	(*durationpb.Duration)(nil),    // 56: google.protobuf.Duration
+	(*Goodput)(nil),                // 13: dfnode.v1.Goodput
+	(*Recovery)(nil),               // 14: dfnode.v1.Recovery
+	(*Straggler)(nil),              // 15: dfnode.v1.Straggler
+	(*ReportedError)(nil),          // 16: dfnode.v1.ReportedError
+	(*Failure)(nil),                // 17: dfnode.v1.Failure
+	(*JobEvent)(nil),               // 18: dfnode.v1.JobEvent
+	(*CreateJobRequest)(nil),       // 19: dfnode.v1.CreateJobRequest
+	(*CreateJobResponse)(nil),      // 20: dfnode.v1.CreateJobResponse
+	(*JoinJobRequest)(nil),         // 21: dfnode.v1.JoinJobRequest
+	(*JoinJobResponse)(nil),        // 22: dfnode.v1.JoinJobResponse
+	(*WatchTaskRequest)(nil),       // 23: dfnode.v1.WatchTaskRequest
+	(*WatchTaskResponse)(nil),      // 24: dfnode.v1.WatchTaskResponse
+	(*FinishTaskRequest)(nil),      // 25: dfnode.v1.FinishTaskRequest
+	(*FinishTaskResponse)(nil),     // 26: dfnode.v1.FinishTaskResponse
+	(*LeaveJobRequest)(nil),        // 27: dfnode.v1.LeaveJobRequest
+	(*LeaveJobResponse)(nil),       // 28: dfnode.v1.LeaveJobResponse
+	(*DrainTaskRequest)(nil),       // 29: dfnode.v1.DrainTaskRequest
+	(*DrainTaskResponse)(nil),      // 30: dfnode.v1.DrainTaskResponse
+	(*FailTaskRequest)(nil),        // 31: dfnode.v1.FailTaskRequest
+	(*FailTaskResponse)(nil),       // 32: dfnode.v1.FailTaskResponse
+	(*AnswerRollCallRequest)(nil),  // 33: dfnode.v1.AnswerRollCallRequest
+	(*AnswerRollCallResponse)(nil), // 34: dfnode.v1.AnswerRollCallResponse
+	(*ReportErrorRequest)(nil),     // 35: dfnode.v1.ReportErrorRequest
+	(*ReportErrorResponse)(nil),    // 36: dfnode.v1.ReportErrorResponse
+	(*AddDevicesRequest)(nil),      // 37: dfnode.v1.AddDevicesRequest
+	(*AddDevicesResponse)(nil),     // 38: dfnode.v1.AddDevicesResponse
+	(*GetRosterRequest)(nil),       // 39: dfnode.v1.GetRosterRequest
+	(*GetRosterResponse)(nil),      // 40: dfnode.v1.GetRosterResponse
+	(*EvictTaskRequest)(nil),       // 41: dfnode.v1.EvictTaskRequest
+	(*EvictTaskResponse)(nil),      // 42: dfnode.v1.EvictTaskResponse
+	(*AbortJobRequest)(nil),        // 43: dfnode.v1.AbortJobRequest
+	(*AbortJobResponse)(nil),       // 44: dfnode.v1.AbortJobResponse
+	(*DeleteJobRequest)(nil),       // 45: dfnode.v1.DeleteJobRequest
+	(*DeleteJobResponse)(nil),      // 46: dfnode.v1.DeleteJobResponse
+	(*GetJobRequest)(nil),          // 47: dfnode.v1.GetJobRequest
+	(*GetJobResponse)(nil),         // 48: dfnode.v1.GetJobResponse
+	(*WatchJobRequest)(nil),        // 49: dfnode.v1.WatchJobRequest
+	(*WatchJobResponse)(nil),       // 50: dfnode.v1.WatchJobResponse
+	(*ListJobsRequest)(nil),        // 51: dfnode.v1.ListJobsRequest
+	(*ListJobsResponse)(nil),       // 52: dfnode.v1.ListJobsResponse
+	(*ListTasksRequest)(nil),       // 53: dfnode.v1.ListTasksRequest
+	(*ListTasksResponse)(nil),      // 54: dfnode.v1.ListTasksResponse
+	(*ListJobEventsRequest)(nil),   // 55: dfnode.v1.ListJobEventsRequest
+	(*ListJobEventsResponse)(nil),  // 56: dfnode.v1.ListJobEventsResponse
+	nil,                            // 57: dfnode.v1.TaskSpec.LabelsEntry
+	nil,                            // 58: dfnode.v1.Device.AttributesEntry
+	(*durationpb.Duration)(nil),    // 59: google.protobuf.Duration
 }
 var file_dfnode_v1_job_proto_depIdxs = []int32{
 	4,  // 0: dfnode.v1.JobSpec.roles:type_name -> dfnode.v1.Role
-	56, // 1: dfnode.v1.JobSpec.last_call:type_name -> google.protobuf.Duration
-	56, // 2: dfnode.v1.JobSpec.growth_cooldown:type_name -> google.protobuf.Duration
-	56, // 3: dfnode.v1.JobSpec.form_timeout:type_name -> google.protobuf.Duration
-	56, // 4: dfnode.v1.JobSpec.drain_grace:type_name -> google.protobuf.Duration
-	56, // 5: dfnode.v1.JobSpec.liveness_timeout:type_name -> google.protobuf.Duration
-	56, // 6: dfnode.v1.JobSpec.retention:type_name -> google.protobuf.Duration
-	56, // 7: dfnode.v1.JobSpec.refill_after:type_name -> google.protobuf.Duration
-	54, // 8: dfnode.v1.TaskSpec.labels:type_name -> dfnode.v1.TaskSpec.LabelsEntry
+	59, // 1: dfnode.v1.JobSpec.last_call:type_name -> google.protobuf.Duration
+	59, // 2: dfnode.v1.JobSpec.growth_cooldown:type_name -> google.protobuf.Duration
+	59, // 3: dfnode.v1.JobSpec.form_timeout:type_name -> google.protobuf.Duration
+	59, // 4: dfnode.v1.JobSpec.drain_grace:type_name -> google.protobuf.Duration
+	59, // 5: dfnode.v1.JobSpec.liveness_timeout:type_name -> google.protobuf.Duration
+	59, // 6: dfnode.v1.JobSpec.retention:type_name -> google.protobuf.Duration
+	59, // 7: dfnode.v1.JobSpec.refill_after:type_name -> google.protobuf.Duration
+	57, // 8: dfnode.v1.TaskSpec.labels:type_name -> dfnode.v1.TaskSpec.LabelsEntry
 	7,  // 9: dfnode.v1.TaskSpec.devices:type_name -> dfnode.v1.Device
-	55, // 10: dfnode.v1.Device.attributes:type_name -> dfnode.v1.Device.AttributesEntry
+	58, // 10: dfnode.v1.Device.attributes:type_name -> dfnode.v1.Device.AttributesEntry
 	8,  // 11: dfnode.v1.Placement.world:type_name -> dfnode.v1.Position
 	8,  // 12: dfnode.v1.Placement.local:type_name -> dfnode.v1.Position
 	8,  // 13: dfnode.v1.Placement.role:type_name -> dfnode.v1.Position
 	3,  // 14: dfnode.v1.Job.spec:type_name -> dfnode.v1.JobSpec
 	0,  // 15: dfnode.v1.Job.state:type_name -> dfnode.v1.JobState
-	14, // 16: dfnode.v1.Job.failure:type_name -> dfnode.v1.Failure
-	6,  // 17: dfnode.v1.Task.spec:type_name -> dfnode.v1.TaskSpec
-	1,  // 18: dfnode.v1.Task.state:type_name -> dfnode.v1.TaskState
-	9,  // 19: dfnode.v1.Task.placement:type_name -> dfnode.v1.Placement
-	1,  // 20: dfnode.v1.TaskStatus.state:type_name -> dfnode.v1.TaskState
-	0,  // 21: dfnode.v1.TaskStatus.job_state:type_name -> dfnode.v1.JobState
-	9,  // 22: dfnode.v1.TaskStatus.placement:type_name -> dfnode.v1.Placement
-	13, // 23: dfnode.v1.TaskStatus.error:type_name -> dfnode.v1.ReportedError
-	56, // 24: dfnode.v1.TaskStatus.liveness_timeout:type_name -> google.protobuf.Duration
-	56, // 25: dfnode.v1.TaskStatus.drain_grace:type_name -> google.protobuf.Duration
-	14, // 26: dfnode.v1.TaskStatus.failure:type_name -> dfnode.v1.Failure
-	14, // 27: dfnode.v1.TaskStatus.last_failure:type_name -> dfnode.v1.Failure
-	2,  // 28: dfnode.v1.JobEvent.kind:type_name -> dfnode.v1.JobEventKind
-	56, // 29: dfnode.v1.JobEvent.age:type_name -> google.protobuf.Duration
-	14, // 30: dfnode.v1.JobEvent.failure:type_name -> dfnode.v1.Failure
-	3,  // 31: dfnode.v1.CreateJobRequest.spec:type_name -> dfnode.v1.JobSpec
-	5,  // 32: dfnode.v1.JoinJobRequest.task:type_name -> dfnode.v1.TaskID
-	6,  // 33: dfnode.v1.JoinJobRequest.task_spec:type_name -> dfnode.v1.TaskSpec
-	3,  // 34: dfnode.v1.JoinJobRequest.job_spec:type_name -> dfnode.v1.JobSpec
-	12, // 35: dfnode.v1.JoinJobResponse.status:type_name -> dfnode.v1.TaskStatus
-	5,  // 36: dfnode.v1.WatchTaskRequest.task:type_name -> dfnode.v1.TaskID
-	12, // 37: dfnode.v1.WatchTaskResponse.status:type_name -> dfnode.v1.TaskStatus
-	5,  // 38: dfnode.v1.FinishTaskRequest.task:type_name -> dfnode.v1.TaskID
-	5,  // 39: dfnode.v1.LeaveJobRequest.task:type_name -> dfnode.v1.TaskID
-	5,  // 40: dfnode.v1.DrainTaskRequest.task:type_name -> dfnode.v1.TaskID
-	5,  // 41: dfnode.v1.FailTaskRequest.task:type_name -> dfnode.v1.TaskID
-	14, // 42: dfnode.v1.FailTaskRequest.failure:type_name -> dfnode.v1.Failure
-	56, // 43: dfnode.v1.FailTaskRequest.age:type_name -> google.protobuf.Duration
-	5,  // 44: dfnode.v1.AnswerRollCallRequest.task:type_name -> dfnode.v1.TaskID
-	5,  // 45: dfnode.v1.ReportErrorRequest.task:type_name -> dfnode.v1.TaskID
-	5,  // 46: dfnode.v1.AddDevicesRequest.task:type_name -> dfnode.v1.TaskID
-	7,  // 47: dfnode.v1.AddDevicesRequest.devices:type_name -> dfnode.v1.Device
-	11, // 48: dfnode.v1.GetRosterResponse.members:type_name -> dfnode.v1.Task
-	5,  // 49: dfnode.v1.EvictTaskRequest.task:type_name -> dfnode.v1.TaskID
-	10, // 50: dfnode.v1.GetJobResponse.job:type_name -> dfnode.v1.Job
-	10, // 51: dfnode.v1.WatchJobResponse.job:type_name -> dfnode.v1.Job
-	10, // 52: dfnode.v1.ListJobsResponse.jobs:type_name -> dfnode.v1.Job
-	11, // 53: dfnode.v1.ListTasksResponse.tasks:type_name -> dfnode.v1.Task
-	15, // 54: dfnode.v1.ListJobEventsResponse.events:type_name -> dfnode.v1.JobEvent
-	16, // 55: dfnode.v1.JobService.CreateJob:input_type -> dfnode.v1.CreateJobRequest
-	18, // 56: dfnode.v1.JobService.JoinJob:input_type -> dfnode.v1.JoinJobRequest
-	20, // 57: dfnode.v1.JobService.WatchTask:input_type -> dfnode.v1.WatchTaskRequest
-	22, // 58: dfnode.v1.JobService.FinishTask:input_type -> dfnode.v1.FinishTaskRequest
-	24, // 59: dfnode.v1.JobService.LeaveJob:input_type -> dfnode.v1.LeaveJobRequest
-	26, // 60: dfnode.v1.JobService.DrainTask:input_type -> dfnode.v1.DrainTaskRequest
-	28, // 61: dfnode.v1.JobService.FailTask:input_type -> dfnode.v1.FailTaskRequest
-	30, // 62: dfnode.v1.JobService.AnswerRollCall:input_type -> dfnode.v1.AnswerRollCallRequest
-	32, // 63: dfnode.v1.JobService.ReportError:input_type -> dfnode.v1.ReportErrorRequest
-	34, // 64: dfnode.v1.JobService.AddDevices:input_type -> dfnode.v1.AddDevicesRequest
-	36, // 65: dfnode.v1.JobService.GetRoster:input_type -> dfnode.v1.GetRosterRequest
-	38, // 66: dfnode.v1.JobService.EvictTask:input_type -> dfnode.v1.EvictTaskRequest
-	40, // 67: dfnode.v1.JobService.AbortJob:input_type -> dfnode.v1.AbortJobRequest
-	42, // 68: dfnode.v1.JobService.DeleteJob:input_type -> dfnode.v1.DeleteJobRequest
-	44, // 69: dfnode.v1.JobService.GetJob:input_type -> dfnode.v1.GetJobRequest
-	46, // 70: dfnode.v1.JobService.WatchJob:input_type -> dfnode.v1.WatchJobRequest
-	48, // 71: dfnode.v1.JobService.ListJobs:input_type -> dfnode.v1.ListJobsRequest
-	50, // 72: dfnode.v1.JobService.ListTasks:input_type -> dfnode.v1.ListTasksRequest
-	52, // 73: dfnode.v1.JobService.ListJobEvents:input_type -> dfnode.v1.ListJobEventsRequest
-	17, // 74: dfnode.v1.JobService.CreateJob:output_type -> dfnode.v1.CreateJobResponse
-	19, // 75: dfnode.v1.JobService.JoinJob:output_type -> dfnode.v1.JoinJobResponse
-	21, // 76: dfnode.v1.JobService.WatchTask:output_type -> dfnode.v1.WatchTaskResponse
-	23, // 77: dfnode.v1.JobService.FinishTask:output_type -> dfnode.v1.FinishTaskResponse
-	25, // 78: dfnode.v1.JobService.LeaveJob:output_type -> dfnode.v1.LeaveJobResponse
-	27, // 79: dfnode.v1.JobService.DrainTask:output_type -> dfnode.v1.DrainTaskResponse
-	29, // 80: dfnode.v1.JobService.FailTask:output_type -> dfnode.v1.FailTaskResponse
-	31, // 81: dfnode.v1.JobService.AnswerRollCall:output_type -> dfnode.v1.AnswerRollCallResponse
-	33, // 82: dfnode.v1.JobService.ReportError:output_type -> dfnode.v1.ReportErrorResponse
-	35, // 83: dfnode.v1.JobService.AddDevices:output_type -> dfnode.v1.AddDevicesResponse
-	37, // 84: dfnode.v1.JobService.GetRoster:output_type -> dfnode.v1.GetRosterResponse
-	39, // 85: dfnode.v1.JobService.EvictTask:output_type -> dfnode.v1.EvictTaskResponse
-	41, // 86: dfnode.v1.JobService.AbortJob:output_type -> dfnode.v1.AbortJobResponse
-	43, // 87: dfnode.v1.JobService.DeleteJob:output_type -> dfnode.v1.DeleteJobResponse
-	45, // 88: dfnode.v1.JobService.GetJob:output_type -> dfnode.v1.GetJobResponse
-	47, // 89: dfnode.v1.JobService.WatchJob:output_type -> dfnode.v1.WatchJobResponse
-	49, // 90: dfnode.v1.JobService.ListJobs:output_type -> dfnode.v1.ListJobsResponse
-	51, // 91: dfnode.v1.JobService.ListTasks:output_type -> dfnode.v1.ListTasksResponse
-	53, // 92: dfnode.v1.JobService.ListJobEvents:output_type -> dfnode.v1.ListJobEventsResponse
-	74, // [74:93] is the sub-list for method output_type
-	55, // [55:74] is the sub-list for method input_type
-	55, // [55:55] is the sub-list for extension type_name
-	55, // [55:55] is the sub-list for extension extendee
-	0,  // [0:55] is the sub-list for field type_name
+	17, // 16: dfnode.v1.Job.failure:type_name -> dfnode.v1.Failure
+	13, // 17: dfnode.v1.Job.goodput:type_name -> dfnode.v1.Goodput
+	6,  // 18: dfnode.v1.Task.spec:type_name -> dfnode.v1.TaskSpec
+	1,  // 19: dfnode.v1.Task.state:type_name -> dfnode.v1.TaskState
+	9,  // 20: dfnode.v1.Task.placement:type_name -> dfnode.v1.Placement
+	1,  // 21: dfnode.v1.TaskStatus.state:type_name -> dfnode.v1.TaskState
+	0,  // 22: dfnode.v1.TaskStatus.job_state:type_name -> dfnode.v1.JobState
+	9,  // 23: dfnode.v1.TaskStatus.placement:type_name -> dfnode.v1.Placement
+	16, // 24: dfnode.v1.TaskStatus.error:type_name -> dfnode.v1.ReportedError
+	59, // 25: dfnode.v1.TaskStatus.liveness_timeout:type_name -> google.protobuf.Duration
+	59, // 26: dfnode.v1.TaskStatus.drain_grace:type_name -> google.protobuf.Duration
+	17, // 27: dfnode.v1.TaskStatus.failure:type_name -> dfnode.v1.Failure
+	17, // 28: dfnode.v1.TaskStatus.last_failure:type_name -> dfnode.v1.Failure
+	59, // 29: dfnode.v1.Goodput.elapsed:type_name -> google.protobuf.Duration
+	59, // 30: dfnode.v1.Goodput.committed:type_name -> google.protobuf.Duration
+	59, // 31: dfnode.v1.Goodput.since_last_step:type_name -> google.protobuf.Duration
+	14, // 32: dfnode.v1.Goodput.latest_recoveries:type_name -> dfnode.v1.Recovery
+	15, // 33: dfnode.v1.Goodput.straggler:type_name -> dfnode.v1.Straggler
+	59, // 34: dfnode.v1.Recovery.lost:type_name -> google.protobuf.Duration
+	59, // 35: dfnode.v1.Straggler.behind:type_name -> google.protobuf.Duration
+	2,  // 36: dfnode.v1.JobEvent.kind:type_name -> dfnode.v1.JobEventKind
+	59, // 37: dfnode.v1.JobEvent.age:type_name -> google.protobuf.Duration
+	17, // 38: dfnode.v1.JobEvent.failure:type_name -> dfnode.v1.Failure
+	3,  // 39: dfnode.v1.CreateJobRequest.spec:type_name -> dfnode.v1.JobSpec
+	5,  // 40: dfnode.v1.JoinJobRequest.task:type_name -> dfnode.v1.TaskID
+	6,  // 41: dfnode.v1.JoinJobRequest.task_spec:type_name -> dfnode.v1.TaskSpec
+	3,  // 42: dfnode.v1.JoinJobRequest.job_spec:type_name -> dfnode.v1.JobSpec
+	12, // 43: dfnode.v1.JoinJobResponse.status:type_name -> dfnode.v1.TaskStatus
+	5,  // 44: dfnode.v1.WatchTaskRequest.task:type_name -> dfnode.v1.TaskID
+	12, // 45: dfnode.v1.WatchTaskResponse.status:type_name -> dfnode.v1.TaskStatus
+	5,  // 46: dfnode.v1.FinishTaskRequest.task:type_name -> dfnode.v1.TaskID
+	5,  // 47: dfnode.v1.LeaveJobRequest.task:type_name -> dfnode.v1.TaskID
+	5,  // 48: dfnode.v1.DrainTaskRequest.task:type_name -> dfnode.v1.TaskID
+	5,  // 49: dfnode.v1.FailTaskRequest.task:type_name -> dfnode.v1.TaskID
+	17, // 50: dfnode.v1.FailTaskRequest.failure:type_name -> dfnode.v1.Failure
+	59, // 51: dfnode.v1.FailTaskRequest.age:type_name -> google.protobuf.Duration
+	5,  // 52: dfnode.v1.AnswerRollCallRequest.task:type_name -> dfnode.v1.TaskID
+	5,  // 53: dfnode.v1.ReportErrorRequest.task:type_name -> dfnode.v1.TaskID
+	5,  // 54: dfnode.v1.AddDevicesRequest.task:type_name -> dfnode.v1.TaskID
+	7,  // 55: dfnode.v1.AddDevicesRequest.devices:type_name -> dfnode.v1.Device
+	11, // 56: dfnode.v1.GetRosterResponse.members:type_name -> dfnode.v1.Task
+	5,  // 57: dfnode.v1.EvictTaskRequest.task:type_name -> dfnode.v1.TaskID
+	10, // 58: dfnode.v1.GetJobResponse.job:type_name -> dfnode.v1.Job
+	10, // 59: dfnode.v1.WatchJobResponse.job:type_name -> dfnode.v1.Job
+	10, // 60: dfnode.v1.ListJobsResponse.jobs:type_name -> dfnode.v1.Job
+	11, // 61: dfnode.v1.ListTasksResponse.tasks:type_name -> dfnode.v1.Task
+	18, // 62: dfnode.v1.ListJobEventsResponse.events:type_name -> dfnode.v1.JobEvent
+	19, // 63: dfnode.v1.JobService.CreateJob:input_type -> dfnode.v1.CreateJobRequest
+	21, // 64: dfnode.v1.JobService.JoinJob:input_type -> dfnode.v1.JoinJobRequest
+	23, // 65: dfnode.v1.JobService.WatchTask:input_type -> dfnode.v1.WatchTaskRequest
+	25, // 66: dfnode.v1.JobService.FinishTask:input_type -> dfnode.v1.FinishTaskRequest
+	27, // 67: dfnode.v1.JobService.LeaveJob:input_type -> dfnode.v1.LeaveJobRequest
+	29, // 68: dfnode.v1.JobService.DrainTask:input_type -> dfnode.v1.DrainTaskRequest
+	31, // 69: dfnode.v1.JobService.FailTask:input_type -> dfnode.v1.FailTaskRequest
+	33, // 70: dfnode.v1.JobService.AnswerRollCall:input_type -> dfnode.v1.AnswerRollCallRequest
+	35, // 71: dfnode.v1.JobService.ReportError:input_type -> dfnode.v1.ReportErrorRequest
+	37, // 72: dfnode.v1.JobService.AddDevices:input_type -> dfnode.v1.AddDevicesRequest
+	39, // 73: dfnode.v1.JobService.GetRoster:input_type -> dfnode.v1.GetRosterRequest
+	41, // 74: dfnode.v1.JobService.EvictTask:input_type -> dfnode.v1.EvictTaskRequest
+	43, // 75: dfnode.v1.JobService.AbortJob:input_type -> dfnode.v1.AbortJobRequest
+	45, // 76: dfnode.v1.JobService.DeleteJob:input_type -> dfnode.v1.DeleteJobRequest
+	47, // 77: dfnode.v1.JobService.GetJob:input_type -> dfnode.v1.GetJobRequest
+	49, // 78: dfnode.v1.JobService.WatchJob:input_type -> dfnode.v1.WatchJobRequest
+	51, // 79: dfnode.v1.JobService.ListJobs:input_type -> dfnode.v1.ListJobsRequest
+	53, // 80: dfnode.v1.JobService.ListTasks:input_type -> dfnode.v1.ListTasksRequest
+	55, // 81: dfnode.v1.JobService.ListJobEvents:input_type -> dfnode.v1.ListJobEventsRequest
+	20, // 82: dfnode.v1.JobService.CreateJob:output_type -> dfnode.v1.CreateJobResponse
+	22, // 83: dfnode.v1.JobService.JoinJob:output_type -> dfnode.v1.JoinJobResponse
+	24, // 84: dfnode.v1.JobService.WatchTask:output_type -> dfnode.v1.WatchTaskResponse
+	26, // 85: dfnode.v1.JobService.FinishTask:output_type -> dfnode.v1.FinishTaskResponse
+	28, // 86: dfnode.v1.JobService.LeaveJob:output_type -> dfnode.v1.LeaveJobResponse
+	30, // 87: dfnode.v1.JobService.DrainTask:output_type -> dfnode.v1.DrainTaskResponse
+	32, // 88: dfnode.v1.JobService.FailTask:output_type -> dfnode.v1.FailTaskResponse
+	34, // 89: dfnode.v1.JobService.AnswerRollCall:output_type -> dfnode.v1.AnswerRollCallResponse
+	36, // 90: dfnode.v1.JobService.ReportError:output_type -> dfnode.v1.ReportErrorResponse
+	38, // 91: dfnode.v1.JobService.AddDevices:output_type -> dfnode.v1.AddDevicesResponse
+	40, // 92: dfnode.v1.JobService.GetRoster:output_type -> dfnode.v1.GetRosterResponse
+	42, // 93: dfnode.v1.JobService.EvictTask:output_type -> dfnode.v1.EvictTaskResponse
+	44, // 94: dfnode.v1.JobService.AbortJob:output_type -> dfnode.v1.AbortJobResponse
+	46, // 95: dfnode.v1.JobService.DeleteJob:output_type -> dfnode.v1.DeleteJobResponse
+	48, // 96: dfnode.v1.JobService.GetJob:output_type -> dfnode.v1.GetJobResponse
+	50, // 97: dfnode.v1.JobService.WatchJob:output_type -> dfnode.v1.WatchJobResponse
+	52, // 98: dfnode.v1.JobService.ListJobs:output_type -> dfnode.v1.ListJobsResponse
+	54, // 99: dfnode.v1.JobService.ListTasks:output_type -> dfnode.v1.ListTasksResponse
+	56, // 100: dfnode.v1.JobService.ListJobEvents:output_type -> dfnode.v1.ListJobEventsResponse
+	82, // [82:101] is the sub-list for method output_type
+	63, // [63:82] is the sub-list for method input_type
+	63, // [63:63] is the sub-list for extension type_name
+	63, // [63:63] is the sub-list for extension extendee
+	0,  // [0:63] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_job_proto_init() }
@@ -4004,7 +4309,7 @@ func file_dfnode_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_v1_job_proto_rawDesc), len(file_dfnode_v1_job_proto_rawDesc)),
 			NumEnums:      3,
-			NumMessages:   53,
+			NumMessages:   56,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

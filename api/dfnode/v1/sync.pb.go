@@ -171,7 +171,9 @@ type ArriveRequest struct {
 	// Unset: no limit.
 	Timeout *durationpb.Duration `protobuf:"bytes,7,opt,name=timeout,proto3" json:"timeout,omitempty"`
 	// How long the sync point is remembered once nobody waits. Unset: 1 h.
-	Retention     *durationpb.Duration `protobuf:"bytes,8,opt,name=retention,proto3" json:"retention,omitempty"`
+	Retention *durationpb.Duration `protobuf:"bytes,8,opt,name=retention,proto3" json:"retention,omitempty"`
+	// Under a generation, makes the round the commit of a training step, which the job's goodput counts.
+	Step          *Step `protobuf:"bytes,9,opt,name=step,proto3" json:"step,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -262,18 +264,105 @@ func (x *ArriveRequest) GetRetention() *durationpb.Duration {
 	return nil
 }
 
+func (x *ArriveRequest) GetStep() *Step {
+	if x != nil {
+		return x.Step
+	}
+	return nil
+}
+
+// Step is a task's part in a training step.
+type Step struct {
+	state  protoimpl.MessageState `protogen:"open.v1"`
+	Number int64                  `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Took   *durationpb.Duration   `protobuf:"bytes,2,opt,name=took,proto3" json:"took,omitempty"`
+	// The task's rank that worked longest before it waited for others, how long that was, and the next longest.
+	SlowestRank   int64                `protobuf:"varint,3,opt,name=slowest_rank,json=slowestRank,proto3" json:"slowest_rank,omitempty"`
+	Slowest       *durationpb.Duration `protobuf:"bytes,4,opt,name=slowest,proto3" json:"slowest,omitempty"`
+	SecondSlowest *durationpb.Duration `protobuf:"bytes,5,opt,name=second_slowest,json=secondSlowest,proto3" json:"second_slowest,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Step) Reset() {
+	*x = Step{}
+	mi := &file_dfnode_v1_sync_proto_msgTypes[2]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Step) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Step) ProtoMessage() {}
+
+func (x *Step) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_sync_proto_msgTypes[2]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Step.ProtoReflect.Descriptor instead.
+func (*Step) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{2}
+}
+
+func (x *Step) GetNumber() int64 {
+	if x != nil {
+		return x.Number
+	}
+	return 0
+}
+
+func (x *Step) GetTook() *durationpb.Duration {
+	if x != nil {
+		return x.Took
+	}
+	return nil
+}
+
+func (x *Step) GetSlowestRank() int64 {
+	if x != nil {
+		return x.SlowestRank
+	}
+	return 0
+}
+
+func (x *Step) GetSlowest() *durationpb.Duration {
+	if x != nil {
+		return x.Slowest
+	}
+	return nil
+}
+
+func (x *Step) GetSecondSlowest() *durationpb.Duration {
+	if x != nil {
+		return x.SecondSlowest
+	}
+	return nil
+}
+
 // ArriveResponse describes the round that was released.
 type ArriveResponse struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Round         uint64                 `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
-	Parties       int64                  `protobuf:"varint,2,opt,name=parties,proto3" json:"parties,omitempty"`
+	state   protoimpl.MessageState `protogen:"open.v1"`
+	Round   uint64                 `protobuf:"varint,1,opt,name=round,proto3" json:"round,omitempty"`
+	Parties int64                  `protobuf:"varint,2,opt,name=parties,proto3" json:"parties,omitempty"`
+	// For a step: a member was draining at the release, so all should save now.
+	Draining      bool `protobuf:"varint,3,opt,name=draining,proto3" json:"draining,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *ArriveResponse) Reset() {
 	*x = ArriveResponse{}
-	mi := &file_dfnode_v1_sync_proto_msgTypes[2]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -285,7 +374,7 @@ func (x *ArriveResponse) String() string {
 func (*ArriveResponse) ProtoMessage() {}
 
 func (x *ArriveResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_sync_proto_msgTypes[2]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -298,7 +387,7 @@ func (x *ArriveResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ArriveResponse.ProtoReflect.Descriptor instead.
 func (*ArriveResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{2}
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *ArriveResponse) GetRound() uint64 {
@@ -313,6 +402,13 @@ func (x *ArriveResponse) GetParties() int64 {
 		return x.Parties
 	}
 	return 0
+}
+
+func (x *ArriveResponse) GetDraining() bool {
+	if x != nil {
+		return x.Draining
+	}
+	return false
 }
 
 // SyncPoint is a sync point at one instant.
@@ -336,7 +432,7 @@ type SyncPoint struct {
 
 func (x *SyncPoint) Reset() {
 	*x = SyncPoint{}
-	mi := &file_dfnode_v1_sync_proto_msgTypes[3]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -348,7 +444,7 @@ func (x *SyncPoint) String() string {
 func (*SyncPoint) ProtoMessage() {}
 
 func (x *SyncPoint) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_sync_proto_msgTypes[3]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -361,7 +457,7 @@ func (x *SyncPoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncPoint.ProtoReflect.Descriptor instead.
 func (*SyncPoint) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *SyncPoint) GetId() *SyncPointID {
@@ -428,7 +524,7 @@ type MissingParty struct {
 
 func (x *MissingParty) Reset() {
 	*x = MissingParty{}
-	mi := &file_dfnode_v1_sync_proto_msgTypes[4]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -440,7 +536,7 @@ func (x *MissingParty) String() string {
 func (*MissingParty) ProtoMessage() {}
 
 func (x *MissingParty) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_sync_proto_msgTypes[4]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -453,7 +549,7 @@ func (x *MissingParty) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use MissingParty.ProtoReflect.Descriptor instead.
 func (*MissingParty) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *MissingParty) GetId() string {
@@ -496,7 +592,7 @@ type GetSyncPointRequest struct {
 
 func (x *GetSyncPointRequest) Reset() {
 	*x = GetSyncPointRequest{}
-	mi := &file_dfnode_v1_sync_proto_msgTypes[5]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -508,7 +604,7 @@ func (x *GetSyncPointRequest) String() string {
 func (*GetSyncPointRequest) ProtoMessage() {}
 
 func (x *GetSyncPointRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_sync_proto_msgTypes[5]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -521,7 +617,7 @@ func (x *GetSyncPointRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSyncPointRequest.ProtoReflect.Descriptor instead.
 func (*GetSyncPointRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{5}
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *GetSyncPointRequest) GetPoint() *SyncPointID {
@@ -548,7 +644,7 @@ type GetSyncPointResponse struct {
 
 func (x *GetSyncPointResponse) Reset() {
 	*x = GetSyncPointResponse{}
-	mi := &file_dfnode_v1_sync_proto_msgTypes[6]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -560,7 +656,7 @@ func (x *GetSyncPointResponse) String() string {
 func (*GetSyncPointResponse) ProtoMessage() {}
 
 func (x *GetSyncPointResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_sync_proto_msgTypes[6]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -573,7 +669,7 @@ func (x *GetSyncPointResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetSyncPointResponse.ProtoReflect.Descriptor instead.
 func (*GetSyncPointResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{6}
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *GetSyncPointResponse) GetPoint() *SyncPoint {
@@ -597,7 +693,7 @@ type ListSyncPointsRequest struct {
 
 func (x *ListSyncPointsRequest) Reset() {
 	*x = ListSyncPointsRequest{}
-	mi := &file_dfnode_v1_sync_proto_msgTypes[7]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -609,7 +705,7 @@ func (x *ListSyncPointsRequest) String() string {
 func (*ListSyncPointsRequest) ProtoMessage() {}
 
 func (x *ListSyncPointsRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_sync_proto_msgTypes[7]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -622,7 +718,7 @@ func (x *ListSyncPointsRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSyncPointsRequest.ProtoReflect.Descriptor instead.
 func (*ListSyncPointsRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{7}
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *ListSyncPointsRequest) GetJob() string {
@@ -664,7 +760,7 @@ type ListSyncPointsResponse struct {
 
 func (x *ListSyncPointsResponse) Reset() {
 	*x = ListSyncPointsResponse{}
-	mi := &file_dfnode_v1_sync_proto_msgTypes[8]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -676,7 +772,7 @@ func (x *ListSyncPointsResponse) String() string {
 func (*ListSyncPointsResponse) ProtoMessage() {}
 
 func (x *ListSyncPointsResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_sync_proto_msgTypes[8]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -689,7 +785,7 @@ func (x *ListSyncPointsResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use ListSyncPointsResponse.ProtoReflect.Descriptor instead.
 func (*ListSyncPointsResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{8}
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *ListSyncPointsResponse) GetPoints() []*SyncPoint {
@@ -719,7 +815,7 @@ type GetRoundRequest struct {
 
 func (x *GetRoundRequest) Reset() {
 	*x = GetRoundRequest{}
-	mi := &file_dfnode_v1_sync_proto_msgTypes[9]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -731,7 +827,7 @@ func (x *GetRoundRequest) String() string {
 func (*GetRoundRequest) ProtoMessage() {}
 
 func (x *GetRoundRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_sync_proto_msgTypes[9]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -744,7 +840,7 @@ func (x *GetRoundRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRoundRequest.ProtoReflect.Descriptor instead.
 func (*GetRoundRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{9}
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *GetRoundRequest) GetPoint() *SyncPointID {
@@ -786,7 +882,7 @@ type Party struct {
 
 func (x *Party) Reset() {
 	*x = Party{}
-	mi := &file_dfnode_v1_sync_proto_msgTypes[10]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -798,7 +894,7 @@ func (x *Party) String() string {
 func (*Party) ProtoMessage() {}
 
 func (x *Party) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_sync_proto_msgTypes[10]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -811,7 +907,7 @@ func (x *Party) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Party.ProtoReflect.Descriptor instead.
 func (*Party) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{10}
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Party) GetId() string {
@@ -839,7 +935,7 @@ type GetRoundResponse struct {
 
 func (x *GetRoundResponse) Reset() {
 	*x = GetRoundResponse{}
-	mi := &file_dfnode_v1_sync_proto_msgTypes[11]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -851,7 +947,7 @@ func (x *GetRoundResponse) String() string {
 func (*GetRoundResponse) ProtoMessage() {}
 
 func (x *GetRoundResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_sync_proto_msgTypes[11]
+	mi := &file_dfnode_v1_sync_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -864,7 +960,7 @@ func (x *GetRoundResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use GetRoundResponse.ProtoReflect.Descriptor instead.
 func (*GetRoundResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{11}
+	return file_dfnode_v1_sync_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *GetRoundResponse) GetParties() []*Party {
@@ -891,7 +987,7 @@ const file_dfnode_v1_sync_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x03 \x01(\x04R\n" +
-	"generation\"\xa6\x02\n" +
+	"generation\"\xd1\x02\n" +
 	"\rArriveRequest\x12,\n" +
 	"\x05point\x18\x01 \x01(\v2\x16.dfnode.v1.SyncPointIDR\x05point\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
@@ -900,11 +996,19 @@ const file_dfnode_v1_sync_proto_rawDesc = "" +
 	"\x05round\x18\x05 \x01(\x04H\x00R\x05round\x88\x01\x01\x12\x14\n" +
 	"\x05value\x18\x06 \x01(\fR\x05value\x123\n" +
 	"\atimeout\x18\a \x01(\v2\x19.google.protobuf.DurationR\atimeout\x127\n" +
-	"\tretention\x18\b \x01(\v2\x19.google.protobuf.DurationR\tretentionB\b\n" +
-	"\x06_round\"@\n" +
+	"\tretention\x18\b \x01(\v2\x19.google.protobuf.DurationR\tretention\x12)\n" +
+	"\x04step\x18\t \x01(\v2\x0f.dfnode.v1.StepB\x04\xc0\x83\x1c\x02R\x04stepB\b\n" +
+	"\x06_round\"\xe7\x01\n" +
+	"\x04Step\x12\x16\n" +
+	"\x06number\x18\x01 \x01(\x03R\x06number\x12-\n" +
+	"\x04took\x18\x02 \x01(\v2\x19.google.protobuf.DurationR\x04took\x12!\n" +
+	"\fslowest_rank\x18\x03 \x01(\x03R\vslowestRank\x123\n" +
+	"\aslowest\x18\x04 \x01(\v2\x19.google.protobuf.DurationR\aslowest\x12@\n" +
+	"\x0esecond_slowest\x18\x05 \x01(\v2\x19.google.protobuf.DurationR\rsecondSlowest\"b\n" +
 	"\x0eArriveResponse\x12\x14\n" +
 	"\x05round\x18\x01 \x01(\x04R\x05round\x12\x18\n" +
-	"\aparties\x18\x02 \x01(\x03R\aparties\"\xf7\x01\n" +
+	"\aparties\x18\x02 \x01(\x03R\aparties\x12 \n" +
+	"\bdraining\x18\x03 \x01(\bB\x04\xc0\x83\x1c\x02R\bdraining\"\xf7\x01\n" +
 	"\tSyncPoint\x12&\n" +
 	"\x02id\x18\x01 \x01(\v2\x16.dfnode.v1.SyncPointIDR\x02id\x12\x14\n" +
 	"\x05round\x18\x02 \x01(\x04R\x05round\x12\x18\n" +
@@ -972,49 +1076,54 @@ func file_dfnode_v1_sync_proto_rawDescGZIP() []byte {
 }
 
 var file_dfnode_v1_sync_proto_enumTypes = make([]protoimpl.EnumInfo, 1)
-var file_dfnode_v1_sync_proto_msgTypes = make([]protoimpl.MessageInfo, 12)
+var file_dfnode_v1_sync_proto_msgTypes = make([]protoimpl.MessageInfo, 13)
 var file_dfnode_v1_sync_proto_goTypes = []any{
 	(Absence)(0),                   // 0: dfnode.v1.Absence
 	(*SyncPointID)(nil),            // 1: dfnode.v1.SyncPointID
 	(*ArriveRequest)(nil),          // 2: dfnode.v1.ArriveRequest
-	(*ArriveResponse)(nil),         // 3: dfnode.v1.ArriveResponse
-	(*SyncPoint)(nil),              // 4: dfnode.v1.SyncPoint
-	(*MissingParty)(nil),           // 5: dfnode.v1.MissingParty
-	(*GetSyncPointRequest)(nil),    // 6: dfnode.v1.GetSyncPointRequest
-	(*GetSyncPointResponse)(nil),   // 7: dfnode.v1.GetSyncPointResponse
-	(*ListSyncPointsRequest)(nil),  // 8: dfnode.v1.ListSyncPointsRequest
-	(*ListSyncPointsResponse)(nil), // 9: dfnode.v1.ListSyncPointsResponse
-	(*GetRoundRequest)(nil),        // 10: dfnode.v1.GetRoundRequest
-	(*Party)(nil),                  // 11: dfnode.v1.Party
-	(*GetRoundResponse)(nil),       // 12: dfnode.v1.GetRoundResponse
-	(*durationpb.Duration)(nil),    // 13: google.protobuf.Duration
+	(*Step)(nil),                   // 3: dfnode.v1.Step
+	(*ArriveResponse)(nil),         // 4: dfnode.v1.ArriveResponse
+	(*SyncPoint)(nil),              // 5: dfnode.v1.SyncPoint
+	(*MissingParty)(nil),           // 6: dfnode.v1.MissingParty
+	(*GetSyncPointRequest)(nil),    // 7: dfnode.v1.GetSyncPointRequest
+	(*GetSyncPointResponse)(nil),   // 8: dfnode.v1.GetSyncPointResponse
+	(*ListSyncPointsRequest)(nil),  // 9: dfnode.v1.ListSyncPointsRequest
+	(*ListSyncPointsResponse)(nil), // 10: dfnode.v1.ListSyncPointsResponse
+	(*GetRoundRequest)(nil),        // 11: dfnode.v1.GetRoundRequest
+	(*Party)(nil),                  // 12: dfnode.v1.Party
+	(*GetRoundResponse)(nil),       // 13: dfnode.v1.GetRoundResponse
+	(*durationpb.Duration)(nil),    // 14: google.protobuf.Duration
 }
 var file_dfnode_v1_sync_proto_depIdxs = []int32{
 	1,  // 0: dfnode.v1.ArriveRequest.point:type_name -> dfnode.v1.SyncPointID
-	13, // 1: dfnode.v1.ArriveRequest.timeout:type_name -> google.protobuf.Duration
-	13, // 2: dfnode.v1.ArriveRequest.retention:type_name -> google.protobuf.Duration
-	1,  // 3: dfnode.v1.SyncPoint.id:type_name -> dfnode.v1.SyncPointID
-	5,  // 4: dfnode.v1.SyncPoint.missing:type_name -> dfnode.v1.MissingParty
-	13, // 5: dfnode.v1.SyncPoint.age:type_name -> google.protobuf.Duration
-	0,  // 6: dfnode.v1.MissingParty.absence:type_name -> dfnode.v1.Absence
-	1,  // 7: dfnode.v1.GetSyncPointRequest.point:type_name -> dfnode.v1.SyncPointID
-	4,  // 8: dfnode.v1.GetSyncPointResponse.point:type_name -> dfnode.v1.SyncPoint
-	4,  // 9: dfnode.v1.ListSyncPointsResponse.points:type_name -> dfnode.v1.SyncPoint
-	1,  // 10: dfnode.v1.GetRoundRequest.point:type_name -> dfnode.v1.SyncPointID
-	11, // 11: dfnode.v1.GetRoundResponse.parties:type_name -> dfnode.v1.Party
-	2,  // 12: dfnode.v1.SyncService.Arrive:input_type -> dfnode.v1.ArriveRequest
-	6,  // 13: dfnode.v1.SyncService.GetSyncPoint:input_type -> dfnode.v1.GetSyncPointRequest
-	8,  // 14: dfnode.v1.SyncService.ListSyncPoints:input_type -> dfnode.v1.ListSyncPointsRequest
-	10, // 15: dfnode.v1.SyncService.GetRound:input_type -> dfnode.v1.GetRoundRequest
-	3,  // 16: dfnode.v1.SyncService.Arrive:output_type -> dfnode.v1.ArriveResponse
-	7,  // 17: dfnode.v1.SyncService.GetSyncPoint:output_type -> dfnode.v1.GetSyncPointResponse
-	9,  // 18: dfnode.v1.SyncService.ListSyncPoints:output_type -> dfnode.v1.ListSyncPointsResponse
-	12, // 19: dfnode.v1.SyncService.GetRound:output_type -> dfnode.v1.GetRoundResponse
-	16, // [16:20] is the sub-list for method output_type
-	12, // [12:16] is the sub-list for method input_type
-	12, // [12:12] is the sub-list for extension type_name
-	12, // [12:12] is the sub-list for extension extendee
-	0,  // [0:12] is the sub-list for field type_name
+	14, // 1: dfnode.v1.ArriveRequest.timeout:type_name -> google.protobuf.Duration
+	14, // 2: dfnode.v1.ArriveRequest.retention:type_name -> google.protobuf.Duration
+	3,  // 3: dfnode.v1.ArriveRequest.step:type_name -> dfnode.v1.Step
+	14, // 4: dfnode.v1.Step.took:type_name -> google.protobuf.Duration
+	14, // 5: dfnode.v1.Step.slowest:type_name -> google.protobuf.Duration
+	14, // 6: dfnode.v1.Step.second_slowest:type_name -> google.protobuf.Duration
+	1,  // 7: dfnode.v1.SyncPoint.id:type_name -> dfnode.v1.SyncPointID
+	6,  // 8: dfnode.v1.SyncPoint.missing:type_name -> dfnode.v1.MissingParty
+	14, // 9: dfnode.v1.SyncPoint.age:type_name -> google.protobuf.Duration
+	0,  // 10: dfnode.v1.MissingParty.absence:type_name -> dfnode.v1.Absence
+	1,  // 11: dfnode.v1.GetSyncPointRequest.point:type_name -> dfnode.v1.SyncPointID
+	5,  // 12: dfnode.v1.GetSyncPointResponse.point:type_name -> dfnode.v1.SyncPoint
+	5,  // 13: dfnode.v1.ListSyncPointsResponse.points:type_name -> dfnode.v1.SyncPoint
+	1,  // 14: dfnode.v1.GetRoundRequest.point:type_name -> dfnode.v1.SyncPointID
+	12, // 15: dfnode.v1.GetRoundResponse.parties:type_name -> dfnode.v1.Party
+	2,  // 16: dfnode.v1.SyncService.Arrive:input_type -> dfnode.v1.ArriveRequest
+	7,  // 17: dfnode.v1.SyncService.GetSyncPoint:input_type -> dfnode.v1.GetSyncPointRequest
+	9,  // 18: dfnode.v1.SyncService.ListSyncPoints:input_type -> dfnode.v1.ListSyncPointsRequest
+	11, // 19: dfnode.v1.SyncService.GetRound:input_type -> dfnode.v1.GetRoundRequest
+	4,  // 20: dfnode.v1.SyncService.Arrive:output_type -> dfnode.v1.ArriveResponse
+	8,  // 21: dfnode.v1.SyncService.GetSyncPoint:output_type -> dfnode.v1.GetSyncPointResponse
+	10, // 22: dfnode.v1.SyncService.ListSyncPoints:output_type -> dfnode.v1.ListSyncPointsResponse
+	13, // 23: dfnode.v1.SyncService.GetRound:output_type -> dfnode.v1.GetRoundResponse
+	20, // [20:24] is the sub-list for method output_type
+	16, // [16:20] is the sub-list for method input_type
+	16, // [16:16] is the sub-list for extension type_name
+	16, // [16:16] is the sub-list for extension extendee
+	0,  // [0:16] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_sync_proto_init() }
@@ -1024,14 +1133,14 @@ func file_dfnode_v1_sync_proto_init() {
 	}
 	file_dfnode_v1_options_proto_init()
 	file_dfnode_v1_sync_proto_msgTypes[1].OneofWrappers = []any{}
-	file_dfnode_v1_sync_proto_msgTypes[4].OneofWrappers = []any{}
+	file_dfnode_v1_sync_proto_msgTypes[5].OneofWrappers = []any{}
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_v1_sync_proto_rawDesc), len(file_dfnode_v1_sync_proto_rawDesc)),
 			NumEnums:      1,
-			NumMessages:   12,
+			NumMessages:   13,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

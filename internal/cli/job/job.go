@@ -17,7 +17,7 @@ import (
 // Command returns dfnode job.
 func Command(a *core.App) *cobra.Command {
 	cmd := core.Group("job", "Look at jobs, and step in",
-		jobListCommand(a), jobShowCommand(a), jobWatchCommand(a), jobEventsCommand(a),
+		jobListCommand(a), jobShowCommand(a), jobWatchCommand(a), jobEventsCommand(a), reportDeathCommand(a),
 		core.Fenced(jobEvictCommand(a)), core.Fenced(jobAbortCommand(a)), core.Fenced(jobDeleteCommand(a)), core.Fenced(jobRegisterDeviceCommand(a)))
 	cmd.Long = `A job gathers tasks and ranks them. Each set of members is a generation, which lasts until a
 member is lost, a command fails, or the job grows.`

@@ -39,6 +39,7 @@ func jobShowCommand(a *core.App) *cobra.Command {
 			return nil
 		}
 		printJob(a, info)
+		printGoodput(a, info.Goodput)
 		printTasks(a, tasks)
 		printProcesses(a, processes)
 		for _, point := range points {
@@ -145,6 +146,7 @@ type jobJSON struct {
 	MaxRestarts int             `json:"max_restarts"`
 	Bytes       int64           `json:"bytes"`
 	Failure     *failureJSON    `json:"failure,omitempty"`
+	Goodput     *goodputJSON    `json:"goodput,omitempty"`
 }
 
 type failureJSON struct {
@@ -161,7 +163,7 @@ func newJobJSON(info client.JobInfo) jobJSON {
 	return jobJSON{
 		Name: info.Name, State: info.State, Reason: info.Reason, Generation: info.Generation, Size: info.Size, Live: info.Live,
 		MinSize: info.Spec.MinSize, MaxSize: info.Spec.MaxSize, Restarts: info.Restarts, MaxRestarts: info.Spec.MaxRestarts,
-		Bytes: info.Bytes, Failure: (*failureJSON)(info.Failure),
+		Bytes: info.Bytes, Failure: (*failureJSON)(info.Failure), Goodput: newGoodputJSON(info.Goodput),
 	}
 }
 

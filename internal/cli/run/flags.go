@@ -15,14 +15,14 @@ import (
 
 type runFlags struct {
 	launcher.Config
-	size            sizeRange
-	rank, maxDeaths int
-	processes       string
-	advertise       string
-	masterPort      uint16
-	standalone      bool
-	output          logs.Options
-	gateways        gateway.Config
+	size                       sizeRange
+	rank, maxDeaths            int
+	processes                  string
+	advertise                  string
+	masterPort                 uint16
+	standalone, noReadyProcess bool
+	output                     logs.Options
+	gateways                   gateway.Config
 }
 
 func (f *runFlags) declare(cmd *cobra.Command) {
@@ -47,6 +47,9 @@ func (f *runFlags) declare(cmd *cobra.Command) {
 	flags.StringVar(&f.output.Dir, "log-dir", "", "`folder` for each process's output and error file")
 	flags.Var(&f.output.Tee, "tee", "streams for the log folder and the console: 1 (stdout), 2 (stderr), 3 (both), or a list such as 0:3,1:2")
 	flags.Var(&f.output.Redirects, "redirects", "streams for the log folder alone, as with --tee")
+	flags.BoolVar(&f.InProcess, "in-process", false, "keep the processes when a generation ends; the command must use dfnode.torch.run_steps")
+	flags.Var(core.PositiveDuration{Duration: (*core.Duration)(&f.RecoveryTimeout)}, "recovery-timeout", "time after which a process that has not left the last generation is started again")
+	flags.BoolVar(&f.noReadyProcess, "no-ready-process", false, "keep no Python process waiting with its imports made")
 	flags.BoolVar(&f.TFConfig, "tf-config", false, "set TF_CONFIG even in a job of more than 64 tasks and one role")
 	flags.StringVar(&f.Health.Command, "health-check", "", "a shell `command` that must succeed before the task joins, and after it fails")
 	flags.Var(core.PositiveDuration{Duration: (*core.Duration)(&f.Health.Timeout)}, "health-check-timeout", "time after which that has failed")
@@ -86,11 +89,14 @@ func (f *runFlags) describeTask(cmd *cobra.Command) (err error) {
 	} else if err := f.takeFromSlurm(cmd); err != nil {
 		return err
 	}
+	w.Spec.InProcess, f.KeepReady = f.InProcess, !f.noReadyProcess && (!f.standalone || w.Spec.MaxRestarts > 0 || f.InProcess)
 	hostname, _ := os.Hostname() // without one, the task counts as alone on its host
 	w.Spec.MinSize, w.Spec.MaxSize, w.Task.Host = f.size.least, f.size.most, cmp.Or(w.Task.Host, hostname)
 	switch {
 	case w.Job == "":
 		return fault.Invalid.Errorf("--job is required, unless --standalone or Slurm gives it")
+	case f.InProcess && (w.Spec.Recoverable || f.gateways.Disabled):
+		return fault.Invalid.Errorf("--in-process goes with neither --recoverable nor --no-gateway")
 	case f.standalone && f.size.least > 1:
 		return fault.Invalid.Errorf("a --standalone job has one task; for more processes, use --procs-per-task")
 	}

@@ -1,6 +1,7 @@
 package run
 
 import (
+	"cmp"
 	"errors"
 	"io/fs"
 	"os"
@@ -12,6 +13,8 @@ import (
 	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 )
+
+const inProcessHangTimeout = 30 * time.Minute
 
 func (f *runFlags) declareGateways(cmd *cobra.Command) {
 	flags, g := cmd.Flags(), &f.gateways
@@ -32,6 +35,9 @@ func (f *runFlags) addGateways() error {
 	}
 	if info, err := os.Stat(filepath.Dir(g.ProgressFile)); err == nil && !info.IsDir() || errors.Is(err, fs.ErrPermission) {
 		return fault.Invalid.Errorf("--progress-file %q is in no folder that can be read", g.ProgressFile)
+	}
+	if f.InProcess { // whose collectives have no timeout, since an outage of the cluster may hold them up
+		g.HangTimeout = cmp.Or(g.HangTimeout, inProcessHangTimeout)
 	}
 	// The time that a command hangs for must not pass for healthy running.
 	if spec := &f.Worker.Spec; spec.RefillAfter == 0 && 2*g.HangTimeout > time.Hour {

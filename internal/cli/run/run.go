@@ -40,7 +40,7 @@ the first generation. The flags of the job are fixed by its first task; others r
   dfnode run --job llm --size 4 --max-restarts 3 --advertise 10.0.0.7 -- python train.py`,
 		Args: core.Arguments(1, -1),
 	}
-	f := &runFlags{Config: launcher.Config{StopGrace: defaultStopGrace, Health: launcher.HealthCheck{Timeout: defaultHealthTimeout}}}
+	f := &runFlags{Config: launcher.Config{StopGrace: defaultStopGrace, RecoveryTimeout: time.Minute, Health: launcher.HealthCheck{Timeout: defaultHealthTimeout}}}
 	f.declare(cmd)
 	f.declareGateways(cmd)
 	a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) error {
@@ -58,6 +58,9 @@ the first generation. The flags of the job are fixed by its first task; others r
 			return f.runStandalone()
 		}
 		f.chooseAddresses()
+		f.ReportDeath = func(t *client.Task) []string {
+			return []string{"job", "report-death", "--timeout=1m", fmt.Sprint("--incarnation=", t.Incarnation()), "--", t.Job().Name(), t.Name()}
+		}
 		return launcher.Run(f.Config)
 	})
 	return cmd

@@ -45,7 +45,7 @@ func (g *gateways) watchForHang(ctx context.Context) {
 			noteProgress()
 			continue
 		}
-		if _, waits := g.oldestWait(g.HangTimeout / looks); g.ProgressFile == "" && !waits {
+		if _, waits := g.oldestWait(g.HangTimeout / looks); g.ProgressFile == "" && !g.InProcess && !waits {
 			continue
 		}
 		if !g.clusterAnswers(ctx) {
@@ -72,7 +72,13 @@ func (m mark) within(from, to time.Time) time.Time {
 	return to
 }
 
+// bySteps reports whether committed steps stand for a progress file.
+func (g *gateways) bySteps() bool { return g.InProcess && g.ProgressFile == "" }
+
 func (g *gateways) progress() mark {
+	if g.bySteps() {
+		return mark{modified: (*g.processes.Load()).LastCommit().UnixNano()}
+	}
 	info, err := os.Stat(g.ProgressFile)
 	if err != nil {
 		return mark{}
@@ -95,11 +101,14 @@ func (g *gateways) clusterAnswers(ctx context.Context) bool {
 
 // hang describes the stall, and says whether it counts as one.
 func (g *gateways) hang() (client.Failure, bool) {
-	if g.ProgressFile == "" {
+	if g.ProgressFile == "" && !g.InProcess {
 		return g.oldestWait(g.HangTimeout)
 	}
 	failure, waits := g.oldestWait(g.HangTimeout / looks)
 	stalled := fmt.Sprintf("%s has not changed for the hang timeout of %v", g.ProgressFile, g.HangTimeout)
+	if g.bySteps() {
+		stalled = fmt.Sprint("no step was committed for the hang timeout of ", g.HangTimeout)
+	}
 	if waits {
 		stalled += "; " + failure.Message
 	}

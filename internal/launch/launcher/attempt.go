@@ -38,6 +38,7 @@ func (a *attempt) run() error {
 		return nil
 	}
 	defer a.forgetCopies()
+	a.keepReady(a.attempts, a.sharing.Processes > 1)
 	var lasting context.Context
 	lasting, a.stop = context.WithCancel(a.Context())
 	a.background.Go(func() { a.heedDrain(lasting) })

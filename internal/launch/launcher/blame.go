@@ -22,6 +22,7 @@ const (
 	// unwinding is how long a process may take from raising an exception to exiting. An older traceback
 	// was of one that it caught.
 	unwinding = 2 * time.Second
+	glance    = 10 * time.Millisecond
 	// exitException is the status that Python gives an exception.
 	exitException = 1
 
@@ -67,11 +68,15 @@ func (c *copies) suspects() (found []*instance) {
 	return found
 }
 
-// examine waits for a suspect to exit, until ctx ends.
+func (in *instance) lostPeer() bool {
+	exception, _ := parseErrorFile(in.readErrorFile())
+	return lostPeer.MatchString(cmp.Or(exception, in.output.Tail.String()))
+}
+
+// examine waits for a suspect to exit, until ctx ends or it proves to be a victim.
 func (in *instance) examine(ctx context.Context) (f finding, failed bool) {
-	select {
-	case <-in.exited:
-	case <-ctx.Done():
+	for !closed(in.exited) && ctx.Err() == nil && !in.lostPeer() {
+		await(in.exited, glance)
 	}
 	exception, traceback := parseErrorFile(in.readErrorFile())
 	if closed(in.exited) {
@@ -89,7 +94,7 @@ func (in *instance) examine(ctx context.Context) (f finding, failed bool) {
 	if headline, _, _ := strings.Cut(exception, "\n"); headline != "" {
 		f.Message += ": " + headline
 	}
-	f.secondary = lostPeer.MatchString(cmp.Or(exception, f.Stderr))
+	f.secondary = in.lostPeer()
 	return f, f.ExitStatus != 0
 }
 

@@ -9,6 +9,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/dfnode/dfnode/internal/launch/link"
 	"github.com/dfnode/dfnode/internal/launch/logs"
 	"github.com/dfnode/dfnode/internal/launch/supervise"
 )
@@ -19,11 +20,14 @@ const exitCannotRun = 127
 // instance is one copy of the command, once it has been started.
 type instance struct {
 	Process
-	running   *supervise.Process // nil if it could not start
-	output    *logs.Output
-	errorFile string
+	running *supervise.Process // nil if it could not start
+	// release sends the environment to a process that was started ahead of time, and link is to a resident.
+	release, link *link.Link
+	output        *logs.Output
+	errorFile     string
 	// offered is set once it has had SIGTERM for a peer's drain.
 	offered atomic.Bool
+	closing sync.Once
 
 	// status and exitedAt are fixed once exited is closed.
 	exited   chan struct{}
@@ -40,7 +44,8 @@ type copies struct {
 	// when nothing that they started is left.
 	ended, exited, gone chan struct{}
 	end                 sync.Once
-	failure             *instance // the first; fixed once ended is closed
+	failure             *instance    // the first; fixed once ended is closed
+	committed           atomic.Int64 // when they last did a step together
 }
 
 // startCopies treats a copy that cannot start as one that has failed.
@@ -66,8 +71,7 @@ func (a *attempt) startCopies(processes []Process) *copies {
 		})
 		going.Go(func() {
 			<-in.running.Gone()
-			in.keepErrorFile()
-			in.output.Close()
+			in.close()
 		})
 	}
 	go func() {
@@ -80,12 +84,31 @@ func (a *attempt) startCopies(processes []Process) *copies {
 	return c
 }
 
+// startCopy uses a process that is ready, if there is one.
 func (a *attempt) startCopy(p Process) *instance {
-	in := &instance{Process: p, errorFile: a.errorFile(p), exited: make(chan struct{})}
-	in.output = a.Logs.Open(logs.Source{Attempt: a.number, Index: p.Index, Rank: p.Rank, Role: a.roleName()})
-	command := supervise.Command{Args: a.Command, Env: append(os.Environ(), a.environment(p)...), Stdout: in.output.Stdout, Stderr: in.output.Stderr}
-	if p.Index == 0 {
-		command.Stdin = a.Stdin
+	env := a.environment(p)
+	in := a.takeReady(p)
+	if in == nil {
+		in = a.spawn(p.Index, a.number, a.Command, env, p.Rank)
+	} else {
+		in.output.SetRank(p.Rank)
+		in.release.Send(env)
+	}
+	in.Process, in.errorFile = p, a.errorFile(p)
+	return in
+}
+
+// noRank is that of a process which is started before its generation.
+const noRank = -1
+
+func (l *launcher) spawn(index, attempt int, args, env []string, rank int) *instance {
+	in := &instance{Process: Process{Index: index, Rank: rank}, exited: make(chan struct{})}
+	if in.output = l.Logs.Open(logs.Source{Attempt: attempt, Index: index, Role: l.roleName()}); rank != noRank {
+		in.output.SetRank(rank)
+	}
+	command := supervise.Command{Args: args, Env: append(os.Environ(), env...), Stdout: in.output.Stdout, Stderr: in.output.Stderr}
+	if index == 0 {
+		command.Stdin = l.Stdin
 	}
 	var err error
 	if in.running, err = supervise.Start(command); err != nil {
@@ -94,6 +117,19 @@ func (a *attempt) startCopy(p Process) *instance {
 		in.output.Close()
 	}
 	return in
+}
+
+// close follows the end of all that the process started.
+func (in *instance) close() {
+	in.closing.Do(func() {
+		in.keepErrorFile()
+		in.output.Close()
+		for _, line := range []*link.Link{in.release, in.link} {
+			if line != nil {
+				line.Close()
+			}
+		}
+	})
 }
 
 func (in *instance) exit(status supervise.Status) {
@@ -164,6 +200,9 @@ func (c *copies) Ranks() map[int]int {
 	}
 	return ranks
 }
+
+// LastCommit implements [Processes].
+func (c *copies) LastCommit() time.Time { return time.Unix(0, c.committed.Load()) }
 
 // Failing implements [Processes].
 func (c *copies) Failing(rank int) bool {

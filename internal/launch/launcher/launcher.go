@@ -7,12 +7,14 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"os"
 	"os/exec"
 	"sync"
 	"time"
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/launch/logs"
+	"github.com/dfnode/dfnode/internal/launch/supervise"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/worker"
 )
@@ -38,6 +40,14 @@ type Config struct {
 	RootPort int
 	// TFConfig sets TF_CONFIG in a large job too.
 	TFConfig bool
+	// KeepReady has a Python command make its imports before the generation that it will run in.
+	KeepReady bool
+	// InProcess keeps the processes from one generation to the next. One that has not left the last within
+	// RecoveryTimeout is started again.
+	InProcess       bool
+	RecoveryTimeout time.Duration
+	// ReportDeath returns the arguments with which this binary says that a task has died. It may be nil.
+	ReportDeath func(*client.Task) []string
 	// JoinTimeout bounds the wait for the first generation, unless it is zero.
 	JoinTimeout time.Duration
 	// StopGrace is the time from SIGTERM to SIGKILL when a generation is over.
@@ -62,6 +72,7 @@ type launcher struct {
 	recoverable bool
 	// ctx ends when a signal says to go, with that as its cause, and impatience at a second Ctrl-C.
 	ctx, impatience context.Context
+	leave           context.CancelCauseFunc
 
 	// attempts counts the starts of the command, and failedWith is the exit status of its latest failure.
 	attempts, failedWith int
@@ -69,6 +80,8 @@ type launcher struct {
 	finished *worker.Generation
 	// The latest generations whose failure has been explained, and followed by a health check.
 	explained, checked uint64
+
+	ready readySet
 
 	mu      sync.Mutex
 	running *copies // nil between generations
@@ -84,18 +97,35 @@ func Run(config Config) error {
 	if err := l.checkHealth(); err != nil {
 		return err
 	}
+	defer l.ready.close()
+	if l.InProcess {
+		return l.runResidents()
+	}
+	return l.asTask(l.runGenerations)
+}
+
+// asTask calls run while the launcher is in the job, with the context for the first wait.
+func (l *launcher) asTask(run func(joining context.Context) error) error {
 	joining, cancel := l.joinContext()
 	defer cancel()
 	if err := l.join(joining); err != nil {
 		return l.outcome(err)
+	}
+	if l.ReportDeath != nil {
+		// Without it, the leader only takes longer to notice.
+		if cancel, err := supervise.RunIfKilled(l.ReportDeath(l.task.Remote()), append(os.Environ(), l.lastingEnvironment(false)...)); err == nil {
+			defer cancel()
+		}
 	}
 	defer l.task.Close()
 	job, err := l.task.Job().Info(joining) // since a task may leave the job's flags out
 	if err != nil {
 		return l.outcome(err)
 	}
-	l.recoverable = job.Spec.Recoverable
-	return l.runGenerations(joining)
+	if l.recoverable = job.Spec.Recoverable; job.Spec.InProcess != l.InProcess {
+		return fault.Invalid.Errorf("job %q recovers in process, so each of its tasks needs --in-process", job.Name)
+	}
+	return run(joining)
 }
 
 func (l *launcher) joinContext() (context.Context, context.CancelFunc) {
@@ -124,6 +154,7 @@ func (l *launcher) join(ctx context.Context) (err error) {
 }
 
 func (l *launcher) runGenerations(waiting context.Context) error {
+	l.keepReady(0, l.Worker.Task.Processes > 1) // for a spare
 	for previous := (*attempt)(nil); ; waiting = l.ctx {
 		generation, err := l.next(waiting)
 		if previous != nil { // whose services the other members needed until now

@@ -30,7 +30,7 @@ func (l *launcher) prepare(g *worker.Generation) (_ *attempt, err error) {
 	defer cancel()
 	defer context.AfterFunc(l.ctx, cancel)()
 	a := &attempt{launcher: l, number: l.attempts, status: l.task.Status(), saved: make(chan struct{}), stop: func() {}}
-	a.Member = Member{g, l.Client, l.Worker.Task.Addresses[0], l.Worker.Task.Processes, l.recoverable}
+	a.Member = Member{g, l.Client, l.Worker.Task.Addresses[0], l.Worker.Task.Processes, l.recoverable, l.InProcess}
 	if a.dir, err = host.NewWorkdir(); err != nil {
 		return nil, err
 	}

@@ -2,6 +2,7 @@ package launcher
 
 import (
 	"context"
+	"time"
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/worker"
@@ -18,8 +19,8 @@ type Member struct {
 	// Address is the host at which peers reach the task.
 	Address string
 	// Processes is how many it runs.
-	Processes   int
-	Recoverable bool
+	Processes              int
+	Recoverable, InProcess bool
 }
 
 // Running is a service that has started.
@@ -40,4 +41,6 @@ type Processes interface {
 	Ranks() map[int]int
 	// Failing reports whether a rank has just raised an exception.
 	Failing(rank int) bool
+	// LastCommit changes with each step that they commit in process.
+	LastCommit() time.Time
 }

@@ -15,8 +15,7 @@ func (d dismissal) Error() string { return d.signal.String() }
 
 // relaySignals sets l.ctx, and passes signals on to the command until stop is called.
 func (l *launcher) relaySignals() (stop func()) {
-	var dismiss context.CancelCauseFunc
-	l.ctx, dismiss = context.WithCancelCause(context.Background())
+	l.ctx, l.leave = context.WithCancelCause(context.Background())
 	var hurry context.CancelFunc
 	l.impatience, hurry = context.WithCancel(context.Background())
 	signals := make(chan os.Signal, 8)
@@ -26,13 +25,13 @@ func (l *launcher) relaySignals() (stop func()) {
 			if received == syscall.SIGINT && l.ctx.Err() != nil {
 				hurry()
 			}
-			l.relay(received.(syscall.Signal), dismiss)
+			l.relay(received.(syscall.Signal))
 		}
 	}()
 	return func() {
 		signal.Stop(signals)
 		close(signals)
-		dismiss(nil)
+		l.leave(nil)
 		hurry()
 	}
 }
@@ -50,12 +49,12 @@ func notifyOfEndings(signals chan<- os.Signal) {
 	}
 }
 
-func (l *launcher) relay(received syscall.Signal, dismiss context.CancelCauseFunc) {
+func (l *launcher) relay(received syscall.Signal) {
 	l.mu.Lock()
 	defer l.mu.Unlock()
 	first := l.ctx.Err() == nil && received != syscall.SIGUSR1 && received != syscall.SIGUSR2
 	if first {
-		dismiss(dismissal{received})
+		l.leave(dismissal{received})
 	}
 	switch {
 	case l.running == nil || first: // which the drain passes on

@@ -22,7 +22,7 @@ const (
 // progress bars keep moving.
 type prefixer struct {
 	to      io.Writer
-	prefix  string
+	prefix  func() string
 	pending []byte
 	afterCR bool
 }
@@ -45,7 +45,7 @@ func (p *prefixer) Write(text []byte) (int, error) {
 }
 
 func (p *prefixer) endLine(lines []byte) []byte {
-	lines = append(append(lines, p.prefix...), p.pending...)
+	lines = append(append(lines, p.prefix()...), p.pending...)
 	if last := lines[len(lines)-1]; last != '\n' && last != '\r' {
 		lines = append(lines, '\n')
 	}

@@ -8,7 +8,7 @@ import (
 
 func prefixed(pieces ...string) string {
 	var out strings.Builder
-	p := &prefixer{to: &out, prefix: "> "}
+	p := &prefixer{to: &out, prefix: func() string { return "> " }}
 	for _, piece := range pieces {
 		_, _ = p.Write([]byte(piece))
 	}

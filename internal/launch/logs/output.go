@@ -10,10 +10,10 @@ import (
 	"sync/atomic"
 )
 
-// Source names a process: the start of its task, counted from 0, and its place.
+// Source names a process: the start of its task, counted from 0, and its place there.
 type Source struct {
-	Attempt, Index, Rank int
-	Role                 string
+	Attempt, Index int
+	Role           string
 }
 
 // Output is where one process writes.
@@ -23,15 +23,17 @@ type Output struct {
 	// Hurry stops the waiting for slow readers, once the process has exited.
 	Hurry func()
 
-	router  *Router
-	dir     string
-	hurry   chan struct{}
-	closers []func()
+	router     *Router
+	dir        string
+	hurry      chan struct{}
+	closers    []func()
+	rankPrefix atomic.Pointer[string]
 }
 
 // Open returns the streams of a process. Close them once it is gone.
 func (r *Router) Open(from Source) *Output {
 	o := &Output{router: r, hurry: make(chan struct{})}
+	o.rankPrefix.Store(new("[no rank] "))
 	if r.runDir != "" {
 		o.dir = filepath.Join(r.runDir, fmt.Sprint("attempt_", from.Attempt), strconv.Itoa(from.Index))
 	}
@@ -51,9 +53,9 @@ func (o *Output) stream(from Source, stream Streams, name string, console *Sink)
 	if teed || redirected || o.dir != "" && !r.Tee.any() && !r.Redirects.any() {
 		to = append(to, pacedWriter{o.file(name), o.hurry})
 	}
-	lines := &prefixer{to: pacedWriter{console, o.hurry}, prefix: fmt.Sprintf("[%s%d]:", from.Role, from.Index)}
+	lines := &prefixer{to: pacedWriter{console, o.hurry}, prefix: func() string { return fmt.Sprintf("[%s%d]:", from.Role, from.Index) }}
 	if r.Prefix {
-		lines.prefix = fmt.Sprintf("[rank %d] ", from.Rank)
+		lines.prefix = func() string { return *o.rankPrefix.Load() }
 	}
 	switch {
 	case redirected && !teed:
@@ -70,6 +72,9 @@ func (o *Output) stream(from Source, stream Streams, name string, console *Sink)
 	}
 	return pipeCopier{io.MultiWriter(to...)}
 }
+
+// SetRank is for the prefix, which a process may outlast.
+func (o *Output) SetRank(rank int) { o.rankPrefix.Store(new(fmt.Sprintf("[rank %d] ", rank))) }
 
 // Keep saves a file beside the logs, if there are any.
 func (o *Output) Keep(name string, content []byte) {

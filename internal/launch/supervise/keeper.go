@@ -21,8 +21,12 @@ const (
 	sweepInterval       = 20 * time.Millisecond
 )
 
-// Keep returns at once, unless [Start] made this process as a keeper. Then it never does.
+// Keep returns at once, unless [Start] made this process as a keeper. Then it never does. In a process
+// of [RunIfKilled] it returns when that is to run.
 func Keep() {
+	if os.Args[0] == reporterName {
+		awaitCallersEnd()
+	}
 	if len(os.Args) > 1 && os.Args[0] == keeperName {
 		keep(os.Args[1:])
 		os.Exit(0)

@@ -82,3 +82,13 @@ func readsOtherPipe(pid int) bool {
 	ours, _ := os.Readlink("/proc/self/fd/0")
 	return strings.HasPrefix(theirs, "pipe:") && theirs != ours
 }
+
+// Stopped reports whether a signal holds a process. A debugger's hold does not count.
+func Stopped(pid int) bool {
+	process, err := procfs.NewProc(pid)
+	if err != nil {
+		return false
+	}
+	stat, _ := process.Stat()
+	return stat.State == "T"
+}

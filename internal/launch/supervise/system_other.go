@@ -35,3 +35,6 @@ func isShell(int) bool { return false }
 func catches(int, syscall.Signal) bool { return false }
 
 func readsOtherPipe(int) bool { return false }
+
+// Stopped is known only on Linux.
+func Stopped(int) bool { return false }

@@ -48,6 +48,7 @@ type Job struct {
 	// Those of the run under way.
 	RunIds    []string    `protobuf:"bytes,23,rep,name=run_ids,json=runIds,proto3" json:"run_ids,omitempty"`
 	EndedRuns []*EndedRun `protobuf:"bytes,24,rep,name=ended_runs,json=endedRuns,proto3" json:"ended_runs,omitempty"`
+	Steps     *Steps      `protobuf:"bytes,25,opt,name=steps,proto3" json:"steps,omitempty"`
 	// Task records.
 	Tasks int64 `protobuf:"varint,15,opt,name=tasks,proto3" json:"tasks,omitempty"`
 	// Members that are no longer among the tasks.
@@ -228,6 +229,13 @@ func (x *Job) GetEndedRuns() []*EndedRun {
 	return nil
 }
 
+func (x *Job) GetSteps() *Steps {
+	if x != nil {
+		return x.Steps
+	}
+	return nil
+}
+
 func (x *Job) GetTasks() int64 {
 	if x != nil {
 		return x.Tasks
@@ -256,24 +264,145 @@ func (x *Job) GetSyncPoints() int64 {
 	return 0
 }
 
+// Steps is what a run keeps for its goodput.
+type Steps struct {
+	state protoimpl.MessageState `protogen:"open.v1"`
+	// That of the latest commit, or zero.
+	Generation       uint64            `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Began            int64             `protobuf:"varint,2,opt,name=began,proto3" json:"began,omitempty"`
+	Last             int64             `protobuf:"varint,3,opt,name=last,proto3" json:"last,omitempty"`
+	Committed        int64             `protobuf:"varint,4,opt,name=committed,proto3" json:"committed,omitempty"`
+	Next             int64             `protobuf:"varint,5,opt,name=next,proto3" json:"next,omitempty"`
+	Highest          int64             `protobuf:"varint,6,opt,name=highest,proto3" json:"highest,omitempty"`
+	Recoveries       int64             `protobuf:"varint,7,opt,name=recoveries,proto3" json:"recoveries,omitempty"`
+	LatestRecoveries []*Steps_Recovery `protobuf:"bytes,8,rep,name=latest_recoveries,json=latestRecoveries,proto3" json:"latest_recoveries,omitempty"`
+	Lags             []*Steps_Lag      `protobuf:"bytes,9,rep,name=lags,proto3" json:"lags,omitempty"`
+	// That of the open round.
+	Pace          *Steps_Pace `protobuf:"bytes,10,opt,name=pace,proto3" json:"pace,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Steps) Reset() {
+	*x = Steps{}
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Steps) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Steps) ProtoMessage() {}
+
+func (x *Steps) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Steps.ProtoReflect.Descriptor instead.
+func (*Steps) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *Steps) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Steps) GetBegan() int64 {
+	if x != nil {
+		return x.Began
+	}
+	return 0
+}
+
+func (x *Steps) GetLast() int64 {
+	if x != nil {
+		return x.Last
+	}
+	return 0
+}
+
+func (x *Steps) GetCommitted() int64 {
+	if x != nil {
+		return x.Committed
+	}
+	return 0
+}
+
+func (x *Steps) GetNext() int64 {
+	if x != nil {
+		return x.Next
+	}
+	return 0
+}
+
+func (x *Steps) GetHighest() int64 {
+	if x != nil {
+		return x.Highest
+	}
+	return 0
+}
+
+func (x *Steps) GetRecoveries() int64 {
+	if x != nil {
+		return x.Recoveries
+	}
+	return 0
+}
+
+func (x *Steps) GetLatestRecoveries() []*Steps_Recovery {
+	if x != nil {
+		return x.LatestRecoveries
+	}
+	return nil
+}
+
+func (x *Steps) GetLags() []*Steps_Lag {
+	if x != nil {
+		return x.Lags
+	}
+	return nil
+}
+
+func (x *Steps) GetPace() *Steps_Pace {
+	if x != nil {
+		return x.Pace
+	}
+	return nil
+}
+
 // Generation is a job's latest, without its members.
 type Generation struct {
-	state         protoimpl.MessageState `protogen:"open.v1"`
-	Number        uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
-	Revision      uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
-	Left          []string               `protobuf:"bytes,3,rep,name=left,proto3" json:"left,omitempty"`
-	Retired       int64                  `protobuf:"varint,4,opt,name=retired,proto3" json:"retired,omitempty"`
-	Draining      string                 `protobuf:"bytes,5,opt,name=draining,proto3" json:"draining,omitempty"`
-	Lost          string                 `protobuf:"bytes,6,opt,name=lost,proto3" json:"lost,omitempty"`
-	CodedLost     *Cause                 `protobuf:"bytes,8,opt,name=coded_lost,json=codedLost,proto3" json:"coded_lost,omitempty"`
-	Error         *v1.ReportedError      `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
+	state     protoimpl.MessageState `protogen:"open.v1"`
+	Number    uint64                 `protobuf:"varint,1,opt,name=number,proto3" json:"number,omitempty"`
+	Revision  uint64                 `protobuf:"varint,2,opt,name=revision,proto3" json:"revision,omitempty"`
+	Left      []string               `protobuf:"bytes,3,rep,name=left,proto3" json:"left,omitempty"`
+	Retired   int64                  `protobuf:"varint,4,opt,name=retired,proto3" json:"retired,omitempty"`
+	Draining  string                 `protobuf:"bytes,5,opt,name=draining,proto3" json:"draining,omitempty"`
+	Lost      string                 `protobuf:"bytes,6,opt,name=lost,proto3" json:"lost,omitempty"`
+	CodedLost *Cause                 `protobuf:"bytes,8,opt,name=coded_lost,json=codedLost,proto3" json:"coded_lost,omitempty"`
+	Error     *v1.ReportedError      `protobuf:"bytes,7,opt,name=error,proto3" json:"error,omitempty"`
+	// The members of which a process died.
+	Died          []string `protobuf:"bytes,9,rep,name=died,proto3" json:"died,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Generation) Reset() {
 	*x = Generation{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[1]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -285,7 +414,7 @@ func (x *Generation) String() string {
 func (*Generation) ProtoMessage() {}
 
 func (x *Generation) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[1]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -298,7 +427,7 @@ func (x *Generation) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Generation.ProtoReflect.Descriptor instead.
 func (*Generation) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{1}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *Generation) GetNumber() uint64 {
@@ -357,6 +486,13 @@ func (x *Generation) GetError() *v1.ReportedError {
 	return nil
 }
 
+func (x *Generation) GetDied() []string {
+	if x != nil {
+		return x.Died
+	}
+	return nil
+}
+
 // Inquiry is a failure that is not yet counted or excused.
 type Inquiry struct {
 	state   protoimpl.MessageState `protogen:"open.v1"`
@@ -371,7 +507,7 @@ type Inquiry struct {
 
 func (x *Inquiry) Reset() {
 	*x = Inquiry{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[2]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -383,7 +519,7 @@ func (x *Inquiry) String() string {
 func (*Inquiry) ProtoMessage() {}
 
 func (x *Inquiry) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[2]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -396,7 +532,7 @@ func (x *Inquiry) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Inquiry.ProtoReflect.Descriptor instead.
 func (*Inquiry) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{2}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *Inquiry) GetFailure() *v1.Failure {
@@ -446,7 +582,7 @@ type Budget struct {
 
 func (x *Budget) Reset() {
 	*x = Budget{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[3]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -458,7 +594,7 @@ func (x *Budget) String() string {
 func (*Budget) ProtoMessage() {}
 
 func (x *Budget) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[3]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -471,7 +607,7 @@ func (x *Budget) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Budget.ProtoReflect.Descriptor instead.
 func (*Budget) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *Budget) GetHealthy() int64 {
@@ -522,7 +658,7 @@ type EndedRun struct {
 
 func (x *EndedRun) Reset() {
 	*x = EndedRun{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[4]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -534,7 +670,7 @@ func (x *EndedRun) String() string {
 func (*EndedRun) ProtoMessage() {}
 
 func (x *EndedRun) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[4]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -547,7 +683,7 @@ func (x *EndedRun) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use EndedRun.ProtoReflect.Descriptor instead.
 func (*EndedRun) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *EndedRun) GetId() string {
@@ -591,7 +727,7 @@ type JobEvent struct {
 
 func (x *JobEvent) Reset() {
 	*x = JobEvent{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[5]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -603,7 +739,7 @@ func (x *JobEvent) String() string {
 func (*JobEvent) ProtoMessage() {}
 
 func (x *JobEvent) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[5]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -616,7 +752,7 @@ func (x *JobEvent) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use JobEvent.ProtoReflect.Descriptor instead.
 func (*JobEvent) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{5}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *JobEvent) GetEvent() *v1.JobEvent {
@@ -673,7 +809,7 @@ type Task struct {
 
 func (x *Task) Reset() {
 	*x = Task{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[6]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -685,7 +821,7 @@ func (x *Task) String() string {
 func (*Task) ProtoMessage() {}
 
 func (x *Task) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[6]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -698,7 +834,7 @@ func (x *Task) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Task.ProtoReflect.Descriptor instead.
 func (*Task) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{6}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *Task) GetName() string {
@@ -845,7 +981,7 @@ type SyncPoint struct {
 
 func (x *SyncPoint) Reset() {
 	*x = SyncPoint{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[7]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -857,7 +993,7 @@ func (x *SyncPoint) String() string {
 func (*SyncPoint) ProtoMessage() {}
 
 func (x *SyncPoint) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[7]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -870,7 +1006,7 @@ func (x *SyncPoint) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use SyncPoint.ProtoReflect.Descriptor instead.
 func (*SyncPoint) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{7}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *SyncPoint) GetId() *v1.SyncPointID {
@@ -969,7 +1105,7 @@ type Arrival struct {
 
 func (x *Arrival) Reset() {
 	*x = Arrival{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[8]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -981,7 +1117,7 @@ func (x *Arrival) String() string {
 func (*Arrival) ProtoMessage() {}
 
 func (x *Arrival) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[8]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -994,7 +1130,7 @@ func (x *Arrival) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Arrival.ProtoReflect.Descriptor instead.
 func (*Arrival) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{8}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Arrival) GetId() string {
@@ -1029,7 +1165,7 @@ type Ticket struct {
 
 func (x *Ticket) Reset() {
 	*x = Ticket{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[9]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[10]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1041,7 +1177,7 @@ func (x *Ticket) String() string {
 func (*Ticket) ProtoMessage() {}
 
 func (x *Ticket) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[9]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[10]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1054,7 +1190,7 @@ func (x *Ticket) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Ticket.ProtoReflect.Descriptor instead.
 func (*Ticket) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{9}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{10}
 }
 
 func (x *Ticket) GetTicket() uint64 {
@@ -1082,7 +1218,7 @@ type Round struct {
 
 func (x *Round) Reset() {
 	*x = Round{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[10]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[11]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1094,7 +1230,7 @@ func (x *Round) String() string {
 func (*Round) ProtoMessage() {}
 
 func (x *Round) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[10]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[11]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1107,7 +1243,7 @@ func (x *Round) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Round.ProtoReflect.Descriptor instead.
 func (*Round) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{10}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{11}
 }
 
 func (x *Round) GetNumber() uint64 {
@@ -1140,7 +1276,7 @@ type Store struct {
 
 func (x *Store) Reset() {
 	*x = Store{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[11]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[12]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1152,7 +1288,7 @@ func (x *Store) String() string {
 func (*Store) ProtoMessage() {}
 
 func (x *Store) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[11]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[12]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1165,7 +1301,7 @@ func (x *Store) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Store.ProtoReflect.Descriptor instead.
 func (*Store) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{11}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{12}
 }
 
 func (x *Store) GetAbort() string {
@@ -1217,7 +1353,7 @@ type Item struct {
 
 func (x *Item) Reset() {
 	*x = Item{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[12]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[13]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1229,7 +1365,7 @@ func (x *Item) String() string {
 func (*Item) ProtoMessage() {}
 
 func (x *Item) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[12]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[13]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1242,7 +1378,7 @@ func (x *Item) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Item.ProtoReflect.Descriptor instead.
 func (*Item) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{12}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{13}
 }
 
 func (x *Item) GetKey() string {
@@ -1285,7 +1421,7 @@ type Handover struct {
 
 func (x *Handover) Reset() {
 	*x = Handover{}
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[13]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[14]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -1297,7 +1433,7 @@ func (x *Handover) String() string {
 func (*Handover) ProtoMessage() {}
 
 func (x *Handover) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_state_v1_job_proto_msgTypes[13]
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[14]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -1310,7 +1446,7 @@ func (x *Handover) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Handover.ProtoReflect.Descriptor instead.
 func (*Handover) Descriptor() ([]byte, []int) {
-	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{13}
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{14}
 }
 
 func (x *Handover) GetKey() string {
@@ -1334,11 +1470,193 @@ func (x *Handover) GetTicket() uint64 {
 	return 0
 }
 
+// Pace is the slowest rank of a step, with its time and the next longest.
+type Steps_Pace struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rank          int64                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
+	Slowest       int64                  `protobuf:"varint,2,opt,name=slowest,proto3" json:"slowest,omitempty"`
+	Second        int64                  `protobuf:"varint,3,opt,name=second,proto3" json:"second,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Steps_Pace) Reset() {
+	*x = Steps_Pace{}
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[15]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Steps_Pace) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Steps_Pace) ProtoMessage() {}
+
+func (x *Steps_Pace) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[15]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Steps_Pace.ProtoReflect.Descriptor instead.
+func (*Steps_Pace) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{1, 0}
+}
+
+func (x *Steps_Pace) GetRank() int64 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Steps_Pace) GetSlowest() int64 {
+	if x != nil {
+		return x.Slowest
+	}
+	return 0
+}
+
+func (x *Steps_Pace) GetSecond() int64 {
+	if x != nil {
+		return x.Second
+	}
+	return 0
+}
+
+// Lag is by how much a rank was behind all others, or zero.
+type Steps_Lag struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Rank          int64                  `protobuf:"varint,1,opt,name=rank,proto3" json:"rank,omitempty"`
+	Behind        int64                  `protobuf:"varint,2,opt,name=behind,proto3" json:"behind,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Steps_Lag) Reset() {
+	*x = Steps_Lag{}
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[16]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Steps_Lag) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Steps_Lag) ProtoMessage() {}
+
+func (x *Steps_Lag) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[16]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Steps_Lag.ProtoReflect.Descriptor instead.
+func (*Steps_Lag) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{1, 1}
+}
+
+func (x *Steps_Lag) GetRank() int64 {
+	if x != nil {
+		return x.Rank
+	}
+	return 0
+}
+
+func (x *Steps_Lag) GetBehind() int64 {
+	if x != nil {
+		return x.Behind
+	}
+	return 0
+}
+
+type Steps_Recovery struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
+	Reason        *Cause                 `protobuf:"bytes,2,opt,name=reason,proto3" json:"reason,omitempty"`
+	Lost          int64                  `protobuf:"varint,3,opt,name=lost,proto3" json:"lost,omitempty"`
+	Repeated      int64                  `protobuf:"varint,4,opt,name=repeated,proto3" json:"repeated,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *Steps_Recovery) Reset() {
+	*x = Steps_Recovery{}
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[17]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *Steps_Recovery) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*Steps_Recovery) ProtoMessage() {}
+
+func (x *Steps_Recovery) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_state_v1_job_proto_msgTypes[17]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use Steps_Recovery.ProtoReflect.Descriptor instead.
+func (*Steps_Recovery) Descriptor() ([]byte, []int) {
+	return file_dfnode_state_v1_job_proto_rawDescGZIP(), []int{1, 2}
+}
+
+func (x *Steps_Recovery) GetGeneration() uint64 {
+	if x != nil {
+		return x.Generation
+	}
+	return 0
+}
+
+func (x *Steps_Recovery) GetReason() *Cause {
+	if x != nil {
+		return x.Reason
+	}
+	return nil
+}
+
+func (x *Steps_Recovery) GetLost() int64 {
+	if x != nil {
+		return x.Lost
+	}
+	return 0
+}
+
+func (x *Steps_Recovery) GetRepeated() int64 {
+	if x != nil {
+		return x.Repeated
+	}
+	return 0
+}
+
 var File_dfnode_state_v1_job_proto protoreflect.FileDescriptor
 
 const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\n" +
-	"\x19dfnode/state/v1/job.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x13dfnode/v1/job.proto\x1a\x17dfnode/v1/options.proto\x1a\x14dfnode/v1/sync.proto\x1a\x16dfnode/v1/tensor.proto\"\xf9\a\n" +
+	"\x19dfnode/state/v1/job.proto\x12\x0fdfnode.state.v1\x1a\x1bdfnode/state/v1/cause.proto\x1a\x13dfnode/v1/job.proto\x1a\x17dfnode/v1/options.proto\x1a\x14dfnode/v1/sync.proto\x1a\x16dfnode/v1/tensor.proto\"\xad\b\n" +
 	"\x03Job\x12\x12\n" +
 	"\x04name\x18\x01 \x01(\tR\x04name\x12&\n" +
 	"\x04spec\x18\x02 \x01(\v2\x12.dfnode.v1.JobSpecR\x04spec\x12)\n" +
@@ -1363,12 +1681,43 @@ const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\x06budget\x18\x16 \x01(\v2\x17.dfnode.state.v1.BudgetB\x04\xc0\x83\x1c\x02R\x06budget\x12\x1d\n" +
 	"\arun_ids\x18\x17 \x03(\tB\x04\xc0\x83\x1c\x02R\x06runIds\x12>\n" +
 	"\n" +
-	"ended_runs\x18\x18 \x03(\v2\x19.dfnode.state.v1.EndedRunB\x04\xc0\x83\x1c\x02R\tendedRuns\x12\x14\n" +
+	"ended_runs\x18\x18 \x03(\v2\x19.dfnode.state.v1.EndedRunB\x04\xc0\x83\x1c\x02R\tendedRuns\x122\n" +
+	"\x05steps\x18\x19 \x01(\v2\x16.dfnode.state.v1.StepsB\x04\xc0\x83\x1c\x02R\x05steps\x12\x14\n" +
 	"\x05tasks\x18\x0f \x01(\x03R\x05tasks\x12+\n" +
 	"\x11displaced_members\x18\x10 \x01(\x03R\x10displacedMembers\x12%\n" +
 	"\x0eprevious_tasks\x18\x11 \x01(\x03R\rpreviousTasks\x12\x1f\n" +
 	"\vsync_points\x18\x12 \x01(\x03R\n" +
-	"syncPoints\"\x8b\x02\n" +
+	"syncPoints\"\xfa\x04\n" +
+	"\x05Steps\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12\x14\n" +
+	"\x05began\x18\x02 \x01(\x03R\x05began\x12\x12\n" +
+	"\x04last\x18\x03 \x01(\x03R\x04last\x12\x1c\n" +
+	"\tcommitted\x18\x04 \x01(\x03R\tcommitted\x12\x12\n" +
+	"\x04next\x18\x05 \x01(\x03R\x04next\x12\x18\n" +
+	"\ahighest\x18\x06 \x01(\x03R\ahighest\x12\x1e\n" +
+	"\n" +
+	"recoveries\x18\a \x01(\x03R\n" +
+	"recoveries\x12L\n" +
+	"\x11latest_recoveries\x18\b \x03(\v2\x1f.dfnode.state.v1.Steps.RecoveryR\x10latestRecoveries\x12.\n" +
+	"\x04lags\x18\t \x03(\v2\x1a.dfnode.state.v1.Steps.LagR\x04lags\x12/\n" +
+	"\x04pace\x18\n" +
+	" \x01(\v2\x1b.dfnode.state.v1.Steps.PaceR\x04pace\x1aL\n" +
+	"\x04Pace\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\x03R\x04rank\x12\x18\n" +
+	"\aslowest\x18\x02 \x01(\x03R\aslowest\x12\x16\n" +
+	"\x06second\x18\x03 \x01(\x03R\x06second\x1a1\n" +
+	"\x03Lag\x12\x12\n" +
+	"\x04rank\x18\x01 \x01(\x03R\x04rank\x12\x16\n" +
+	"\x06behind\x18\x02 \x01(\x03R\x06behind\x1a\x8a\x01\n" +
+	"\bRecovery\x12\x1e\n" +
+	"\n" +
+	"generation\x18\x01 \x01(\x04R\n" +
+	"generation\x12.\n" +
+	"\x06reason\x18\x02 \x01(\v2\x16.dfnode.state.v1.CauseR\x06reason\x12\x12\n" +
+	"\x04lost\x18\x03 \x01(\x03R\x04lost\x12\x1a\n" +
+	"\brepeated\x18\x04 \x01(\x03R\brepeated\"\xa5\x02\n" +
 	"\n" +
 	"Generation\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x1a\n" +
@@ -1379,7 +1728,8 @@ const file_dfnode_state_v1_job_proto_rawDesc = "" +
 	"\x04lost\x18\x06 \x01(\tR\x04lost\x12;\n" +
 	"\n" +
 	"coded_lost\x18\b \x01(\v2\x16.dfnode.state.v1.CauseB\x04\xc0\x83\x1c\x02R\tcodedLost\x12.\n" +
-	"\x05error\x18\a \x01(\v2\x18.dfnode.v1.ReportedErrorR\x05error\"\x91\x01\n" +
+	"\x05error\x18\a \x01(\v2\x18.dfnode.v1.ReportedErrorR\x05error\x12\x18\n" +
+	"\x04died\x18\t \x03(\tB\x04\xc0\x83\x1c\x02R\x04died\"\x91\x01\n" +
 	"\aInquiry\x12,\n" +
 	"\afailure\x18\x01 \x01(\v2\x12.dfnode.v1.FailureR\afailure\x12\x18\n" +
 	"\acalling\x18\x02 \x01(\bR\acalling\x12\x1a\n" +
@@ -1479,68 +1829,77 @@ func file_dfnode_state_v1_job_proto_rawDescGZIP() []byte {
 	return file_dfnode_state_v1_job_proto_rawDescData
 }
 
-var file_dfnode_state_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 14)
+var file_dfnode_state_v1_job_proto_msgTypes = make([]protoimpl.MessageInfo, 18)
 var file_dfnode_state_v1_job_proto_goTypes = []any{
 	(*Job)(nil),              // 0: dfnode.state.v1.Job
-	(*Generation)(nil),       // 1: dfnode.state.v1.Generation
-	(*Inquiry)(nil),          // 2: dfnode.state.v1.Inquiry
-	(*Budget)(nil),           // 3: dfnode.state.v1.Budget
-	(*EndedRun)(nil),         // 4: dfnode.state.v1.EndedRun
-	(*JobEvent)(nil),         // 5: dfnode.state.v1.JobEvent
-	(*Task)(nil),             // 6: dfnode.state.v1.Task
-	(*SyncPoint)(nil),        // 7: dfnode.state.v1.SyncPoint
-	(*Arrival)(nil),          // 8: dfnode.state.v1.Arrival
-	(*Ticket)(nil),           // 9: dfnode.state.v1.Ticket
-	(*Round)(nil),            // 10: dfnode.state.v1.Round
-	(*Store)(nil),            // 11: dfnode.state.v1.Store
-	(*Item)(nil),             // 12: dfnode.state.v1.Item
-	(*Handover)(nil),         // 13: dfnode.state.v1.Handover
-	(*v1.JobSpec)(nil),       // 14: dfnode.v1.JobSpec
-	(v1.JobState)(0),         // 15: dfnode.v1.JobState
-	(*Cause)(nil),            // 16: dfnode.state.v1.Cause
-	(*v1.Failure)(nil),       // 17: dfnode.v1.Failure
-	(*v1.TaskStatus)(nil),    // 18: dfnode.v1.TaskStatus
-	(*v1.ReportedError)(nil), // 19: dfnode.v1.ReportedError
-	(*v1.JobEvent)(nil),      // 20: dfnode.v1.JobEvent
-	(*v1.TaskSpec)(nil),      // 21: dfnode.v1.TaskSpec
-	(v1.TaskState)(0),        // 22: dfnode.v1.TaskState
-	(*v1.Placement)(nil),     // 23: dfnode.v1.Placement
-	(*v1.SyncPointID)(nil),   // 24: dfnode.v1.SyncPointID
-	(*v1.Tensor)(nil),        // 25: dfnode.v1.Tensor
+	(*Steps)(nil),            // 1: dfnode.state.v1.Steps
+	(*Generation)(nil),       // 2: dfnode.state.v1.Generation
+	(*Inquiry)(nil),          // 3: dfnode.state.v1.Inquiry
+	(*Budget)(nil),           // 4: dfnode.state.v1.Budget
+	(*EndedRun)(nil),         // 5: dfnode.state.v1.EndedRun
+	(*JobEvent)(nil),         // 6: dfnode.state.v1.JobEvent
+	(*Task)(nil),             // 7: dfnode.state.v1.Task
+	(*SyncPoint)(nil),        // 8: dfnode.state.v1.SyncPoint
+	(*Arrival)(nil),          // 9: dfnode.state.v1.Arrival
+	(*Ticket)(nil),           // 10: dfnode.state.v1.Ticket
+	(*Round)(nil),            // 11: dfnode.state.v1.Round
+	(*Store)(nil),            // 12: dfnode.state.v1.Store
+	(*Item)(nil),             // 13: dfnode.state.v1.Item
+	(*Handover)(nil),         // 14: dfnode.state.v1.Handover
+	(*Steps_Pace)(nil),       // 15: dfnode.state.v1.Steps.Pace
+	(*Steps_Lag)(nil),        // 16: dfnode.state.v1.Steps.Lag
+	(*Steps_Recovery)(nil),   // 17: dfnode.state.v1.Steps.Recovery
+	(*v1.JobSpec)(nil),       // 18: dfnode.v1.JobSpec
+	(v1.JobState)(0),         // 19: dfnode.v1.JobState
+	(*Cause)(nil),            // 20: dfnode.state.v1.Cause
+	(*v1.Failure)(nil),       // 21: dfnode.v1.Failure
+	(*v1.TaskStatus)(nil),    // 22: dfnode.v1.TaskStatus
+	(*v1.ReportedError)(nil), // 23: dfnode.v1.ReportedError
+	(*v1.JobEvent)(nil),      // 24: dfnode.v1.JobEvent
+	(*v1.TaskSpec)(nil),      // 25: dfnode.v1.TaskSpec
+	(v1.TaskState)(0),        // 26: dfnode.v1.TaskState
+	(*v1.Placement)(nil),     // 27: dfnode.v1.Placement
+	(*v1.SyncPointID)(nil),   // 28: dfnode.v1.SyncPointID
+	(*v1.Tensor)(nil),        // 29: dfnode.v1.Tensor
 }
 var file_dfnode_state_v1_job_proto_depIdxs = []int32{
-	14, // 0: dfnode.state.v1.Job.spec:type_name -> dfnode.v1.JobSpec
-	15, // 1: dfnode.state.v1.Job.state:type_name -> dfnode.v1.JobState
-	16, // 2: dfnode.state.v1.Job.coded_reason:type_name -> dfnode.state.v1.Cause
-	17, // 3: dfnode.state.v1.Job.failure:type_name -> dfnode.v1.Failure
-	1,  // 4: dfnode.state.v1.Job.generation:type_name -> dfnode.state.v1.Generation
-	2,  // 5: dfnode.state.v1.Job.inquiry:type_name -> dfnode.state.v1.Inquiry
-	18, // 6: dfnode.state.v1.Job.previous_outcome:type_name -> dfnode.v1.TaskStatus
-	16, // 7: dfnode.state.v1.Job.coded_previous_reason:type_name -> dfnode.state.v1.Cause
-	5,  // 8: dfnode.state.v1.Job.events:type_name -> dfnode.state.v1.JobEvent
-	3,  // 9: dfnode.state.v1.Job.budget:type_name -> dfnode.state.v1.Budget
-	4,  // 10: dfnode.state.v1.Job.ended_runs:type_name -> dfnode.state.v1.EndedRun
-	16, // 11: dfnode.state.v1.Generation.coded_lost:type_name -> dfnode.state.v1.Cause
-	19, // 12: dfnode.state.v1.Generation.error:type_name -> dfnode.v1.ReportedError
-	17, // 13: dfnode.state.v1.Inquiry.failure:type_name -> dfnode.v1.Failure
-	15, // 14: dfnode.state.v1.EndedRun.state:type_name -> dfnode.v1.JobState
-	16, // 15: dfnode.state.v1.EndedRun.coded_reason:type_name -> dfnode.state.v1.Cause
-	20, // 16: dfnode.state.v1.JobEvent.event:type_name -> dfnode.v1.JobEvent
-	16, // 17: dfnode.state.v1.JobEvent.coded_message:type_name -> dfnode.state.v1.Cause
-	16, // 18: dfnode.state.v1.JobEvent.coded_accuser:type_name -> dfnode.state.v1.Cause
-	21, // 19: dfnode.state.v1.Task.spec:type_name -> dfnode.v1.TaskSpec
-	22, // 20: dfnode.state.v1.Task.state:type_name -> dfnode.v1.TaskState
-	16, // 21: dfnode.state.v1.Task.coded_reason:type_name -> dfnode.state.v1.Cause
-	16, // 22: dfnode.state.v1.Task.coded_accuser:type_name -> dfnode.state.v1.Cause
-	23, // 23: dfnode.state.v1.Task.placement:type_name -> dfnode.v1.Placement
-	24, // 24: dfnode.state.v1.SyncPoint.id:type_name -> dfnode.v1.SyncPointID
-	16, // 25: dfnode.state.v1.Store.coded_abort:type_name -> dfnode.state.v1.Cause
-	25, // 26: dfnode.state.v1.Handover.tensor:type_name -> dfnode.v1.Tensor
-	27, // [27:27] is the sub-list for method output_type
-	27, // [27:27] is the sub-list for method input_type
-	27, // [27:27] is the sub-list for extension type_name
-	27, // [27:27] is the sub-list for extension extendee
-	0,  // [0:27] is the sub-list for field type_name
+	18, // 0: dfnode.state.v1.Job.spec:type_name -> dfnode.v1.JobSpec
+	19, // 1: dfnode.state.v1.Job.state:type_name -> dfnode.v1.JobState
+	20, // 2: dfnode.state.v1.Job.coded_reason:type_name -> dfnode.state.v1.Cause
+	21, // 3: dfnode.state.v1.Job.failure:type_name -> dfnode.v1.Failure
+	2,  // 4: dfnode.state.v1.Job.generation:type_name -> dfnode.state.v1.Generation
+	3,  // 5: dfnode.state.v1.Job.inquiry:type_name -> dfnode.state.v1.Inquiry
+	22, // 6: dfnode.state.v1.Job.previous_outcome:type_name -> dfnode.v1.TaskStatus
+	20, // 7: dfnode.state.v1.Job.coded_previous_reason:type_name -> dfnode.state.v1.Cause
+	6,  // 8: dfnode.state.v1.Job.events:type_name -> dfnode.state.v1.JobEvent
+	4,  // 9: dfnode.state.v1.Job.budget:type_name -> dfnode.state.v1.Budget
+	5,  // 10: dfnode.state.v1.Job.ended_runs:type_name -> dfnode.state.v1.EndedRun
+	1,  // 11: dfnode.state.v1.Job.steps:type_name -> dfnode.state.v1.Steps
+	17, // 12: dfnode.state.v1.Steps.latest_recoveries:type_name -> dfnode.state.v1.Steps.Recovery
+	16, // 13: dfnode.state.v1.Steps.lags:type_name -> dfnode.state.v1.Steps.Lag
+	15, // 14: dfnode.state.v1.Steps.pace:type_name -> dfnode.state.v1.Steps.Pace
+	20, // 15: dfnode.state.v1.Generation.coded_lost:type_name -> dfnode.state.v1.Cause
+	23, // 16: dfnode.state.v1.Generation.error:type_name -> dfnode.v1.ReportedError
+	21, // 17: dfnode.state.v1.Inquiry.failure:type_name -> dfnode.v1.Failure
+	19, // 18: dfnode.state.v1.EndedRun.state:type_name -> dfnode.v1.JobState
+	20, // 19: dfnode.state.v1.EndedRun.coded_reason:type_name -> dfnode.state.v1.Cause
+	24, // 20: dfnode.state.v1.JobEvent.event:type_name -> dfnode.v1.JobEvent
+	20, // 21: dfnode.state.v1.JobEvent.coded_message:type_name -> dfnode.state.v1.Cause
+	20, // 22: dfnode.state.v1.JobEvent.coded_accuser:type_name -> dfnode.state.v1.Cause
+	25, // 23: dfnode.state.v1.Task.spec:type_name -> dfnode.v1.TaskSpec
+	26, // 24: dfnode.state.v1.Task.state:type_name -> dfnode.v1.TaskState
+	20, // 25: dfnode.state.v1.Task.coded_reason:type_name -> dfnode.state.v1.Cause
+	20, // 26: dfnode.state.v1.Task.coded_accuser:type_name -> dfnode.state.v1.Cause
+	27, // 27: dfnode.state.v1.Task.placement:type_name -> dfnode.v1.Placement
+	28, // 28: dfnode.state.v1.SyncPoint.id:type_name -> dfnode.v1.SyncPointID
+	20, // 29: dfnode.state.v1.Store.coded_abort:type_name -> dfnode.state.v1.Cause
+	29, // 30: dfnode.state.v1.Handover.tensor:type_name -> dfnode.v1.Tensor
+	20, // 31: dfnode.state.v1.Steps.Recovery.reason:type_name -> dfnode.state.v1.Cause
+	32, // [32:32] is the sub-list for method output_type
+	32, // [32:32] is the sub-list for method input_type
+	32, // [32:32] is the sub-list for extension type_name
+	32, // [32:32] is the sub-list for extension extendee
+	0,  // [0:32] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_state_v1_job_proto_init() }
@@ -1555,7 +1914,7 @@ func file_dfnode_state_v1_job_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_state_v1_job_proto_rawDesc), len(file_dfnode_state_v1_job_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   14,
+			NumMessages:   18,
 			NumExtensions: 0,
 			NumServices:   0,
 		},

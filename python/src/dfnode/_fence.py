@@ -10,6 +10,17 @@ from dfnode._errors import InvalidArgumentError, JobEndedError
 from dfnode._session import Session, nothing
 from dfnode.v1 import store_pb2 as pb
 
+_followed: dict[str, int] = {}  # by job, the generation that this process has moved on to
+
+
+def follow(job: str, generation: int) -> None:
+    """Move the fence of every client, and of all that they have returned."""
+    _followed[job] = generation
+
+
+def latest(job: str, generation: int) -> int:
+    return _followed.get(job, generation) if generation else 0
+
 
 @dataclass(frozen=True)
 class Fence:
@@ -39,7 +50,7 @@ def check(session: Session, job: str, generation: int, timeout: float | None) ->
     if not generation:
         return timeout
     deadline = _wire.deadline(timeout)
-    request = pb.GetKeysRequest(store=pb.StoreID(job=job, generation=generation))
+    request = pb.GetKeysRequest(store=pb.StoreID(job=job, generation=latest(job, generation)))
     with suppress(JobEndedError):  # it has no successor to protect
         session.call(request, pb.GetKeysResponse, nothing, timeout)
     return None if timeout is None else _wire.remaining(deadline)

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Mapping
 from typing import TypeVar
 
-from dfnode import _wire
+from dfnode import _fence, _wire
 from dfnode._errors import DeadlineExceededError
 from dfnode._rendezvous import Rendezvous
 from dfnode._session import Session, nothing, same
@@ -24,18 +24,25 @@ class Store:
     def __init__(self, session: Session, job: str, generation: int, fence: int = 0) -> None:
         self._session = session
         self._id = pb.StoreID(job=job, generation=generation)
-        fenced = fence and not generation
-        self._write_id = pb.StoreID(job=job, generation=fence, job_wide=True) if fenced else self._id
+        self._fence = 0 if generation else fence
+
+    def _write_id(self) -> pb.StoreID:
+        job = self._id.job
+        return (
+            pb.StoreID(job=job, generation=_fence.latest(job, self._fence), job_wide=True)
+            if self._fence
+            else self._id
+        )
 
     def job_wide(self) -> "Store":
         """Return the store of the whole job, whose writes fail once this one's generation is over."""
-        return Store(self._session, self._id.job, 0, self._write_id.generation)
+        return Store(self._session, self._id.job, 0, self._write_id().generation)
 
     def rendezvous(self) -> Rendezvous:
         return Rendezvous(self._session, self._write_id)
 
     def set(self, key: str, value: bytes | str, *, timeout: float | None = None) -> None:
-        request = pb.SetKeyRequest(store=self._write_id, key=key, value=_wire.as_bytes(value))
+        request = pb.SetKeyRequest(store=self._write_id(), key=key, value=_wire.as_bytes(value))
         self._session.call(request, pb.SetKeyResponse, nothing, timeout)
 
     def set_many(self, values: Mapping[str, bytes | str], *, timeout: float | None = None) -> None:
@@ -44,7 +51,7 @@ class Store:
             pb.StoreOperation(action=pb.STORE_ACTION_SET, key=k, value=_wire.as_bytes(v))
             for k, v in values.items()
         ]
-        request = pb.UpdateStoreRequest(store=self._write_id, operations=sets)
+        request = pb.UpdateStoreRequest(store=self._write_id(), operations=sets)
         self._session.call(request, pb.UpdateStoreResponse, nothing, timeout)
 
     def get(self, key: str, *, timeout: float | None = None) -> bytes:
@@ -143,7 +150,7 @@ class Store:
     def _do(
         self, operation: pb.StoreOperation, convert: Callable[[pb.StoreResult], T], timeout: float | None
     ) -> T:
-        request = pb.UpdateStoreRequest(store=self._write_id, operations=[operation])
+        request = pb.UpdateStoreRequest(store=self._write_id(), operations=[operation])
         return self._session.call(request, pb.UpdateStoreResponse, lambda r: convert(r.results[0]), timeout)
 
     def _read(self, request: pb.GetKeysRequest, timeout: float | None) -> pb.GetKeysResponse:

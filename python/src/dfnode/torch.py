@@ -1,4 +1,4 @@
-"""A torch.distributed.Store on dfnode, and a barrier as a dataset. This module needs PyTorch."""
+"""A torch.distributed.Store, a barrier as a dataset, and recovery. This module needs PyTorch."""
 
 import os
 import time
@@ -14,8 +14,9 @@ import dfnode
 from dfnode import _wire
 from dfnode._checked import check_arguments
 from dfnode._dataset import BarrierDataset, LoadedBatch
+from dfnode._recovery.steps import Step, run_steps
 
-__all__ = ["BarrierDataset", "LoadedBatch", "Store"]
+__all__ = ["BarrierDataset", "LoadedBatch", "Step", "Store", "run_steps"]
 
 check_arguments(BarrierDataset)
 

@@ -72,7 +72,7 @@ JOB_EVENT_KIND_ABORTED: JobEventKind
 JOB_EVENT_KIND_RESTORED: JobEventKind
 
 class JobSpec(_message.Message):
-    __slots__ = ("min_size", "max_size", "size_step", "roles", "max_restarts", "last_call", "growth_cooldown", "form_timeout", "drain_grace", "liveness_timeout", "retention", "recoverable", "refill_after", "max_deaths")
+    __slots__ = ("min_size", "max_size", "size_step", "roles", "max_restarts", "last_call", "growth_cooldown", "form_timeout", "drain_grace", "liveness_timeout", "retention", "recoverable", "refill_after", "max_deaths", "in_process")
     MIN_SIZE_FIELD_NUMBER: _ClassVar[int]
     MAX_SIZE_FIELD_NUMBER: _ClassVar[int]
     SIZE_STEP_FIELD_NUMBER: _ClassVar[int]
@@ -87,6 +87,7 @@ class JobSpec(_message.Message):
     RECOVERABLE_FIELD_NUMBER: _ClassVar[int]
     REFILL_AFTER_FIELD_NUMBER: _ClassVar[int]
     MAX_DEATHS_FIELD_NUMBER: _ClassVar[int]
+    IN_PROCESS_FIELD_NUMBER: _ClassVar[int]
     min_size: int
     max_size: int
     size_step: int
@@ -101,7 +102,8 @@ class JobSpec(_message.Message):
     recoverable: bool
     refill_after: _duration_pb2.Duration
     max_deaths: int
-    def __init__(self, min_size: _Optional[int] = ..., max_size: _Optional[int] = ..., size_step: _Optional[int] = ..., roles: _Optional[_Iterable[_Union[Role, _Mapping]]] = ..., max_restarts: _Optional[int] = ..., last_call: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., growth_cooldown: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., form_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., recoverable: bool = ..., refill_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_deaths: _Optional[int] = ...) -> None: ...
+    in_process: bool
+    def __init__(self, min_size: _Optional[int] = ..., max_size: _Optional[int] = ..., size_step: _Optional[int] = ..., roles: _Optional[_Iterable[_Union[Role, _Mapping]]] = ..., max_restarts: _Optional[int] = ..., last_call: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., growth_cooldown: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., form_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., recoverable: bool = ..., refill_after: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., max_deaths: _Optional[int] = ..., in_process: bool = ...) -> None: ...
 
 class Role(_message.Message):
     __slots__ = ("name", "size", "addresses")
@@ -200,7 +202,7 @@ class Placement(_message.Message):
     def __init__(self, generation: _Optional[int] = ..., world: _Optional[_Union[Position, _Mapping]] = ..., local: _Optional[_Union[Position, _Mapping]] = ..., role: _Optional[_Union[Position, _Mapping]] = ..., root_address: _Optional[str] = ...) -> None: ...
 
 class Job(_message.Message):
-    __slots__ = ("name", "spec", "state", "reason", "generation", "size", "live", "restarts", "failure", "revision", "bytes")
+    __slots__ = ("name", "spec", "state", "reason", "generation", "size", "live", "restarts", "failure", "revision", "bytes", "goodput")
     NAME_FIELD_NUMBER: _ClassVar[int]
     SPEC_FIELD_NUMBER: _ClassVar[int]
     STATE_FIELD_NUMBER: _ClassVar[int]
@@ -212,6 +214,7 @@ class Job(_message.Message):
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     REVISION_FIELD_NUMBER: _ClassVar[int]
     BYTES_FIELD_NUMBER: _ClassVar[int]
+    GOODPUT_FIELD_NUMBER: _ClassVar[int]
     name: str
     spec: JobSpec
     state: JobState
@@ -223,7 +226,8 @@ class Job(_message.Message):
     failure: Failure
     revision: int
     bytes: int
-    def __init__(self, name: _Optional[str] = ..., spec: _Optional[_Union[JobSpec, _Mapping]] = ..., state: _Optional[_Union[JobState, str]] = ..., reason: _Optional[str] = ..., generation: _Optional[int] = ..., size: _Optional[int] = ..., live: _Optional[int] = ..., restarts: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., revision: _Optional[int] = ..., bytes: _Optional[int] = ...) -> None: ...
+    goodput: Goodput
+    def __init__(self, name: _Optional[str] = ..., spec: _Optional[_Union[JobSpec, _Mapping]] = ..., state: _Optional[_Union[JobState, str]] = ..., reason: _Optional[str] = ..., generation: _Optional[int] = ..., size: _Optional[int] = ..., live: _Optional[int] = ..., restarts: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., revision: _Optional[int] = ..., bytes: _Optional[int] = ..., goodput: _Optional[_Union[Goodput, _Mapping]] = ...) -> None: ...
 
 class Task(_message.Message):
     __slots__ = ("name", "incarnation", "spec", "state", "reason", "placement", "joined", "suspected", "waiting_at")
@@ -278,6 +282,48 @@ class TaskStatus(_message.Message):
     failure: Failure
     last_failure: Failure
     def __init__(self, revision: _Optional[int] = ..., state: _Optional[_Union[TaskState, str]] = ..., job_state: _Optional[_Union[JobState, str]] = ..., reason: _Optional[str] = ..., placement: _Optional[_Union[Placement, _Mapping]] = ..., draining: _Optional[str] = ..., error: _Optional[_Union[ReportedError, _Mapping]] = ..., roll_call: _Optional[int] = ..., restarts: _Optional[int] = ..., max_restarts: _Optional[int] = ..., liveness_timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., drain_grace: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., last_failure: _Optional[_Union[Failure, _Mapping]] = ...) -> None: ...
+
+class Goodput(_message.Message):
+    __slots__ = ("steps", "elapsed", "committed", "since_last_step", "recoveries", "latest_recoveries", "straggler")
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    ELAPSED_FIELD_NUMBER: _ClassVar[int]
+    COMMITTED_FIELD_NUMBER: _ClassVar[int]
+    SINCE_LAST_STEP_FIELD_NUMBER: _ClassVar[int]
+    RECOVERIES_FIELD_NUMBER: _ClassVar[int]
+    LATEST_RECOVERIES_FIELD_NUMBER: _ClassVar[int]
+    STRAGGLER_FIELD_NUMBER: _ClassVar[int]
+    steps: int
+    elapsed: _duration_pb2.Duration
+    committed: _duration_pb2.Duration
+    since_last_step: _duration_pb2.Duration
+    recoveries: int
+    latest_recoveries: _containers.RepeatedCompositeFieldContainer[Recovery]
+    straggler: Straggler
+    def __init__(self, steps: _Optional[int] = ..., elapsed: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., committed: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., since_last_step: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., recoveries: _Optional[int] = ..., latest_recoveries: _Optional[_Iterable[_Union[Recovery, _Mapping]]] = ..., straggler: _Optional[_Union[Straggler, _Mapping]] = ...) -> None: ...
+
+class Recovery(_message.Message):
+    __slots__ = ("generation", "reason", "lost", "repeated_steps")
+    GENERATION_FIELD_NUMBER: _ClassVar[int]
+    REASON_FIELD_NUMBER: _ClassVar[int]
+    LOST_FIELD_NUMBER: _ClassVar[int]
+    REPEATED_STEPS_FIELD_NUMBER: _ClassVar[int]
+    generation: int
+    reason: str
+    lost: _duration_pb2.Duration
+    repeated_steps: int
+    def __init__(self, generation: _Optional[int] = ..., reason: _Optional[str] = ..., lost: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., repeated_steps: _Optional[int] = ...) -> None: ...
+
+class Straggler(_message.Message):
+    __slots__ = ("rank", "slowest_in", "steps", "behind")
+    RANK_FIELD_NUMBER: _ClassVar[int]
+    SLOWEST_IN_FIELD_NUMBER: _ClassVar[int]
+    STEPS_FIELD_NUMBER: _ClassVar[int]
+    BEHIND_FIELD_NUMBER: _ClassVar[int]
+    rank: int
+    slowest_in: int
+    steps: int
+    behind: _duration_pb2.Duration
+    def __init__(self, rank: _Optional[int] = ..., slowest_in: _Optional[int] = ..., steps: _Optional[int] = ..., behind: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class ReportedError(_message.Message):
     __slots__ = ("task", "message")
@@ -408,20 +454,22 @@ class DrainTaskResponse(_message.Message):
     def __init__(self) -> None: ...
 
 class FailTaskRequest(_message.Message):
-    __slots__ = ("task", "generation", "failure", "age", "secondary", "culprit")
+    __slots__ = ("task", "generation", "failure", "age", "secondary", "culprit", "died")
     TASK_FIELD_NUMBER: _ClassVar[int]
     GENERATION_FIELD_NUMBER: _ClassVar[int]
     FAILURE_FIELD_NUMBER: _ClassVar[int]
     AGE_FIELD_NUMBER: _ClassVar[int]
     SECONDARY_FIELD_NUMBER: _ClassVar[int]
     CULPRIT_FIELD_NUMBER: _ClassVar[int]
+    DIED_FIELD_NUMBER: _ClassVar[int]
     task: TaskID
     generation: int
     failure: Failure
     age: _duration_pb2.Duration
     secondary: bool
     culprit: str
-    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., generation: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., age: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., secondary: bool = ..., culprit: _Optional[str] = ...) -> None: ...
+    died: bool
+    def __init__(self, task: _Optional[_Union[TaskID, _Mapping]] = ..., generation: _Optional[int] = ..., failure: _Optional[_Union[Failure, _Mapping]] = ..., age: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., secondary: bool = ..., culprit: _Optional[str] = ..., died: bool = ...) -> None: ...
 
 class FailTaskResponse(_message.Message):
     __slots__ = ()

@@ -34,7 +34,7 @@ class SyncPointID(_message.Message):
     def __init__(self, name: _Optional[str] = ..., job: _Optional[str] = ..., generation: _Optional[int] = ...) -> None: ...
 
 class ArriveRequest(_message.Message):
-    __slots__ = ("point", "id", "parties", "among", "round", "value", "timeout", "retention")
+    __slots__ = ("point", "id", "parties", "among", "round", "value", "timeout", "retention", "step")
     POINT_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     PARTIES_FIELD_NUMBER: _ClassVar[int]
@@ -43,6 +43,7 @@ class ArriveRequest(_message.Message):
     VALUE_FIELD_NUMBER: _ClassVar[int]
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
+    STEP_FIELD_NUMBER: _ClassVar[int]
     point: SyncPointID
     id: str
     parties: int
@@ -51,15 +52,32 @@ class ArriveRequest(_message.Message):
     value: bytes
     timeout: _duration_pb2.Duration
     retention: _duration_pb2.Duration
-    def __init__(self, point: _Optional[_Union[SyncPointID, _Mapping]] = ..., id: _Optional[str] = ..., parties: _Optional[int] = ..., among: _Optional[_Iterable[str]] = ..., round: _Optional[int] = ..., value: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
+    step: Step
+    def __init__(self, point: _Optional[_Union[SyncPointID, _Mapping]] = ..., id: _Optional[str] = ..., parties: _Optional[int] = ..., among: _Optional[_Iterable[str]] = ..., round: _Optional[int] = ..., value: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ...) -> None: ...
+
+class Step(_message.Message):
+    __slots__ = ("number", "took", "slowest_rank", "slowest", "second_slowest")
+    NUMBER_FIELD_NUMBER: _ClassVar[int]
+    TOOK_FIELD_NUMBER: _ClassVar[int]
+    SLOWEST_RANK_FIELD_NUMBER: _ClassVar[int]
+    SLOWEST_FIELD_NUMBER: _ClassVar[int]
+    SECOND_SLOWEST_FIELD_NUMBER: _ClassVar[int]
+    number: int
+    took: _duration_pb2.Duration
+    slowest_rank: int
+    slowest: _duration_pb2.Duration
+    second_slowest: _duration_pb2.Duration
+    def __init__(self, number: _Optional[int] = ..., took: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., slowest_rank: _Optional[int] = ..., slowest: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., second_slowest: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ...) -> None: ...
 
 class ArriveResponse(_message.Message):
-    __slots__ = ("round", "parties")
+    __slots__ = ("round", "parties", "draining")
     ROUND_FIELD_NUMBER: _ClassVar[int]
     PARTIES_FIELD_NUMBER: _ClassVar[int]
+    DRAINING_FIELD_NUMBER: _ClassVar[int]
     round: int
     parties: int
-    def __init__(self, round: _Optional[int] = ..., parties: _Optional[int] = ...) -> None: ...
+    draining: bool
+    def __init__(self, round: _Optional[int] = ..., parties: _Optional[int] = ..., draining: bool = ...) -> None: ...
 
 class SyncPoint(_message.Message):
     __slots__ = ("id", "round", "parties", "arrived", "waiting", "missing", "age")

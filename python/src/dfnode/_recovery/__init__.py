@@ -1,0 +1,1 @@
+"""Recovery inside the process. This package needs PyTorch."""
