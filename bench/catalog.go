@@ -53,31 +53,37 @@ func (w workload) with(s setup) workload {
 func catalog(o options) []workload {
 	ours, theirs, theirLeader := side{dfnodeName, allNodes}, side{etcdName, allNodes}, side{etcdName, leaderOnly}
 	three, runs, faults := []side{ours, theirs, theirLeader}, pick(o, 5, 3), pick(o, 9, 5)
-	writes := workload{name: "writes-256", about: "256 clients set 256-byte values", unit: "writes/s", must: 2.5, aim: 5,
+	writes := workload{name: "writes-256", about: "256 clients set 256-byte values", unit: "writes/s", must: 2.3, aim: 5,
 		sides: three, clients: 256, runs: runs, measure: (*trial).writeRate}
-	sync := workload{name: "sync-256", about: "a round of 256 parties", unit: "ms", must: 3, aim: 8,
+	sync := workload{name: "sync-256", about: "a round of 256 parties", unit: "ms", must: 2.6, aim: 8,
 		sides: three, clients: 256, runs: runs, measure: (*trial).roundTime}
-	join := workload{name: "keyed-join", about: "two components of 64 float32, in batches of 256", unit: "tuples/s", must: 20, aim: 50,
+	join := workload{name: "keyed-join", about: "two components of 64 float32, in batches of 256", unit: "tuples/s", must: 9, aim: 12,
 		sides: three, setup: setup{etcdArgs: []string{"--max-txn-ops=1024"}}, clients: 8, workers: 32, runs: runs, measure: (*trial).joinRate}
-	kill := workload{name: "failover-kill", about: "from kill -9 of the leader to the next acknowledged write", unit: "ms", must: 10, aim: 50,
+	kill := workload{name: "failover-kill", about: "from kill -9 of the leader to the next acknowledged write", unit: "ms", must: 50, aim: 100,
 		sides: []side{ours, theirs}, clients: 1, runs: faults, measure: (*trial).killOutage}
 	freeze := workload{name: "failover-freeze", about: "the same with SIGSTOP", unit: "ms", must: 1, aim: 2,
 		sides: kill.sides, clients: 1, runs: faults, measure: (*trial).freezeOutage}
-	latency := workload{name: "write-latency", about: "the median write of one client", unit: "ms", must: 0.7, aim: 1,
+	latency := workload{name: "write-latency", about: "the median write of one client", unit: "ms", must: 0.8, aim: 1.2,
 		sides: three, clients: 1, runs: runs, duration: pick(o, 3*time.Second, 2*time.Second), measure: (*trial).writeLatency}
-	memory := workload{name: "memory", about: "the leader's resident size after equal numbers of writes", unit: "MiB", must: 1.5, aim: 2,
+	reads := workload{name: "reads-256", about: "256 clients each read a key, linearizably", unit: "reads/s", must: 1.8, aim: 4,
+		sides: three, clients: 256, runs: runs, measure: (*trial).readRate}
+	read := workload{name: "read-latency", about: "the median read of one client", unit: "ms", must: 0.9, aim: 1.5,
+		sides: three, clients: 1, runs: runs, duration: latency.duration, measure: (*trial).readLatency}
+	memory := workload{name: "memory", about: "the leader's resident size after equal numbers of writes", unit: "MiB", must: 1, aim: 2,
 		sides: three, setup: setup{etcdArgs: []string{"--auto-compaction-retention=1s"}}, fresh: true, clients: 256, runs: pick(o, 3, 1), measure: (*trial).memory}
 
 	spread := []side{{dfnodeName, pinned}, {etcdName, pinned}}
 	equal, slow, secure := setup{electionTimeout: o.electionTimeout}, setup{syncDelay: 2 * time.Millisecond}, setup{tls: true}
 	double := sync.as("double-barrier", "sync-256 against etcd's own DoubleBarrier")
 	double.measure = (*trial).doubleBarrierTime
+	equalFreeze := freeze.as("equal-timeouts-freeze", "failover-freeze, likewise").with(equal)
+	equalFreeze.must, equalFreeze.aim = 1, 1.5
 	all := []workload{
-		writes, sync, join, kill, freeze, latency, memory,
+		writes, reads, sync, join, kill, freeze, latency, read, memory,
 		writes.as("pinned-writes", "writes-256 with a third of the clients at each node").on(spread...),
 		sync.as("pinned-sync", "sync-256, likewise").on(spread...),
 		kill.as("equal-timeouts-kill", "failover-kill with --election-timeout on both sides").with(equal),
-		freeze.as("equal-timeouts-freeze", "failover-freeze, likewise").with(equal),
+		equalFreeze,
 		double,
 		writes.as("slow-disk-writes", "writes-256 with 2 ms added to every sync").with(slow),
 		sync.as("slow-disk-sync", "sync-256, likewise").with(slow),

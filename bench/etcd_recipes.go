@@ -68,6 +68,14 @@ func (c *etcdClient) Set(ctx context.Context, key string, value []byte) error {
 	return err
 }
 
+func (c *etcdClient) Get(ctx context.Context, key string) ([]byte, error) {
+	found, err := c.client.Get(ctx, c.prefix+key)
+	if err != nil || len(found.Kvs) == 0 {
+		return nil, err
+	}
+	return found.Kvs[0].Value, nil
+}
+
 func (c *etcdClient) Scan(ctx context.Context, visit func(string, []byte) error) error {
 	all, err := attempt(ctx, c.hedged, func(ctx context.Context) (*clientv3.GetResponse, error) {
 		return c.client.Get(ctx, c.prefix, clientv3.WithPrefix())

@@ -21,9 +21,9 @@ const coldName = "cold-restart"
 
 // originals compares dfnode with coordinators that replicate nothing, through their own Python clients.
 func originals(o options) []workload {
-	beside := func(system, name, about, unit string, aim float64, clients int, script, ourEnv string) workload {
+	beside := func(system, name, about, unit string, must, aim float64, clients int, script, ourEnv string) workload {
 		return workload{
-			name: name, about: about, unit: unit, aim: aim, clients: clients, runs: pick(o, 3, 1),
+			name: name, about: about, unit: unit, must: must, aim: aim, clients: clients, runs: pick(o, 3, 1),
 			sides: []side{{system: dfnodeName}, {system: system}}, setup: setup{scripted: true},
 			measure: func(t *trial, ctx context.Context) (report.Sample, error) {
 				if t.side.system == "tensorflow" {
@@ -34,11 +34,11 @@ func originals(o options) []workload {
 		}
 	}
 	stages := func(name, about string, backlog int) workload {
-		return beside("", name, about, "samples/s", 0, backlog, "stages.py", "torch").on(side{system: dfnodeName})
+		return beside("", name, about, "samples/s", 0, 0, backlog, "stages.py", "torch").on(side{system: dfnodeName})
 	}
 	recovery := func(name, about, unit string, must, aim float64) workload {
-		w := beside(coldName, name, about, unit, aim, 1, "recovery.py --variant="+name, "torch")
-		if w.must = must; must == 0 {
+		w := beside(coldName, name, about, unit, must, aim, 1, "recovery.py --variant="+name, "torch")
+		if must == 0 {
 			return w.on(side{system: dfnodeName})
 		}
 		return w
@@ -51,11 +51,11 @@ func originals(o options) []workload {
 		stages("stages-flow", "samples of 2,000 tokens through two stages, from Python", 1),
 		stages("stages-backlog-1x", "the same, with 5,120 samples held before the stages start", 5120),
 		stages("stages-backlog-10x", "the same with 51,200", 51200),
-		beside("tensorflow", "original-tf-1", "keyed-join from one Python thread, against TensorFlow's Barrier over gRPC", "tuples/s", 5, 1, "tf_barrier.py", "torch"),
-		beside("tensorflow", "original-tf-8", "the same from 8 threads", "tuples/s", 5, 8, "tf_barrier.py", "torch"),
-		beside("jax", "original-jax", "a barrier of 64 JAX clients, against JAX's coordinator", "ms", 1, 64, "jax_barrier.py", "jax"),
-		beside("tcpstore", "original-init", "init_process_group of 4 processes, against TCPStore", "ms", report.Round(1/1.5), 4, "torch_init.py", "torch"),
-		beside("torchrun", "original-elastic", "from a killed host until the job trains again, against torchrun", "s", 5, 2, "elastic.py", "torch"),
+		beside("tensorflow", "original-tf-1", "keyed-join from one Python thread, against TensorFlow's Barrier over gRPC", "tuples/s", 0.6, 1, 1, "tf_barrier.py", "torch"),
+		beside("tensorflow", "original-tf-8", "the same from 8 threads", "tuples/s", 0.8, 1.5, 8, "tf_barrier.py", "torch"),
+		beside("jax", "original-jax", "a barrier of 64 JAX clients, against JAX's coordinator", "ms", 0.6, 1, 64, "jax_barrier.py", "jax"),
+		beside("tcpstore", "original-init", "init_process_group of 4 processes under dfnode run, against TCPStore", "ms", 0.7, 1, 4, "torch_init.py", "torch"),
+		beside("torchrun", "original-elastic", "from a killed host until the job trains again, against torchrun", "s", 0, 5, 2, "elastic.py", "torch"),
 	}
 }
 

@@ -72,6 +72,14 @@ func (t *trial) writeLatency(ctx context.Context) (report.Sample, error) {
 	return byMedian(t.writeRate(ctx))
 }
 
+func (t *trial) readRate(ctx context.Context) (report.Sample, error) {
+	return t.timed(ctx, measure.Reads)
+}
+
+func (t *trial) readLatency(ctx context.Context) (report.Sample, error) {
+	return byMedian(t.readRate(ctx))
+}
+
 func (t *trial) joinRate(ctx context.Context) (report.Sample, error) {
 	return t.timed(ctx, measure.Join)
 }

@@ -249,8 +249,8 @@ func (r *rig) restart() {
 }
 
 func topicOf(err error) string {
-	topic, _ := errors.AsType[roster.NotYet](err)
-	return string(topic)
+	topics, _ := errors.AsType[roster.NotYet](err)
+	return strings.Join(topics, " ")
 }
 
 func errOf[T any](_ T, err error) error { return err }

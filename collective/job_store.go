@@ -78,14 +78,14 @@ func (j *Job) Get(call *pb.GetKeysRequest) (*pb.GetKeysResponse, error) {
 	if err != nil {
 		return nil, err
 	}
-	response, topic, err := s.Get(call)
+	response, topics, err := s.Get(call)
 	switch {
-	case err != nil || topic == "":
+	case err != nil || topics == nil:
 		return response, err
 	case call.Store.GetGeneration() == 0: // even a job that has ended may be given the key
-		return nil, roster.NotYet(topic)
+		return nil, roster.NotYet(topics)
 	}
-	return nil, cmp.Or(j.CheckWait(call.Store.Generation), error(roster.NotYet(topic)))
+	return nil, cmp.Or(j.CheckWait(call.Store.Generation), error(roster.NotYet(topics)))
 }
 
 // List yields the keys that start with a prefix, from a page's token on.

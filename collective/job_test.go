@@ -241,5 +241,5 @@ func TestOneTasksStepsWakeNoOther(t *testing.T) {
 		r.same(topicOf(errOf(r.Status(r.ids["a"], known))), roster.TaskTopic("a"))
 	}
 	r.ok(r.Set(r.now, nil, "k", nil))
-	r.same(r.last, Effects{Effects: roster.Effects{Woken: []string{"key/k", "keys"}}})
+	r.same(r.last, Effects{Effects: roster.Effects{Woken: []string{"key/k"}}})
 }

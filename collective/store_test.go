@@ -88,7 +88,7 @@ func TestReadsWaitForAllOrAnyKeys(t *testing.T) {
 	waitsOn := func(wait pb.WaitFor, orQueues bool, keys ...string) string {
 		return topicOf(errOf(r.Get(&pb.GetKeysRequest{Keys: keys, WaitFor: wait, OrQueues: orQueues})))
 	}
-	r.same(waitsOn(pb.WaitFor_WAIT_FOR_ANY, false, "a", "q"), kv.AnyKeyTopic)
+	r.same(waitsOn(pb.WaitFor_WAIT_FOR_ANY, false, "a", "q"), kv.KeyTopic("a")+" "+kv.KeyTopic("q"))
 	r.ok(errOf(r.run("SET a -", "PUSH q 1")))
 	r.same(waitsOn(pb.WaitFor_WAIT_FOR_ANY, false, "a", "q"), "")
 	r.same(waitsOn(pb.WaitFor_WAIT_FOR_ALL, false, "a", "q"), kv.KeyTopic("q"))

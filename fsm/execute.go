@@ -65,14 +65,14 @@ func (t *Tx) dispatch(c *caller, call *pb.Call) (Outcome, error) {
 	return m.write(t, call.GetRequest())
 }
 
-func (s *State) read(call *pb.Call) (Reply, *Topic) {
+func (s *State) read(call *pb.Call) (Reply, NotYet) {
 	m, err := s.table.find(call.GetMethod(), false, s.level())
 	if err != nil {
 		return Failure(err), nil
 	}
 	response, err := m.read(s, call.GetRequest())
-	if topic, blocked := err.(NotYet); blocked { //nolint:errorlint // never wrapped
-		return Reply{}, (*Topic)(&topic)
+	if topics, blocked := err.(NotYet); blocked { //nolint:errorlint // never wrapped
+		return Reply{}, topics
 	}
 	if err != nil {
 		return Failure(err), nil

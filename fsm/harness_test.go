@@ -197,7 +197,7 @@ func (r *rig) waits(id callID) {
 
 func (r *rig) query(request, response proto.Message) error {
 	r.t.Helper()
-	reply, topic := r.Read(newCall(1, request))
+	reply, topic := r.Read(newCall(1, request), 0)
 	if topic != nil {
 		r.t.Fatalf("the read waits on %v", topic)
 	}

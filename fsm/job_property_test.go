@@ -109,7 +109,7 @@ func FuzzJobCall(f *testing.F) {
 	f.Fuzz(func(t *testing.T, method uint8, request []byte) {
 		r, caller := withRunningJob(t)
 		call := &pb.Call{Number: r.sent[caller] + 1, Method: paths[int(method)%len(paths)], Request: request}
-		r.Read(call)
+		r.Read(call, 0)
 		if r.CheckWrite(call) != nil {
 			return // the leader would not log it
 		}

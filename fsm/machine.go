@@ -120,14 +120,16 @@ func (m *machine) Apply(index, term uint64, data []byte) (*Result, error) {
 	return t.result, nil
 }
 
-func (m *machine) Read(call *pb.Call) (Reply, *Topic) {
+func (m *machine) Read(call *pb.Call, now time.Duration) (Reply, NotYet) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	reply, topic := m.state.read(call)
-	if topic == nil {
+	logged := m.state.Now
+	m.state.Now = max(logged, now)
+	reply, topics := m.state.read(call)
+	if m.state.Now = logged; topics == nil {
 		m.counting.call(call.GetMethod(), reply.err)
 	}
-	return reply, topic
+	return reply, topics
 }
 
 func (m *machine) Index() uint64 {

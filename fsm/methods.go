@@ -79,8 +79,8 @@ func Done(response proto.Message) Outcome { return Outcome{reply: Respond(respon
 // once, as it advances. A timeout of zero is none.
 func Parked(key string, timeout time.Duration) Outcome { return Outcome{waitOn: key, timeout: timeout} }
 
-// NotYet is the error of a read that should be tried again when its topic changes.
-type NotYet Topic
+// NotYet is the error of a read that should be tried again when one of its topics changes.
+type NotYet []Topic
 
 // Error implements error.
 func (NotYet) Error() string { return "nothing to answer yet" }

@@ -22,9 +22,9 @@ func New(table *Table, level uint32) *Machine { return &Machine{newMachine(table
 type replica interface {
 	// Apply applies the entry that Raft logged at an index and term. After an error the node must stop.
 	Apply(index, term uint64, data []byte) (*Result, error)
-	// Read runs a method that changes nothing. If there is nothing to answer yet, it returns the topic
-	// whose change is worth another try.
-	Read(call *pb.Call) (Reply, *Topic)
+	// Read runs a method that changes nothing. If there is nothing to answer yet, it returns the topics
+	// whose change is worth another try. Ages count up to now, if that is later than log time; no timer may be due by then.
+	Read(call *pb.Call, now time.Duration) (Reply, NotYet)
 	// Levels returns the format level that the cluster works at, and the highest that this replica knows.
 	Levels() (current, known uint32)
 	// CheckWrite says why a write may not be logged at the cluster's level, or returns nil.

@@ -120,7 +120,7 @@ func TestAWatchOfAVariableWakesWhenItComesAndGoes(t *testing.T) {
 	caller, known := r.register(), uint64(0)
 	for _, request := range []*pb.UpdateVariablesRequest{assignUnder(0, "v"), variableWrite("v", pb.VariableAction_VARIABLE_ACTION_DELETE, nil)} {
 		watch := &pb.WatchVariableRequest{Name: "v", KnownVersion: known}
-		if _, topic := r.Read(newCall(1, watch)); topic == nil || topic.Object != variableKind.Key("v") {
+		if _, topic := r.Read(newCall(1, watch), 0); topic == nil || topic[0].Object != variableKind.Key("v") {
 			t.Fatalf("the watch waits on %v", topic)
 		}
 		r.do(caller, request)

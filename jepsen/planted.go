@@ -24,9 +24,11 @@ type plantedBug struct {
 var plantedBugs = []plantedBug{
 	{faulthook.AckBeforeCommit, "a leader counts a follower that it cannot reach as having the entry", "barrier,pipeline", "partition-leader", "barrier,pipeline"},
 	{faulthook.StaleFollowerReads, "a follower answers reads from its own replica", "barrier", "delay", "barrier"},
+	{faulthook.TrustsItsLead, "a leader that is cut off stays in office, and serves reads without a round of heartbeats", "barrier,bank", "partition-leader", "barrier,totals"},
 	{faulthook.NoRetryTable, "a write that is sent again runs again", "barrier,pipeline", "cut-replies", "barrier,pipeline"},
 	{faulthook.SnapshotForgetsWaiters, "a restored snapshot has no waiting calls", "barrier,pipeline", "kill-minority", "replicas"},
 	{faulthook.NoSync, "the Raft log is written and never synced", "barrier,pipeline", "power-loss-all", "barrier,pipeline,nodes"},
+	{faulthook.NoSideSync, "large entries are written beside the log and never synced", "barrier,pipeline", "power-loss-all", "barrier,pipeline,nodes"},
 	{faulthook.OldCopyVotes, "a node started from an old copy of its directory votes at once", "barrier,pipeline", "roll-back", "barrier,pipeline,nodes"},
 	{faulthook.TrustsClockJumps, "log time follows a jump of the clock", "barrier", "clock-jump", "barrier"},
 	{faulthook.EarlyRelease, "a sync point does not wait for its last party", "sync", "kill-leader", "sync"},

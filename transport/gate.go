@@ -29,6 +29,8 @@ func receive(admitted context.Context, pass *admission.Pass, decode func(any) er
 type gatedRegistrar struct {
 	server grpc.ServiceRegistrar
 	admit  func(context.Context) (*admission.Pass, context.Context, error)
+	// onlyUnary leaves alone the streams, which admit themselves.
+	onlyUnary bool
 }
 
 func (r gatedRegistrar) RegisterService(service *grpc.ServiceDesc, implementation any) {
@@ -45,6 +47,9 @@ func (r gatedRegistrar) RegisterService(service *grpc.ServiceDesc, implementatio
 		}
 	}
 	for i, method := range service.Streams {
+		if r.onlyUnary {
+			break
+		}
 		gated.Streams[i].Handler = func(server any, stream grpc.ServerStream) error {
 			pass, admitted, err := r.admit(stream.Context())
 			if err != nil {

@@ -21,7 +21,7 @@ func (s *Server) registerHealth() {
 	for name := range s.grpc.GetServiceInfo() {
 		names = append(names, name)
 	}
-	healthpb.RegisterHealthServer(gatedRegistrar{s.grpc, s.gate.AdmitHealth}, service)
+	healthpb.RegisterHealthServer(gatedRegistrar{server: s.grpc, admit: s.gate.AdmitHealth}, service)
 	update := func() (changed <-chan struct{}) {
 		status := healthpb.HealthCheckResponse_NOT_SERVING
 		_, known, changed := s.node.Peers.Leader()

@@ -60,7 +60,7 @@ func (r router) route(ctx context.Context, owner string, from []string) (wire.St
 		problem := "it knows of no leader"
 		if leader.Self {
 			if session, serving := r.node.Service.OpenSession(ctx, owner); serving {
-				return session, &pb.Leader{Id: leader.Name, Address: leader.Address}, nil
+				return session, &pb.Leader{Id: leader.Name, Address: leader.Address, Term: r.term()}, nil
 			}
 		} else if known && len(from) == 0 {
 			stream, err := r.forward(metadata.AppendToOutgoingContext(ctx, ownerHeader, owner), leader, changed)
@@ -79,6 +79,8 @@ func (r router) route(ctx context.Context, owner string, from []string) (wire.St
 		}
 	}
 }
+
+func (r router) term() uint64 { return r.node.Log.Dir.Log.Progress().Term }
 
 // forward opens a stream to a leader, which ends as soon as this node stops believing in it.
 func (r router) forward(ctx context.Context, leader members.Member, changed <-chan struct{}) (dial.Greeted, error) {

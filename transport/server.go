@@ -75,8 +75,8 @@ func Start(cfg cluster.Config) (*Server, error) {
 	s.http.Handler = node.Guard().HTTPHandler(s.http.Handler)
 
 	node.Membership.RegisterPeerService(s.grpc)
-	pb.RegisterStreamServiceServer(s.grpc, streamService{draining: s.draining, router: s.router, gate: gate})
-	pb.RegisterClusterServiceServer(gatedRegistrar{s.grpc, gate.AdmitOperator}, clusterService{node: node, router: s.router})
+	pb.RegisterStreamServiceServer(gatedRegistrar{server: s.grpc, admit: gate.Admit, onlyUnary: true}, streamService{draining: s.draining, router: s.router, gate: gate})
+	pb.RegisterClusterServiceServer(gatedRegistrar{server: s.grpc, admit: gate.AdmitOperator}, clusterService{node: node, router: s.router})
 	pb.RegisterSnapshotServiceServer(s.grpc, snapshotService{router: s.router, gate: gate})
 	s.registerUnary()
 	s.registerHealth()

@@ -76,7 +76,7 @@ func (s streamService) join(ctx context.Context, client downstream) error {
 	}
 	if faulthook.Planted(faulthook.StaleFollowerReads) {
 		upstream = faulthook.ReadLocally(upstream, func(call *pb.Call) *pb.Reply {
-			reply, _ := s.router.node.Machine().Read(call)
+			reply, _ := s.router.node.Machine().Read(call, 0)
 			return reply.Encode(call.GetNumber())
 		})
 	}

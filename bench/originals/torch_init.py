@@ -1,27 +1,33 @@
 """The time until init_process_group has returned in every process, with gloo.
 
-The store is PyTorch's own or a dfnode gateway. Either runs in another process and listens
-already, as under torchrun; were rank 0 to host it, the others would lose time to redialling.
-On both sides gloo reads its peers' addresses together, as it does under `dfnode run`.
+dfnode's ranks are started by `dfnode run`. The others meet at PyTorch's own store, which runs in another
+process and listens already, as under torchrun; were rank 0 to host it, the others would lose time to
+redialling. On both sides gloo reads its peers' addresses together.
 """
 
 import itertools
-import multiprocessing
 import os
+import subprocess
+import sys
 import time
 from datetime import timedelta
+from multiprocessing.connection import Client, Listener
 
 import harness
 
+ORDERS = "\0orders"
 
-def member(rank, size, orders):
+
+def member():
     import torch
     import torch.distributed as dist
 
+    rank, size = int(os.environ["RANK"]), int(os.environ["WORLD_SIZE"])
+    address, orders = (os.environ["MASTER_ADDR"], int(os.environ["MASTER_PORT"])), Client(ORDERS)
     while True:
         attempt = orders.recv()
         # What env:// does under torchrun, with keys that no earlier attempt has used.
-        store = dist.TCPStore(harness.HOST, harness.PORT, size, timeout=timedelta(seconds=60))
+        store = dist.TCPStore(*address, size, timeout=timedelta(seconds=60))
         dist.init_process_group("gloo", store=dist.PrefixStore(attempt, store), rank=rank, world_size=size)
         orders.send(time.monotonic())
         orders.recv()
@@ -35,21 +41,23 @@ def member(rank, size, orders):
 
 def measure(options):
     os.environ["GLOO_ENABLE_STORE_V2_API"] = "1"
+    size, command, listener = (
+        options.clients,
+        [sys.executable, __file__, "member"],
+        Listener(ORDERS, backlog=64),
+    )
     if options.dfnode:
-        harness.start_server(options.dfnode, "gateway", "--job=bench", f"--tcpstore={harness.ADDRESS}")
+        flags = ["--job=bench", "--size=1", f"--procs-per-task={size}", "--no-ready-process"]
+        subprocess.Popen([options.dfnode, "run", *flags, "--", *command])
     else:
         harness.start_python_server(
             "from torch.distributed import TCPStore\n"
             f"store = TCPStore('{harness.HOST}', {harness.PORT}, is_master=True, wait_for_workers=False)"
         )
-    import torch.distributed  # noqa: F401 (once, for all the forks)
-
-    size, pipes = options.clients, []
-    for rank in range(size):
-        ours, theirs = multiprocessing.Pipe()
-        multiprocessing.get_context("fork").Process(target=member, args=(rank, size, theirs)).start()
-        theirs.close()
-        pipes.append(ours)
+        os.environ.update(MASTER_ADDR=harness.HOST, MASTER_PORT=str(harness.PORT), WORLD_SIZE=str(size))
+        for rank in range(size):
+            subprocess.Popen(command, env=os.environ | {"RANK": str(rank)})
+    pipes = [listener.accept() for _ in range(size)]
     attempts = itertools.count()
 
     def ask(order):
@@ -71,4 +79,4 @@ def measure(options):
 
 
 if __name__ == "__main__":
-    harness.main(measure)
+    member() if sys.argv[1:] == ["member"] else harness.main(measure)

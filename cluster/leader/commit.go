@@ -66,6 +66,8 @@ type queued struct {
 	size    int64
 }
 
+func (q queued) writes() bool { return changesState(q.request) }
+
 func newCommitter(ctx context.Context, service *Service, log *replog.Proposer, pool liveness.Pool) *committer {
 	machine := service.Machine
 	lastStamp, _ := machine.Time()
@@ -105,12 +107,19 @@ func (c *committer) run() error {
 		c.linger()
 		now := c.clock.read()
 		wait := min(clockReading, c.tasks.Review(now)-now)
-		if lastStamp, timer := c.machine.Time(); timer != ordered.Never {
+		lastStamp, timer := c.machine.Time()
+		if timer != ordered.Never {
 			wait = min(wait, c.clock.tickDue(lastStamp, timer)-now)
 		}
 		silent := c.callers.review(now)
 		if batch := c.nextBatch(); len(batch)+len(silent) > 0 || wait <= 0 {
-			if err := c.commit(now, silent, batch); err != nil {
+			var err error
+			if len(silent) > 0 || wait <= 0 || timer <= now || slices.ContainsFunc(batch, queued.writes) {
+				err = c.commit(now, silent, batch)
+			} else {
+				err = c.read(now, batch)
+			}
+			if err != nil {
 				return err
 			}
 			continue
@@ -143,6 +152,23 @@ func (c *committer) nextBatch() []queued {
 	clear(c.queue[:count])
 	c.queue, c.queuedBytes = c.queue[count:], c.queuedBytes-size
 	return batch
+}
+
+// read serves reads without an entry. All that was acknowledged has been applied here, unless another
+// node has come to lead; and a round of heartbeats that begins after they arrived rules that out.
+func (c *committer) read(now time.Duration, batch []queued) error {
+	if err := c.log.Confirm(); err != nil {
+		return err
+	}
+	c.releaseRoom(batch)
+	c.routes.read(batch, now)
+	return nil
+}
+
+func (c *committer) releaseRoom(batch []queued) {
+	for _, q := range batch {
+		c.roomFor(q.size).Release(q.size)
+	}
 }
 
 // proposal is an entry on its way through Raft, with the requests that wait for it.
@@ -214,9 +240,7 @@ func (c *committer) land(p proposal) (*fsm.Result, error) {
 	if !applied {
 		return nil, fmt.Errorf("the entry was not applied: %v", p.future.Response())
 	}
-	for _, q := range p.batch {
-		c.roomFor(q.size).Release(q.size)
-	}
+	c.releaseRoom(p.batch)
 	c.mu.Lock()
 	c.crowd.answered(len(result.Answers), result.LargestRound)
 	c.mu.Unlock()

@@ -15,6 +15,7 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/admission"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
+	"github.com/dfnode/dfnode/internal/testing/faulthook"
 	"github.com/dfnode/dfnode/internal/wait"
 )
 
@@ -87,6 +88,10 @@ func (s *Session) Send(request *pb.StreamRequest) error {
 	}
 	if !changesState(request) && len(request.Reads) == 0 {
 		return context.Cause(s.ctx)
+	}
+	if faulthook.Planted(faulthook.TrustsItsLead) && !changesState(request) {
+		s.committer.routes.read([]queued{{session: s, request: request}}, 0)
+		return nil
 	}
 	s.levels.withdrawUncovered(request.Writes)
 	size := min(int64(proto.Size(request)+requestOverhead*(1+len(request.Writes)+len(request.Reads))), maxQueuedBytes)

@@ -3,6 +3,7 @@ package leader
 import (
 	"slices"
 	"sync"
+	"time"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
@@ -54,6 +55,18 @@ func (r *routes) deliver(writers []queued, result *fsm.Result, batch []queued) {
 		r.watches.wake(topic)
 	}
 	r.watches.retryWoken()
+	r.serveReads(batch)
+}
+
+// read serves a batch that has only reads, at a log time.
+func (r *routes) read(batch []queued, now time.Duration) {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	r.watches.now = max(r.watches.now, now)
+	r.serveReads(batch)
+}
+
+func (r *routes) serveReads(batch []queued) {
 	for _, q := range batch {
 		for _, call := range q.request.Reads {
 			r.watches.read(q.session, call)

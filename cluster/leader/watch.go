@@ -1,13 +1,15 @@
 package leader
 
 import (
+	"time"
+
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/fsm"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
-// watchOverhead is about what a waiting read takes besides its request.
+// watchOverhead is about what a waiting read takes for each topic, besides its request.
 const watchOverhead = 256
 
 // watch is a read that has nothing to answer yet. Its request says what the client has seen, so
@@ -15,7 +17,7 @@ const watchOverhead = 256
 type watch struct {
 	session *Session
 	call    *pb.Call
-	topic   fsm.Topic
+	topics  []fsm.Topic
 }
 
 // watches holds the waiting reads by object and part.
@@ -24,6 +26,8 @@ type watches struct {
 	waiting         map[string]map[string]map[*watch]struct{}
 	woken           []*watch
 	bytes, maxBytes int64
+	// now is the log time of the latest reads, which no entry need carry.
+	now time.Duration
 }
 
 func newWatches(machine *fsm.Machine, maxBytes int64) watches {
@@ -40,7 +44,7 @@ func (ws *watches) read(s *Session, call *pb.Call) {
 	switch {
 	case call.Withdraw || s.ctx.Err() != nil:
 	case len(s.deferred) > 0 || s.backlogged():
-		if w := ws.keep(s, call, fsm.Topic{}); w != nil {
+		if w := ws.keep(s, call, nil); w != nil {
 			s.deferred = append(s.deferred, w)
 		}
 	default:
@@ -61,20 +65,21 @@ func (ws *watches) resume(s *Session) {
 }
 
 func (ws *watches) run(s *Session, call *pb.Call) {
-	reply, topic := ws.machine.Read(call)
-	if topic == nil {
+	reply, topics := ws.machine.Read(call, ws.now)
+	if topics == nil {
 		s.post(outgoing{number: call.Number, read: true, reply: reply})
 	} else {
-		ws.keep(s, call, *topic)
+		ws.keep(s, call, topics)
 	}
 }
 
-// keep makes a call wait on a topic, or refuses it and returns nil.
-func (ws *watches) keep(s *Session, call *pb.Call, topic fsm.Topic) *watch {
+// keep makes a call wait on topics, or refuses it and returns nil.
+func (ws *watches) keep(s *Session, call *pb.Call, topics []fsm.Topic) *watch {
+	w := &watch{s, call, topics}
 	var err error
 	if max(len(s.watches), len(s.deferred)) >= wire.MaxOpenCalls {
 		err = fault.Limit.Errorf("the stream has reached the limit of %d waiting reads", wire.MaxOpenCalls)
-	} else if ws.bytes+watchBytes(call) > ws.maxBytes {
+	} else if ws.bytes+w.bytes() > ws.maxBytes {
 		err = fault.Limit.Errorf("the leader is overloaded: it has reached its limit of %d bytes of waiting reads", ws.maxBytes)
 	}
 	if err != nil {
@@ -82,18 +87,21 @@ func (ws *watches) keep(s *Session, call *pb.Call, topic fsm.Topic) *watch {
 		s.post(outgoing{number: call.Number, read: true, reply: fsm.Failure(err)})
 		return nil
 	}
-	w := &watch{s, call, topic}
-	ws.bytes += watchBytes(call)
+	ws.bytes += w.bytes()
 	put(&s.watches, call.Number, w)
-	parts := ws.waiting[topic.Object]
-	set := parts[topic.Part]
-	put(&set, w, struct{}{})
-	put(&parts, topic.Part, set)
-	ws.waiting[topic.Object] = parts
+	for _, topic := range topics {
+		parts := ws.waiting[topic.Object]
+		set := parts[topic.Part]
+		put(&set, w, struct{}{})
+		put(&parts, topic.Part, set)
+		ws.waiting[topic.Object] = parts
+	}
 	return w
 }
 
-func watchBytes(call *pb.Call) int64 { return int64(len(call.Request)) + watchOverhead }
+func (w *watch) bytes() int64 {
+	return int64(len(w.call.Request) + watchOverhead*max(len(w.topics), 1))
+}
 
 func put[K comparable, V any](m *map[K]V, key K, value V) {
 	if *m == nil {
@@ -104,13 +112,15 @@ func put[K comparable, V any](m *map[K]V, key K, value V) {
 
 func (ws *watches) remove(w *watch) {
 	delete(w.session.watches, w.call.Number)
-	ws.bytes -= watchBytes(w.call)
-	parts := ws.waiting[w.topic.Object]
-	if delete(parts[w.topic.Part], w); len(parts[w.topic.Part]) == 0 {
-		delete(parts, w.topic.Part)
-	}
-	if len(parts) == 0 {
-		delete(ws.waiting, w.topic.Object)
+	ws.bytes -= w.bytes()
+	for _, topic := range w.topics {
+		parts := ws.waiting[topic.Object]
+		if delete(parts[topic.Part], w); len(parts[topic.Part]) == 0 {
+			delete(parts, topic.Part)
+		}
+		if len(parts) == 0 {
+			delete(ws.waiting, topic.Object)
+		}
 	}
 }
 

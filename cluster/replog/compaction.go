@@ -18,6 +18,9 @@ const (
 // only bulk traffic makes the log, which bolt maps into memory, grow to the full size.
 const earlyDivisor = 16
 
+// Below sideFilesLevel a node may go back to the first release, which reads no side files.
+const sideFilesLevel = 2
+
 // compact takes a snapshot only when the log since the last one outweighs the
 // state, so that snapshots at most double the bytes written.
 func (l *Log) compact(r *raft.Raft, applied wait.Wakeup) {
@@ -26,6 +29,12 @@ func (l *Log) compact(r *raft.Raft, applied wait.Wakeup) {
 		case <-applied:
 		case <-l.ctx.Done():
 			return
+		}
+		if level, _ := l.State.Levels(); level >= sideFilesLevel {
+			if err := l.Dir.AllowSideFiles(); err != nil {
+				l.cfg.Stop(err)
+				return
+			}
 		}
 		l.Dir.Log.Uncache(l.leastMatch(r, l.State.Index()))
 		due := l.cfg.SnapshotBytes

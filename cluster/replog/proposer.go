@@ -2,6 +2,7 @@ package replog
 
 import (
 	"context"
+	"slices"
 	"sync"
 
 	"github.com/hashicorp/raft"
@@ -10,11 +11,14 @@ import (
 // Proposer is the only way into the log for the goroutines of a term. Raft would take their entries
 // whenever this node leads, also in a later term.
 type Proposer struct {
+	log     *Log
 	raft    *raft.Raft
 	Number  uint64
 	Context context.Context // nothing is proposed once it has ended
 
 	handing sync.RWMutex // held for reading while an entry is handed to Raft
+	// quickest are the other voters, those first that were first to confirm.
+	quickest []raft.ServerID
 }
 
 // propose calls begin, which hands Raft an entry, or else returns a future that has failed with ErrNotLeader.
@@ -52,6 +56,29 @@ func (p *Proposer) Barrier(ctx context.Context) error {
 		return ErrNotLeader
 	}
 	return nil
+}
+
+// Confirm returns nil once a majority of the voters has been in this term since the call, so that no later
+// leader had been elected by then. It writes nothing. Calls must not overlap.
+func (p *Proposer) Confirm() error {
+	for p.Context.Err() == nil && p.Leads() {
+		voters := p.log.Voters()
+		needed := len(voters)/2 + 1
+		p.quickest = slices.DeleteFunc(p.quickest, func(id raft.ServerID) bool { return !HasServer(voters, id) })
+		for _, voter := range voters {
+			if voter.ID == p.log.ID {
+				needed--
+			} else if !slices.Contains(p.quickest, voter.ID) {
+				p.quickest = append(p.quickest, voter.ID)
+			}
+		}
+		round, cancel := context.WithTimeout(p.Context, p.log.cfg.ElectionTimeout) // the voters may change
+		confirmed := p.log.Transport.Confirm(round, p.Number, p.quickest, needed)
+		if cancel(); confirmed && p.Leads() {
+			return nil
+		}
+	}
+	return ErrNotLeader
 }
 
 // Commit proposes a command and returns the state machine's result. After an error, it may still be committed.

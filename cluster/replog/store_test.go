@@ -28,6 +28,7 @@ type ignoring struct{ StateMachine }
 func (ignoring) Apply(_, _ uint64, _ []byte) (any, error) { return nil, nil }
 func (ignoring) Index() uint64                            { return 0 }
 func (ignoring) Size() int64                              { return 0 }
+func (ignoring) Levels() (_, _ uint32)                    { return 1, 1 }
 
 // No follower's answer would hold a lone voter back, so it would acknowledge what is not yet on its disk.
 func TestALoneVoterWritesBeforeItCommits(t *testing.T) {

@@ -55,8 +55,8 @@ func (l *Log) beginTerm(r *raft.Raft, number uint64, previous *Term, serve TermF
 	whole, end := context.WithCancel(l.ctx)
 	ctx, stopService := context.WithCancel(whole)
 	term := &Term{
-		Proposer: &Proposer{raft: r, Number: number, Context: whole}, end: end,
-		Service: &Proposer{raft: r, Number: number, Context: ctx}, StopService: stopService, Served: make(chan struct{}),
+		Proposer: &Proposer{log: l, raft: r, Number: number, Context: whole}, end: end,
+		Service: &Proposer{log: l, raft: r, Number: number, Context: ctx}, StopService: stopService, Served: make(chan struct{}),
 	}
 	l.tasks.Go(func() {
 		defer close(term.Served)

@@ -20,9 +20,6 @@ func (s *Store) Set(key string, value []byte, forNextRun bool) (topics []string,
 	return topicsOf(key), nil
 }
 
-// AnyKeyTopic changes when any key or queue appears.
-const AnyKeyTopic = "keys"
-
 // KeyTopic changes when the key, or the queue of that name, appears.
 func KeyTopic(key string) string { return "key/" + key }
 
@@ -31,16 +28,13 @@ func topicsOf(appeared ...string) (topics []string) {
 	for _, key := range appeared {
 		topics = append(topics, KeyTopic(key))
 	}
-	if len(topics) > 0 {
-		topics = append(topics, AnyKeyTopic)
-	}
 	return topics
 }
 
-// Get reads keys. If the call is to wait for them, it returns the topic whose change is worth another try.
-func (s *Store) Get(call *pb.GetKeysRequest) (_ *pb.GetKeysResponse, topic string, err error) {
+// Get reads keys. If the call is to wait for them, it returns the topics whose change is worth another try.
+func (s *Store) Get(call *pb.GetKeysRequest) (_ *pb.GetKeysResponse, topics []string, err error) {
 	if err := checkCount(len(call.Keys), "keys"); err != nil {
-		return nil, "", err
+		return nil, nil, err
 	}
 	response := &pb.GetKeysResponse{Entries: make([]*pb.StoreEntry, len(call.Keys)), KeyCount: int64(s.keys.Len())}
 	var absent []string
@@ -52,14 +46,14 @@ func (s *Store) Get(call *pb.GetKeysRequest) (_ *pb.GetKeysResponse, topic strin
 			entry.Value = it.value
 		}
 		if err := cmp.Or(checkKey(key), budget.spend(key, entry.Value)); err != nil {
-			return nil, "", err
+			return nil, nil, err
 		}
 		if response.Entries[i] = entry; !found && (!call.OrQueues || entry.QueueLength == 0) {
 			absent = append(absent, key)
 		}
 	}
-	topic, err = awaitedTopic(call, absent)
-	return response, topic, err
+	topics, err = awaitedTopics(call, absent)
+	return response, topics, err
 }
 
 // List yields the keys that start with a prefix, from a page's token on.
@@ -75,17 +69,17 @@ func (s *Store) List(call *pb.ListKeysRequest) iter.Seq[*pb.StoreEntry] {
 	}
 }
 
-func awaitedTopic(call *pb.GetKeysRequest, absent []string) (string, error) {
+func awaitedTopics(call *pb.GetKeysRequest, absent []string) ([]string, error) {
 	switch _, known := pb.WaitFor_name[int32(call.WaitFor)]; {
 	case !known:
-		return "", fault.Invalid.Errorf("wait_for %d is not one that this cluster knows", call.WaitFor)
+		return nil, fault.Invalid.Errorf("wait_for %d is not one that this cluster knows", call.WaitFor)
 	case call.WaitFor == pb.WaitFor_WAIT_FOR_UNSPECIFIED || len(absent) == 0:
-		return "", nil
+		return nil, nil
 	case call.WaitFor == pb.WaitFor_WAIT_FOR_ALL || len(call.Keys) == 1:
 		// Waiting for the middle one takes few tries, whether the keys come in order or in reverse.
-		return KeyTopic(absent[len(absent)/2]), nil
+		return topicsOf(absent[len(absent)/2]), nil
 	case len(absent) == len(call.Keys):
-		return AnyKeyTopic, nil
+		return topicsOf(absent...), nil
 	}
-	return "", nil
+	return nil, nil
 }

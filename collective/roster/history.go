@@ -81,7 +81,7 @@ func (r *Roster) Events(now time.Duration, after uint64, wait bool) (events []*p
 		}
 	}
 	if len(events) == 0 && wait {
-		return nil, NotYet(eventsTopic)
+		return nil, NotYet{eventsTopic}
 	}
 	return events, nil
 }

@@ -12,7 +12,7 @@ import (
 // Describe returns the job, or NotYet while its revision is the known one.
 func (r *Roster) Describe(known uint64) (*pb.Job, error) {
 	if known == r.revision {
-		return nil, NotYet(jobTopic)
+		return nil, NotYet{jobTopic}
 	}
 	job := &pb.Job{
 		Name: r.name, Spec: r.spec, State: r.state, Reason: r.reason.String(), Generation: r.generation.number,
@@ -90,7 +90,7 @@ func (r *Roster) Status(id *pb.TaskID, known uint64) (*pb.TaskStatus, error) {
 	case !t.live():
 		reason = cmp.Or(t.reason, reason)
 	case status.Revision == known:
-		return nil, NotYet(TaskTopic(t.name))
+		return nil, NotYet{TaskTopic(t.name)}
 	case r.state == running:
 		status.Placement = t.placement
 	}
@@ -120,7 +120,7 @@ func (r *Roster) Tasks(from string) iter.Seq[*pb.Task] {
 // one. Zero stands for the usable generation, and gives NotYet while there is none.
 func (r *run) Generation(generation, known uint64) (*pb.GetRosterResponse, error) {
 	if generation == 0 && (r.state == idle || r.state == forming) {
-		return nil, NotYet(rosterTopic)
+		return nil, NotYet{rosterTopic}
 	}
 	if generation == 0 && r.generation.number == 0 {
 		return nil, r.endedError()
@@ -129,7 +129,7 @@ func (r *run) Generation(generation, known uint64) (*pb.GetRosterResponse, error
 		return nil, err
 	}
 	if known == r.generation.revision {
-		return nil, cmp.Or(r.CheckWait(0), error(NotYet(rosterTopic)))
+		return nil, cmp.Or(r.CheckWait(0), error(NotYet{rosterTopic}))
 	}
 	return &pb.GetRosterResponse{Generation: r.generation.number, Revision: r.generation.revision, Left: r.generation.left}, nil
 }

@@ -141,8 +141,8 @@ type Effects struct {
 	changed []*task
 }
 
-// NotYet is the error of a read that should be tried again once this topic is woken.
-type NotYet string
+// NotYet is the error of a read that should be tried again once one of these topics is woken.
+type NotYet []string
 
 func (NotYet) Error() string { return "nothing to answer yet" }
 

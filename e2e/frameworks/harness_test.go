@@ -37,19 +37,30 @@ type lab struct {
 	ctx            context.Context
 	dfnode, python string
 	gates          string
+	// withClient are the variables under which a script can import dfnode.
+	withClient []string
 }
 
-func newLab(t *testing.T, environment string, nodes int) *lab {
-	t.Helper()
-	t.Parallel()
+func condaEnv(t *testing.T, environment string) string {
 	install := exec.Command("../../scripts/conda-env", environment)
 	install.Stderr = t.Output()
 	prefix, err := install.Output()
 	if err != nil {
 		t.Fatalf("the environment %s is missing: %v", environment, err)
 	}
+	return strings.TrimSpace(string(prefix))
+}
+
+func newLab(t *testing.T, environment string, nodes int) *lab {
+	t.Helper()
+	t.Parallel()
 	l := &lab{Cluster: scratch.ForTest(t, nodes), t: t, gates: t.TempDir()}
-	l.python = filepath.Join(strings.TrimSpace(string(prefix)), "bin", "python")
+	l.python = filepath.Join(condaEnv(t, environment), "bin", "python")
+	l.withClient = []string{"PYTHONPATH=../../python/src"}
+	if environment == "torch-new" {
+		l.withClient[0] += ":" + filepath.Join(condaEnv(t, "grpc"), "lib/python3.13/site-packages")
+	}
+	var err error
 	l.dfnode, err = scratch.Binary()
 	l.must(err)
 	var cancel context.CancelFunc

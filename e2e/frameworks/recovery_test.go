@@ -20,8 +20,6 @@ import (
 
 const example = "../../examples/step_recovery/train.py"
 
-var withClient = []string{"PYTHONPATH=../../python/src"}
-
 // said is a line of the example's.
 type said struct {
 	Step, Rank, PID int
@@ -42,7 +40,15 @@ func (p *process) lines() (steps []said, digest string) {
 // rank waits until a rank has committed a step, and returns the process that did.
 func (l *lab) rank(tasks []*process, rank, step int) (task *process, pid int) {
 	l.t.Helper()
-	for l.ctx.Err() == nil {
+	for running := true; running && l.ctx.Err() == nil; {
+		running = slices.ContainsFunc(tasks, func(p *process) bool {
+			select {
+			case <-p.done:
+				return false
+			default:
+				return true
+			}
+		})
 		for _, task := range tasks {
 			if steps, _ := task.lines(); len(steps) > 0 {
 				if i := slices.IndexFunc(steps, func(s said) bool { return s.Rank == rank && s.Step >= step }); i >= 0 {
@@ -57,7 +63,7 @@ func (l *lab) rank(tasks []*process, rank, step int) (task *process, pid int) {
 }
 
 func (l *lab) undisturbed(size, steps int) string {
-	_, digest := l.task(withClient, fmt.Sprint("--standalone --procs-per-task ", size), example, fmt.Sprint("--steps=", steps), "--step-time=0").succeeds("digest").lines()
+	_, digest := l.task(l.withClient, fmt.Sprint("--standalone --procs-per-task ", size), example, fmt.Sprint("--steps=", steps), "--step-time=0").succeeds("digest").lines()
 	return digest
 }
 
@@ -97,7 +103,7 @@ func TestTrainingLosesNoStepToKilledAndFrozenRanksAndLeaders(t *testing.T) {
 		const steps = 150
 		var tasks []*process
 		for range 5 {
-			tasks = append(tasks, l.task(withClient, "--job j --size 4 --in-process --liveness-timeout 5s", example, fmt.Sprint("--steps=", steps), "--step-time=0.05"))
+			tasks = append(tasks, l.task(l.withClient, "--job j --size 4 --in-process --liveness-timeout 5s", example, fmt.Sprint("--steps=", steps), "--step-time=0.05"))
 		}
 		l.awaitLive(5)
 		survivor, first := l.rank(tasks, 3, 1)
@@ -147,7 +153,7 @@ func TestRanksDieAtEveryPhaseOfAStepAndOfARecovery(t *testing.T) {
 	}
 	var tasks []*process
 	for range 4 {
-		env := append(slices.Clip(withClient), "PLAN="+strings.Join(plan, " "))
+		env := append(slices.Clip(l.withClient), "PLAN="+strings.Join(plan, " "))
 		tasks = append(tasks, l.task(env, "--job j --size 4 --in-process --max-restarts 1", "torch_chaos.py", "--steps=24", "--step-time=0"))
 	}
 	l.endAlike(tasks, 4, l.undisturbed(4, 24))
@@ -164,7 +170,7 @@ func TestRanksDieAtEveryPhaseOfAStepAndOfARecovery(t *testing.T) {
 func TestAJobShrinksGrowsOutlastsAnOutageAndFallsBackOnItsCheckpoint(t *testing.T) {
 	l := newLab(t, "torch", 1)
 	task := func() *process {
-		return l.task(withClient, "--job j --size 1:2 --in-process --last-call 1m --growth-cooldown 0s", example,
+		return l.task(l.withClient, "--job j --size 1:2 --in-process --last-call 1m --growth-cooldown 0s", example,
 			"--steps=1000000", "--step-time=0.02", "--save-every=1000000", "--checkpoint", filepath.Join(l.gates, "saved"))
 	}
 	tasks := []*process{task(), task()}
@@ -193,7 +199,7 @@ func TestAJobShrinksGrowsOutlastsAnOutageAndFallsBackOnItsCheckpoint(t *testing.
 func TestAShardComesFromItsReplicaAndAStragglerIsNamed(t *testing.T) {
 	l := newLab(t, "torch", 1)
 	const flags = "--job j --size 2 --procs-per-task 2 --in-process"
-	for _, task := range []*process{l.task(withClient, flags+" --rank 0", "torch_shards.py"), l.task(withClient, flags, "torch_shards.py")} {
+	for _, task := range []*process{l.task(l.withClient, flags+" --rank 0", "torch_shards.py"), l.task(l.withClient, flags, "torch_shards.py")} {
 		task.succeeds("shard 0 holds 80\n", "shard 1 holds 160\n")
 	}
 	if job, err := l.Client(t).Job("j").Info(l.ctx); err != nil || job.Goodput.Straggler == nil || job.Goodput.Straggler.Rank != 3 {

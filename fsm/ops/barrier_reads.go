@@ -52,7 +52,7 @@ func watchBarrier(s *fsm.State, request *pb.WatchBarrierRequest) (proto.Message,
 		return nil, err
 	}
 	if revision == request.KnownRevision {
-		return nil, fsm.NotYet{Object: barriers.Key(request.Name)}
+		return nil, fsm.NotYet{{Object: barriers.Key(request.Name)}}
 	}
 	return &pb.WatchBarrierResponse{Barrier: b.describe(s, revision)}, nil
 }

@@ -21,7 +21,7 @@ func describeGraph(s *fsm.State, g graphObject, revision uint64) *pb.Graph {
 func getGraph(s *fsm.State, request *pb.GetGraphRequest) (proto.Message, error) {
 	g, revision, err := graphs.Get(s, request.Name)
 	if request.Wait && fault.NotFound.Has(err) {
-		return nil, fsm.NotYet{Object: graphs.Key(request.Name)}
+		return nil, fsm.NotYet{{Object: graphs.Key(request.Name)}}
 	}
 	if err != nil {
 		return nil, err
@@ -35,7 +35,7 @@ func watchGraph(s *fsm.State, request *pb.WatchGraphRequest) (proto.Message, err
 		return nil, err
 	}
 	if revision == request.KnownRevision {
-		return nil, fsm.NotYet{Object: graphs.Key(request.Name)}
+		return nil, fsm.NotYet{{Object: graphs.Key(request.Name)}}
 	}
 	return &pb.WatchGraphResponse{Graph: describeGraph(s, g, revision)}, nil
 }

@@ -125,8 +125,12 @@ func viewAnyJob(s *fsm.State, name string, view func(*collective.Job) (proto.Mes
 		}
 	}
 	response, err := view(j.Job)
-	if part, waits := errors.AsType[roster.NotYet](err); waits {
-		return nil, fsm.NotYet{Object: jobs.Key(name), Part: string(part)}
+	if parts, waits := errors.AsType[roster.NotYet](err); waits {
+		topics := make(fsm.NotYet, len(parts))
+		for i, part := range parts {
+			topics[i] = fsm.Topic{Object: jobs.Key(name), Part: part}
+		}
+		return nil, topics
 	}
 	return response, err
 }

@@ -143,7 +143,7 @@ func (s *scenario) call(c *caller, name, input string) {
 	call.Request, _ = proto.Marshal(request)
 
 	if wire.IsRead(call.Method) {
-		if reply, topic := s.machine.Read(call); topic == nil {
+		if reply, topic := s.machine.Read(call, 0); topic == nil {
 			s.print(c, call.Method, reply)
 		} else {
 			fmt.Fprintln(&s.out, "not yet")

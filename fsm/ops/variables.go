@@ -145,7 +145,7 @@ func watchVariable(s *fsm.State, request *pb.WatchVariableRequest) (proto.Messag
 	}
 	v := findVariable(s, request.Name)
 	if v.Version == request.KnownVersion {
-		return nil, fsm.NotYet{Object: variables.Key(request.Name)}
+		return nil, fsm.NotYet{{Object: variables.Key(request.Name)}}
 	}
 	return &pb.WatchVariableResponse{Variable: describeVariable(s, v)}, nil
 }

@@ -52,6 +52,10 @@ func (c *dfnodeClient) Set(ctx context.Context, key string, value []byte) error 
 	return c.store.Set(ctx, key, value)
 }
 
+func (c *dfnodeClient) Get(ctx context.Context, key string) ([]byte, error) {
+	return c.store.Get(ctx, key)
+}
+
 func (c *dfnodeClient) Scan(ctx context.Context, visit func(string, []byte) error) error {
 	for entry, err := range c.store.List(ctx, "") {
 		if err == nil {

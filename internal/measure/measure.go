@@ -35,6 +35,8 @@ type Target interface {
 // Client is safe for concurrent use.
 type Client interface {
 	Set(ctx context.Context, key string, value []byte) error
+	// Get is a linearizable read of a key that was set.
+	Get(ctx context.Context, key string) ([]byte, error)
 	// Scan visits each key that was set, once.
 	Scan(ctx context.Context, visit func(key string, value []byte) error) error
 	// Party returns one of so many parties, which lasts as long as ctx.
@@ -62,7 +64,7 @@ type Load struct {
 
 // Result is the timed part of a workload.
 type Result struct {
-	// Operations counts writes, rounds or tuples.
+	// Operations counts writes, reads, rounds or tuples.
 	Operations int
 	Elapsed    time.Duration
 	// Latencies has the time of each step, in ascending order.

@@ -21,7 +21,7 @@ const (
 	maxReadBytes = 64 << 20
 )
 
-// reader makes the reads of one page. Those that run at once share a log entry.
+// reader makes the reads of one page.
 type reader struct {
 	ctx    context.Context
 	source Source

@@ -22,6 +22,96 @@ const (
 	_ = protoimpl.EnforceVersion(protoimpl.MaxVersion - 20)
 )
 
+// AwaitLeaderRequest holds the greeting of the client's stream.
+type AwaitLeaderRequest struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Replaced      *Leader                `protobuf:"bytes,1,opt,name=replaced,proto3" json:"replaced,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitLeaderRequest) Reset() {
+	*x = AwaitLeaderRequest{}
+	mi := &file_dfnode_v1_stream_proto_msgTypes[0]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitLeaderRequest) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitLeaderRequest) ProtoMessage() {}
+
+func (x *AwaitLeaderRequest) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_stream_proto_msgTypes[0]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitLeaderRequest.ProtoReflect.Descriptor instead.
+func (*AwaitLeaderRequest) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{0}
+}
+
+func (x *AwaitLeaderRequest) GetReplaced() *Leader {
+	if x != nil {
+		return x.Replaced
+	}
+	return nil
+}
+
+// AwaitLeaderResponse names the new leader.
+type AwaitLeaderResponse struct {
+	state         protoimpl.MessageState `protogen:"open.v1"`
+	Leader        *Leader                `protobuf:"bytes,1,opt,name=leader,proto3" json:"leader,omitempty"`
+	unknownFields protoimpl.UnknownFields
+	sizeCache     protoimpl.SizeCache
+}
+
+func (x *AwaitLeaderResponse) Reset() {
+	*x = AwaitLeaderResponse{}
+	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+	ms.StoreMessageInfo(mi)
+}
+
+func (x *AwaitLeaderResponse) String() string {
+	return protoimpl.X.MessageStringOf(x)
+}
+
+func (*AwaitLeaderResponse) ProtoMessage() {}
+
+func (x *AwaitLeaderResponse) ProtoReflect() protoreflect.Message {
+	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	if x != nil {
+		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
+		if ms.LoadMessageInfo() == nil {
+			ms.StoreMessageInfo(mi)
+		}
+		return ms
+	}
+	return mi.MessageOf(x)
+}
+
+// Deprecated: Use AwaitLeaderResponse.ProtoReflect.Descriptor instead.
+func (*AwaitLeaderResponse) Descriptor() ([]byte, []int) {
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{1}
+}
+
+func (x *AwaitLeaderResponse) GetLeader() *Leader {
+	if x != nil {
+		return x.Leader
+	}
+	return nil
+}
+
 // StreamPiecesRequest is a piece of an encoded StreamRequest.
 type StreamPiecesRequest struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
@@ -35,7 +125,7 @@ type StreamPiecesRequest struct {
 
 func (x *StreamPiecesRequest) Reset() {
 	*x = StreamPiecesRequest{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[0]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -47,7 +137,7 @@ func (x *StreamPiecesRequest) String() string {
 func (*StreamPiecesRequest) ProtoMessage() {}
 
 func (x *StreamPiecesRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[0]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -60,7 +150,7 @@ func (x *StreamPiecesRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamPiecesRequest.ProtoReflect.Descriptor instead.
 func (*StreamPiecesRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{0}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{2}
 }
 
 func (x *StreamPiecesRequest) GetData() []byte {
@@ -88,7 +178,7 @@ type StreamPiecesResponse struct {
 
 func (x *StreamPiecesResponse) Reset() {
 	*x = StreamPiecesResponse{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -100,7 +190,7 @@ func (x *StreamPiecesResponse) String() string {
 func (*StreamPiecesResponse) ProtoMessage() {}
 
 func (x *StreamPiecesResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[1]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -113,7 +203,7 @@ func (x *StreamPiecesResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamPiecesResponse.ProtoReflect.Descriptor instead.
 func (*StreamPiecesResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{1}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{3}
 }
 
 func (x *StreamPiecesResponse) GetData() []byte {
@@ -162,7 +252,7 @@ type StreamRequest struct {
 
 func (x *StreamRequest) Reset() {
 	*x = StreamRequest{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -174,7 +264,7 @@ func (x *StreamRequest) String() string {
 func (*StreamRequest) ProtoMessage() {}
 
 func (x *StreamRequest) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[2]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -187,7 +277,7 @@ func (x *StreamRequest) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamRequest.ProtoReflect.Descriptor instead.
 func (*StreamRequest) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{2}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{4}
 }
 
 func (x *StreamRequest) GetCaller() uint64 {
@@ -271,7 +361,7 @@ type NumberRange struct {
 
 func (x *NumberRange) Reset() {
 	*x = NumberRange{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[5]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -283,7 +373,7 @@ func (x *NumberRange) String() string {
 func (*NumberRange) ProtoMessage() {}
 
 func (x *NumberRange) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[3]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[5]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -296,7 +386,7 @@ func (x *NumberRange) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use NumberRange.ProtoReflect.Descriptor instead.
 func (*NumberRange) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{3}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{5}
 }
 
 func (x *NumberRange) GetFirst() uint64 {
@@ -332,7 +422,7 @@ type Call struct {
 
 func (x *Call) Reset() {
 	*x = Call{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[6]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -344,7 +434,7 @@ func (x *Call) String() string {
 func (*Call) ProtoMessage() {}
 
 func (x *Call) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[4]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[6]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -357,7 +447,7 @@ func (x *Call) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Call.ProtoReflect.Descriptor instead.
 func (*Call) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{4}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{6}
 }
 
 func (x *Call) GetNumber() uint64 {
@@ -416,7 +506,7 @@ type StreamResponse struct {
 
 func (x *StreamResponse) Reset() {
 	*x = StreamResponse{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[5]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[7]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -428,7 +518,7 @@ func (x *StreamResponse) String() string {
 func (*StreamResponse) ProtoMessage() {}
 
 func (x *StreamResponse) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[5]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[7]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -441,7 +531,7 @@ func (x *StreamResponse) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use StreamResponse.ProtoReflect.Descriptor instead.
 func (*StreamResponse) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{5}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{7}
 }
 
 func (x *StreamResponse) GetLeader() *Leader {
@@ -498,14 +588,16 @@ type Leader struct {
 	state protoimpl.MessageState `protogen:"open.v1"`
 	Id    string                 `protobuf:"bytes,1,opt,name=id,proto3" json:"id,omitempty"`
 	// Its client address. A client that can reach it saves a hop by connecting there.
-	Address       string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	Address string `protobuf:"bytes,2,opt,name=address,proto3" json:"address,omitempty"`
+	// Its Raft term. Nodes of the first release leave it out.
+	Term          uint64 `protobuf:"varint,3,opt,name=term,proto3" json:"term,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
 
 func (x *Leader) Reset() {
 	*x = Leader{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[6]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[8]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -517,7 +609,7 @@ func (x *Leader) String() string {
 func (*Leader) ProtoMessage() {}
 
 func (x *Leader) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[6]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[8]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -530,7 +622,7 @@ func (x *Leader) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Leader.ProtoReflect.Descriptor instead.
 func (*Leader) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{6}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{8}
 }
 
 func (x *Leader) GetId() string {
@@ -547,6 +639,13 @@ func (x *Leader) GetAddress() string {
 	return ""
 }
 
+func (x *Leader) GetTerm() uint64 {
+	if x != nil {
+		return x.Term
+	}
+	return 0
+}
+
 // Reply is the outcome of a Call.
 type Reply struct {
 	state  protoimpl.MessageState `protogen:"open.v1"`
@@ -560,7 +659,7 @@ type Reply struct {
 
 func (x *Reply) Reset() {
 	*x = Reply{}
-	mi := &file_dfnode_v1_stream_proto_msgTypes[7]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[9]
 	ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 	ms.StoreMessageInfo(mi)
 }
@@ -572,7 +671,7 @@ func (x *Reply) String() string {
 func (*Reply) ProtoMessage() {}
 
 func (x *Reply) ProtoReflect() protoreflect.Message {
-	mi := &file_dfnode_v1_stream_proto_msgTypes[7]
+	mi := &file_dfnode_v1_stream_proto_msgTypes[9]
 	if x != nil {
 		ms := protoimpl.X.MessageStateOf(protoimpl.Pointer(x))
 		if ms.LoadMessageInfo() == nil {
@@ -585,7 +684,7 @@ func (x *Reply) ProtoReflect() protoreflect.Message {
 
 // Deprecated: Use Reply.ProtoReflect.Descriptor instead.
 func (*Reply) Descriptor() ([]byte, []int) {
-	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{7}
+	return file_dfnode_v1_stream_proto_rawDescGZIP(), []int{9}
 }
 
 func (x *Reply) GetNumber() uint64 {
@@ -613,7 +712,11 @@ var File_dfnode_v1_stream_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_stream_proto_rawDesc = "" +
 	"\n" +
-	"\x16dfnode/v1/stream.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\"=\n" +
+	"\x16dfnode/v1/stream.proto\x12\tdfnode.v1\x1a\x15dfnode/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\"C\n" +
+	"\x12AwaitLeaderRequest\x12-\n" +
+	"\breplaced\x18\x01 \x01(\v2\x11.dfnode.v1.LeaderR\breplaced\"@\n" +
+	"\x13AwaitLeaderResponse\x12)\n" +
+	"\x06leader\x18\x01 \x01(\v2\x11.dfnode.v1.LeaderR\x06leader\"=\n" +
 	"\x13StreamPiecesRequest\x12\x12\n" +
 	"\x04data\x18\x01 \x01(\fR\x04data\x12\x12\n" +
 	"\x04more\x18\x02 \x01(\bR\x04more\">\n" +
@@ -650,17 +753,19 @@ const file_dfnode_v1_stream_proto_rawDesc = "" +
 	"\x05reads\x18\x04 \x03(\v2\x10.dfnode.v1.ReplyR\x05reads\x12\"\n" +
 	"\funregistered\x18\x05 \x01(\bR\funregistered\x12&\n" +
 	"\x05error\x18\x06 \x01(\v2\x10.dfnode.v1.ErrorR\x05error\x12\x10\n" +
-	"\x03ask\x18\a \x01(\x04R\x03ask\"2\n" +
+	"\x03ask\x18\a \x01(\x04R\x03ask\"F\n" +
 	"\x06Leader\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
-	"\aaddress\x18\x02 \x01(\tR\aaddress\"c\n" +
+	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x12\n" +
+	"\x04term\x18\x03 \x01(\x04R\x04term\"c\n" +
 	"\x05Reply\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x04R\x06number\x12\x1a\n" +
 	"\bresponse\x18\x02 \x01(\fR\bresponse\x12&\n" +
-	"\x05error\x18\x03 \x01(\v2\x10.dfnode.v1.ErrorR\x05error2\xa7\x01\n" +
+	"\x05error\x18\x03 \x01(\v2\x10.dfnode.v1.ErrorR\x05error2\xf5\x01\n" +
 	"\rStreamService\x12A\n" +
 	"\x06Stream\x12\x18.dfnode.v1.StreamRequest\x1a\x19.dfnode.v1.StreamResponse(\x010\x01\x12S\n" +
-	"\fStreamPieces\x12\x1e.dfnode.v1.StreamPiecesRequest\x1a\x1f.dfnode.v1.StreamPiecesResponse(\x010\x01B8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
+	"\fStreamPieces\x12\x1e.dfnode.v1.StreamPiecesRequest\x1a\x1f.dfnode.v1.StreamPiecesResponse(\x010\x01\x12L\n" +
+	"\vAwaitLeader\x12\x1d.dfnode.v1.AwaitLeaderRequest\x1a\x1e.dfnode.v1.AwaitLeaderResponseB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3"
 
 var (
 	file_dfnode_v1_stream_proto_rawDescOnce sync.Once
@@ -674,38 +779,44 @@ func file_dfnode_v1_stream_proto_rawDescGZIP() []byte {
 	return file_dfnode_v1_stream_proto_rawDescData
 }
 
-var file_dfnode_v1_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 8)
+var file_dfnode_v1_stream_proto_msgTypes = make([]protoimpl.MessageInfo, 10)
 var file_dfnode_v1_stream_proto_goTypes = []any{
-	(*StreamPiecesRequest)(nil),  // 0: dfnode.v1.StreamPiecesRequest
-	(*StreamPiecesResponse)(nil), // 1: dfnode.v1.StreamPiecesResponse
-	(*StreamRequest)(nil),        // 2: dfnode.v1.StreamRequest
-	(*NumberRange)(nil),          // 3: dfnode.v1.NumberRange
-	(*Call)(nil),                 // 4: dfnode.v1.Call
-	(*StreamResponse)(nil),       // 5: dfnode.v1.StreamResponse
-	(*Leader)(nil),               // 6: dfnode.v1.Leader
-	(*Reply)(nil),                // 7: dfnode.v1.Reply
-	(*durationpb.Duration)(nil),  // 8: google.protobuf.Duration
-	(*Error)(nil),                // 9: dfnode.v1.Error
+	(*AwaitLeaderRequest)(nil),   // 0: dfnode.v1.AwaitLeaderRequest
+	(*AwaitLeaderResponse)(nil),  // 1: dfnode.v1.AwaitLeaderResponse
+	(*StreamPiecesRequest)(nil),  // 2: dfnode.v1.StreamPiecesRequest
+	(*StreamPiecesResponse)(nil), // 3: dfnode.v1.StreamPiecesResponse
+	(*StreamRequest)(nil),        // 4: dfnode.v1.StreamRequest
+	(*NumberRange)(nil),          // 5: dfnode.v1.NumberRange
+	(*Call)(nil),                 // 6: dfnode.v1.Call
+	(*StreamResponse)(nil),       // 7: dfnode.v1.StreamResponse
+	(*Leader)(nil),               // 8: dfnode.v1.Leader
+	(*Reply)(nil),                // 9: dfnode.v1.Reply
+	(*durationpb.Duration)(nil),  // 10: google.protobuf.Duration
+	(*Error)(nil),                // 11: dfnode.v1.Error
 }
 var file_dfnode_v1_stream_proto_depIdxs = []int32{
-	4,  // 0: dfnode.v1.StreamRequest.writes:type_name -> dfnode.v1.Call
-	4,  // 1: dfnode.v1.StreamRequest.reads:type_name -> dfnode.v1.Call
-	3,  // 2: dfnode.v1.StreamRequest.confirm:type_name -> dfnode.v1.NumberRange
-	8,  // 3: dfnode.v1.Call.timeout:type_name -> google.protobuf.Duration
-	6,  // 4: dfnode.v1.StreamResponse.leader:type_name -> dfnode.v1.Leader
-	7,  // 5: dfnode.v1.StreamResponse.writes:type_name -> dfnode.v1.Reply
-	7,  // 6: dfnode.v1.StreamResponse.reads:type_name -> dfnode.v1.Reply
-	9,  // 7: dfnode.v1.StreamResponse.error:type_name -> dfnode.v1.Error
-	9,  // 8: dfnode.v1.Reply.error:type_name -> dfnode.v1.Error
-	2,  // 9: dfnode.v1.StreamService.Stream:input_type -> dfnode.v1.StreamRequest
-	0,  // 10: dfnode.v1.StreamService.StreamPieces:input_type -> dfnode.v1.StreamPiecesRequest
-	5,  // 11: dfnode.v1.StreamService.Stream:output_type -> dfnode.v1.StreamResponse
-	1,  // 12: dfnode.v1.StreamService.StreamPieces:output_type -> dfnode.v1.StreamPiecesResponse
-	11, // [11:13] is the sub-list for method output_type
-	9,  // [9:11] is the sub-list for method input_type
-	9,  // [9:9] is the sub-list for extension type_name
-	9,  // [9:9] is the sub-list for extension extendee
-	0,  // [0:9] is the sub-list for field type_name
+	8,  // 0: dfnode.v1.AwaitLeaderRequest.replaced:type_name -> dfnode.v1.Leader
+	8,  // 1: dfnode.v1.AwaitLeaderResponse.leader:type_name -> dfnode.v1.Leader
+	6,  // 2: dfnode.v1.StreamRequest.writes:type_name -> dfnode.v1.Call
+	6,  // 3: dfnode.v1.StreamRequest.reads:type_name -> dfnode.v1.Call
+	5,  // 4: dfnode.v1.StreamRequest.confirm:type_name -> dfnode.v1.NumberRange
+	10, // 5: dfnode.v1.Call.timeout:type_name -> google.protobuf.Duration
+	8,  // 6: dfnode.v1.StreamResponse.leader:type_name -> dfnode.v1.Leader
+	9,  // 7: dfnode.v1.StreamResponse.writes:type_name -> dfnode.v1.Reply
+	9,  // 8: dfnode.v1.StreamResponse.reads:type_name -> dfnode.v1.Reply
+	11, // 9: dfnode.v1.StreamResponse.error:type_name -> dfnode.v1.Error
+	11, // 10: dfnode.v1.Reply.error:type_name -> dfnode.v1.Error
+	4,  // 11: dfnode.v1.StreamService.Stream:input_type -> dfnode.v1.StreamRequest
+	2,  // 12: dfnode.v1.StreamService.StreamPieces:input_type -> dfnode.v1.StreamPiecesRequest
+	0,  // 13: dfnode.v1.StreamService.AwaitLeader:input_type -> dfnode.v1.AwaitLeaderRequest
+	7,  // 14: dfnode.v1.StreamService.Stream:output_type -> dfnode.v1.StreamResponse
+	3,  // 15: dfnode.v1.StreamService.StreamPieces:output_type -> dfnode.v1.StreamPiecesResponse
+	1,  // 16: dfnode.v1.StreamService.AwaitLeader:output_type -> dfnode.v1.AwaitLeaderResponse
+	14, // [14:17] is the sub-list for method output_type
+	11, // [11:14] is the sub-list for method input_type
+	11, // [11:11] is the sub-list for extension type_name
+	11, // [11:11] is the sub-list for extension extendee
+	0,  // [0:11] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_stream_proto_init() }
@@ -720,7 +831,7 @@ func file_dfnode_v1_stream_proto_init() {
 			GoPackagePath: reflect.TypeOf(x{}).PkgPath(),
 			RawDescriptor: unsafe.Slice(unsafe.StringData(file_dfnode_v1_stream_proto_rawDesc), len(file_dfnode_v1_stream_proto_rawDesc)),
 			NumEnums:      0,
-			NumMessages:   8,
+			NumMessages:   10,
 			NumExtensions: 0,
 			NumServices:   1,
 		},

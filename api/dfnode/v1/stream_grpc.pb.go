@@ -21,6 +21,7 @@ const _ = grpc.SupportPackageIsVersion9
 const (
 	StreamService_Stream_FullMethodName       = "/dfnode.v1.StreamService/Stream"
 	StreamService_StreamPieces_FullMethodName = "/dfnode.v1.StreamService/StreamPieces"
+	StreamService_AwaitLeader_FullMethodName  = "/dfnode.v1.StreamService/AwaitLeader"
 )
 
 // StreamServiceClient is the client API for StreamService service.
@@ -37,6 +38,9 @@ type StreamServiceClient interface {
 	// StreamPieces is Stream with each message encoded and cut into pieces, since gRPC shows only whole
 	// messages. On a slow link, each piece shows progress. Nodes of the first release lack it.
 	StreamPieces(ctx context.Context, opts ...grpc.CallOption) (grpc.BidiStreamingClient[StreamPiecesRequest, StreamPiecesResponse], error)
+	// AwaitLeader answers once the node knows of a leader that has replaced the one given. A client whose
+	// leader falls silent asks another node, and so leaves a frozen one as soon as there is a better.
+	AwaitLeader(ctx context.Context, in *AwaitLeaderRequest, opts ...grpc.CallOption) (*AwaitLeaderResponse, error)
 }
 
 type streamServiceClient struct {
@@ -73,6 +77,16 @@ func (c *streamServiceClient) StreamPieces(ctx context.Context, opts ...grpc.Cal
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type StreamService_StreamPiecesClient = grpc.BidiStreamingClient[StreamPiecesRequest, StreamPiecesResponse]
 
+func (c *streamServiceClient) AwaitLeader(ctx context.Context, in *AwaitLeaderRequest, opts ...grpc.CallOption) (*AwaitLeaderResponse, error) {
+	cOpts := append([]grpc.CallOption{grpc.StaticMethod()}, opts...)
+	out := new(AwaitLeaderResponse)
+	err := c.cc.Invoke(ctx, StreamService_AwaitLeader_FullMethodName, in, out, cOpts...)
+	if err != nil {
+		return nil, err
+	}
+	return out, nil
+}
+
 // StreamServiceServer is the server API for StreamService service.
 // All implementations must embed UnimplementedStreamServiceServer
 // for forward compatibility.
@@ -87,6 +101,9 @@ type StreamServiceServer interface {
 	// StreamPieces is Stream with each message encoded and cut into pieces, since gRPC shows only whole
 	// messages. On a slow link, each piece shows progress. Nodes of the first release lack it.
 	StreamPieces(grpc.BidiStreamingServer[StreamPiecesRequest, StreamPiecesResponse]) error
+	// AwaitLeader answers once the node knows of a leader that has replaced the one given. A client whose
+	// leader falls silent asks another node, and so leaves a frozen one as soon as there is a better.
+	AwaitLeader(context.Context, *AwaitLeaderRequest) (*AwaitLeaderResponse, error)
 	mustEmbedUnimplementedStreamServiceServer()
 }
 
@@ -102,6 +119,9 @@ func (UnimplementedStreamServiceServer) Stream(grpc.BidiStreamingServer[StreamRe
 }
 func (UnimplementedStreamServiceServer) StreamPieces(grpc.BidiStreamingServer[StreamPiecesRequest, StreamPiecesResponse]) error {
 	return status.Error(codes.Unimplemented, "method StreamPieces not implemented")
+}
+func (UnimplementedStreamServiceServer) AwaitLeader(context.Context, *AwaitLeaderRequest) (*AwaitLeaderResponse, error) {
+	return nil, status.Error(codes.Unimplemented, "method AwaitLeader not implemented")
 }
 func (UnimplementedStreamServiceServer) mustEmbedUnimplementedStreamServiceServer() {}
 func (UnimplementedStreamServiceServer) testEmbeddedByValue()                       {}
@@ -138,13 +158,36 @@ func _StreamService_StreamPieces_Handler(srv interface{}, stream grpc.ServerStre
 // This type alias is provided for backwards compatibility with existing code that references the prior non-generic stream type by name.
 type StreamService_StreamPiecesServer = grpc.BidiStreamingServer[StreamPiecesRequest, StreamPiecesResponse]
 
+func _StreamService_AwaitLeader_Handler(srv interface{}, ctx context.Context, dec func(interface{}) error, interceptor grpc.UnaryServerInterceptor) (interface{}, error) {
+	in := new(AwaitLeaderRequest)
+	if err := dec(in); err != nil {
+		return nil, err
+	}
+	if interceptor == nil {
+		return srv.(StreamServiceServer).AwaitLeader(ctx, in)
+	}
+	info := &grpc.UnaryServerInfo{
+		Server:     srv,
+		FullMethod: StreamService_AwaitLeader_FullMethodName,
+	}
+	handler := func(ctx context.Context, req interface{}) (interface{}, error) {
+		return srv.(StreamServiceServer).AwaitLeader(ctx, req.(*AwaitLeaderRequest))
+	}
+	return interceptor(ctx, in, info, handler)
+}
+
 // StreamService_ServiceDesc is the grpc.ServiceDesc for StreamService service.
 // It's only intended for direct use with grpc.RegisterService,
 // and not to be introspected or modified (even as a copy)
 var StreamService_ServiceDesc = grpc.ServiceDesc{
 	ServiceName: "dfnode.v1.StreamService",
 	HandlerType: (*StreamServiceServer)(nil),
-	Methods:     []grpc.MethodDesc{},
+	Methods: []grpc.MethodDesc{
+		{
+			MethodName: "AwaitLeader",
+			Handler:    _StreamService_AwaitLeader_Handler,
+		},
+	},
 	Streams: []grpc.StreamDesc{
 		{
 			StreamName:    "Stream",

@@ -28,7 +28,7 @@ func (t *Transport) receive() {
 			switch req := rpc.Command.(type) {
 			case *raft.AppendEntriesRequest:
 				t.contact.hear(raft.ServerID(req.ID), req.Term)
-				if req.PrevLogEntry == 0 && len(req.Entries) == 0 && time.Since(lastTaken) < excusedPatiences*t.cfg.Patience {
+				if isHeartbeat(req) && time.Since(lastTaken) < excusedPatiences*t.cfg.Patience {
 					if t.handOverOrExcuse(rpc, req) {
 						lastTaken = time.Now()
 					}

@@ -83,7 +83,7 @@ func (t *Transport) deliver(id raft.ServerID, req *raft.AppendEntriesRequest, re
 		if t.ctx.Err() != nil {
 			break
 		}
-		if err != nil && faulthook.Planted(faulthook.AckBeforeCommit) {
+		if err != nil && (faulthook.Planted(faulthook.AckBeforeCommit) || faulthook.Planted(faulthook.TrustsItsLead) && isHeartbeat(req)) {
 			resp.Success, err = true, nil
 		}
 		if !t.cfg.Host.HasMember(id) {
@@ -127,6 +127,10 @@ func (t *Transport) InstallSnapshot(id raft.ServerID, target raft.ServerAddress,
 		t.followers.matched(id, req.Term, req.LastLogIndex)
 	}
 	return nil
+}
+
+func isHeartbeat(req *raft.AppendEntriesRequest) bool {
+	return req.PrevLogEntry == 0 && len(req.Entries) == 0
 }
 
 func heartbeatFor(req *raft.InstallSnapshotRequest) *raft.AppendEntriesRequest {

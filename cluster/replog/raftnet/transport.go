@@ -10,6 +10,7 @@ import (
 	"log/slog"
 	"net"
 	"os"
+	"sync"
 	"time"
 
 	"github.com/hashicorp/raft"
@@ -69,6 +70,8 @@ type Transport struct {
 	followers followers
 	outages   outages
 	contact   contact
+	// turns holds a channel for each follower, which is full while it is being asked to confirm.
+	turns sync.Map
 }
 
 // Raft turns pre-vote off if a transport lacks it.
@@ -166,13 +169,15 @@ func (t *Transport) TimeoutNow(id raft.ServerID, target raft.ServerAddress, req 
 
 // Nominate makes a node, which may be this one, stand for election at once.
 func (t *Transport) Nominate(id raft.ServerID) error {
-	req := &raft.TimeoutNowRequest{RPCHeader: raft.RPCHeader{
-		ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(t.cfg.ID), Addr: []byte(t.cfg.ID),
-	}}
+	req := &raft.TimeoutNowRequest{RPCHeader: t.header()}
 	if id == t.cfg.ID {
 		return t.ask(req).Error
 	}
 	return t.TimeoutNow(id, raft.ServerAddress(id), req, new(raft.TimeoutNowResponse))
+}
+
+func (t *Transport) header() raft.RPCHeader {
+	return raft.RPCHeader{ProtocolVersion: raft.ProtocolVersionMax, ID: []byte(t.cfg.ID), Addr: []byte(t.cfg.ID)}
 }
 
 // RaiseTerm makes this node a follower in a later term, with no leader.

@@ -313,3 +313,40 @@ func TestARefusalCountsOnlyOnceRaftHasTheLeadersLastEntries(t *testing.T) {
 		t.Fatalf("got %+v", contact)
 	}
 }
+
+func TestOnlyAFollowersRaftConfirmsAndOnlyAfterItIsAsked(t *testing.T) {
+	leader, h := newLeader(t)
+	follower := start(t, "follower", h.peerAddress, &host{cluster: "c"}, hasty)
+	confirm := func(ctx context.Context) <-chan bool {
+		result := make(chan bool, 1)
+		go func() { result <- leader.Confirm(ctx, 4, []raft.ServerID{"absent", "follower"}, 1) }()
+		return result
+	}
+	ctx, cancel := context.WithCancel(t.Context())
+	first := confirm(ctx)
+	for heard, excuses := (time.Time{}), 0; excuses < 3 && len(first) == 0; time.Sleep(time.Millisecond) {
+		if latest := follower.LeaderContact().Heard; latest.After(heard) {
+			heard, excuses = latest, excuses+1
+		}
+	}
+	if len(first) > 0 {
+		t.Fatal("the transport's answer counted")
+	}
+	refused := <-follower.Consumer()
+	refused.Respond(&raft.AppendEntriesResponse{Term: 5}, nil)
+	early := <-follower.Consumer()
+	if cancel(); <-first {
+		t.Fatal("a refusal counted")
+	}
+	second := confirm(t.Context())
+	early.Respond(&raft.AppendEntriesResponse{Term: 4, Success: true}, nil)
+	select {
+	case <-second:
+		t.Fatal("the answer to an earlier round counted")
+	case rpc := <-follower.Consumer():
+		rpc.Respond(&raft.AppendEntriesResponse{Term: 4, Success: true}, nil)
+	}
+	if !<-second {
+		t.Fatal("a success did not count")
+	}
+}

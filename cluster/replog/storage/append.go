@@ -1,6 +1,7 @@
 package storage
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"time"
@@ -88,8 +89,12 @@ func (l *Log) write(entries []*raft.Log) error {
 	start := time.Now()
 	l.appending.Store(weigh(entries...))
 	defer l.appending.Store(0)
-	records, err := toRecords(entries)
-	if err == nil {
+	var side *sideFiles
+	if l.sideAllowed.Load() {
+		side = &l.side
+	}
+	records, err := toRecords(entries, side)
+	if err = cmp.Or(err, l.side.sync()); err == nil {
 		err = l.bolt.StoreLogs(records)
 	}
 	if l.OnAppend != nil {

@@ -25,6 +25,7 @@ const (
 	addressFile  = "addresses.json"
 	witnessFile  = "witness.json"
 	logFile      = "raft.db"
+	sideDir      = "entries"
 	snapshotsDir = "snapshots"
 	tempSuffix   = ".tmp"
 )
@@ -100,17 +101,18 @@ func (d *Dir) open(name string, logger *slog.Logger) error {
 			return err
 		}
 	}
-	identity, err := readIdentity(d.file(identityFile))
+	identity, format, err := readIdentity(d.file(identityFile))
 	if err != nil {
 		return err
 	}
 	if owner := NameOf(identity.ID); owner != name {
 		return fmt.Errorf("%w: %q, not %q", ErrOtherNode, owner, name)
 	}
-	d.identity.current = identity
+	d.identity.current, d.identity.format = identity, format
 	if d.Log, err = openLog(d.file(logFile), identity.ID); err != nil {
 		return err
 	}
+	d.Log.sideAllowed.Store(format >= sideFormat)
 	if identity.ClusterID == "" && d.Log.last() > 0 {
 		return damaged("%s is older than %s", identityFile, logFile)
 	}
@@ -144,7 +146,7 @@ func (d *Dir) isNew() (bool, error) {
 
 func (d *Dir) create(name string) error {
 	identity := Identity{ID: newID(name)}
-	if err := writeSynced(d.file(newbornFile), encodeIdentity(identity)); err != nil {
+	if err := writeSynced(d.file(newbornFile), encodeIdentity(identity, firstFormat)); err != nil {
 		return err
 	}
 	if err := errors.Join(syncPath(d.path), syncPath(filepath.Dir(filepath.Clean(d.path)))); err != nil {

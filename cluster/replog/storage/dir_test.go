@@ -115,7 +115,7 @@ func TestRefusals(t *testing.T) {
 		cause  string
 	}{
 		"locked":             {func(t *testing.T, dir string) { openMember(t, dir) }, ErrLocked, ""},
-		"newer format":       {replace(identityFile, `"format": 1`, `"format": 2`), ErrNewerFormat, "reads up to 1"},
+		"newer format":       {replace(identityFile, `"format": 1`, `"format": 3`), ErrNewerFormat, "reads up to 2"},
 		"identity missing":   {remove(identityFile), ErrDamaged, "identity.json is missing"},
 		"identity truncated": {truncate(identityFile, 30), ErrDamaged, identityFile},
 		"identity edited":    {replace(identityFile, `"c"`, `"d"`), ErrDamaged, "identity.json fails its checksum"},
@@ -223,10 +223,10 @@ func FuzzCheckBolt(f *testing.F) {
 }
 
 func FuzzDecodeIdentity(f *testing.F) {
-	f.Add(encodeIdentity(Identity{ID: "n1@x", ClusterID: "c", Founders: []string{"n1@x"}}))
+	f.Add(encodeIdentity(Identity{ID: "n1@x", ClusterID: "c", Founders: []string{"n1@x"}}, sideFormat))
 	f.Fuzz(func(t *testing.T, data []byte) {
-		if identity, err := decodeIdentity(data); err == nil {
-			_, err = decodeIdentity(encodeIdentity(identity))
+		if identity, format, err := decodeIdentity(data); err == nil {
+			_, _, err = decodeIdentity(encodeIdentity(identity, format))
 			must(t, err)
 		} else if !errors.Is(err, ErrDamaged) && !errors.Is(err, ErrNewerFormat) {
 			t.Fatal(err)

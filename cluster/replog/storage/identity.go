@@ -10,8 +10,13 @@ import (
 	"sync"
 )
 
-// format is the version of the directory's layout and of every file in it.
-const format = 1
+// The versions of the directory's layout and of every file in it.
+const (
+	firstFormat = 1
+	// sideFormat adds the side files.
+	sideFormat   = 2
+	latestFormat = sideFormat
+)
 
 // Identity is who a node is, and which cluster it belongs to.
 type Identity struct {
@@ -37,6 +42,7 @@ func NameOf(id string) string {
 type identityStore struct {
 	mu      sync.Mutex
 	current Identity
+	format  int
 }
 
 // Identity returns the identity as it is on disk.
@@ -50,10 +56,25 @@ func (d *Dir) Identity() Identity {
 func (d *Dir) SetIdentity(identity Identity) error {
 	d.identity.mu.Lock()
 	defer d.identity.mu.Unlock()
-	if err := replaceFile(d.file(identityFile), encodeIdentity(identity)); err != nil {
+	if err := replaceFile(d.file(identityFile), encodeIdentity(identity, d.identity.format)); err != nil {
 		return d.explain(err)
 	}
 	d.identity.current = identity
+	return nil
+}
+
+// AllowSideFiles raises the directory's format durably, so that the first release refuses it.
+func (d *Dir) AllowSideFiles() error {
+	if d.Log.sideAllowed.Load() {
+		return nil
+	}
+	d.identity.mu.Lock()
+	defer d.identity.mu.Unlock()
+	if err := replaceFile(d.file(identityFile), encodeIdentity(d.identity.current, sideFormat)); err != nil {
+		return d.explain(err)
+	}
+	d.identity.format = sideFormat
+	d.Log.sideAllowed.Store(true)
 	return nil
 }
 
@@ -63,31 +84,31 @@ type identityRecord struct {
 	Checksum uint32 `json:"checksum"`
 }
 
-func encodeIdentity(identity Identity) []byte {
+func encodeIdentity(identity Identity, format int) []byte {
 	data, _ := json.MarshalIndent(identityRecord{format, identity, checksumJSON(identity)}, "", "  ")
 	return append(data, '\n')
 }
 
-func readIdentity(path string) (Identity, error) {
+func readIdentity(path string) (_ Identity, format int, _ error) {
 	data, err := os.ReadFile(path)
 	if err != nil {
-		return Identity{}, err
+		return Identity{}, 0, err
 	}
 	return decodeIdentity(data)
 }
 
-func decodeIdentity(data []byte) (Identity, error) {
+func decodeIdentity(data []byte) (_ Identity, format int, _ error) {
 	var record identityRecord
 	err := json.Unmarshal(data, &record)
 	switch {
-	case record.Format > format: // whatever became of the other fields
-		return Identity{}, fmt.Errorf("%w: %d, and this dfnode reads up to %d", ErrNewerFormat, record.Format, format)
+	case record.Format > latestFormat: // whatever became of the other fields
+		return Identity{}, 0, fmt.Errorf("%w: %d, and this dfnode reads up to %d", ErrNewerFormat, record.Format, latestFormat)
 	case err != nil:
-		return Identity{}, damaged("%s: %v", identityFile, err)
-	case record.Format != format || record.Checksum != checksumJSON(record.Identity):
-		return Identity{}, damaged("%s fails its checksum", identityFile)
+		return Identity{}, 0, damaged("%s: %v", identityFile, err)
+	case record.Format < firstFormat || record.Checksum != checksumJSON(record.Identity):
+		return Identity{}, 0, damaged("%s fails its checksum", identityFile)
 	}
-	return record.Identity, nil
+	return record.Identity, record.Format, nil
 }
 
 // Addresses says where a node was last seen.

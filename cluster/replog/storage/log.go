@@ -1,11 +1,13 @@
 package storage
 
 import (
+	"cmp"
 	"encoding/json"
 	"errors"
 	"fmt"
 	"io/fs"
 	"os"
+	"path/filepath"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -28,15 +30,17 @@ const (
 	compactBatchBytes = 32 << 20
 )
 
-// Log is the raft.LogStore and raft.StableStore. It adds checksums, a cache
+// Log is the raft.LogStore and raft.StableStore. It adds checksums, a cache, side files
 // and byte counts to raft-boltdb. Entries it has been given or has returned
 // share their data, and must not be changed.
 type Log struct {
 	// OnAppend, if set before the first append, is told how long each took to reach the disk.
 	OnAppend func(time.Duration)
 
-	bolt      *raftboltdb.BoltStore
-	onFailure func(error)
+	bolt        *raftboltdb.BoltStore
+	onFailure   func(error)
+	side        sideFiles // under writing
+	sideAllowed atomic.Bool
 
 	writing sync.Mutex // orders changes; taken before mu
 	state   stableState
@@ -96,7 +100,8 @@ func openLog(path, owner string) (*Log, error) {
 		return nil, fmt.Errorf("%s: %w", logFile, err)
 	}
 	l := &Log{bolt: bolt, onFailure: func(error) {}}
-	if err := l.load(owner); err != nil {
+	l.side = sideFiles{path: filepath.Join(filepath.Dir(path), sideDir), spans: map[uint32][2]uint64{}}
+	if err := cmp.Or(l.load(owner), l.side.findFree()); err != nil {
 		_ = bolt.Close()
 		return nil, err
 	}
@@ -122,11 +127,13 @@ func (l *Log) load(owner string) (err error) {
 		return err
 	}
 	for index := first >> keyBits; index <= last>>keyBits; index++ {
-		entry, err := readEntry(l.bolt, index)
+		entry, at, err := readEntry(l.bolt, &l.side, index)
 		if err != nil {
 			return err
 		}
-		l.window.push(entry)
+		if l.window.push(entry); at != nil {
+			l.side.use(at.segment, index)
+		}
 	}
 	return nil
 }
@@ -176,7 +183,7 @@ func (l *Log) GetLog(index uint64, out *raft.Log) error {
 		case !stored:
 			return raft.ErrLogNotFound
 		}
-		entry, err := readEntry(l.bolt, index)
+		entry, _, err := readEntry(l.bolt, &l.side, index)
 		if err == nil {
 			*out = *entry
 			return nil
@@ -216,7 +223,7 @@ func (l *Log) remove(from, to uint64) error {
 	if err := l.bolt.DeleteRange(firstKey(from), lastKey(to)); err != nil {
 		return fmt.Errorf("deleting from %s: %w", logFile, err)
 	}
-	return nil
+	return l.side.keepOnly(l.window.first, l.window.last())
 }
 
 // Compact deletes the entries before keepFrom, as far as the snapshot covers them.
@@ -250,7 +257,7 @@ func (l *Log) Uncache(before uint64) {
 func (l *Log) close() error {
 	l.writing.Lock()
 	defer l.writing.Unlock()
-	return l.bolt.Close()
+	return errors.Join(l.side.close(), l.bolt.Close())
 }
 
 // SnapshotIndex returns the last index that the latest snapshot covers.

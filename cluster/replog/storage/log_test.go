@@ -34,7 +34,7 @@ func wantRange(t testing.TB, d *Dir, first, last uint64) {
 func TestLogMatchesASlice(t *testing.T) {
 	t.Parallel()
 	rng := rand.New(rand.NewPCG(3, 4))
-	sizes := []int{0, 50, 50, 3000, chunkBytes - 1, chunkBytes, chunkBytes + 1, 3 * chunkBytes}
+	sizes := []int{0, 50, 50, 3000, chunkBytes - 1, chunkBytes, chunkBytes + 1, segmentBytes / 3}
 	d := openMember(t, t.TempDir())
 	appendEntries(t, d, 1, 1, 1, 9)
 	model, snapshot := []*raft.Log{entryAt(1, 1, 9)}, uint64(0)
@@ -50,6 +50,8 @@ func TestLogMatchesASlice(t *testing.T) {
 			must(t, beginSnapshot(t, d, pick, model[pick-first].Term).Close())
 			must(t, d.Log.Compact(pick))
 			model = model[pick-first:]
+		case term == 40: // from here on, large entries lie in both places
+			must(t, d.AllowSideFiles())
 		case op == 2:
 			d = reopen(t, d)
 			d.Log.window.recent = nil // read from the file

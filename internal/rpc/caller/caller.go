@@ -173,17 +173,27 @@ func (c *Caller) serve(life context.Context, end context.CancelFunc, stream wire
 	defer loops.Wait()
 	defer end()
 	watch.reset()
-	broken, superseded := make(chan error, 1), make(chan struct{}, 1)
-	loops.Go(func() { broken <- c.receive(stream, watch) })
-	loops.Go(func() { c.send(life, stream, watch) })
+	broken, answer, doubt, asking := make(chan error, 1), make(chan bool, 1), newDoubt(), false
+	defer doubt.timer.Stop()
+	loops.Go(func() { broken <- c.receive(stream, watch, doubt) })
+	loops.Go(func() { c.send(life, stream, watch, doubt) })
 	ticker := time.NewTicker(tick)
 	defer ticker.Stop()
 	for {
 		select {
 		case err := <-broken:
 			return err
-		case <-superseded:
-			return errSuperseded
+		case replaced := <-answer:
+			if asking = false; replaced {
+				return errSuperseded
+			}
+		case <-doubt.timer.C:
+			if ping, ask := doubt.review(); ping {
+				c.pingIfBusy()
+			} else if ask && !asking {
+				asking = true
+				loops.Go(func() { answer <- superseded(life, stream) })
+			}
 		case <-ticker.C:
 			c.mu.Lock()
 			ping, err := watch.tick(c.busy())
@@ -200,33 +210,28 @@ func (c *Caller) serve(life context.Context, end context.CancelFunc, stream wire
 			if due {
 				c.signal()
 			}
-			if watch.beginsToDoubt() {
-				loops.Go(func() { lookForSuccessor(life, stream, superseded) })
-			}
 		}
 	}
 }
 
-// lookForSuccessor spares the rest of the watchdog's patience, if the stream can tell that its leader has been replaced.
-func lookForSuccessor(life context.Context, stream wire.Stream, found chan<- struct{}) {
-	ctx, cancel := context.WithTimeout(life, mostPatience*tick)
-	defer cancel()
-	if route, can := stream.(interface{ Superseded(context.Context) bool }); can && route.Superseded(ctx) {
-		select {
-		case found <- struct{}{}:
-		default:
-		}
+func (c *Caller) pingIfBusy() {
+	c.mu.Lock()
+	defer c.mu.Unlock()
+	if c.busy() {
+		c.ping = true
+		c.signal()
 	}
 }
 
 // send ends silently on a broken stream, since receive learns the cause.
-func (c *Caller) send(life context.Context, stream wire.Stream, watch *watchdog) {
+func (c *Caller) send(life context.Context, stream wire.Stream, watch *watchdog, doubt *doubt) {
 	for {
 		c.mu.Lock()
 		request, size := c.nextRequest()
 		c.mu.Unlock()
 		if request != nil {
 			request.Plain = c.Plain
+			doubt.sent(request.Ping)
 			watch.unanswered.Add(int64(size))
 			if len(request.Writes) > 0 {
 				watch.wrote.Store(true)
@@ -244,13 +249,14 @@ func (c *Caller) send(life context.Context, stream wire.Stream, watch *watchdog)
 	}
 }
 
-func (c *Caller) receive(stream wire.Stream, watch *watchdog) error {
+func (c *Caller) receive(stream wire.Stream, watch *watchdog, doubt *doubt) error {
 	for {
 		response, err := stream.Recv()
 		if err != nil {
 			return err
 		}
 		watch.heard.Store(true)
+		doubt.heard()
 		c.mu.Lock()
 		err = c.record(response)
 		due := len(c.queue) > 0 || c.ask != 0 || c.confirmBytes >= wire.BatchBytes

@@ -18,8 +18,6 @@ const (
 	leastPatience = 4
 	mostPatience  = 64
 	calmTicks     = 40
-	// After doubtTicks without an answer, the caller asks whether there is a new leader.
-	doubtTicks = 2
 	// bytesPerTick is the allowance for a ping that travels behind large requests.
 	bytesPerTick = 4 << 20
 )
@@ -47,9 +45,6 @@ func (w *watchdog) reset() {
 	w.sincePing, w.silence = 0, 0
 	w.unanswered.Store(0)
 }
-
-// beginsToDoubt is true for one tick of a silence.
-func (w *watchdog) beginsToDoubt() bool { return w.silence == doubtTicks+1 }
 
 func (w *watchdog) tick(busy bool) (ping bool, err error) {
 	heard, wrote := w.heard.Swap(false), w.wrote.Swap(false)

@@ -2,6 +2,7 @@ package dial
 
 import (
 	"context"
+	"math/rand/v2"
 	"slices"
 	"sync"
 
@@ -83,26 +84,31 @@ type route struct {
 }
 
 // FellSilent has the next stream carry its messages in pieces, since a slow link looks like a frozen node.
-// Whole messages cost less, so they come first.
-func (r route) FellSilent() { r.nodes.fellSilent.Store(true) }
+// Whole messages cost less, so they come first. Another node is tried first.
+func (r route) FellSilent() {
+	r.nodes.fellSilent.Store(true)
+	r.nodes.first.Store(int64(r.node + 1))
+}
 
-// Superseded asks the other nodes for their leader, and reports whether that is no longer this
-// stream's. While the old leader is frozen they hold the question until they have a new one.
+// Superseded waits until another node knows of a leader that has replaced this stream's, and reports whether one did.
 func (r route) Superseded(ctx context.Context) bool {
 	n := r.nodes
 	if len(n.conns) == 1 {
 		return false
 	}
-	n.first.Store(int64(r.node + 1))
-	leader, node, err := First(ctx, n, func(attempt context.Context, conn *grpc.ClientConn) (*pb.Leader, error) {
-		greeted, err := Open(attempt, attempt, conn)
-		return greeted.Leader, err
-	}, func(error) {})
-	if err != nil {
-		return false
+	ask := rand.N(len(n.conns) - 1) // so that a crowd spreads over the nodes
+	for next := range len(n.conns) - 1 {
+		node := (r.node + 1 + (ask+next)%(len(n.conns)-1)) % len(n.conns)
+		found, err := pb.NewStreamServiceClient(n.conns[node]).AwaitLeader(ctx, &pb.AwaitLeaderRequest{Replaced: r.Leader})
+		if err == nil {
+			if leader := slices.Index(n.endpoints, found.GetLeader().GetAddress()); leader >= 0 {
+				node = leader
+			}
+			n.first.Store(int64(node))
+			return true
+		}
 	}
-	n.first.Store(int64(node))
-	return leader.GetId() != r.Leader.GetId()
+	return false
 }
 
 // streams ends the streams that lose a race, those that open after it included.

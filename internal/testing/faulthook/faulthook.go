@@ -10,6 +10,8 @@ type Bug string
 const (
 	AckBeforeCommit        Bug = "ack-before-commit"
 	StaleFollowerReads     Bug = "stale-follower-reads"
+	TrustsItsLead          Bug = "trusts-its-lead"
+	NoSideSync             Bug = "no-sync-of-side-files"
 	NoRetryTable           Bug = "no-retry-table"
 	SnapshotForgetsWaiters Bug = "snapshot-forgets-waiters"
 	OldCopyVotes           Bug = "old-copy-votes"
@@ -30,5 +32,6 @@ func Bugs() []Bug {
 	return []Bug{
 		AckBeforeCommit, StaleFollowerReads, NoRetryTable, SnapshotForgetsWaiters, OldCopyVotes, NoSync, TrustsClockJumps, EarlyRelease,
 		ElectionEvicts, IgnoresConditions, NoFencing, HalfAPush, NewRulesAtOldLevel, RaisesLevelEarly, ServesTheDead,
+		TrustsItsLead, NoSideSync,
 	}
 }

@@ -17,6 +17,9 @@ import (
 // Planted reports whether the process is to have a bug.
 func Planted(Bug) bool { return false }
 
+// Scaled is a size in bytes. The harness shrinks it, so that its small calls take the paths of large ones.
+func Scaled(bytes int) int { return bytes }
+
 // Now is time.Now, for readings that decide something.
 func Now() time.Time { return time.Now() }
 

@@ -40,6 +40,9 @@ func current() control.Settings {
 // Planted reports whether the process is to have a bug.
 func Planted(bug Bug) bool { return atStart.Bug == string(bug) }
 
+// Scaled shrinks a size in bytes.
+func Scaled(bytes int) int { return bytes >> 8 }
+
 // Now is time.Now, moved by the jumps so far.
 func Now() time.Time { return time.Now().Add(current().ClockAhead) }
 

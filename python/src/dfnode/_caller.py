@@ -5,6 +5,7 @@ strike the main thread between any two instructions, never leaves that state hal
 """
 
 import logging
+import math
 import os
 import random
 import threading
@@ -160,18 +161,35 @@ class Caller:
             wake = min(self._next_tick, start_due(self._renewals, self._ledger))
             while self._stream and (due := self._ledger.next_request()):
                 self._stream.send(due[0])
-                self._watchdog.sent(due[1])
+                self._watchdog.sent(due[1], due[0].ping)
             try:
-                self._inbox.get(timeout=_wire.remaining(wake))()
+                self._inbox.get(timeout=_wire.remaining(min(wake, self._watchdog.doubt_at)))()
                 self._drain_inbox()
             except Empty:
                 pass
             if time.monotonic() >= self._next_tick:
                 self._tick()
+            if time.monotonic() >= self._watchdog.doubt_at:
+                self._doubt()
 
     def _drain_inbox(self) -> None:
         for _ in range(self._inbox.qsize()):
             self._inbox.get_nowait()()
+
+    def _doubt(self) -> None:
+        self._watchdog.doubt_at = math.inf
+        if not self._watchdog.pinged:
+            self._ledger.ping |= bool(self._ledger.open)
+        elif stream := self._stream:
+            stream.ask_for_successor(
+                self._endpoints,
+                self._keys,
+                lambda found: self._inbox.put(partial(self._follow, stream, found)),
+            )
+
+    def _follow(self, stream: _dial.Stream, endpoint: str) -> None:
+        self._endpoints = sorted(self._endpoints, key=lambda other: other != endpoint)
+        self._lose(stream, UnreachableError("another node leads now"))
 
     def _tick(self) -> None:
         self._next_tick = time.monotonic() + TICK

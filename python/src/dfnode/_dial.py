@@ -21,13 +21,22 @@ from dfnode._errors import (
     UnauthenticatedError,
     UnreachableError,
 )
-from dfnode.v1.stream_pb2 import StreamPiecesRequest, StreamPiecesResponse, StreamRequest, StreamResponse
+from dfnode.v1.stream_pb2 import (
+    AwaitLeaderRequest,
+    AwaitLeaderResponse,
+    Leader,
+    StreamPiecesRequest,
+    StreamPiecesResponse,
+    StreamRequest,
+    StreamResponse,
+)
 
 HEAD_START = 0.1  # how long one node is tried alone before the next is tried too
 ATTEMPT_LIMIT = 3.0  # gives up on a frozen node; a live one answers or refuses well within it
 SHORTEST_PAUSE, LONGEST_PAUSE = 0.02, 0.25
 OVERLOAD_PAUSE = 0.5  # a node that has no room is not helped by being asked often
 
+_QUESTION_LIMIT = 16.0
 _PIECE_BYTES = 64 << 10
 _ENDPOINT = re.compile(r"(\[[0-9A-Fa-f:.]+\]|[\w.-]+):([0-9]{1,5})")
 # gRPC tells of a failed handshake only in words, which differ between its builds.
@@ -82,6 +91,8 @@ class Stream:
     def __init__(self, endpoint: str, keys: Keys) -> None:
         self.endpoint = endpoint
         self.opened = time.monotonic()
+        self.leader = Leader()
+        self._question: tuple[grpc.Channel, grpc.Future] | None = None
         self._outbox: SimpleQueue[StreamRequest | None] = SimpleQueue()
         self._channel, metadata = keys.open(f"dns:///{endpoint}", CHANNEL_OPTIONS)
         messages = (data for request in iter(self._outbox.get, None) for data in self._encode(request))
@@ -98,7 +109,33 @@ class Stream:
         except grpc.RpcError as error:
             raise cause_of(error) from None
 
+    def ask_for_successor(self, endpoints: Sequence[str], keys: Keys, found: Callable[[str], None]) -> None:
+        """Have another node tell, on a thread of gRPC's, where to go once the leader is replaced."""
+        others = [endpoint for endpoint in endpoints if endpoint != self.endpoint]
+        if not others or (self._question and not self._question[1].done()):
+            return
+        self._drop_question()
+        asked = random.SystemRandom().choice(others)
+
+        def hear(answer: grpc.Future) -> None:
+            if not answer.cancelled() and not answer.exception():
+                address = AwaitLeaderResponse.FromString(answer.result()).leader.address
+                found(address if address in endpoints else asked)
+
+        channel, metadata = keys.open(f"dns:///{asked}", CHANNEL_OPTIONS)
+        answer = channel.unary_unary("/dfnode.v1.StreamService/AwaitLeader").future(
+            AwaitLeaderRequest(replaced=self.leader).SerializeToString(), _QUESTION_LIMIT, metadata
+        )
+        self._question = channel, answer
+        answer.add_done_callback(hear)
+
+    def _drop_question(self) -> None:
+        if question := self._question:
+            question[1].cancel()
+            question[0].close()
+
     def close(self) -> None:
+        self._drop_question()
         self._call.cancel()
         self._outbox.put(None)
         self._channel.close()
@@ -184,6 +221,7 @@ class _Race:
                     continue
                 if isinstance(greeting, StreamResponse):
                     self._attempts.remove(stream)
+                    stream.leader = greeting.leader
                     return stream, greeting.leader.address
                 self._fail(stream, greeting)
             return None

@@ -1,5 +1,8 @@
 """Decides when to ping, and when a stream that has not broken is dead all the same."""
 
+import math
+import time
+
 # The watchdog counts ticks, not time, so that a pause of this process is not blamed on a node.
 TICK = 0.25
 # A caller with calls pending pings often, to keep its waits and to notice a frozen node; an idle one
@@ -10,6 +13,10 @@ _BUSY_PING_TICKS, _IDLE_PING_TICKS = 2, 120
 _LEAST_PATIENCE, _MOST_PATIENCE, _CALM_TICKS = 4, 64, 40
 _BYTES_PER_TICK = 4 << 20  # the allowance for a ping that travels behind large requests
 
+# A request that nothing follows for so long is followed by a ping. If that too goes unanswered, the other
+# nodes are asked to tell of a new leader.
+_DOUBT_AFTER = 0.1
+
 
 class Watchdog:
     def __init__(self) -> None:
@@ -18,12 +25,17 @@ class Watchdog:
         self._since_ping = 0
         self._silence = 0  # ticks since the oldest unanswered ping
         self._unanswered = 0  # bytes sent since the last response
+        self.doubt_at = math.inf
+        self.pinged = False  # in this silence
 
-    def sent(self, size: int) -> None:
+    def sent(self, size: int, ping: bool) -> None:
         self._unanswered += size
+        if not self.pinged and (ping or self.doubt_at == math.inf):
+            self.doubt_at, self.pinged = time.monotonic() + _DOUBT_AFTER, ping
 
     def heard(self) -> None:
         self._silence = self._unanswered = 0
+        self.doubt_at, self.pinged = math.inf, False
 
     def gives_up(self) -> bool:
         """Count a tick, and say whether the node has been silent for too long."""

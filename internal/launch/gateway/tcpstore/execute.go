@@ -107,6 +107,9 @@ func (c *connection) get(keys []string) (reply []byte, err error) {
 }
 
 func (c *connection) check(r request) ([]byte, error) {
+	if r.op == opCheck && c.watched(r.keys) {
+		return []byte{replyNotReady}, nil
+	}
 	entries, err := c.read(c.ctx, opCheck, r.keys, client.KeysOnly())
 	switch {
 	case err != nil:
@@ -114,6 +117,7 @@ func (c *connection) check(r request) ([]byte, error) {
 	case r.op == opQueueLen:
 		return appendNumber(nil, int64(entries[0].QueueLength)), nil
 	case len(missing(r.keys, entries)) > 0:
+		c.watchIfPolled(r.keys)
 		return []byte{replyNotReady}, nil
 	}
 	return []byte{replyReady}, nil

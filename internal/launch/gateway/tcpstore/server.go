@@ -36,6 +36,7 @@ type Server struct {
 	logger          *slog.Logger
 	pipeline        *semaphore.Weighted
 	reads           merge.Group[readKey, []client.StoreEntry]
+	polled          sync.Map // the set of keys for which a watch is parked
 
 	ctx     context.Context
 	stop    context.CancelFunc

@@ -6,6 +6,8 @@ import (
 	"sync"
 	"sync/atomic"
 
+	"golang.org/x/sync/errgroup"
+
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/rpc/activity"
 )
@@ -16,6 +18,8 @@ const (
 	// maxTracked is how many missing keys are ticked off as each appears, which takes a read for each.
 	// More than that must exist all at once.
 	maxTracked = 256
+	// opAppear is no opcode of PyTorch's: it names the read for one key of a longer wait.
+	opAppear opcode = 255
 )
 
 // waits are a connection's parked requests. Only the connection's own goroutine calls its methods.
@@ -77,17 +81,25 @@ func (c *connection) waitForKeys(keys []string) error {
 		return c.waitForKey(keys[0])
 	}
 	return c.park(func(ctx context.Context) error {
-		for until := client.WaitForAny(); len(keys) > 0; {
-			done := c.process.Await(activity.Key, keys...)
-			entries, err := c.store.Read(ctx, storeKeys(keys), until, client.OrQueues(), client.KeysOnly())
-			if done(); err != nil {
-				return err
-			}
-			if keys = missing(keys, entries); len(keys) > maxTracked {
-				until = client.WaitForAll()
-			}
+		entries, err := c.read(ctx, opCheck, keys, client.KeysOnly())
+		if err != nil {
+			return err
 		}
-		return nil
+		if keys = missing(keys, entries); len(keys) > maxTracked {
+			defer c.process.Await(activity.Key, keys...)()
+			_, err = c.store.Read(ctx, storeKeys(keys), client.WaitForAll(), client.OrQueues(), client.KeysOnly())
+			return err
+		}
+		each, ctx := errgroup.WithContext(ctx)
+		for _, key := range keys {
+			done := c.process.Await(activity.Key, key)
+			each.Go(func() error {
+				defer done()
+				_, err := c.read(ctx, opAppear, []string{key}, client.WaitForAny(), client.OrQueues(), client.KeysOnly())
+				return err
+			})
+		}
+		return each.Wait()
 	})
 }
 

@@ -16,7 +16,7 @@ from dfnode.v1 import error_pb2 as dfnode_dot_v1_dot_error__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x64\x66node/v1/stream.proto\x12\tdfnode.v1\x1a\x15\x64\x66node/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\"1\n\x13StreamPiecesRequest\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04more\x18\x02 \x01(\x08\"2\n\x14StreamPiecesResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04more\x18\x02 \x01(\x08\"\xe9\x01\n\rStreamRequest\x12\x0e\n\x06\x63\x61ller\x18\x01 \x01(\x04\x12\x10\n\x08register\x18\x02 \x01(\x08\x12\x1f\n\x06writes\x18\x03 \x03(\x0b\x32\x0f.dfnode.v1.Call\x12\x1e\n\x05reads\x18\x04 \x03(\x0b\x32\x0f.dfnode.v1.Call\x12\'\n\x07\x63onfirm\x18\x05 \x03(\x0b\x32\x16.dfnode.v1.NumberRange\x12\x0c\n\x04ping\x18\x06 \x01(\x08\x12\x12\n\nunregister\x18\x07 \x01(\x08\x12\r\n\x05signs\x18\x08 \x01(\x08\x12\x0c\n\x04sign\x18\t \x01(\x04\x12\r\n\x05plain\x18\n \x01(\x08\"*\n\x0bNumberRange\x12\r\n\x05\x66irst\x18\x01 \x01(\x04\x12\x0c\n\x04last\x18\x02 \x01(\x04\"u\n\x04\x43\x61ll\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07request\x18\x03 \x01(\x0c\x12*\n\x07timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08withdraw\x18\x05 \x01(\x08\"\xca\x01\n\x0eStreamResponse\x12!\n\x06leader\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Leader\x12\x0e\n\x06\x63\x61ller\x18\x02 \x01(\x04\x12 \n\x06writes\x18\x03 \x03(\x0b\x32\x10.dfnode.v1.Reply\x12\x1f\n\x05reads\x18\x04 \x03(\x0b\x32\x10.dfnode.v1.Reply\x12\x14\n\x0cunregistered\x18\x05 \x01(\x08\x12\x1f\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x10.dfnode.v1.Error\x12\x0b\n\x03\x61sk\x18\x07 \x01(\x04\"%\n\x06Leader\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\"J\n\x05Reply\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x10\n\x08response\x18\x02 \x01(\x0c\x12\x1f\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x10.dfnode.v1.Error2\xa7\x01\n\rStreamService\x12\x41\n\x06Stream\x12\x18.dfnode.v1.StreamRequest\x1a\x19.dfnode.v1.StreamResponse(\x01\x30\x01\x12S\n\x0cStreamPieces\x12\x1e.dfnode.v1.StreamPiecesRequest\x1a\x1f.dfnode.v1.StreamPiecesResponse(\x01\x30\x01\x42\x38Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x16\x64\x66node/v1/stream.proto\x12\tdfnode.v1\x1a\x15\x64\x66node/v1/error.proto\x1a\x1egoogle/protobuf/duration.proto\"9\n\x12\x41waitLeaderRequest\x12#\n\x08replaced\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Leader\"8\n\x13\x41waitLeaderResponse\x12!\n\x06leader\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Leader\"1\n\x13StreamPiecesRequest\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04more\x18\x02 \x01(\x08\"2\n\x14StreamPiecesResponse\x12\x0c\n\x04\x64\x61ta\x18\x01 \x01(\x0c\x12\x0c\n\x04more\x18\x02 \x01(\x08\"\xe9\x01\n\rStreamRequest\x12\x0e\n\x06\x63\x61ller\x18\x01 \x01(\x04\x12\x10\n\x08register\x18\x02 \x01(\x08\x12\x1f\n\x06writes\x18\x03 \x03(\x0b\x32\x0f.dfnode.v1.Call\x12\x1e\n\x05reads\x18\x04 \x03(\x0b\x32\x0f.dfnode.v1.Call\x12\'\n\x07\x63onfirm\x18\x05 \x03(\x0b\x32\x16.dfnode.v1.NumberRange\x12\x0c\n\x04ping\x18\x06 \x01(\x08\x12\x12\n\nunregister\x18\x07 \x01(\x08\x12\r\n\x05signs\x18\x08 \x01(\x08\x12\x0c\n\x04sign\x18\t \x01(\x04\x12\r\n\x05plain\x18\n \x01(\x08\"*\n\x0bNumberRange\x12\r\n\x05\x66irst\x18\x01 \x01(\x04\x12\x0c\n\x04last\x18\x02 \x01(\x04\"u\n\x04\x43\x61ll\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x0e\n\x06method\x18\x02 \x01(\t\x12\x0f\n\x07request\x18\x03 \x01(\x0c\x12*\n\x07timeout\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x10\n\x08withdraw\x18\x05 \x01(\x08\"\xca\x01\n\x0eStreamResponse\x12!\n\x06leader\x18\x01 \x01(\x0b\x32\x11.dfnode.v1.Leader\x12\x0e\n\x06\x63\x61ller\x18\x02 \x01(\x04\x12 \n\x06writes\x18\x03 \x03(\x0b\x32\x10.dfnode.v1.Reply\x12\x1f\n\x05reads\x18\x04 \x03(\x0b\x32\x10.dfnode.v1.Reply\x12\x14\n\x0cunregistered\x18\x05 \x01(\x08\x12\x1f\n\x05\x65rror\x18\x06 \x01(\x0b\x32\x10.dfnode.v1.Error\x12\x0b\n\x03\x61sk\x18\x07 \x01(\x04\"3\n\x06Leader\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0c\n\x04term\x18\x03 \x01(\x04\"J\n\x05Reply\x12\x0e\n\x06number\x18\x01 \x01(\x04\x12\x10\n\x08response\x18\x02 \x01(\x0c\x12\x1f\n\x05\x65rror\x18\x03 \x01(\x0b\x32\x10.dfnode.v1.Error2\xf5\x01\n\rStreamService\x12\x41\n\x06Stream\x12\x18.dfnode.v1.StreamRequest\x1a\x19.dfnode.v1.StreamResponse(\x01\x30\x01\x12S\n\x0cStreamPieces\x12\x1e.dfnode.v1.StreamPiecesRequest\x1a\x1f.dfnode.v1.StreamPiecesResponse(\x01\x30\x01\x12L\n\x0b\x41waitLeader\x12\x1d.dfnode.v1.AwaitLeaderRequest\x1a\x1e.dfnode.v1.AwaitLeaderResponseB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -24,22 +24,26 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'dfnode.v1.stream_pb2', _glo
 if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._options = None
   _globals['DESCRIPTOR']._serialized_options = b'Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1'
-  _globals['_STREAMPIECESREQUEST']._serialized_start=92
-  _globals['_STREAMPIECESREQUEST']._serialized_end=141
-  _globals['_STREAMPIECESRESPONSE']._serialized_start=143
-  _globals['_STREAMPIECESRESPONSE']._serialized_end=193
-  _globals['_STREAMREQUEST']._serialized_start=196
-  _globals['_STREAMREQUEST']._serialized_end=429
-  _globals['_NUMBERRANGE']._serialized_start=431
-  _globals['_NUMBERRANGE']._serialized_end=473
-  _globals['_CALL']._serialized_start=475
-  _globals['_CALL']._serialized_end=592
-  _globals['_STREAMRESPONSE']._serialized_start=595
-  _globals['_STREAMRESPONSE']._serialized_end=797
-  _globals['_LEADER']._serialized_start=799
-  _globals['_LEADER']._serialized_end=836
-  _globals['_REPLY']._serialized_start=838
-  _globals['_REPLY']._serialized_end=912
-  _globals['_STREAMSERVICE']._serialized_start=915
-  _globals['_STREAMSERVICE']._serialized_end=1082
+  _globals['_AWAITLEADERREQUEST']._serialized_start=92
+  _globals['_AWAITLEADERREQUEST']._serialized_end=149
+  _globals['_AWAITLEADERRESPONSE']._serialized_start=151
+  _globals['_AWAITLEADERRESPONSE']._serialized_end=207
+  _globals['_STREAMPIECESREQUEST']._serialized_start=209
+  _globals['_STREAMPIECESREQUEST']._serialized_end=258
+  _globals['_STREAMPIECESRESPONSE']._serialized_start=260
+  _globals['_STREAMPIECESRESPONSE']._serialized_end=310
+  _globals['_STREAMREQUEST']._serialized_start=313
+  _globals['_STREAMREQUEST']._serialized_end=546
+  _globals['_NUMBERRANGE']._serialized_start=548
+  _globals['_NUMBERRANGE']._serialized_end=590
+  _globals['_CALL']._serialized_start=592
+  _globals['_CALL']._serialized_end=709
+  _globals['_STREAMRESPONSE']._serialized_start=712
+  _globals['_STREAMRESPONSE']._serialized_end=914
+  _globals['_LEADER']._serialized_start=916
+  _globals['_LEADER']._serialized_end=967
+  _globals['_REPLY']._serialized_start=969
+  _globals['_REPLY']._serialized_end=1043
+  _globals['_STREAMSERVICE']._serialized_start=1046
+  _globals['_STREAMSERVICE']._serialized_end=1291
 # @@protoc_insertion_point(module_scope)

@@ -7,6 +7,18 @@ from typing import ClassVar as _ClassVar, Iterable as _Iterable, Mapping as _Map
 
 DESCRIPTOR: _descriptor.FileDescriptor
 
+class AwaitLeaderRequest(_message.Message):
+    __slots__ = ("replaced",)
+    REPLACED_FIELD_NUMBER: _ClassVar[int]
+    replaced: Leader
+    def __init__(self, replaced: _Optional[_Union[Leader, _Mapping]] = ...) -> None: ...
+
+class AwaitLeaderResponse(_message.Message):
+    __slots__ = ("leader",)
+    LEADER_FIELD_NUMBER: _ClassVar[int]
+    leader: Leader
+    def __init__(self, leader: _Optional[_Union[Leader, _Mapping]] = ...) -> None: ...
+
 class StreamPiecesRequest(_message.Message):
     __slots__ = ("data", "more")
     DATA_FIELD_NUMBER: _ClassVar[int]
@@ -88,12 +100,14 @@ class StreamResponse(_message.Message):
     def __init__(self, leader: _Optional[_Union[Leader, _Mapping]] = ..., caller: _Optional[int] = ..., writes: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., reads: _Optional[_Iterable[_Union[Reply, _Mapping]]] = ..., unregistered: bool = ..., error: _Optional[_Union[_error_pb2.Error, _Mapping]] = ..., ask: _Optional[int] = ...) -> None: ...
 
 class Leader(_message.Message):
-    __slots__ = ("id", "address")
+    __slots__ = ("id", "address", "term")
     ID_FIELD_NUMBER: _ClassVar[int]
     ADDRESS_FIELD_NUMBER: _ClassVar[int]
+    TERM_FIELD_NUMBER: _ClassVar[int]
     id: str
     address: str
-    def __init__(self, id: _Optional[str] = ..., address: _Optional[str] = ...) -> None: ...
+    term: int
+    def __init__(self, id: _Optional[str] = ..., address: _Optional[str] = ..., term: _Optional[int] = ...) -> None: ...
 
 class Reply(_message.Message):
     __slots__ = ("number", "response", "error")
