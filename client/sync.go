@@ -45,6 +45,11 @@ func Among(ids ...string) SyncOption {
 	return func(s *syncSettings) { s.request.Among, s.amongNobody = ids, len(ids) == 0 }
 }
 
+// Alongside brings further tasks to a round for every member of a generation, in one call.
+func Alongside(tasks ...string) SyncOption {
+	return func(s *syncSettings) { s.request.Alongside = tasks }
+}
+
 // InRound names the round, which makes the arrival safe to repeat: a released round answers its
 // parties again at once, and fails with [ErrRoundOver] for others.
 func InRound(round uint64) SyncOption { return func(s *syncSettings) { s.request.Round = &round } }

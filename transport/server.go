@@ -32,7 +32,7 @@ const (
 	// readBufferBytes is held for each connection. Larger frames are read past the buffer.
 	readBufferBytes = 4 << 10
 	// writeBufferBytes is held for each connection that is being answered, as all are at the end of a round.
-	writeBufferBytes = 8 << 10
+	writeBufferBytes = 32 << 10
 )
 
 // Server is a running node with its listeners.

@@ -1,6 +1,8 @@
 package roster
 
 import (
+	"cmp"
+
 	"github.com/tidwall/btree"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
@@ -9,12 +11,20 @@ import (
 
 // CheckParty fails if the roster shows that a call could not be part of its round.
 func (r *run) CheckParty(call *pb.ArriveRequest) error {
-	t, generation := r.tasks.get(call.Id), call.Point.GetGeneration()
+	err := r.checkParty(call, call.Id)
+	for _, id := range call.Alongside {
+		err = cmp.Or(err, r.checkParty(call, id))
+	}
+	return err
+}
+
+func (r *run) checkParty(call *pb.ArriveRequest, id string) error {
+	t, generation := r.tasks.get(id), call.Point.GetGeneration()
 	switch everyone := call.Parties == 0 && len(call.Among) == 0; {
 	case everyone && generation == 0:
 		return fault.Invalid.Errorf("sync point %q needs a number of parties, their IDs, or a generation", call.Point.GetName())
 	case everyone && (t == nil || !t.member()):
-		return fault.Precondition.Errorf("%q is not a member of generation %d of job %q", call.Id, generation, r.name)
+		return fault.Precondition.Errorf("%.300q is not a member of generation %d of job %q", id, generation, r.name)
 	case call.Parties == 0 && t != nil && !t.live():
 		return fault.Evicted.Errorf("in job %q, %s", r.name, t.reason)
 	case generation != 0 && !r.generation.lost.IsZero():

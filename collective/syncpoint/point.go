@@ -63,7 +63,7 @@ func roundSize(parties []party) (size int64) {
 // ArrivalGrowth bounds the bytes that an arrival adds.
 func ArrivalGrowth(call *pb.ArriveRequest) int64 {
 	size := PointOverhead + partySize(call.Id, call.Value)
-	for _, id := range call.Among {
+	for _, id := range slices.Concat(call.Among, call.Alongside) {
 		size += partySize(id, nil)
 	}
 	return size
@@ -124,8 +124,10 @@ func (p *Point) check(call *pb.ArriveRequest) (*pb.ArriveResponse, error) {
 		if err != nil {
 			return nil, err
 		}
-		if _, found := findParty(parties, call.Id); !found {
-			return nil, fault.RoundOver.Errorf("round %d of sync point %q was released without %q", *call.Round, p.id.Name, call.Id)
+		for _, id := range Arriving(call) {
+			if _, found := findParty(parties, id); !found {
+				return nil, fault.RoundOver.Errorf("round %d of sync point %q was released without %.300q", *call.Round, p.id.Name, id)
+			}
 		}
 		return &pb.ArriveResponse{Round: *call.Round, Parties: int64(len(parties))}, nil
 	}
@@ -149,6 +151,10 @@ func checkArrival(call *pb.ArriveRequest) error {
 		return fault.Invalid.Errorf("a round is for 1 to %d parties, or for a list of up to %d", maxParties, wire.MaxKeys)
 	case call.Parties > 0 && len(call.Among) > 0:
 		return fault.Invalid.Errorf("give the number of parties or their IDs, not both")
+	case len(call.Alongside) > 0 && (call.Parties > 0 || len(call.Among) > 0):
+		return fault.Invalid.Errorf("tasks arrive alongside another only in a round for every member of a generation")
+	case len(slices.Compact(slices.Sorted(slices.Values(call.Alongside)))) < len(call.Alongside):
+		return fault.Invalid.Errorf("a task is listed twice among those that arrive alongside")
 	case len(call.Value) > MaxPartyValue:
 		return fault.Limit.Errorf("a value of %d bytes is over the limit of %d for a party", len(call.Value), MaxPartyValue)
 	case call.GetRound() > math.MaxInt64:
@@ -201,11 +207,19 @@ func (p *Point) admit(now time.Duration, ticket uint64, call *pb.ArriveRequest) 
 			o.missing.Load(id)
 		}
 	}
-	a, _ := o.arrived.Get(call.Id)
-	a.value, a.calls, a.needed = call.Value, a.calls+1, o.excuse(call.Id) || a.needed
-	o.setArrival(call.Id, a)
-	o.waits.Set(ticket, call.Id)
+	ids := Arriving(call)
+	for i, id := range ids {
+		a, _ := o.arrived.Get(id)
+		if a.calls, a.needed = a.calls+1, o.excuse(id) || a.needed; i == 0 {
+			a.value = call.Value
+		}
+		o.setArrival(id, a)
+	}
+	o.waits.Set(ticket, ids)
 }
+
+// Arriving returns the parties that a call brings.
+func Arriving(call *pb.ArriveRequest) []string { return append([]string{call.Id}, call.Alongside...) }
 
 // DependsOn reports whether a party is in the open round, or missing from it.
 func (p *Point) DependsOn(id string) bool {
@@ -259,22 +273,24 @@ func (p *Point) Withdraw(now time.Duration, ticket uint64) string {
 	return account
 }
 
-// withdraw returns the ID of the wait, and whether that party is now gone.
-func (p *Point) withdraw(now time.Duration, ticket uint64) (id string, gone bool) {
+// withdraw returns the parties that are gone with the wait.
+func (p *Point) withdraw(now time.Duration, ticket uint64) (gone []string) {
 	o := &p.open
-	id, _ = o.waits.Delete(ticket)
-	a, _ := o.arrived.Get(id)
-	if a.calls--; a.calls > 0 {
-		o.setArrival(id, a)
-		return id, false
-	}
-	o.arrived.Delete(id)
-	o.bytes -= partySize(id, a.value)
-	if a.needed {
-		o.gaveUp.Insert(id)
+	ids, _ := o.waits.Delete(ticket)
+	for _, id := range ids {
+		a, _ := o.arrived.Get(id)
+		if a.calls--; a.calls > 0 {
+			o.setArrival(id, a)
+			continue
+		}
+		o.arrived.Delete(id)
+		o.bytes -= partySize(id, a.value)
+		if gone = append(gone, id); a.needed {
+			o.gaveUp.Insert(id)
+		}
 	}
 	if !p.isOpen() {
 		p.close(now)
 	}
-	return id, true
+	return gone
 }

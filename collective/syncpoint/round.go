@@ -14,7 +14,7 @@ type openRound struct {
 	among   []string // sorted
 
 	arrived btree.Map[string, arrival]
-	waits   btree.Map[uint64, string] // the ID of each ticket
+	waits   btree.Map[uint64, []string] // the IDs of each ticket
 	// Where the parties have names, each that is needed and not there is in one of these.
 	missing, gaveUp btree.Set[string]
 	bytes           int64

@@ -43,9 +43,11 @@ func (ps *Set) add(p *Point) {
 	key := pointKey(p.id)
 	ps.byKey.Set(key, p)
 	ps.account(key, p, 0, ordered.Never)
-	for ticket, id := range p.open.waits.Scan {
+	for ticket, ids := range p.open.waits.Scan {
 		ps.tickets.Set(ticket, key)
-		ps.waiters.Add(id, key)
+		for _, id := range ids {
+			ps.waiters.Add(id, key)
+		}
 	}
 }
 
@@ -73,9 +75,11 @@ func (ps *Set) dropWaits(key string, p *Point) {
 		ps.tickets, ps.waiters = btree.Map[uint64, string]{}, ordered.Pairs[string, string]{}
 		return
 	}
-	for ticket, id := range p.open.waits.Scan {
+	for ticket, ids := range p.open.waits.Scan {
 		ps.tickets.Delete(ticket)
-		ps.waiters.Remove(id, key)
+		for _, id := range ids {
+			ps.waiters.Remove(id, key)
+		}
 	}
 }
 
@@ -136,7 +140,9 @@ func (ps *Set) Arrive(now time.Duration, ticket uint64, at Target, call *pb.Arri
 		ps.add(at.point)
 	}
 	ps.tickets.Set(ticket, key)
-	ps.waiters.Add(call.Id, key)
+	for _, id := range Arriving(call) {
+		ps.waiters.Add(id, key)
+	}
 	ps.edit(key, func(p *Point) {
 		opens := !p.isOpen()
 		if p.admit(now, ticket, call); opens {
@@ -184,7 +190,7 @@ func (ps *Set) Withdraw(now time.Duration, ticket uint64, parties Parties) (acco
 	if key, found := ps.tickets.Delete(ticket); found {
 		ps.edit(key, func(p *Point) {
 			account = p.account(ps.explainer(p, parties))
-			if id, gone := p.withdraw(now, ticket); gone {
+			for _, id := range p.withdraw(now, ticket) {
 				ps.waiters.Remove(id, key)
 			}
 		})

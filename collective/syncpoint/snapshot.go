@@ -16,17 +16,22 @@ func (p *Point) Save(w *record.Writer) {
 	saved := &statepb.SyncPoint{
 		Id: p.id, Next: p.next, Retention: int64(p.retention), Since: int64(p.since),
 		Round: o.number, Parties: o.parties, Among: o.among, GaveUp: o.gaveUp.Keys(),
-		Arrived: int64(o.arrived.Len()), Waits: int64(o.waits.Len()), Released: int64(p.released.Len()),
+		Arrived: int64(o.arrived.Len()), Released: int64(p.released.Len()),
 	}
 	if !o.forEveryMember() {
 		saved.Missing = o.missing.Keys()
+	}
+	for _, ids := range o.waits.Scan {
+		saved.Waits += int64(len(ids))
 	}
 	w.Write(saved)
 	for id, a := range o.arrived.Scan {
 		w.Write(&statepb.Arrival{Id: id, Value: a.value, Needed: a.needed})
 	}
-	for ticket, id := range o.waits.Scan {
-		w.Write(&statepb.Ticket{Ticket: ticket, Id: id})
+	for ticket, ids := range o.waits.Scan {
+		for _, id := range ids {
+			w.Write(&statepb.Ticket{Ticket: ticket, Id: id})
+		}
 	}
 	for number, parties := range p.released.Scan {
 		w.Write(&statepb.Round{Number: number, Parties: int64(len(parties))})
@@ -59,7 +64,8 @@ func Load(r *record.Reader) *Point {
 		a, _ := o.arrived.Get(t.Id)
 		a.calls++
 		o.setArrival(t.Id, a)
-		o.waits.Set(t.Ticket, t.Id)
+		ids, _ := o.waits.Get(t.Ticket)
+		o.waits.Set(t.Ticket, append(ids, t.Id))
 	}
 	for round := range record.Each[statepb.Round](r, saved.Released) {
 		var parties []party

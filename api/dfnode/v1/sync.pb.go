@@ -173,7 +173,10 @@ type ArriveRequest struct {
 	// How long the sync point is remembered once nobody waits. Unset: 1 h.
 	Retention *durationpb.Duration `protobuf:"bytes,8,opt,name=retention,proto3" json:"retention,omitempty"`
 	// Under a generation, makes the round the commit of a training step, which the job's goodput counts.
-	Step          *Step `protobuf:"bytes,9,opt,name=step,proto3" json:"step,omitempty"`
+	Step *Step `protobuf:"bytes,9,opt,name=step,proto3" json:"step,omitempty"`
+	// Further tasks that arrive with this call, without values, and are withdrawn with it. It is for a
+	// round of every member of a generation.
+	Alongside     []string `protobuf:"bytes,10,rep,name=alongside,proto3" json:"alongside,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -267,6 +270,13 @@ func (x *ArriveRequest) GetRetention() *durationpb.Duration {
 func (x *ArriveRequest) GetStep() *Step {
 	if x != nil {
 		return x.Step
+	}
+	return nil
+}
+
+func (x *ArriveRequest) GetAlongside() []string {
+	if x != nil {
+		return x.Alongside
 	}
 	return nil
 }
@@ -987,7 +997,7 @@ const file_dfnode_v1_sync_proto_rawDesc = "" +
 	"\x03job\x18\x02 \x01(\tR\x03job\x12\x1e\n" +
 	"\n" +
 	"generation\x18\x03 \x01(\x04R\n" +
-	"generation\"\xd1\x02\n" +
+	"generation\"\xf5\x02\n" +
 	"\rArriveRequest\x12,\n" +
 	"\x05point\x18\x01 \x01(\v2\x16.dfnode.v1.SyncPointIDR\x05point\x12\x0e\n" +
 	"\x02id\x18\x02 \x01(\tR\x02id\x12\x18\n" +
@@ -997,7 +1007,9 @@ const file_dfnode_v1_sync_proto_rawDesc = "" +
 	"\x05value\x18\x06 \x01(\fR\x05value\x123\n" +
 	"\atimeout\x18\a \x01(\v2\x19.google.protobuf.DurationR\atimeout\x127\n" +
 	"\tretention\x18\b \x01(\v2\x19.google.protobuf.DurationR\tretention\x12)\n" +
-	"\x04step\x18\t \x01(\v2\x0f.dfnode.v1.StepB\x04\xc0\x83\x1c\x02R\x04stepB\b\n" +
+	"\x04step\x18\t \x01(\v2\x0f.dfnode.v1.StepB\x04\xc0\x83\x1c\x02R\x04step\x12\"\n" +
+	"\talongside\x18\n" +
+	" \x03(\tB\x04\xc0\x83\x1c\x02R\talongsideB\b\n" +
 	"\x06_round\"\xe7\x01\n" +
 	"\x04Step\x12\x16\n" +
 	"\x06number\x18\x01 \x01(\x03R\x06number\x12-\n" +

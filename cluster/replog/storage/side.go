@@ -4,6 +4,7 @@ import (
 	"encoding/binary"
 	"errors"
 	"fmt"
+	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
@@ -22,6 +23,9 @@ const (
 	pageBytes  = 4096
 	placeBytes = 8
 )
+
+// A sync that follows growth costs more, so a segment grows by zeros for many small entries at once.
+var zeros [2 << 20]byte
 
 // place is where the data of an entry lies.
 type place struct{ segment, page uint32 }
@@ -44,6 +48,7 @@ type sideFiles struct {
 
 	current *os.File // nil before the first write, since a segment of an earlier run is never continued
 	next    place
+	size    int64 // of current
 	dirty   bool
 }
 
@@ -82,6 +87,10 @@ func (s *sideFiles) write(index uint64, data []byte) (place, error) {
 	s.use(at.segment, index)
 	s.next.page, s.dirty = at.page+uint32((len(data)+pageBytes-1)/pageBytes), true
 	_, err := s.current.WriteAt(data, int64(at.page)*pageBytes)
+	if end := int64(s.next.page) * pageBytes; err == nil && end > s.size && len(data) < len(zeros)/4 {
+		_, err = s.current.WriteAt(zeros[:faulthook.Scaled(len(zeros))], end)
+		s.size = end + int64(faulthook.Scaled(len(zeros)))
+	}
 	return at, err
 }
 
@@ -100,7 +109,8 @@ func (s *sideFiles) begin() (err error) {
 	if s.current, err = os.OpenFile(s.file(s.next.segment), os.O_WRONLY|os.O_CREATE, 0o600); err != nil {
 		return err
 	}
-	return errors.Join(syncPath(s.path), syncPath(filepath.Dir(s.path)))
+	s.size, err = s.current.Seek(0, io.SeekEnd)
+	return errors.Join(err, syncPath(s.path), syncPath(filepath.Dir(s.path)))
 }
 
 func (s *sideFiles) sync() error {

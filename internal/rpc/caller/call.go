@@ -78,7 +78,7 @@ func encodeRequest(request proto.Message) ([]byte, error) {
 }
 
 func decodeAnswer(method string, answer []byte, response proto.Message) error {
-	if err := proto.Unmarshal(answer, response); err != nil {
+	if err := wire.UnmarshalSharing(answer, response); err != nil {
 		return fault.Internal.Errorf("cannot decode the answer to %s: %v", method, err)
 	}
 	return nil

@@ -1,6 +1,7 @@
 package wire
 
 import (
+	"bytes"
 	"fmt"
 	"math/bits"
 	"sync"
@@ -42,6 +43,10 @@ func (Codec) Unmarshal(data mem.BufferSlice, value any) error {
 	if !ok {
 		return fmt.Errorf("cannot decode into a %T", value)
 	}
+	if _, replies := message.(*pb.StreamResponse); replies && data.Len() >= shareBytes {
+		proto.Reset(message)
+		return UnmarshalSharing(join(data), message)
+	}
 	whole := data.MaterializeToBuffer(&buffers)
 	defer whole.Free()
 	if _, calls := message.(*pb.StreamRequest); calls && whole.Len() > MaxFields {
@@ -50,6 +55,15 @@ func (Codec) Unmarshal(data mem.BufferSlice, value any) error {
 		}
 	}
 	return proto.Unmarshal(whole.ReadOnlyData(), message)
+}
+
+// join copies into memory that is not cleared first.
+func join(data mem.BufferSlice) []byte {
+	parts := make([][]byte, len(data))
+	for i, buffer := range data {
+		parts[i] = buffer.ReadOnlyData()
+	}
+	return bytes.Join(parts, nil)
 }
 
 // bufferPool keeps buffers by the power of two that is their capacity. It hands them out uncleared,

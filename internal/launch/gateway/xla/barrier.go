@@ -99,7 +99,11 @@ func (p *process) arrive(ctx context.Context, name string, r request) error {
 			giveUp()
 		}
 	}).Stop()
-	_, err = p.generation.Sync(waiting, name, append(amongOrAll(among), client.InRound(1), client.WithRetention(retention))...)
+	if options := append(amongOrAll(among), client.InRound(1), client.WithRetention(retention)); among == nil {
+		err = p.arriveTogether(waiting, name, min(glance, timeout/4), slices.Clip(options))
+	} else {
+		_, err = p.generation.Sync(waiting, name, options...)
+	}
 	if errors.Is(err, client.ErrOutcomeUnknown) { // the time ran out during an outage
 		if _, unreleased := p.generation.SyncPoint(name).Values(ctx, 1); unreleased == nil {
 			return nil

@@ -25,6 +25,7 @@ import (
 	"github.com/dfnode/dfnode/internal/launch/gateway/merge"
 	pb "github.com/dfnode/dfnode/internal/launch/gateway/xla/xlapb"
 	"github.com/dfnode/dfnode/internal/rpc/activity"
+	"github.com/dfnode/dfnode/internal/rpc/dial"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
@@ -59,12 +60,13 @@ type Config struct {
 // Server is safe for concurrent use.
 type Server struct {
 	Config
-	grpc    *grpc.Server
-	ctx     context.Context
-	stop    context.CancelCauseFunc
-	running sync.WaitGroup
-	reads   merge.Group[readKey, []client.StoreEntry]
-	rounds  merge.Group[roundKey, []client.Party]
+	grpc       *grpc.Server
+	ctx        context.Context
+	stop       context.CancelCauseFunc
+	running    sync.WaitGroup
+	reads      merge.Group[readKey, []client.StoreEntry]
+	rounds     merge.Group[roundKey, []client.Party]
+	gatherings gatherings
 
 	mu            sync.Mutex
 	byRank        map[int]*process // the latest of each
@@ -75,10 +77,13 @@ type Server struct {
 func Serve(listener net.Listener, config Config) *Server {
 	config.HeartbeatTimeout = cmp.Or(config.HeartbeatTimeout, DefaultHeartbeatTimeout)
 	s := &Server{Config: config, byRank: map[int]*process{}, byIncarnation: map[uint64]*process{}}
+	s.gatherings.byName = map[roundKey]*gathering{}
 	s.ctx, s.stop = context.WithCancelCause(context.Background())
 	s.grpc = grpc.NewServer(
 		grpc.UnknownServiceHandler(s.handle), grpc.StatsHandler(links{}), grpc.WaitForHandlers(true),
 		grpc.MaxRecvMsgSize(wire.MaxRequestBytes),
+		// Fixed windows spare a ping for each call, and workers keep the stacks that calls have grown.
+		grpc.StaticStreamWindowSize(dial.Window), grpc.StaticConnWindowSize(dial.ConnWindow), grpc.NumStreamWorkers(uint32(2*min(config.Size, 128))),
 		// Hanging up on a client that pings too often would kill it.
 		grpc.KeepaliveEnforcementPolicy(keepalive.EnforcementPolicy{MinTime: time.Nanosecond, PermitWithoutStream: true}),
 	)

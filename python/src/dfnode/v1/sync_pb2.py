@@ -16,7 +16,7 @@ from dfnode.v1 import options_pb2 as dfnode_dot_v1_dot_options__pb2
 from google.protobuf import duration_pb2 as google_dot_protobuf_dot_duration__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x64\x66node/v1/sync.proto\x12\tdfnode.v1\x1a\x17\x64\x66node/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"<\n\x0bSyncPointID\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03job\x18\x02 \x01(\t\x12\x12\n\ngeneration\x18\x03 \x01(\x04\"\x8e\x02\n\rArriveRequest\x12%\n\x05point\x18\x01 \x01(\x0b\x32\x16.dfnode.v1.SyncPointID\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0f\n\x07parties\x18\x03 \x01(\x03\x12\r\n\x05\x61mong\x18\x04 \x03(\t\x12\x12\n\x05round\x18\x05 \x01(\x04H\x00\x88\x01\x01\x12\r\n\x05value\x18\x06 \x01(\x0c\x12*\n\x07timeout\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12,\n\tretention\x18\x08 \x01(\x0b\x32\x19.google.protobuf.Duration\x12#\n\x04step\x18\t \x01(\x0b\x32\x0f.dfnode.v1.StepB\x04\xc0\x83\x1c\x02\x42\x08\n\x06_round\"\xb4\x01\n\x04Step\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12\'\n\x04took\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x14\n\x0cslowest_rank\x18\x03 \x01(\x03\x12*\n\x07slowest\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x31\n\x0esecond_slowest\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"H\n\x0e\x41rriveResponse\x12\r\n\x05round\x18\x01 \x01(\x04\x12\x0f\n\x07parties\x18\x02 \x01(\x03\x12\x16\n\x08\x64raining\x18\x03 \x01(\x08\x42\x04\xc0\x83\x1c\x02\"\xc3\x01\n\tSyncPoint\x12\"\n\x02id\x18\x01 \x01(\x0b\x32\x16.dfnode.v1.SyncPointID\x12\r\n\x05round\x18\x02 \x01(\x04\x12\x0f\n\x07parties\x18\x03 \x01(\x03\x12\x0f\n\x07\x61rrived\x18\x04 \x01(\x03\x12\x0f\n\x07waiting\x18\x05 \x03(\t\x12(\n\x07missing\x18\x06 \x03(\x0b\x32\x17.dfnode.v1.MissingParty\x12&\n\x03\x61ge\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\"o\n\x0cMissingParty\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x07\x61\x62sence\x18\x02 \x01(\x0e\x32\x12.dfnode.v1.Absence\x12\x12\n\nwaiting_at\x18\x03 \x03(\t\x12\x11\n\x04rank\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\x07\n\x05_rank\"O\n\x13GetSyncPointRequest\x12%\n\x05point\x18\x01 \x01(\x0b\x32\x16.dfnode.v1.SyncPointID\x12\x11\n\tmax_names\x18\x02 \x01(\x03\";\n\x14GetSyncPointResponse\x12#\n\x05point\x18\x01 \x01(\x0b\x32\x14.dfnode.v1.SyncPoint\"[\n\x15ListSyncPointsRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x03\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0e\n\x06prefix\x18\x04 \x01(\t\"W\n\x16ListSyncPointsResponse\x12$\n\x06points\x18\x01 \x03(\x0b\x32\x14.dfnode.v1.SyncPoint\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"n\n\x0fGetRoundRequest\x12%\n\x05point\x18\x01 \x01(\x0b\x32\x16.dfnode.v1.SyncPointID\x12\r\n\x05round\x18\x02 \x01(\x04\x12\x11\n\tpage_size\x18\x03 \x01(\x03\x12\x12\n\npage_token\x18\x04 \x01(\t\"\"\n\x05Party\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\"N\n\x10GetRoundResponse\x12!\n\x07parties\x18\x01 \x03(\x0b\x32\x10.dfnode.v1.Party\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\x8d\x01\n\x07\x41\x62sence\x12\x17\n\x13\x41\x42SENCE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x41\x42SENCE_NEVER_JOINED\x10\x01\x12\x10\n\x0c\x41\x42SENCE_DEAD\x10\x02\x12\x11\n\rABSENCE_ALIVE\x10\x03\x12\x15\n\x11\x41\x42SENCE_SUSPECTED\x10\x04\x12\x13\n\x0f\x41\x42SENCE_GAVE_UP\x10\x05\x32\xa6\x03\n\x0bSyncService\x12[\n\x06\x41rrive\x12\x18.dfnode.v1.ArriveRequest\x1a\x19.dfnode.v1.ArriveResponse\"\x1c\xc2\x83\x1c\x18\x1a\x14point.job|point.name8\x02\x12n\n\x0cGetSyncPoint\x12\x1e.dfnode.v1.GetSyncPointRequest\x1a\x1f.dfnode.v1.GetSyncPointResponse\"\x1d\x90\x02\x01\xc2\x83\x1c\x16\x12\x14point.job|point.name\x12\x66\n\x0eListSyncPoints\x12 .dfnode.v1.ListSyncPointsRequest\x1a!.dfnode.v1.ListSyncPointsResponse\"\x0f\x90\x02\x01\xc2\x83\x1c\x08\x12\x04job? \x01\x12\x62\n\x08GetRound\x12\x1a.dfnode.v1.GetRoundRequest\x1a\x1b.dfnode.v1.GetRoundResponse\"\x1d\x90\x02\x01\xc2\x83\x1c\x16\x12\x14point.job|point.nameB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x14\x64\x66node/v1/sync.proto\x12\tdfnode.v1\x1a\x17\x64\x66node/v1/options.proto\x1a\x1egoogle/protobuf/duration.proto\"<\n\x0bSyncPointID\x12\x0c\n\x04name\x18\x01 \x01(\t\x12\x0b\n\x03job\x18\x02 \x01(\t\x12\x12\n\ngeneration\x18\x03 \x01(\x04\"\xa7\x02\n\rArriveRequest\x12%\n\x05point\x18\x01 \x01(\x0b\x32\x16.dfnode.v1.SyncPointID\x12\n\n\x02id\x18\x02 \x01(\t\x12\x0f\n\x07parties\x18\x03 \x01(\x03\x12\r\n\x05\x61mong\x18\x04 \x03(\t\x12\x12\n\x05round\x18\x05 \x01(\x04H\x00\x88\x01\x01\x12\r\n\x05value\x18\x06 \x01(\x0c\x12*\n\x07timeout\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\x12,\n\tretention\x18\x08 \x01(\x0b\x32\x19.google.protobuf.Duration\x12#\n\x04step\x18\t \x01(\x0b\x32\x0f.dfnode.v1.StepB\x04\xc0\x83\x1c\x02\x12\x17\n\talongside\x18\n \x03(\tB\x04\xc0\x83\x1c\x02\x42\x08\n\x06_round\"\xb4\x01\n\x04Step\x12\x0e\n\x06number\x18\x01 \x01(\x03\x12\'\n\x04took\x18\x02 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x14\n\x0cslowest_rank\x18\x03 \x01(\x03\x12*\n\x07slowest\x18\x04 \x01(\x0b\x32\x19.google.protobuf.Duration\x12\x31\n\x0esecond_slowest\x18\x05 \x01(\x0b\x32\x19.google.protobuf.Duration\"H\n\x0e\x41rriveResponse\x12\r\n\x05round\x18\x01 \x01(\x04\x12\x0f\n\x07parties\x18\x02 \x01(\x03\x12\x16\n\x08\x64raining\x18\x03 \x01(\x08\x42\x04\xc0\x83\x1c\x02\"\xc3\x01\n\tSyncPoint\x12\"\n\x02id\x18\x01 \x01(\x0b\x32\x16.dfnode.v1.SyncPointID\x12\r\n\x05round\x18\x02 \x01(\x04\x12\x0f\n\x07parties\x18\x03 \x01(\x03\x12\x0f\n\x07\x61rrived\x18\x04 \x01(\x03\x12\x0f\n\x07waiting\x18\x05 \x03(\t\x12(\n\x07missing\x18\x06 \x03(\x0b\x32\x17.dfnode.v1.MissingParty\x12&\n\x03\x61ge\x18\x07 \x01(\x0b\x32\x19.google.protobuf.Duration\"o\n\x0cMissingParty\x12\n\n\x02id\x18\x01 \x01(\t\x12#\n\x07\x61\x62sence\x18\x02 \x01(\x0e\x32\x12.dfnode.v1.Absence\x12\x12\n\nwaiting_at\x18\x03 \x03(\t\x12\x11\n\x04rank\x18\x04 \x01(\x03H\x00\x88\x01\x01\x42\x07\n\x05_rank\"O\n\x13GetSyncPointRequest\x12%\n\x05point\x18\x01 \x01(\x0b\x32\x16.dfnode.v1.SyncPointID\x12\x11\n\tmax_names\x18\x02 \x01(\x03\";\n\x14GetSyncPointResponse\x12#\n\x05point\x18\x01 \x01(\x0b\x32\x14.dfnode.v1.SyncPoint\"[\n\x15ListSyncPointsRequest\x12\x0b\n\x03job\x18\x01 \x01(\t\x12\x11\n\tpage_size\x18\x02 \x01(\x03\x12\x12\n\npage_token\x18\x03 \x01(\t\x12\x0e\n\x06prefix\x18\x04 \x01(\t\"W\n\x16ListSyncPointsResponse\x12$\n\x06points\x18\x01 \x03(\x0b\x32\x14.dfnode.v1.SyncPoint\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t\"n\n\x0fGetRoundRequest\x12%\n\x05point\x18\x01 \x01(\x0b\x32\x16.dfnode.v1.SyncPointID\x12\r\n\x05round\x18\x02 \x01(\x04\x12\x11\n\tpage_size\x18\x03 \x01(\x03\x12\x12\n\npage_token\x18\x04 \x01(\t\"\"\n\x05Party\x12\n\n\x02id\x18\x01 \x01(\t\x12\r\n\x05value\x18\x02 \x01(\x0c\"N\n\x10GetRoundResponse\x12!\n\x07parties\x18\x01 \x03(\x0b\x32\x10.dfnode.v1.Party\x12\x17\n\x0fnext_page_token\x18\x02 \x01(\t*\x8d\x01\n\x07\x41\x62sence\x12\x17\n\x13\x41\x42SENCE_UNSPECIFIED\x10\x00\x12\x18\n\x14\x41\x42SENCE_NEVER_JOINED\x10\x01\x12\x10\n\x0c\x41\x42SENCE_DEAD\x10\x02\x12\x11\n\rABSENCE_ALIVE\x10\x03\x12\x15\n\x11\x41\x42SENCE_SUSPECTED\x10\x04\x12\x13\n\x0f\x41\x42SENCE_GAVE_UP\x10\x05\x32\xa6\x03\n\x0bSyncService\x12[\n\x06\x41rrive\x12\x18.dfnode.v1.ArriveRequest\x1a\x19.dfnode.v1.ArriveResponse\"\x1c\xc2\x83\x1c\x18\x1a\x14point.job|point.name8\x02\x12n\n\x0cGetSyncPoint\x12\x1e.dfnode.v1.GetSyncPointRequest\x1a\x1f.dfnode.v1.GetSyncPointResponse\"\x1d\x90\x02\x01\xc2\x83\x1c\x16\x12\x14point.job|point.name\x12\x66\n\x0eListSyncPoints\x12 .dfnode.v1.ListSyncPointsRequest\x1a!.dfnode.v1.ListSyncPointsResponse\"\x0f\x90\x02\x01\xc2\x83\x1c\x08\x12\x04job? \x01\x12\x62\n\x08GetRound\x12\x1a.dfnode.v1.GetRoundRequest\x1a\x1b.dfnode.v1.GetRoundResponse\"\x1d\x90\x02\x01\xc2\x83\x1c\x16\x12\x14point.job|point.nameB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -26,6 +26,8 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['DESCRIPTOR']._serialized_options = b'Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1'
   _globals['_ARRIVEREQUEST'].fields_by_name['step']._options = None
   _globals['_ARRIVEREQUEST'].fields_by_name['step']._serialized_options = b'\300\203\034\002'
+  _globals['_ARRIVEREQUEST'].fields_by_name['alongside']._options = None
+  _globals['_ARRIVEREQUEST'].fields_by_name['alongside']._serialized_options = b'\300\203\034\002'
   _globals['_ARRIVERESPONSE'].fields_by_name['draining']._options = None
   _globals['_ARRIVERESPONSE'].fields_by_name['draining']._serialized_options = b'\300\203\034\002'
   _globals['_SYNCSERVICE'].methods_by_name['Arrive']._options = None
@@ -36,34 +38,34 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_SYNCSERVICE'].methods_by_name['ListSyncPoints']._serialized_options = b'\220\002\001\302\203\034\010\022\004job? \001'
   _globals['_SYNCSERVICE'].methods_by_name['GetRound']._options = None
   _globals['_SYNCSERVICE'].methods_by_name['GetRound']._serialized_options = b'\220\002\001\302\203\034\026\022\024point.job|point.name'
-  _globals['_ABSENCE']._serialized_start=1548
-  _globals['_ABSENCE']._serialized_end=1689
+  _globals['_ABSENCE']._serialized_start=1573
+  _globals['_ABSENCE']._serialized_end=1714
   _globals['_SYNCPOINTID']._serialized_start=92
   _globals['_SYNCPOINTID']._serialized_end=152
   _globals['_ARRIVEREQUEST']._serialized_start=155
-  _globals['_ARRIVEREQUEST']._serialized_end=425
-  _globals['_STEP']._serialized_start=428
-  _globals['_STEP']._serialized_end=608
-  _globals['_ARRIVERESPONSE']._serialized_start=610
-  _globals['_ARRIVERESPONSE']._serialized_end=682
-  _globals['_SYNCPOINT']._serialized_start=685
-  _globals['_SYNCPOINT']._serialized_end=880
-  _globals['_MISSINGPARTY']._serialized_start=882
-  _globals['_MISSINGPARTY']._serialized_end=993
-  _globals['_GETSYNCPOINTREQUEST']._serialized_start=995
-  _globals['_GETSYNCPOINTREQUEST']._serialized_end=1074
-  _globals['_GETSYNCPOINTRESPONSE']._serialized_start=1076
-  _globals['_GETSYNCPOINTRESPONSE']._serialized_end=1135
-  _globals['_LISTSYNCPOINTSREQUEST']._serialized_start=1137
-  _globals['_LISTSYNCPOINTSREQUEST']._serialized_end=1228
-  _globals['_LISTSYNCPOINTSRESPONSE']._serialized_start=1230
-  _globals['_LISTSYNCPOINTSRESPONSE']._serialized_end=1317
-  _globals['_GETROUNDREQUEST']._serialized_start=1319
-  _globals['_GETROUNDREQUEST']._serialized_end=1429
-  _globals['_PARTY']._serialized_start=1431
-  _globals['_PARTY']._serialized_end=1465
-  _globals['_GETROUNDRESPONSE']._serialized_start=1467
-  _globals['_GETROUNDRESPONSE']._serialized_end=1545
-  _globals['_SYNCSERVICE']._serialized_start=1692
-  _globals['_SYNCSERVICE']._serialized_end=2114
+  _globals['_ARRIVEREQUEST']._serialized_end=450
+  _globals['_STEP']._serialized_start=453
+  _globals['_STEP']._serialized_end=633
+  _globals['_ARRIVERESPONSE']._serialized_start=635
+  _globals['_ARRIVERESPONSE']._serialized_end=707
+  _globals['_SYNCPOINT']._serialized_start=710
+  _globals['_SYNCPOINT']._serialized_end=905
+  _globals['_MISSINGPARTY']._serialized_start=907
+  _globals['_MISSINGPARTY']._serialized_end=1018
+  _globals['_GETSYNCPOINTREQUEST']._serialized_start=1020
+  _globals['_GETSYNCPOINTREQUEST']._serialized_end=1099
+  _globals['_GETSYNCPOINTRESPONSE']._serialized_start=1101
+  _globals['_GETSYNCPOINTRESPONSE']._serialized_end=1160
+  _globals['_LISTSYNCPOINTSREQUEST']._serialized_start=1162
+  _globals['_LISTSYNCPOINTSREQUEST']._serialized_end=1253
+  _globals['_LISTSYNCPOINTSRESPONSE']._serialized_start=1255
+  _globals['_LISTSYNCPOINTSRESPONSE']._serialized_end=1342
+  _globals['_GETROUNDREQUEST']._serialized_start=1344
+  _globals['_GETROUNDREQUEST']._serialized_end=1454
+  _globals['_PARTY']._serialized_start=1456
+  _globals['_PARTY']._serialized_end=1490
+  _globals['_GETROUNDRESPONSE']._serialized_start=1492
+  _globals['_GETROUNDRESPONSE']._serialized_end=1570
+  _globals['_SYNCSERVICE']._serialized_start=1717
+  _globals['_SYNCSERVICE']._serialized_end=2139
 # @@protoc_insertion_point(module_scope)

@@ -34,7 +34,7 @@ class SyncPointID(_message.Message):
     def __init__(self, name: _Optional[str] = ..., job: _Optional[str] = ..., generation: _Optional[int] = ...) -> None: ...
 
 class ArriveRequest(_message.Message):
-    __slots__ = ("point", "id", "parties", "among", "round", "value", "timeout", "retention", "step")
+    __slots__ = ("point", "id", "parties", "among", "round", "value", "timeout", "retention", "step", "alongside")
     POINT_FIELD_NUMBER: _ClassVar[int]
     ID_FIELD_NUMBER: _ClassVar[int]
     PARTIES_FIELD_NUMBER: _ClassVar[int]
@@ -44,6 +44,7 @@ class ArriveRequest(_message.Message):
     TIMEOUT_FIELD_NUMBER: _ClassVar[int]
     RETENTION_FIELD_NUMBER: _ClassVar[int]
     STEP_FIELD_NUMBER: _ClassVar[int]
+    ALONGSIDE_FIELD_NUMBER: _ClassVar[int]
     point: SyncPointID
     id: str
     parties: int
@@ -53,7 +54,8 @@ class ArriveRequest(_message.Message):
     timeout: _duration_pb2.Duration
     retention: _duration_pb2.Duration
     step: Step
-    def __init__(self, point: _Optional[_Union[SyncPointID, _Mapping]] = ..., id: _Optional[str] = ..., parties: _Optional[int] = ..., among: _Optional[_Iterable[str]] = ..., round: _Optional[int] = ..., value: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ...) -> None: ...
+    alongside: _containers.RepeatedScalarFieldContainer[str]
+    def __init__(self, point: _Optional[_Union[SyncPointID, _Mapping]] = ..., id: _Optional[str] = ..., parties: _Optional[int] = ..., among: _Optional[_Iterable[str]] = ..., round: _Optional[int] = ..., value: _Optional[bytes] = ..., timeout: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., retention: _Optional[_Union[_duration_pb2.Duration, _Mapping]] = ..., step: _Optional[_Union[Step, _Mapping]] = ..., alongside: _Optional[_Iterable[str]] = ...) -> None: ...
 
 class Step(_message.Message):
     __slots__ = ("number", "took", "slowest_rank", "slowest", "second_slowest")
