@@ -48,6 +48,8 @@ func originals(o options) []workload {
 		recovery("restart", "the same for a restart with a ready process", "s", 2, 2),
 		recovery("goodput", "the share of time in steps, with a kill every 10 s", "%", 0, 0),
 		recovery("commit", "what the agreement adds to a step of 100 ms", "ms", 0, 0),
+		beside(etcdName, "python-write", "the median write of one Python thread, against bare gRPC calls to etcd", "ms", 0, 0, 1, "python_client.py --variant=write", "torch"),
+		beside(etcdName, "python-read", "the same for a read", "ms", 0, 0, 1, "python_client.py --variant=read", "torch"),
 		stages("stages-flow", "samples of 2,000 tokens through two stages, from Python", 1),
 		stages("stages-backlog-1x", "the same, with 5,120 samples held before the stages start", 5120),
 		stages("stages-backlog-10x", "the same with 51,200", 51200),
@@ -82,6 +84,8 @@ func (t *trial) runScript(ctx context.Context, script, environment string) (samp
 	switch argv = append(argv, strings.Fields(variant)...); t.side.system {
 	case dfnodeName:
 		argv = append(argv, "--dfnode", t.dfnode)
+	case etcdName:
+		argv = append(argv, "--etcd", t.etcd)
 	case coldName:
 		argv = append(argv, "--dfnode", t.dfnode, "--baseline")
 	}

@@ -95,3 +95,20 @@ func TestValuesOutliveTheirGeneration(t *testing.T) {
 	}
 	r.same(got, "a=aa b=bb ")
 }
+
+func TestTasksArriveAndGiveUpAlongsideAnother(t *testing.T) {
+	r := newRig(t, sized(3, 3), "a", "b", "c", "spare")
+	with := func(others ...string) *pb.ArriveRequest {
+		call := r.arrival("p", "a")
+		call.Alongside = others
+		return call
+	}
+	r.refused(errOf(r.try(with("spare"))), fault.Precondition, "not a member")
+	r.refused(errOf(r.try(with("b", "b"))), fault.Invalid, "twice")
+	both, alone := r.arrive(with("b")), r.arrive(r.arrival("p", "a"))
+	r.restart()
+	r.giveUp(both)
+	c := r.arrive(r.arrival("p", "c"))
+	r.waiting(alone, c)
+	r.released(1, r.arrive(with("b")), alone, c)
+}

@@ -47,18 +47,18 @@ func cpuSeconds(b *testing.B, pid int) float64 {
 	return (procField(b, pid, "stat", ") ", 11) + procField(b, pid, "stat", ") ", 12)) / ticksPerSecond
 }
 
-// joinMany joins tasks side by side, a hundred to a client, and returns once each is a member.
-func joinMany(b *testing.B, cluster *scratch.Cluster, size int, config worker.Config) []*worker.Generation {
+// joinMany joins tasks side by side, so many to a client, and returns once each is a member.
+func joinMany(b *testing.B, cluster *scratch.Cluster, size, perClient int, config worker.Config) []*worker.Generation {
 	config.Job, config.Logger = "many", slog.New(slog.NewTextHandler(b.Output(), nil))
 	generations := make([]*worker.Generation, size)
 	joining, ctx := errgroup.WithContext(b.Context())
 	var c *client.Client
 	for i := range size {
-		if i%100 == 0 {
+		if i%perClient == 0 {
 			c = cluster.Client(b)
 		}
 		c, config := c, config
-		config.Task = client.TaskSpec{Name: fmt.Sprint("task-", i), Host: fmt.Sprint("host-", i/8), Addresses: []string{fmt.Sprint("host-", i/8, ":29500")}}
+		config.Task = client.TaskSpec{Name: fmt.Sprint("task-", i), Host: fmt.Sprint("host-", i), Addresses: []string{fmt.Sprint("host-", i, ":29500")}, Processes: 8}
 		joining.Go(func() error {
 			task, err := worker.Join(ctx, c, config)
 			if err == nil {
@@ -93,31 +93,63 @@ func dismiss(b *testing.B, generations []*worker.Generation) {
 	closing.Wait()
 }
 
-// BenchmarkFormJob times a job from its first join until every task has its rank, on three nodes. Each
-// task has a heartbeat and a watch of its own. The job then idles, for the cost of its heartbeats.
-func BenchmarkFormJob(b *testing.B) {
-	const idle = 10 * time.Second
-	for _, size := range []int{1000, 10_000} {
-		b.Run(fmt.Sprint(size), func(b *testing.B) {
-			for range b.N {
-				b.StopTimer()
-				cluster := scratch.ForTest(b, 3)
-				pid, c := must(cluster.Leader(b.Context())).PID(), cluster.Client(b)
-				lastEntry := func() float64 { return float64(must(c.Status(b.Context())).Nodes[0].AppliedIndex) }
-				memory := procField(b, pid, "status", "VmRSS:", 0)
-				b.StartTimer()
-				generations := joinMany(b, cluster, size, worker.Config{Spec: client.JobSpec{MinSize: size}, HeartbeatsOnly: true})
-				b.StopTimer()
-				b.ReportMetric((procField(b, pid, "status", "VmHWM:", 0)-memory)/1024, "leader-MiB")
-				cpu, entry := cpuSeconds(b, pid), lastEntry()
-				time.Sleep(idle)
-				b.ReportMetric(100*(cpuSeconds(b, pid)-cpu)/idle.Seconds(), "idle-leader-%cpu")
-				b.ReportMetric((lastEntry()-entry)/idle.Seconds(), "idle-entries/s")
-				dismiss(b, generations)
-				cluster.Kill()
+// BenchmarkLargeJob takes tasks of eight ranks through the life of a job, on three nodes. Each has a heartbeat
+// and a watch of its own.
+func BenchmarkLargeJob(b *testing.B) {
+	for _, job := range []struct{ size, perClient int }{{1250, 1}, {1250, 25}, {12_500, 25}} {
+		b.Run(fmt.Sprintf("%d-tasks-%d-to-a-connection", job.size, job.perClient), func(b *testing.B) {
+			for b.Loop() {
+				largeJob(b, job.size, job.perClient)
 			}
+			b.ReportMetric(0, "ns/op")
 		})
 	}
+}
+
+func largeJob(b *testing.B, size, perClient int) {
+	const idle = 5 * time.Second
+	ctx, cluster := b.Context(), scratch.ForTest(b, 3, "--max-memory=8GiB")
+	defer cluster.Kill()
+	leader, start := must(cluster.Leader(ctx)), time.Now()
+	generations := joinMany(b, cluster, size, perClient, worker.Config{Spec: client.JobSpec{MinSize: size}, HeartbeatsOnly: true})
+	b.ReportMetric(time.Since(start).Seconds(), "form-s")
+	everyTask := func(step func(i int) error) float64 {
+		start, all := time.Now(), errgroup.Group{}
+		for i := range generations {
+			all.Go(func() error { return step(i) })
+		}
+		must(0, all.Wait())
+		return time.Since(start).Seconds()
+	}
+	meet := func(i int) error {
+		_, err := generations[i].Sync(ctx, "step")
+		return err
+	}
+	b.ReportMetric(slices.Sorted(slices.Values([]float64{everyTask(meet), everyTask(meet), everyTask(meet)}))[1], "sync-s")
+	cpu := cpuSeconds(b, leader.PID())
+	time.Sleep(idle)
+	b.ReportMetric(100*(cpuSeconds(b, leader.PID())-cpu)/idle.Seconds(), "idle-leader-%cpu")
+
+	lost, spare := generations[0].Task(), must(worker.Join(ctx, cluster.Client(b), worker.Config{
+		Job: "many", Spec: client.JobSpec{MinSize: size}, Task: client.TaskSpec{Name: "spare", Processes: 8}, HeartbeatsOnly: true,
+	}))
+	start = time.Now()
+	must(0, lost.Job().Evict(ctx, lost.Name(), "measured"))
+	everyTask(func(i int) (err error) {
+		<-generations[i].Context().Done()
+		task := generations[i].Task()
+		if task == lost {
+			task = spare
+		}
+		generations[i], err = task.Next(ctx)
+		return err
+	})
+	b.ReportMetric(time.Since(start).Seconds(), "lose-task-s")
+	b.ReportMetric(procField(b, leader.PID(), "status", "VmHWM:", 0)/1024, "leader-MiB")
+	leader.Kill()
+	b.ReportMetric(everyTask(meet), "lose-leader-s")
+	dismiss(b, generations)
+	_ = lost.Close()
 }
 
 // BenchmarkGossipUnderLoad holds 200 members of memberlist for a minute, while they meet at a sync point
@@ -125,7 +157,7 @@ func BenchmarkFormJob(b *testing.B) {
 func BenchmarkGossipUnderLoad(b *testing.B) {
 	const size, hold = 200, time.Minute
 	cluster := scratch.ForTest(b, 3)
-	generations := joinMany(b, cluster, size, worker.Config{Spec: client.JobSpec{MinSize: size}})
+	generations := joinMany(b, cluster, size, 100, worker.Config{Spec: client.JobSpec{MinSize: size}})
 	c := cluster.Client(b)
 	for task, err := range c.Job("many").Tasks(b.Context()) {
 		awaitGossip(b, c, c.Job("many").Task(must(task, err).Name, task.Incarnation))

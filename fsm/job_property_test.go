@@ -55,6 +55,8 @@ func randomArrival(s *script, point *pb.SyncPointID) proto.Message {
 		call.Among = []string{"c", "a", pick(s, "b", "b", "b", "a")}
 	} else if point.Generation == 0 {
 		call.Parties = pick[int64](s, 2, 2, 2, 1, -1)
+	} else if s.chance(20) {
+		call.Alongside = []string{pick(s, "a", "b", "c")}
 	}
 	return call
 }

@@ -27,6 +27,7 @@ def main(measure: Callable[[argparse.Namespace], dict[str, float]]) -> None:
     parser.add_argument("--clients", type=int, required=True)
     parser.add_argument("--seconds", type=float, required=True)
     parser.add_argument("--dfnode", help="measure this binary rather than the original")
+    parser.add_argument("--etcd", help="the binary of etcd")
     parser.add_argument("--variant")
     parser.add_argument("--baseline", action="store_true", help="measure the binary's slower way")
     options = parser.parse_args()

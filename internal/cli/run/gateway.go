@@ -5,12 +5,14 @@ import (
 	"context"
 	"fmt"
 	"log/slog"
+	"math"
 	"net"
 	"time"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
 
+	"github.com/dfnode/dfnode/cluster/memory"
 	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/launch/gateway/tcpstore"
 	"github.com/dfnode/dfnode/internal/launch/gateway/xla"
@@ -99,6 +101,7 @@ func (f *gatewayFlags) check() error {
 }
 
 func runGateway(ctx context.Context, a *core.App, f *gatewayFlags) error {
+	defer memory.Govern(math.MaxInt64)() // its heap is small, and would be collected at every few rounds
 	serving := map[string]string{"job": f.Job}
 	text := "serving job " + core.Label(f.Job)
 	listen := func(name, protocol, address string) (net.Listener, error) {

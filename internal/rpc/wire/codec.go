@@ -43,18 +43,31 @@ func (Codec) Unmarshal(data mem.BufferSlice, value any) error {
 	if !ok {
 		return fmt.Errorf("cannot decode into a %T", value)
 	}
-	if _, replies := message.(*pb.StreamResponse); replies && data.Len() >= shareBytes {
-		proto.Reset(message)
-		return UnmarshalSharing(join(data), message)
+	switch message.(type) {
+	case *pb.StreamRequest, *pb.StreamResponse:
+		if data.Len() >= shareBytes {
+			return unmarshalBulk(join(data), message)
+		}
 	}
 	whole := data.MaterializeToBuffer(&buffers)
 	defer whole.Free()
-	if _, calls := message.(*pb.StreamRequest); calls && whole.Len() > MaxFields {
-		if err := ScanFields(message.ProtoReflect().Descriptor(), whole.ReadOnlyData()); err != nil {
+	return proto.Unmarshal(whole.ReadOnlyData(), message)
+}
+
+// unmarshalBulk leaves large calls and replies where they are in data.
+func unmarshalBulk(data []byte, message proto.Message) error {
+	request, calls := message.(*pb.StreamRequest)
+	if calls && len(data) > MaxFields {
+		if err := ScanFields(message.ProtoReflect().Descriptor(), data); err != nil {
 			return err
 		}
 	}
-	return proto.Unmarshal(whole.ReadOnlyData(), message)
+	proto.Reset(message)
+	err := UnmarshalSharing(data, message)
+	for _, read := range request.GetReads() {
+		read.Request = bytes.Clone(read.Request) // it may wait long, and must not keep the rest alive
+	}
+	return err
 }
 
 // join copies into memory that is not cleared first.

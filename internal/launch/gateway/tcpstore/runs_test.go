@@ -100,3 +100,16 @@ func TestNoRunReadsTheKeysOfAnother(t *testing.T) {
 	b.dial().send(opCheck, 1, workerKey).expect(notReady)
 	agent.send(opGet, agentKey).expect("state")
 }
+
+func TestAPolledKeyIsWatchedUntilItAppears(t *testing.T) {
+	t.Parallel()
+	var server *Server
+	g := startGateway(t, testcluster.Start(t, 1).Client(t), func(s *Server) { server = s })
+	poller := g.dial().send(opCheck, 1, polledSuffix).expect(notReady).send(opCheck, 1, workerKey).expect(notReady)
+	if !server.watched([]string{polledSuffix}) || server.watched([]string{workerKey}) {
+		t.Fatal("want a watch for the polled key alone")
+	}
+	poller.send(opSet, polledSuffix, "1")
+	testcluster.Until(t, "the watch ends", func() bool { return !server.watched([]string{polledSuffix}) })
+	poller.send(opCheck, 1, polledSuffix).expect(ready)
+}
