@@ -70,10 +70,12 @@ func (b *AddressBook) all() map[string]storage.Addresses {
 }
 
 // confirm records a node's own word on where it is.
-func (b *AddressBook) confirm(peer *peerpb.Peer) {
+func (b *AddressBook) confirm(peer *peerpb.Peer) (moved bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
+	before := b.known[peer.GetId()].Raft
 	b.known[peer.GetId()] = addressesOf(peer)
+	return before != peer.GetRaftAddress()
 }
 
 // overhear records another's word on a node that is not in the book yet, and

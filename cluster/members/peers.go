@@ -184,7 +184,9 @@ func (p *Peers) takeNote(d *description) {
 // learn records a node's own word on where it is.
 func (p *Peers) learn(peer *peerpb.Peer) {
 	if peer.GetId() != string(p.log.ID) {
-		p.book.confirm(peer)
+		if p.book.confirm(peer) {
+			p.log.Transport.Moved(raft.ServerID(peer.GetId()))
+		}
 		p.refreshLeader()
 	}
 }

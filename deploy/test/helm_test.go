@@ -4,6 +4,7 @@ package test
 
 import (
 	"fmt"
+	"maps"
 	"os/exec"
 	"path/filepath"
 	"slices"
@@ -29,6 +30,9 @@ var (
 		"--set=replicas=5,antiAffinity=preferred,storage.className=ssd,priorityClassName=high,nodeSelector.disk=ssd,podAnnotations.team=ml",
 		"--set=image.pullSecrets={registry},tolerations[0].operator=Exists,extraArgs={--pprof}",
 		"--set=networkPolicy.clients[0].podSelector.matchLabels.team=ml,monitoring.podMonitor=true,monitoring.labels.release=prometheus",
+		"--set=podLabels.team=ml,extraEnv[0].name=GOGC,extraEnv[0].value=off,extraVolumes[0].name=more,extraVolumes[0].emptyDir.medium=Memory",
+		"--set=extraVolumeMounts[0].name=more,extraVolumeMounts[0].mountPath=/more,backup.enabled=true,backup.claim=backups",
+		"--set=tls.certManager.enabled=true,tls.certManager.issuerRef.name=ca",
 		"--set-file=monitoring.rules=../prometheus/alerts.yml",
 	}
 )
@@ -134,6 +138,42 @@ func TestChartRunsOneNodeWithoutTLS(t *testing.T) {
 	r.client(r.endpoints(), "").join(t)
 }
 
+// issue stands in for cert-manager's CA issuer.
+func issue(t *testing.T, authority string, certificate object) (secret string) {
+	secret, spec := t.TempDir(), certificate.Spec
+	usages := strings.NewReplacer("digital signature,", "", " auth", "Auth").Replace(strings.Join(spec.Usages, ","))
+	args := []string{
+		"req", "-x509", "-newkey", "ec", "-pkeyopt", "ec_paramgen_curve:P-256", "-noenc", "-keyout", secret + "/tls.key", "-out", secret + "/tls.crt",
+		"-CA", authority + "/ca.crt", "-CAkey", authority + "/ca.key", "-addext", "basicConstraints=CA:FALSE", "-addext", "extendedKeyUsage=" + usages,
+	}
+	if spec.DNSNames != nil {
+		args = append(args, "-subj", "/CN="+spec.CommonName, "-addext", "subjectAltName=DNS:"+strings.Join(spec.DNSNames, ",DNS:"))
+	} else {
+		args = append(args, "-subj", "/CN="+spec.CommonName+"/O="+spec.Subject.Organizations[0])
+	}
+	run(t, "openssl", args...)
+	run(t, "cp", authority+"/ca.crt", secret)
+	return secret
+}
+
+func TestChartIsTestedAndBackedUpUnderAnotherCA(t *testing.T) {
+	t.Parallel()
+	authority, secrets := t.TempDir(), map[string]string{"dfnode-gossip": t.TempDir()}
+	run(t, "openssl", "req", "-x509", "-newkey", "rsa:2048", "-noenc", "-subj", "/CN=CA", "-keyout", authority+"/ca.key", "-out", authority+"/ca.crt")
+	run(t, "openssl", "rand", "-base64", "-out", secrets["dfnode-gossip"]+"/gossip.key", "32")
+	r := newRelease(t, secrets, slices.Concat(otherValues, []string{"--set=replicas=3"})...)
+	for _, holder := range []string{"dfnode-node", "dfnode-backup"} {
+		certificate := r.object("Certificate", holder)
+		secrets[certificate.Spec.SecretName] = issue(t, authority, certificate)
+	}
+	r.createFrom(0)
+	contains(t, r.runPod("test", r.object("Job", "dfnode-test"), map[string]string{}).exits(0, patience), "dfnode-2.")
+	for range 2 {
+		r.runPod("backup", *r.object("CronJob", "dfnode-backup").Spec.JobTemplate, map[string]string{}).exits(0, patience)
+	}
+	run(t, theRelease(t)+"/dfnode", "snapshot", "inspect", r.claims["backups"]+"/dfnode.backup.1")
+}
+
 func TestExampleJobTrains(t *testing.T) {
 	t.Parallel()
 	pki := newPKI(t)
@@ -178,7 +218,8 @@ func TestChartLintsAndSelectsItsPods(t *testing.T) {
 		if o.Metadata.Name == "dfnode-example" {
 			owner = k.object("Job", "dfnode-example")
 		}
-		if want := owner.Spec.Template.Metadata.Labels; selector != nil && fmt.Sprint(selector) != fmt.Sprint(want) {
+		want := maps.Clone(owner.Spec.Template.Metadata.Labels)
+		if delete(want, "team"); selector != nil && fmt.Sprint(selector) != fmt.Sprint(want) {
 			t.Errorf("the %s %s selects %v, not %v", o.Kind, o.Metadata.Name, selector, want)
 		}
 	}
@@ -187,10 +228,15 @@ func TestChartLintsAndSelectsItsPods(t *testing.T) {
 func TestChartRefusesBadValues(t *testing.T) {
 	t.Parallel()
 	for values, cause := range map[string]string{
-		"replicas=2":              "replicas",
-		"image.repository=":       "set image.repository",
-		"tls.enable=false":        "enable",
-		"exampleJob.enabled=true": "exampleJob.",
+		"replicas=2":                                    "replicas",
+		"image.repository=":                             "set image.repository",
+		"replica=5":                                     "replica",
+		"storage.class=ssd":                             "class",
+		"resources.limit.memory=4Gi":                    "limit",
+		"backup.enabled=true":                           "set backup.claim",
+		"tls.certManager.enabled=true":                  "issuerRef",
+		"tls.enable=false":                              "enable",
+		"exampleJob.enabled=true":                       "exampleJob.",
 		"exampleJob.enabled=true,exampleJob.minTasks=5": "above maxTasks",
 	} {
 		printed, err := helmTemplate("--set=" + values).CombinedOutput()

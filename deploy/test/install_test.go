@@ -105,6 +105,8 @@ func TestReleaseArchiveRunsAJoin(t *testing.T) {
 	}
 	version := decode[struct{ Version string }](t, run(t, binary, "version", "--json")).Version
 	contains(t, binary, "/dfnode-v", "/dfnode-"+version+"-linux-"+runtime.GOARCH+"/")
+	read(t, theRelease(t), "api/dfnode/v1/barrier.proto")
+	read(t, theRelease(t), "python/pyproject.toml")
 	c, _ := startDev(t, binary)
 	c.join(t)
 }

@@ -29,7 +29,11 @@ type object struct {
 		Selector                                    map[string]any
 		PodSelector                                 map[string]any
 		VolumeClaimTemplates                        []object
+		SecretName, CommonName                      string
+		DNSNames, Usages                            []string
+		Subject                                     struct{ Organizations []string }
 		Groups                                      []any
+		JobTemplate                                 *object
 		Template                                    struct {
 			Metadata struct{ Labels map[string]string }
 			Spec     podSpec
@@ -44,7 +48,11 @@ type podSpec struct {
 	Volumes                       []struct {
 		Name      string
 		ConfigMap struct{ Name string }
-		Secret    struct {
+		Projected struct {
+			Sources     []struct{ Secret struct{ Name string } }
+			DefaultMode int
+		}
+		Secret struct {
 			SecretName  string
 			DefaultMode int
 		}
@@ -128,6 +136,12 @@ func (k kubelet) runPod(name string, owner object, fields map[string]string) *po
 				k.t.Fatalf("there is no secret %s", v.Secret.SecretName)
 			}
 			p.volumes[v.Name] = groupCopy(k.t, k.secrets[v.Secret.SecretName], group, v.Secret.DefaultMode)
+		case v.Projected.Sources != nil:
+			joined := k.t.TempDir()
+			for _, source := range v.Projected.Sources {
+				run(k.t, "cp", "--recursive", k.secrets[source.Secret.Name]+"/.", joined)
+			}
+			p.volumes[v.Name] = groupCopy(k.t, joined, group, v.Projected.DefaultMode)
 		case v.PersistentVolumeClaim.ClaimName != "":
 			p.volumes[v.Name] = k.claim(v.PersistentVolumeClaim.ClaimName, group)
 		case v.ConfigMap.Name != "":

@@ -3,8 +3,13 @@
 package test
 
 import (
+	"errors"
 	"fmt"
-	"path/filepath"
+	"os"
+	"os/exec"
+	"regexp"
+	"slices"
+	"strings"
 	"testing"
 )
 
@@ -15,37 +20,100 @@ dfnode sync created --parties "$WORLD_SIZE" --as "$RANK"
 echo "{\"key\":\"a\",\"value\":1$RANK}" | dfnode barrier insert pairs --component "$RANK"
 [ "$RANK" != 0 ] || dfnode barrier take pairs -n 1 --json`
 
-// sbatch runs the script on the first of some hosts, and checks that it leaves no key or data behind.
-func sbatch(t *testing.T, hosts, status int, args ...string) string {
-	t.Helper()
-	n, home, tmp := newNetwork(t), t.TempDir(), t.TempDir()
-	c := systemContainer("0:0", append([]string{"env", "--chdir=/home", "/release/deploy/slurm/train.sbatch"}, args...)...)
-	c.env = []string{"PATH=/slurm:/release:/usr/bin:/bin", "SLURM_JOB_ID=41", fmt.Sprintf("SLURM_JOB_NODELIST=gpu[1-%d]", hosts)}
-	c.mount(theRelease(t), "/release", true)
-	c.mount(absolute(t, "testdata/slurm"), "/slurm", true)
-	c.mount(home, "/home", false)
-	c.mount(tmp, "/tmp", false)
-	var all []host
-	for i := range hosts {
-		all = append(all, n.plug(fmt.Sprint("gpu", i+1)))
-		c.mount("/run/netns/"+all[i].namespace, "/netns/"+all[i].name, false)
-	}
-	printed := all[0].start(c).exits(status, patience)
-	if left := run(t, "find", home, tmp, "-mindepth", "1", "-not", "-name", "dfnode-41-gpu?.log"); left != "" {
-		t.Errorf("the script left behind:\n%s", left)
-	}
-	if logs, _ := filepath.Glob(home + "/*.log"); len(logs) != map[bool]int{true: 3, false: 1}[hosts >= 3] {
-		t.Errorf("the nodes' logs are %v", logs)
-	}
-	return printed
+// slurm is a real one, in namespaces of its own.
+type slurm struct {
+	t    *testing.T
+	dir  string
+	init string // the ID of its first process
 }
 
-func TestSlurmScriptRunsAJoin(t *testing.T) {
-	t.Parallel()
-	contains(t, sbatch(t, 4, 0, "--", "sh", "-c", slurmJoin), `"key":"a","values":[10,11,12,13]}`)
+func startSlurm(t *testing.T) slurm {
+	s := slurm{t: t, dir: t.TempDir()}
+	check(t, os.Symlink(os.Getenv("SLURM_PACKAGES"), s.dir+"/packages"))
+	cluster := start(t, "Slurm", exec.Command("unshare", "--pid", "--mount", "--net", "--uts", "--kill-child", "--mount-proc",
+		absolute(t, "testdata/slurm-cluster"), s.dir, theRelease(t)))
+	until(t, func() error {
+		s.init = strings.TrimSpace(read(t, fmt.Sprintf("/proc/%d/task/%[1]d/children", cluster.cmd.Process.Pid)))
+		if s.init == "" {
+			return errors.New("it has not started")
+		}
+		_, err := output(s.command("sh", "-c", `test -e /srv/tmp-gpu4 && sinfo --noheader --format='%D %t' | grep -x '4 idle'`))
+		return err
+	})
+	return s
 }
 
-func TestSlurmScriptPassesOnAFailure(t *testing.T) {
+// command runs on the controller, as an ordinary user.
+func (s slurm) command(argv ...string) *exec.Cmd {
+	return exec.Command("nsenter", append([]string{"--target", s.init, "--pid", "--mount", "--net", "--uts", "--setuid=2000", "--setgid=2000",
+		"env", "--ignore-environment", "--chdir=/home/trainer", "HOME=/home/trainer", "PATH=/srv/bin:/usr/bin", "SLURM_CONF=/srv/slurm.conf"}, argv...)...)
+}
+
+// submit returns the job's ID.
+func (s slurm) submit(options string, args ...string) string {
+	return strings.TrimSpace(succeed(s.t, s.command(slices.Concat([]string{"sbatch", "--parsable"}, strings.Fields(options), []string{"/srv/bin/train.sbatch"}, args)...)))
+}
+
+func (s slurm) printed(job string) string {
+	text, _ := os.ReadFile(s.dir + "/home/trainer/slurm-" + job + ".out") // none before it starts
+	return string(text)
+}
+
+// ends waits for a job, checks that it leaves no key or data behind, and returns its output.
+func (s slurm) ends(job, outcome string) string {
+	s.t.Helper()
+	until(s.t, func() error {
+		if state := succeed(s.t, s.command("squeue", "--noheader", "--format=%T %r")); state != "" {
+			return fmt.Errorf("the job is %s, and has printed:\n%s", state, s.printed(job))
+		}
+		return nil
+	})
+	contains(s.t, succeed(s.t, s.command("scontrol", "show", "job", job))+s.printed(job), outcome)
+	if left := run(s.t, "find", s.dir+"/home", s.dir+"/srv", "-name", "*dfnode-"+job+"-*", "-not", "-name", "*.log"); left != "" {
+		s.t.Errorf("the script left behind:\n%s", left)
+	}
+	return s.printed(job)
+}
+
+func TestUnderSlurm(t *testing.T) {
 	t.Parallel()
-	sbatch(t, 2, 42, "--max-restarts=1", "--", "sh", "-c", "exit 42")
+	s := startSlurm(t)
+	step := func(name string, test func(slurm)) {
+		t.Run(name, func(t *testing.T) { test(slurm{t, s.dir, s.init}) })
+	}
+	step("a join", func(s slurm) {
+		printed := s.ends(s.submit("--nodes=4", "--", "sh", "-c", slurmJoin), "JobState=COMPLETED")
+		if contains(s.t, printed, `"key":"a","values":[10,11,12,13]}`); regexp.MustCompile(`srun|slurmstepd|WARN`).MatchString(printed) {
+			s.t.Errorf("a healthy run printed:\n%s", printed)
+		}
+	})
+	step("a failure", func(s slurm) {
+		s.ends(s.submit("--nodes=2", "--max-restarts=1", "--", "sh", "-c", "exit 42"), "ExitCode=42:0")
+	})
+	for _, gpus := range []string{"--gpus-per-node=2", "--gpus=8", "--gres=gpu:2", "--gpus-per-task=2 --ntasks=4"} {
+		step(gpus, func(s slurm) {
+			printed := s.ends(s.submit("--nodes=4 "+gpus, "--", "sh", "-c", `echo "devices $CUDA_VISIBLE_DEVICES"`), "JobState=COMPLETED")
+			if strings.Count(printed, "devices 0,1\n") != 4 {
+				s.t.Errorf("not every trainer got both GPUs:\n%s", printed)
+			}
+		})
+	}
+	step("a cancellation", func(s slurm) {
+		// Rank 3 goes on saving until most hosts of the nodes have no task left. SIGTERM comes from Slurm, and
+		// again from the launcher, so a first try may be cut short.
+		const script = `save() {
+			[ "$RANK" != 3 ] || until [ "$(ls .dfnode-*/done | wc -l)" -ge 2 ]; do sleep 0.1; done
+			{ dfnode limits || dfnode limits; } >/dev/null && echo "saved $RANK"; exit 143
+		}
+		trap 'trap "" TERM; save' TERM; echo training; while :; do sleep 0.1; done`
+		job := s.submit("--nodes=4", "--drain-grace=100s", "--stop-grace=100s", "--", "sh", "-c", script)
+		until(s.t, func() error {
+			if printed := s.printed(job); strings.Count(printed, "training") < 4 {
+				return errors.New("the job has printed:\n" + printed)
+			}
+			return nil
+		})
+		succeed(s.t, s.command("scancel", job))
+		contains(s.t, s.ends(job, "JobState=CANCELLED"), "saved 0", "saved 1", "saved 2", "saved 3")
+	})
 }

@@ -69,6 +69,37 @@ type stream struct {
 	ctx context.Context // its end closes every connection
 	// contact is told of the connections that peers open.
 	contact *contact
+
+	mu sync.Mutex
+	// stays holds, for each peer, a context that ends when it moves.
+	stays map[raft.ServerID]stay
+}
+
+type stay struct {
+	ctx context.Context
+	end context.CancelFunc
+}
+
+func (s *stream) stayOf(id raft.ServerID) context.Context {
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	found, known := s.stays[id]
+	if !known {
+		found.ctx, found.end = context.WithCancel(s.ctx)
+		s.stays[id] = found
+	}
+	return found.ctx
+}
+
+// Moved ends the dials and connections to a peer's old address, where each would wait out its patience.
+func (t *Transport) Moved(id raft.ServerID) {
+	s := t.stream
+	s.mu.Lock()
+	defer s.mu.Unlock()
+	if old, known := s.stays[id]; known {
+		old.end()
+		delete(s.stays, id)
+	}
 }
 
 type idAddr raft.ServerID
@@ -84,16 +115,17 @@ func (s *stream) Accept() (net.Conn, error) {
 	if err != nil {
 		return nil, err
 	}
-	return &inbound{conn: s.wrap(raw), stream: s}, nil
+	return &inbound{conn: s.wrap(s.ctx, raw), stream: s}, nil
 }
 
 func (s *stream) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, error) {
 	id := raft.ServerID(target)
+	stay := s.stayOf(id)
 	address := s.cfg.Host.AddressOf(id)
 	if address == "" {
 		return nil, fmt.Errorf("%w: no address is known", errConnect)
 	}
-	ctx, cancel := context.WithTimeout(s.ctx, s.cfg.Patience)
+	ctx, cancel := context.WithTimeout(stay, s.cfg.Patience)
 	defer cancel()
 	raw, err := faulthook.Dial(ctx, address)
 	if err == nil && s.cfg.Secure != nil {
@@ -102,7 +134,7 @@ func (s *stream) Dial(target raft.ServerAddress, _ time.Duration) (net.Conn, err
 	if err != nil {
 		return nil, fmt.Errorf("%w: %w", errConnect, err)
 	}
-	c := s.wrap(raw)
+	c := s.wrap(stay, raw)
 	if err := greet(c, hello(s.cfg.Host.ClusterID(), id, digestOf(s.cfg.ID))); err != nil {
 		_ = c.Close()
 		return nil, fmt.Errorf("%w to %s: %w", errConnect, address, err)
@@ -129,8 +161,8 @@ func greet(c net.Conn, hello []byte) error {
 	return errors.New("it speaks another protocol")
 }
 
-func (s *stream) wrap(raw net.Conn) *conn {
-	return &conn{Conn: raw, patience: s.cfg.Patience, forget: context.AfterFunc(s.ctx, func() { _ = raw.Close() })}
+func (s *stream) wrap(life context.Context, raw net.Conn) *conn {
+	return &conn{Conn: raw, patience: s.cfg.Patience, forget: context.AfterFunc(life, func() { _ = raw.Close() })}
 }
 
 // conn fails when it stalls rather than after a fixed time, so a transfer may

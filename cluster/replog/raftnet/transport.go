@@ -87,7 +87,7 @@ func New(cfg Config) *Transport {
 	t.contact.hangUps, t.contact.refusals = make(chan struct{}, 1), make(chan struct{}, 1)
 	t.contact.open = map[digest]int{}
 	t.ctx, t.cancel = context.WithCancel(context.Background())
-	t.stream = &stream{cfg: cfg, ctx: t.ctx, contact: &t.contact}
+	t.stream = &stream{cfg: cfg, ctx: t.ctx, contact: &t.contact, stays: map[raft.ServerID]stay{}}
 	t.inner = raft.NewNetworkTransportWithConfig(&raft.NetworkTransportConfig{
 		Stream:                  t.stream,
 		MaxPool:                 pooledConns,

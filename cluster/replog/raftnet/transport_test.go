@@ -350,3 +350,17 @@ func TestOnlyAFollowersRaftConfirmsAndOnlyAfterItIsAsked(t *testing.T) {
 		t.Fatal("a success did not count")
 	}
 }
+
+func TestAPeerThatMovesIsNotAwaitedAtItsOldAddress(t *testing.T) {
+	leader, h := newLeader(t)
+	silent, err := net.Listen("tcp", h.peerAddress)
+	must(t, err)
+	result := make(chan error, 1)
+	go func() { result <- beat(leader) }()
+	stuck, err := silent.Accept()
+	must(t, errors.Join(err, silent.Close()))
+	defer stuck.Close()
+	agree(start(t, "follower", h.peerAddress, &host{cluster: "c"}))
+	leader.Moved("follower")
+	must(t, <-result)
+}

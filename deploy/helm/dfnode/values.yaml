@@ -14,6 +14,13 @@ tls:
   enabled: true
   # A secret with a node's directory from `dfnode certs`. The default is NAME-node.
   secretName: ""
+  # Has cert-manager issue and renew the certificates that the chart's pods use, into the secrets named here.
+  certManager:
+    enabled: false
+    # Required. It must put its CA in ca.crt, and serve nobody else: its certificates hold the cluster.
+    issuerRef: {}
+    # A secret with the file gossip.key, which no CA makes. The default is NAME-gossip.
+    gossipSecretName: ""
 
 # A node keeps its state within a quarter of the memory limit, which must be at least 512Mi.
 # A CPU limit would stall heartbeats, and so cause elections.
@@ -34,10 +41,27 @@ nodeSelector: {}
 tolerations: []
 priorityClassName: ""
 podAnnotations: {}
+podLabels: {}
 clusterDomain: cluster.local
 
 # Further flags of `dfnode serve`, such as --election-timeout=2s.
 extraArgs: []
+# These are added to the nodes' pods as they are.
+extraEnv: []
+extraVolumes: []
+extraVolumeMounts: []
+
+# A CronJob that runs `dfnode snapshot save`.
+backup:
+  enabled: false
+  schedule: "0 3 * * *"
+  # Required: a claim that user 65532 can write to. The latest backup is dfnode.backup, and the one before dfnode.backup.1.
+  claim: ""
+  keep: 7
+  # With TLS, a secret with an admin's credential. The default is NAME-backup.
+  secretName: ""
+  resources:
+    requests: {cpu: 100m, memory: 128Mi}
 
 networkPolicy:
   # Opens the Raft port to the nodes alone.

@@ -7,7 +7,10 @@ import (
 	"errors"
 	"io"
 	"log/slog"
+	"os"
+	"os/signal"
 	"runtime"
+	"syscall"
 
 	"github.com/spf13/cobra"
 	"github.com/spf13/pflag"
@@ -21,10 +24,10 @@ import (
 )
 
 type serveFlags struct {
-	config                  cluster.Config
-	insecure, exitWithStdin bool
-	logLevel                slog.Level
-	logFormat               string
+	config                                 cluster.Config
+	insecure, exitWithStdin, ignoreSIGTERM bool
+	logLevel                               slog.Level
+	logFormat                              string
 }
 
 // ServeCommand returns dfnode serve.
@@ -66,6 +69,7 @@ is a cluster of one. Raft, gossip and HTTP (/livez, /readyz) use the three ports
 	flags.StringVar(&f.logFormat, "log-format", "text", "`format`: text or json")
 	flags.BoolVar(&config.Pprof, "pprof", false, "serve Go's profiles at /debug/pprof/ on the HTTP port")
 	flags.VisitAll(func(flag *pflag.Flag) { core.ShareEnv(flags, flag.Name) })
+	flags.BoolVar(&f.ignoreSIGTERM, "ignore-sigterm", false, "stop only at SIGINT, to outlast the tasks where a scheduler signals every process at once")
 	flags.BoolVar(&f.exitWithStdin, "exit-with-stdin", false, "exit when standard input ends, as a pipe from a parent does when that dies")
 	_ = flags.MarkHidden("exit-with-stdin")
 	_ = cmd.MarkFlagRequired("id")
@@ -92,6 +96,10 @@ func runNode(ctx context.Context, a *core.App, f serveFlags) error {
 		if config.TLSDir == "" && !f.insecure && core.Exposed(address) {
 			return fault.Invalid.Errorf("%q is not a loopback address, and whoever reaches it could read and change everything; add --tls-dir, or --insecure if the network is private", address)
 		}
+	}
+	defer outlast(config.Logger, "the node goes on; it reloads its TLS directory by itself", syscall.SIGHUP)()
+	if f.ignoreSIGTERM {
+		defer outlast(config.Logger, "the node goes on until SIGINT", syscall.SIGTERM)()
 	}
 	orphaned := make(chan struct{})
 	if f.exitWithStdin {
@@ -124,5 +132,22 @@ func runNode(ctx context.Context, a *core.App, f serveFlags) error {
 	case <-orphaned:
 		// Nobody is left to kill a node that is slow to close, and a crash loses nothing.
 		return errors.New("standard input has ended")
+	}
+}
+
+// outlast has a signal logged, where it would have ended the command.
+func outlast(logger *slog.Logger, message string, ignored syscall.Signal) (stop func()) {
+	received := make(chan os.Signal, 1)
+	signal.Ignore(ignored)
+	signal.Notify(received, ignored)
+	go func() {
+		for range received {
+			logger.Info(message, "signal", ignored.String())
+		}
+	}()
+	return func() {
+		signal.Ignore(ignored)
+		signal.Stop(received)
+		close(received)
 	}
 }

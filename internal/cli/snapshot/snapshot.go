@@ -3,9 +3,12 @@ package snapshot
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
+	"path/filepath"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -30,7 +33,11 @@ FILE appears only once it is complete and checked; - is standard output. --timeo
 	}
 	var options client.SaveOptions
 	cmd.Flags().BoolVar(&options.Stale, "stale", false, "save the first node to answer: needs no quorum, and may lack recent writes")
+	keep := cmd.Flags().Uint16("keep", 1, "`count` of backups to keep: earlier ones become FILE.1, FILE.2 and so on")
 	return a.ClientCommand(cmd, func(ctx context.Context, s *core.Session, args []string) error {
+		if *keep == 0 || *keep > 1 && args[0] == "-" {
+			return fault.Invalid.Errorf("--keep must be at least 1, and needs a file")
+		}
 		var info client.SnapshotInfo
 		save := func(w io.Writer) (err error) {
 			t := beginTransfer(ctx, a, s)
@@ -43,7 +50,12 @@ FILE appears only once it is complete and checked; - is standard output. --timeo
 		} else if args[0] == "-" {
 			return save(a.Out)
 		}
-		if err := writeWhole(args[0], save); err != nil {
+		if err := writeWhole(args[0], func(w io.Writer) error {
+			if err := save(w); err != nil {
+				return err
+			}
+			return rotate(args[0], int(*keep))
+		}); err != nil {
 			return err
 		}
 		a.Out.Result(backup.Info(info), "Saved %s at index %d to %s.", core.ObjectCounts(info.Objects), info.Index, core.Label(args[0]))
@@ -121,4 +133,21 @@ func checkIfRereadable(input io.Reader) error {
 	}
 	_, err := file.Seek(0, io.SeekStart)
 	return err
+}
+
+// rotate makes room for a backup that is complete.
+func rotate(path string, keep int) error {
+	if target, err := filepath.EvalSymlinks(path); err == nil {
+		path = target
+	}
+	if stat, _ := os.Stat(path); keep < 2 || stat == nil || !stat.Mode().IsRegular() {
+		return nil
+	}
+	older := func(n int) string { return fmt.Sprint(path, ".", n) }
+	for n := keep - 2; n > 0; n-- {
+		if err := os.Rename(older(n), older(n+1)); err != nil && !errors.Is(err, fs.ErrNotExist) {
+			return err
+		}
+	}
+	return os.Rename(path, older(1))
 }

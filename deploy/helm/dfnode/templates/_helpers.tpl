@@ -32,7 +32,7 @@ app.kubernetes.io/component: example
 {{- end -}}
 {{- end }}
 
-{{/* What both kinds of pod need to meet the "restricted" Pod Security Standard. */}}
+{{/* What every pod needs to meet the "restricted" Pod Security Standard. */}}
 {{- define "dfnode.pod" -}}
 automountServiceAccountToken: false
 # Links would set DFNODE_* variables, which dfnode reads as flags.
@@ -57,6 +57,27 @@ imagePullSecrets:
 allowPrivilegeEscalation: false
 readOnlyRootFilesystem: true
 capabilities: {drop: [ALL]}
+{{- end }}
+
+{{/* The volume with a credential. Its arguments are the root, the secret's name, and whether the pod gossips. */}}
+{{- define "dfnode.tlsVolume" -}}
+{{- $root := index . 0 -}}
+name: tls
+{{- if and $root.Values.tls.certManager.enabled (index . 2) }}
+projected:
+  defaultMode: 288 # 0440
+  sources:
+    - secret: {name: {{ index . 1 | quote }}}
+    - secret: {name: {{ $root.Values.tls.certManager.gossipSecretName | default (printf "%s-gossip" (include "dfnode.name" $root)) | quote }}}
+{{- else }}
+secret:
+  secretName: {{ index . 1 | quote }}
+  defaultMode: 288 # 0440
+{{- end }}
+{{- end }}
+
+{{- define "dfnode.nodeSecret" -}}
+{{ .Values.tls.secretName | default (printf "%s-node" (include "dfnode.name" .)) }}
 {{- end }}
 
 {{- define "dfnode.podIP" -}}

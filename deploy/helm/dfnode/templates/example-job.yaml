@@ -100,10 +100,7 @@ spec:
           persistentVolumeClaim:
             claimName: {{ required "set exampleJob.checkpointClaim to a ReadWriteMany claim" $job.checkpointClaim | quote }}
         {{- if .Values.tls.enabled }}
-        - name: tls
-          secret:
-            secretName: {{ $job.secretName | default $name | quote }}
-            defaultMode: 288 # 0440
+        - {{- include "dfnode.tlsVolume" (list . ($job.secretName | default $name) true) | nindent 10 }}
         {{- end }}
 ---
 apiVersion: v1

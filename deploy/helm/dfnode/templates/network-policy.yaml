@@ -20,7 +20,7 @@ spec:
       {{- with .Values.networkPolicy.clients }}
       from:
         - podSelector:
-            matchLabels: {{- include "dfnode.exampleLabels" $ | nindent 14 }}
+            matchLabels: {{- include "dfnode.labels" $ | nindent 14 }}
         {{- toYaml . | nindent 8 }}
       {{- end }}
 {{- end }}

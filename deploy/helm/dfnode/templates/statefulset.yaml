@@ -18,7 +18,7 @@ spec:
     matchLabels: {{- include "dfnode.nodeLabels" . | nindent 6 }}
   template:
     metadata:
-      labels: {{- include "dfnode.nodeLabels" . | nindent 8 }}
+      labels: {{- merge (include "dfnode.nodeLabels" . | fromYaml) .Values.podLabels | toYaml | nindent 8 }}
       {{- with .Values.podAnnotations }}
       annotations: {{- toYaml . | nindent 8 }}
       {{- end }}
@@ -73,6 +73,7 @@ spec:
             - name: POD_NAME
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - {{- include "dfnode.podIP" . | nindent 14 }}
+            {{- with .Values.extraEnv }}{{ toYaml . | nindent 12 }}{{ end }}
           ports:
             - {name: grpc, containerPort: 7400}
             - {name: raft, containerPort: 7401}
@@ -104,12 +105,15 @@ spec:
             {{- if .Values.tls.enabled }}
             # Not by subPath, which would hide renewed certificates.
             - {name: tls, mountPath: /tls, readOnly: true}
-      volumes:
-        - name: tls
-          secret:
-            secretName: {{ .Values.tls.secretName | default (printf "%s-node" $name) | quote }}
-            defaultMode: 288 # 0440
             {{- end }}
+            {{- with .Values.extraVolumeMounts }}{{ toYaml . | nindent 12 }}{{ end }}
+      {{- if or .Values.tls.enabled .Values.extraVolumes }}
+      volumes:
+        {{- if .Values.tls.enabled }}
+        - {{- include "dfnode.tlsVolume" (list . (include "dfnode.nodeSecret" .) true) | nindent 10 }}
+        {{- end }}
+        {{- with .Values.extraVolumes }}{{ toYaml . | nindent 8 }}{{ end }}
+      {{- end }}
   volumeClaimTemplates:
     - metadata:
         name: data
