@@ -59,3 +59,15 @@ func (b *Barrier) Incomplete(from Place) iter.Seq2[*Run, int] {
 func (b *Barrier) SetAside(from Place) iter.Seq2[*Run, int] {
 	return b.setAside.from(from)
 }
+
+// FirstTake returns the take at the head of the line, or a ticket of zero.
+func (l *takeLine) FirstTake() (ticket uint64, take Take) {
+	ticket, waiting, _ := l.takes.Min()
+	return ticket, waiting.Take
+}
+
+// FirstInsert returns the ticket of the insert that has waited longest for room, or zero.
+func (l *insertLine) FirstInsert() uint64 {
+	ticket, _, _ := l.inserts.Min()
+	return ticket
+}

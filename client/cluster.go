@@ -19,6 +19,8 @@ type Status struct {
 	Nodes  []Node
 	// FormatLevel is the one that the cluster works at. It rises once every node knows a higher one.
 	FormatLevel uint32
+	// Findings are those of the cluster and its nodes.
+	Findings []Finding
 }
 
 // Node describes a member of a cluster.
@@ -61,6 +63,7 @@ func (c *Client) Status(ctx context.Context) (Status, error) {
 		return Status{}, publicError(err)
 	}
 	status := Status{ClusterID: response.GetClusterId(), Leader: response.GetLeader(), FormatLevel: response.GetFormatLevel()}
+	status.Findings = convertAll(response.GetFindings(), findingFromProto)
 	for _, node := range response.GetNodes() {
 		status.Nodes = append(status.Nodes, Node{
 			ID: node.GetId(), Address: node.GetAddress(), RaftID: node.GetRaftId(), Voter: node.GetVoter(),

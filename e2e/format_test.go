@@ -35,6 +35,9 @@ func fixture(level uint32, name string) string {
 // The directory holds each object twice: in its snapshot, and in the log after that.
 var fixturePrefixes = []string{"snapshot/", "log/"}
 
+// bulk is base64 of a value that is large enough for a side file.
+var bulk = strings.Repeat("YnVs", 11<<10)
+
 func latestLevel() uint32 {
 	_, known := ops.NewMachine().Levels()
 	return known
@@ -91,6 +94,7 @@ func writeFixtures(t *testing.T, level uint32) {
 	node.Kill()
 	equal(t, strings.Count(node.LogTail(100), "took a snapshot"), 1)
 	o.must(os.RemoveAll(filepath.Join(node.DataDir, "addresses.json")))
+	equal(t, len(must(os.ReadDir(filepath.Join(node.DataDir, "entries")))), 1)
 	file, err := os.Create(fixture(level, "directory.zip"))
 	o.must(err)
 	archive := zip.NewWriter(file)
@@ -137,7 +141,7 @@ func (p *player) playFrom(path, section, prefix string) {
 	equal(p.t, found, true)
 	lines, _, _ = strings.Cut(lines, "\n[")
 	for line := range strings.Lines(lines) {
-		line = strings.NewReplacer("$", prefix, "TOKEN", p.token, "GENERATION", p.generation).Replace(strings.TrimSpace(line))
+		line = strings.NewReplacer("$", prefix, "TOKEN", p.token, "GENERATION", p.generation, "BULK", bulk).Replace(strings.TrimSpace(line))
 		if waits, isWait := strings.CutPrefix(line, "& "); isWait {
 			p.leaveWaiting(waits)
 		} else if line != "" {

@@ -26,7 +26,6 @@ func TestBadCommandLines(t *testing.T) {
 		"barrier take x --follow -n 0":                            "at least 1",
 		"barrier take x --set-aside --follow":                     "set-aside",
 		"barrier take":                                            "argument is missing",
-		"barrier insert x":                                        `"component" not set`,
 		"barrier insert x --component 0 no-such-file":             "no-such-file",
 		"barrier create x --component float":                      "unknown dtype",
 		"barrier create x --component int8:0":                     "positive integer",

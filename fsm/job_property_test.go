@@ -51,11 +51,12 @@ func randomArrival(s *script, point *pb.SyncPointID) proto.Message {
 		Point: point, Id: pick(s, "a", "b", "c"), Value: []byte(randomKey(s)), Timeout: s.seconds(20, 3), Retention: s.seconds(20, 3),
 		Round: pick(s, nil, nil, nil, new(s.Uint64N(6))),
 	}
-	if point.Name == "q" {
+	switch {
+	case point.Name == "q":
 		call.Among = []string{"c", "a", pick(s, "b", "b", "b", "a")}
-	} else if point.Generation == 0 {
+	case point.Generation == 0:
 		call.Parties = pick[int64](s, 2, 2, 2, 1, -1)
-	} else if s.chance(20) {
+	case s.chance(20):
 		call.Alongside = []string{pick(s, "a", "b", "c")}
 	}
 	return call
@@ -111,7 +112,7 @@ func FuzzJobCall(f *testing.F) {
 	f.Fuzz(func(t *testing.T, method uint8, request []byte) {
 		r, caller := withRunningJob(t)
 		call := &pb.Call{Number: r.sent[caller] + 1, Method: paths[int(method)%len(paths)], Request: request}
-		r.Read(call, 0)
+		_, _ = r.Read(call, 0)
 		if r.CheckWrite(call) != nil {
 			return // the leader would not log it
 		}

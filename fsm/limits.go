@@ -39,10 +39,13 @@ func (l limits) with(set *pb.Limits) limits {
 	}
 }
 
-func getLimits(s *State, _ *pb.GetLimitsRequest) (proto.Message, error) {
+func getLimits(s *State, _ *pb.GetLimitsRequest) (proto.Message, error) { return s.Limits(), nil }
+
+// Limits returns them with their use.
+func (s *State) Limits() *pb.GetLimitsResponse {
 	return &pb.GetLimitsResponse{Limits: s.limits.proto(), Usage: &pb.Usage{
 		StateBytes: s.bytes, Objects: s.countedObjects(), Callers: s.admittedCallers(), Waits: int64(s.waits.Len()),
-	}}, nil
+	}}
 }
 
 func setLimits(t *Tx, request *pb.SetLimitsRequest) (Outcome, error) {

@@ -18,6 +18,9 @@ import (
 
 // Table is all that the machinery knows of the operations and their objects.
 type Table struct {
+	// Gauges, if set, returns those of the whole state.
+	Gauges func(*State) []Gauge
+
 	methods map[string]Method
 	loaders map[string]Loader
 }

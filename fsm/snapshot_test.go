@@ -158,7 +158,7 @@ func FuzzCall(f *testing.F) {
 		r := newRigAt(t, 1)
 		r.applyAt(1, fixtureEntry())
 		call := &pb.Call{Number: 10, Method: paths[int(method)%len(paths)], Request: request}
-		r.Read(call, 0)
+		_, _ = r.Read(call, 0)
 		if r.CheckWrite(call) != nil {
 			return // the leader would not log it
 		}

@@ -79,13 +79,13 @@ type Stats struct {
 	// Refused counts the calls and requests that met a limit.
 	Refused   uint64
 	Evictions uint64
-	// Gauges has those of the first maxGauged objects that have any.
+	// Gauges has those of the whole state, and those of the first maxGauged objects that have any.
 	Gauges []Gauge
 }
 
 const maxGauged = 1000
 
-// Gauge is a figure of one object. Labels are pairs of a name and a value, and start with "name".
+// Gauge is a figure for the metrics. Labels are pairs of a name and a value, and those of an object start with "name".
 type Gauge struct {
 	Metric, Help string
 	Value        float64
@@ -98,8 +98,7 @@ type Gauged interface{ Gauges(*State) []Gauge }
 func (m *machine) Stats() Stats {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	response, _ := getLimits(m.state, nil) // it never fails
-	limits := response.(*pb.GetLimitsResponse)
+	limits := m.state.Limits()
 	stats := Stats{
 		Limits: limits.Limits, Usage: limits.Usage, Jobs: map[pb.JobState]int64{},
 		Calls: make(map[string]Outcomes, len(m.tally.calls)), Refused: m.tally.refused, Evictions: m.tally.evictions,
@@ -114,6 +113,9 @@ func (m *machine) Stats() Stats {
 			stats.Jobs[state]++
 			stats.Tasks += live
 		}
+	}
+	if m.table.Gauges != nil {
+		stats.Gauges = m.table.Gauges(m.state)
 	}
 	gauged := 0
 	for _, held := range m.state.objects.Scan {

@@ -13,7 +13,8 @@ type wait struct {
 	caller, number uint64
 	object         string
 	deadline       time.Duration
-	method         string // only for the tally; a snapshot leaves it out
+	method         string        // only for the tally; a snapshot leaves it out
+	since          time.Duration // only for findings; after a snapshot, the time of that
 	replyLimit     consume.Limit
 	// A wait that is due has one of these: the ask that its caller has yet to answer, or when its sign lapses.
 	ask         uint64
@@ -33,7 +34,19 @@ func (w wait) timer() time.Duration {
 // Ticket returns the ticket that the running write gets if it parks.
 func (t *Tx) Ticket() uint64 { return t.lastTicket + 1 }
 
+// Waited returns how long, at least, a wait has lasted. Replicas may differ in it, so only reads may ask.
+func (s *State) Waited(ticket uint64) time.Duration {
+	if w, found := s.waits.Get(ticket); found {
+		return s.Now - w.since
+	}
+	return 0
+}
+
+// WaitsOn returns the tickets of the waits on an object, oldest first.
+func (s *State) WaitsOn(key string) []uint64 { return s.waitsOn.With(key) }
+
 func (s *State) addWait(c *caller, ticket uint64, w wait) {
+	w.since = s.Now
 	s.waits.Set(ticket, w)
 	s.waitTimers.Move(ticket, ordered.Never, w.timer())
 	s.indexSign(ticket, w)

@@ -11,6 +11,7 @@ import (
 	"github.com/dfnode/dfnode/cluster/members"
 	"github.com/dfnode/dfnode/cluster/replog"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
 type clusterService struct {
@@ -29,7 +30,24 @@ func (s clusterService) Status(ctx context.Context, _ *pb.StatusRequest) (*pb.St
 			Lag: m.Lag, Version: m.Version, MaxFormatLevel: m.MaxFormatLevel, Alarms: alarmsOf(m),
 		})
 	}
+	response.Findings = nodeFindings(response)
 	return response, nil
+}
+
+// nodeFindings are those that need no quorum, and so cannot come from the state.
+func nodeFindings(status *pb.StatusResponse) (findings []*pb.Finding) {
+	if status.Leader == "" {
+		findings = append(findings, &pb.Finding{Kind: "cluster", Severe: true, Text: "has no quorum, as far as this node knows. Waits and leases keep their places meanwhile."})
+	}
+	for _, n := range status.Nodes {
+		if !n.Reachable {
+			findings = append(findings, &pb.Finding{Kind: "node", Name: n.Id, Text: "does not answer."})
+		}
+		for _, alarm := range n.Alarms {
+			findings = append(findings, &pb.Finding{Kind: "node", Name: n.Id, Severe: true, Text: "has raised an alarm: " + wire.EnumWord(alarm) + "."})
+		}
+	}
+	return findings
 }
 
 func alarmsOf(m members.Member) (alarms []pb.Alarm) {

@@ -64,8 +64,9 @@ func (r *Roster) sharedStatus() *pb.TaskStatus {
 	return status
 }
 
-func (r *Roster) previousTask(id *pb.TaskID) *task {
-	if t, found := r.previous.tasks.Get(id.GetName()); found && t.incarnation == id.GetIncarnation() && !r.known(id) {
+// task returns one that the present run does not know.
+func (p *previousRun) task(id *pb.TaskID, present *run) *task {
+	if t, found := p.tasks.Get(id.GetName()); found && t.incarnation == id.GetIncarnation() && !present.known(id) {
 		return t
 	}
 	return nil
@@ -74,7 +75,7 @@ func (r *Roster) previousTask(id *pb.TaskID) *task {
 // Status returns what a task must know, or NotYet while it is live and that has the known revision.
 func (r *Roster) Status(id *pb.TaskID, known uint64) (*pb.TaskStatus, error) {
 	t, status, reason := r.tasks.get(id.GetName()), r.sharedStatus(), r.reason
-	switch earlier := r.previousTask(id); {
+	switch earlier := r.previous.task(id, &r.run); {
 	case t != nil && t.incarnation == id.GetIncarnation():
 	case earlier != nil:
 		o := r.previous.outcome

@@ -185,7 +185,7 @@ func (r *Roster) lose(now time.Duration, t *task, state pb.TaskState, e event) {
 func (r *Roster) Leave(now time.Duration, id *pb.TaskID, replace bool) error {
 	t, err := r.liveTask(id)
 	if err != nil {
-		if gone := r.tasks.get(id.GetName()); r.previousTask(id) != nil || gone != nil && gone.incarnation == id.GetIncarnation() && gone.state == left {
+		if gone := r.tasks.get(id.GetName()); r.previous.task(id, &r.run) != nil || gone != nil && gone.incarnation == id.GetIncarnation() && gone.state == left {
 			return nil
 		}
 		return err

@@ -9,10 +9,10 @@ import (
 )
 
 // NoteStep counts an arrival at the commit of a step, and reports whether a member is draining.
-func (r *Roster) NoteStep(now time.Duration, step *pb.Step, commits bool) (draining bool) {
+func (r *run) NoteStep(now time.Duration, step *pb.Step, commits bool) (draining bool) {
 	if r.steps.Arrive(step); commits {
 		r.steps.Commit(now, step, r.generation.number, r.reason)
-		r.NoteProgress()
+		r.budget.progressed = true
 	}
 	return r.generation.draining != ""
 }

@@ -105,7 +105,7 @@ func testOnlyNodesJoinRaft(s site) {
 func testEveryOtherMethodIsForAdmins(s site) {
 	conn := s.conn(s.Issue(s.t, pki.Request{Name: "everything", Roles: []string{access.RoleWrite}}), 0)
 	shared := append(ops.Table.Methods(), pb.StreamService_Stream_FullMethodName, pb.StreamService_StreamPieces_FullMethodName,
-		pb.LivenessService_Heartbeat_FullMethodName, pb.ClusterService_Status_FullMethodName)
+		pb.StreamService_AwaitLeader_FullMethodName, pb.LivenessService_Heartbeat_FullMethodName, pb.ClusterService_Status_FullMethodName)
 	reflection := must(reflectionpb.NewServerReflectionClient(conn).ServerReflectionInfo(s.ctx))
 	check(s.t, reflection.Send(&reflectionpb.ServerReflectionRequest{MessageRequest: &reflectionpb.ServerReflectionRequest_ListServices{}}))
 	closed := []string{pb.LimitService_SetLimits_FullMethodName, pb.SnapshotService_SaveSnapshot_FullMethodName}

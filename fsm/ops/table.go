@@ -12,7 +12,7 @@ import (
 
 // Table lists every handler and every kind of object.
 var Table = fsm.NewTable(
-	slices.Concat(barrierMethods, jobMethods, syncMethods, storeMethods, variableMethods, lockMethods, listMethods, graphMethods),
+	slices.Concat(barrierMethods, jobMethods, syncMethods, storeMethods, variableMethods, lockMethods, listMethods, graphMethods, findingMethods),
 	map[string]fsm.Loader{
 		string(barriers):       loadBarrier,
 		string(jobs):           loadJob,
@@ -25,6 +25,8 @@ var Table = fsm.NewTable(
 		string(stepRendezvous): loadRendezvous,
 	},
 )
+
+func init() { Table.Gauges = findingGauges }
 
 // The machinery looks for these at run time, so a misspelt method would go unnoticed.
 var (

@@ -89,17 +89,3 @@ func (a *absence) Why() string {
 	}
 	return word(a.reason)
 }
-
-// absentees names those whom a point waits for by rank, or else counts them.
-func absentees(p *pb.SyncPoint) string {
-	var ranks []int64
-	for _, party := range p.Missing {
-		if party.Rank != nil {
-			ranks = append(ranks, party.GetRank())
-		}
-	}
-	if absent := p.Parties - p.Arrived; int64(len(ranks)) != absent || absent == 0 {
-		return fmt.Sprintf("%s of %s parties", number(absent), number(p.Parties))
-	}
-	return numbered("rank", "ranks", ranks)
-}

@@ -155,10 +155,10 @@ func TestInABrowserThePageFollowsTheCluster(t *testing.T) {
 	b.do(chromedp.EmulateViewport(1200, 900))
 	c.Stop((leader + 2) % 3)
 	c.Stop(leader)
-	b.await("No quorum", fmt.Sprintf("n%d unreachable", leader+1))
+	b.await("has no quorum", fmt.Sprintf("n%d unreachable", leader+1))
 	b.save("no-quorum")
 	c.Stop(shown)
-	b.await("This node does not answer")
+	b.await("this node does not answer")
 	for node := range 3 {
 		c.Restart(node)
 	}

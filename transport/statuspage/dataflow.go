@@ -25,27 +25,25 @@ func (d *dataflow) count() int {
 func (v *view) loadLocks(r reader) error {
 	return v.Locks.load(v.Query, "locks", pages(r, pb.LockService_ListLocks_FullMethodName, (*pb.ListLocksResponse).GetLocks, func(size int64, token string) proto.Message {
 		return &pb.ListLocksRequest{Prefix: v.Query.Prefix, PageSize: size, PageToken: token}
-	}), func(l *pb.LockedName) int { return urgencyOf(l.WaiterCount > 0, contested(l)) })
+	}), ranking[*pb.LockedName]{v.troubled("lock"), (*pb.LockedName).GetName, func(l *pb.LockedName) int { return urgencyOf(l.WaiterCount > 0) }})
 }
-
-func contested(l *pb.LockedName) bool { return len(l.Waiters) > 0 && lasting(l.Waiters[0].Age) }
 
 func (v *view) loadLists(r reader) error {
 	return v.Lists.load(v.Query, "lists", pages(r, pb.ListService_ListLists_FullMethodName, (*pb.ListListsResponse).GetLists, func(size int64, token string) proto.Message {
 		return &pb.ListListsRequest{Prefix: v.Query.Prefix, PageSize: size, PageToken: token}
-	}), func(l *pb.TensorList) int { return urgencyOf(l.WaitingPops > 0 || l.Length == l.Capacity) })
+	}), ranking[*pb.TensorList]{v.troubled("list"), (*pb.TensorList).GetName, func(l *pb.TensorList) int { return urgencyOf(l.WaitingPops > 0 || l.Length == l.Capacity) }})
 }
 
 func (v *view) loadVariables(r reader) error {
 	return v.Variables.load(v.Query, "variables", pages(r, pb.VariableService_ListVariables_FullMethodName, (*pb.ListVariablesResponse).GetVariables, func(size int64, token string) proto.Message {
 		return &pb.ListVariablesRequest{Prefix: v.Query.Prefix, PageSize: size, PageToken: token}
-	}), nil)
+	}), ranking[*pb.Variable]{})
 }
 
 func (v *view) loadFunctions(r reader) error {
 	return v.Functions.load(v.Query, "functions", pages(r, pb.GraphService_ListFunctions_FullMethodName, (*pb.ListFunctionsResponse).GetFunctions, func(size int64, token string) proto.Message {
 		return &pb.ListFunctionsRequest{Prefix: v.Query.Prefix, PageSize: size, PageToken: token}
-	}), nil)
+	}), ranking[*pb.Function]{})
 }
 
 type graph struct {
@@ -62,9 +60,9 @@ func (v *view) loadGraphs(r reader) error {
 	}
 	err := v.Graphs.load(v.Query, "graphs", pages(r, pb.GraphService_ListGraphs_FullMethodName, graphs, func(size int64, token string) proto.Message {
 		return &pb.ListGraphsRequest{Prefix: v.Query.Prefix, PageSize: size, PageToken: token}
-	}), func(g *graph) int {
-		return urgencyOf(g.State == pb.GraphState_GRAPH_STATE_FAILED, g.State == pb.GraphState_GRAPH_STATE_RUNNING, g.Unattended())
-	})
+	}), ranking[*graph]{v.troubled("graph"), (*graph).GetName, func(g *graph) int {
+		return urgencyOf(g.State == pb.GraphState_GRAPH_STATE_FAILED, g.State == pb.GraphState_GRAPH_STATE_RUNNING)
+	}})
 	if err != nil {
 		return err
 	}
@@ -78,11 +76,6 @@ func (v *view) loadGraphs(r reader) error {
 		g.Started = response.Nodes
 		return err
 	})
-}
-
-// Unattended reports whether nodes are ready and no worker runs any.
-func (g *graph) Unattended() bool {
-	return g.State == pb.GraphState_GRAPH_STATE_RUNNING && g.Counts.GetReady() > 0 && g.Counts.GetStarted() == 0 && lasting(g.Age)
 }
 
 // Bar leaves the nodes that are not ready blank.

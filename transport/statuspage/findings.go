@@ -1,122 +1,94 @@
 package statuspage
 
 import (
-	"fmt"
+	"cmp"
 	"slices"
-	"time"
+	"strings"
 
 	"google.golang.org/protobuf/types/known/durationpb"
 
+	"google.golang.org/protobuf/proto"
+
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/text/plain"
 )
 
-const (
-	// patience is how long a wait must last before the page calls anybody late. A healthy job waits all the time.
-	patience = 3 * time.Second
-	// nearLimit is the share of a limit that is worth a warning.
-	nearLimit = 0.9
-)
+// maxFindings are read, and shownFindings of them shown.
+const maxFindings, shownFindings = 10_000, 50
 
-func lasting(age *durationpb.Duration) bool { return age.AsDuration() >= patience }
+func lasting(age *durationpb.Duration) bool { return age.AsDuration() >= wire.Patience }
 
-// finding is a line at the top of the page, about something that may need a person.
-type finding struct {
-	Severe           bool
-	Kind, Name, Link string
-	Text             string
+// sections gives the part of the page for each kind of finding.
+var sections = map[string]string{"sync point": "sync", "barrier": "barriers", "lock": "locks", "list": "lists", "graph": "graphs"}
+
+// finding is a line at the top of the page.
+type finding struct{ *pb.Finding }
+
+// Subject starts its sentence.
+func (f finding) Subject() string {
+	first := min(len(f.Kind), 1)
+	return strings.ToUpper(f.Kind[:first]) + f.Kind[first:]
 }
 
-// conclude lists the findings, the cluster's first.
-func (v *view) conclude() {
-	add := func(severe bool, kind, name, link, format string, args ...any) {
-		v.Findings = append(v.Findings, finding{severe, kind, name, link, fmt.Sprintf(format, args...)})
-	}
-	v.concludeCluster(add)
-	for _, j := range v.Cards {
-		if text := j.finding(); text != "" {
-			add(false, "Job", j.Name, jobLink(j.Name), "%s", text)
-		}
-	}
-	if v.Query.Only != "" {
-		return
-	}
-	for _, p := range v.SyncPoints.Items {
-		if lasting(p.Age) {
-			add(false, "Sync point", p.Id.GetName(), "#sync", "has waited %s with %s of %s parties.", age(p.Age), number(p.Arrived), number(p.Parties))
-		}
-	}
-	for _, b := range v.Barriers.Items {
-		if b.WaitingInserts > 0 {
-			add(false, "Barrier", b.Name, "#barriers", "is full, with %s waiting for room.", plain.Count(b.WaitingInserts, "insert"))
-		} else if b.Starved() {
-			add(false, "Barrier", b.Name, "#barriers", "keeps %s waiting, with %s incomplete for up to %s.", plain.Count(b.WaitingTakes, "take"), plain.Count(b.Incomplete, "key"), age(b.OldestIncompleteAge))
-		}
-	}
-	for _, l := range v.Locks.Items {
-		if contested(l) {
-			add(false, "Lock", l.Name, "#locks", "has kept %s waiting for up to %s.", plain.Count(l.WaiterCount, "request"), age(l.Waiters[0].Age))
-		}
-	}
-	for _, g := range v.Graphs.Items {
-		if g.Unattended() {
-			add(false, "Graph", g.Name, "#graphs", "has %s ready, and no worker runs any.", plain.Count(g.Counts.GetReady(), "node"))
-		}
-	}
-}
-
-func (v *view) concludeCluster(add func(severe bool, kind, name, link, format string, args ...any)) {
-	if v.Status.GetLeader() == "" {
-		add(true, "No quorum.", "", "", "This node knows of no leader, so it can show only the nodes. Waits and leases keep their places meanwhile.")
-	} else if v.Failure != "" {
-		add(true, "Could not read the state:", "", "", "%s", v.Failure)
-	}
-	for _, n := range v.Status.GetNodes() {
-		if !n.Reachable {
-			add(false, "Node", n.Id, "", "does not answer.")
-		}
-		for _, alarm := range n.Alarms {
-			add(true, "Node", n.Id, "", "has raised an alarm: %s.", word(alarm))
-		}
-	}
-	for _, u := range v.Usage() {
-		if float64(u.used) >= nearLimit*float64(u.most) {
-			add(u.used >= u.most, "Limit", u.Limit, "", "is at %s of %s.", u.Used, u.Most)
-		}
-	}
-}
-
-// finding says what holds the job up, if anything does.
-func (j *job) finding() string {
-	if j.State == pb.JobState_JOB_STATE_FORMING {
-		return "is forming: " + j.Reason + "."
-	}
-	if at := slices.IndexFunc(j.Points, func(p *pb.SyncPoint) bool { return lasting(p.Age) }); at >= 0 {
-		p := j.Points[at]
-		return fmt.Sprintf("has waited %s at “%s” for %s.", age(p.Age), p.Id.GetName(), absentees(p))
-	}
-	for _, w := range j.GatewayWaits() {
-		if w.Age < patience {
-			continue
-		}
-		text := fmt.Sprintf("has waited %s for %s “%s”", duration(w.Age), w.Kind, w.Name)
-		if ranks := j.Unreached(); len(ranks) > 0 {
-			text += "; not at a gateway yet: " + numbered("process", "processes", ranks)
-		}
-		return text + "."
-	}
-	for _, t := range j.Legend() {
-		if t.Mark == suspected {
-			return "has lost touch with " + numbered("rank", "ranks", t.Ranks) + "."
-		}
+// Link is empty for what has no place of its own.
+func (f finding) Link() string {
+	if f.Kind == "job" {
+		return jobLink(f.Name)
+	} else if only := sections[f.Kind]; only != "" {
+		return query{Only: only, Prefix: f.Name}.link()
 	}
 	return ""
 }
 
+func (v *view) addFindings(found ...*pb.Finding) {
+	for _, f := range found {
+		v.Findings = append(v.Findings, finding{f})
+	}
+	slices.SortStableFunc(v.Findings, func(a, b finding) int { return urgencyOf(b.Severe) - urgencyOf(a.Severe) })
+}
+
+// loadFindings comes before the rest, which it orders.
+func (v *view) loadFindings(r reader) error {
+	found, _, err := pages(r, pb.FindingService_ListFindings_FullMethodName, (*pb.ListFindingsResponse).GetFindings, func(size int64, token string) proto.Message {
+		return &pb.ListFindingsRequest{Prefix: cmp.Or(v.Query.Job, v.Query.Prefix), PageSize: size, PageToken: token}
+	}).upTo(maxFindings, "")
+	if fault.Unimplemented.Has(err) {
+		v.addFindings(&pb.Finding{Kind: "cluster", Text: "checks its jobs and other objects only once every node is upgraded."})
+		return nil
+	}
+	v.addFindings(slices.DeleteFunc(found, func(f *pb.Finding) bool {
+		return v.Query.Job != "" && f.Kind != "limit" && (f.Kind != "job" || f.Name != v.Query.Job)
+	})...)
+	return err
+}
+
+// troubled returns the names of the objects of a kind that the overview puts first.
+func (v *view) troubled(kind string) (names []string) {
+	for _, f := range v.Findings {
+		if f.Kind == kind && len(names) < overviewRows {
+			names = append(names, f.Name)
+		}
+	}
+	return names
+}
+
+// findingOf returns a job's, or nil.
+func (v *view) findingOf(job string) *pb.Finding {
+	if i := slices.IndexFunc(v.Findings, func(f finding) bool { return f.Kind == "job" && f.Name == job }); i >= 0 {
+		return v.Findings[i].Finding
+	}
+	return nil
+}
+
+// ShownFindings returns as many as there is room for.
+func (v *view) ShownFindings() []finding { return v.Findings[:min(len(v.Findings), shownFindings)] }
+
 // usage is a limit of the cluster with its use.
 type usage struct {
-	Title, Limit, Used, Most string
-	used, most               int64
+	Title, Used, Most string
+	used, most        int64
 }
 
 // Bar shows the share in use.
@@ -127,15 +99,15 @@ func (v *view) Usage() []usage {
 	if v.Limits == nil {
 		return nil
 	}
-	of := func(title, limit string, format func(int64) string, used, most int64) usage {
-		return usage{title, limit, format(used), format(most), used, most}
+	of := func(title string, format func(int64) string, used, most int64) usage {
+		return usage{title, format(used), format(most), used, most}
 	}
 	used, most := v.Limits.Usage, v.Limits.Limits
 	return []usage{
-		of("State", "max_state_bytes", size, used.GetStateBytes(), most.GetMaxStateBytes()),
-		of("Objects", "max_objects", number, used.GetObjects(), most.GetMaxObjects()),
-		of("Callers", "max_callers", number, used.GetCallers(), most.GetMaxCallers()),
-		of("Waits", "max_waits", number, used.GetWaits(), most.GetMaxWaits()),
+		of("State", size, used.GetStateBytes(), most.GetMaxStateBytes()),
+		of("Objects", plain.Number, used.GetObjects(), most.GetMaxObjects()),
+		of("Callers", plain.Number, used.GetCallers(), most.GetMaxCallers()),
+		of("Waits", plain.Number, used.GetWaits(), most.GetMaxWaits()),
 	}
 }
 

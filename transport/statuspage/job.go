@@ -3,7 +3,6 @@ package statuspage
 import (
 	"cmp"
 	"slices"
-	"time"
 
 	"google.golang.org/protobuf/proto"
 
@@ -19,28 +18,28 @@ const (
 	maxPoints, cardPoints, pagePoints = 200, 3, 20
 	// Of a point's missing parties so many are read; and of their groups, shown on a card and on the job's page.
 	maxMissing, cardMissing, pageMissing = 10_000, 4, 32
-	maxEvents                            = 40
 )
 
 // job is a job with all that explains why it waits.
 type job struct {
 	*pb.Job
-	Detailed bool // it has the page to itself
-	Folded   bool // the overview has no room for its tasks
+	Finding  *pb.Finding // nil if it needs no attention
+	Detailed bool        // it has the page to itself
+	Folded   bool        // the overview has no room for its tasks
 	// Points are the open sync points, the fullest first.
 	Points    []*pb.SyncPoint
-	Events    []*pb.JobEvent // the latest first
-	Truncated bool           // it has more tasks than were read
+	Truncated bool // it has more tasks than were read
 
 	tasks   []*task // the members by rank, and then the others
 	members int
+	events  []*pb.JobEvent          // the latest first
 	reports map[int]activity.Report // by the rank of a process
 }
 
 func (v *view) loadJobs(r reader) error {
 	err := v.Jobs.load(v.Query, "jobs", pages(r, pb.JobService_ListJobs_FullMethodName, (*pb.ListJobsResponse).GetJobs, func(size int64, token string) proto.Message {
 		return &pb.ListJobsRequest{Prefix: v.Query.Prefix, PageSize: size, PageToken: token}
-	}), func(j *pb.Job) int { return urgencyOf(j.State == pb.JobState_JOB_STATE_FAILED, !ended(j), j.Live > 0) })
+	}), ranking[*pb.Job]{v.troubled("job"), (*pb.Job).GetName, func(j *pb.Job) int { return urgencyOf(j.State == pb.JobState_JOB_STATE_FAILED, !ended(j), j.Live > 0) }})
 	if err != nil || v.Query.Only != "" {
 		return err
 	}
@@ -50,14 +49,12 @@ func (v *view) loadJobs(r reader) error {
 			return false
 		}
 		tasks := max(j.Live, j.Size)
-		if v.Cards = append(v.Cards, &job{Job: j, Folded: tasks > room}); tasks <= room {
+		if v.Cards = append(v.Cards, &job{Job: j, Finding: v.findingOf(j.Name), Folded: tasks > room}); tasks <= room {
 			room -= tasks
 		}
 		return true
 	})
-	err = forEach(v.Cards, func(j *job) error { return j.load(r) })
-	slices.SortStableFunc(v.Cards, func(a, b *job) int { return b.urgency() - a.urgency() })
-	return err
+	return forEach(v.Cards, func(j *job) error { return j.load(r) })
 }
 
 func (v *view) loadJob(r reader) error {
@@ -65,7 +62,7 @@ func (v *view) loadJob(r reader) error {
 	if err != nil {
 		return err
 	}
-	v.Cards = []*job{{Job: response.Job, Detailed: true}}
+	v.Cards = []*job{{Job: response.Job, Finding: v.findingOf(v.Query.Job), Detailed: true}}
 	return v.Cards[0].load(r)
 }
 
@@ -137,16 +134,14 @@ func (j *job) loadReports(r reader) error {
 }
 
 func (j *job) loadEvents(r reader) error {
-	if !j.Detailed {
+	if !j.Detailed && j.Finding == nil {
 		return nil
 	}
 	response, err := read[pb.ListJobEventsResponse](r, pb.JobService_ListJobEvents_FullMethodName, &pb.ListJobEventsRequest{Job: j.Name})
 	slices.Reverse(response.Events)
-	j.Events = response.Events[:min(len(response.Events), maxEvents)]
+	j.events = response.Events
 	return err
 }
-
-func (j *job) urgency() int { return urgencyOf(j.Live > 0, j.finding() != "") }
 
 // ShownPoints returns as many of the points as there is room for.
 func (j *job) ShownPoints() []*pb.SyncPoint {
@@ -163,28 +158,8 @@ func (j *job) room(onCard, onPage int) int {
 	return onCard
 }
 
-// gatewayWait is something at which processes wait in their gateways.
-type gatewayWait struct {
-	Kind, Name string
-	Age        time.Duration // of the longest wait
-	Processes  []int64
-}
-
 // GatewayWaits returns what the most processes wait for.
-func (j *job) GatewayWaits() (waits []*gatewayWait) {
-	byName := map[[2]string]*gatewayWait{}
-	for rank, report := range j.reports {
-		for _, w := range report.Waiting {
-			wait := byName[[2]string{w.Kind, w.Name}]
-			if wait == nil {
-				wait = &gatewayWait{Kind: w.Kind, Name: w.Name}
-				byName[[2]string{w.Kind, w.Name}], waits = wait, append(waits, wait)
-			}
-			wait.Age, wait.Processes = max(wait.Age, time.Since(w.Since)), append(wait.Processes, int64(rank))
-		}
-	}
-	slices.SortFunc(waits, func(a, b *gatewayWait) int {
-		return cmp.Or(len(b.Processes)-len(a.Processes), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
-	})
+func (j *job) GatewayWaits() []*activity.SharedWait {
+	waits := activity.Shared(j.reports)
 	return waits[:min(len(waits), j.room(cardPoints, pagePoints))]
 }

@@ -22,8 +22,9 @@ func crowd(t *testing.T, viewers int, target func(viewer int) string) (made, ser
 	synctest.Test(t, func(t *testing.T) {
 		handler := New(Source{
 			Status: func(context.Context) (*pb.StatusResponse, error) { return &pb.StatusResponse{Leader: "n1"}, nil },
+			// A page takes two reads in a row: of the findings, and of the rest.
 			Read: func(_ context.Context, method string, _ []byte) ([]byte, error) {
-				if time.Sleep(100 * time.Millisecond); method == pb.LimitService_GetLimits_FullMethodName {
+				if time.Sleep(50 * time.Millisecond); method == pb.LimitService_GetLimits_FullMethodName {
 					limitReads.Add(1)
 				}
 				return nil, nil
@@ -69,16 +70,6 @@ func TestDifferentPagesTakeAFifthOfTheTime(t *testing.T) {
 	made, _, refused := crowd(t, 2*maxShared, func(viewer int) string { return fmt.Sprint("/?prefix=", viewer) })
 	if made < 110 || made > 120 || refused == 0 {
 		t.Errorf("%d pages of 100 ms were made in a minute, and %d refused", made, refused)
-	}
-}
-
-func TestRanges(t *testing.T) {
-	for want, numbers := range map[string][]int64{
-		"": nil, "3": {3, 3}, "0–2, 7": {7, 2, 1, 0}, "0, 2, 4, 6, 8, 10–11 and 2 more": {0, 2, 4, 6, 8, 10, 11, 13, 14},
-	} {
-		if got := ranges(numbers); got != want {
-			t.Errorf("ranges(%v) = %q, want %q", numbers, got, want)
-		}
 	}
 }
 

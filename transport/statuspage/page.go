@@ -105,6 +105,7 @@ func (h *handler) build(ctx context.Context, q query) ([]byte, error) {
 		return nil, err
 	}
 	v := &view{Query: q, Node: h.source.Node, Status: status}
+	v.addFindings(status.GetFindings()...)
 	if viewer := access.From(ctx); viewer != nil {
 		v.Viewer = viewer.Name
 	}
@@ -118,7 +119,6 @@ func (h *handler) build(ctx context.Context, q query) ([]byte, error) {
 		defer cancel()
 		v.load(reader{ctx, h.source, new(atomic.Int64)})
 	}
-	v.conclude()
 	return h.render(v)
 }
 

@@ -66,7 +66,7 @@ func gateways(s *scene, v viewer, base string) {
 		check(s.t, store.Set(s.ctx, activity.KeyPrefix+taskName(rank), report))
 	}
 	check(s.t, store.Set(s.ctx, activity.KeyPrefix+taskName(3), []byte("not JSON")))
-	v.await(base+"?job=torch", "for key “addr/3”; not at a gateway yet: process 3.", "processes 0–2", "3 waiting", "1 missing: 3")
+	v.await(base+"?job=torch", "for key “addr/3”.", "Not at a gateway yet: process 3", "processes 0–2", "3 waiting", "1 missing: 3")
 
 	vast := s.Job("vast")
 	for rank := range 50 {
@@ -90,7 +90,7 @@ func failedJob(s *scene, v viewer, base string) {
 	for _, err := range task.Watch(s.ctx) { // it answers the roll call, and ends with the job
 		check(s.t, err)
 	}
-	v.await(base+"?job=failed", "exit status 3", `\x1b[31m<b>out of memory`)
+	v.await(base+"?job=failed", "exit status 3", "its last line was “<b>out of memory”")
 	v.await(base+"?prefix=failed", "failed failed")
 
 	s.join("evicted", 2, 2, taskName)
@@ -102,7 +102,7 @@ func failedJob(s *scene, v viewer, base string) {
 func objects(s *scene, v viewer, base string) {
 	s.oneOfEach("each")
 	v.await(base+"?prefix=each",
-		"Barrier each keeps 1 take waiting, with 1 key incomplete", "each 2 0 1 64 1 take each has lacked component 1",
+		"the first wants 3 tuples, and finds 2 ready; of 1 incomplete key, the oldest lacks component 1.", "each 2 0 1 64 1 take each has lacked component 1",
 		"Sync point each has waited", "each1 has not arrived", "Lock each lock has kept 1 request waiting", "each exclusive",
 		"each int64 3 of 8", `"each"`, "each step of each running 2 0 1 2 6 each2 on each", "Functions 1 Function Nodes Memory each 6")
 	_, err := s.CreateGraph(s.ctx, "each-idle", []client.GraphNode{{Name: "a"}}, client.GraphOptions{})
@@ -187,7 +187,7 @@ func TestTheNodesShowWithoutAQuorum(t *testing.T) {
 	})
 	c.Stop((leader + 2) % 3)
 	c.Stop(leader)
-	v.await(base, "No quorum", fmt.Sprintf("n%d unreachable", leader+1), fmt.Sprintf("n%d follower", last+1))
+	v.await(base, "has no quorum", fmt.Sprintf("n%d unreachable", leader+1), fmt.Sprintf("n%d follower", last+1))
 }
 
 func (s secured) token(t *testing.T, name string) string {

@@ -8,6 +8,8 @@ import (
 	"strings"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
+	"github.com/dfnode/dfnode/internal/rpc/activity"
+	"github.com/dfnode/dfnode/internal/rpc/wire"
 	"github.com/dfnode/dfnode/internal/text/plain"
 )
 
@@ -19,16 +21,18 @@ const (
 	waiting
 	finished
 	left
+	stopped
 	draining
 	elsewhere
 	missing
 	suspected
+	failed
 	dead
 )
 
 // String returns the mark's class in the style sheet.
 func (m mark) String() string {
-	return [...]string{"running", "waiting", "finished", "left", "draining", "elsewhere", "missing", "suspected", "dead"}[m]
+	return [...]string{"running", "waiting", "finished", "left", "stopped", "draining", "elsewhere", "missing", "suspected", "failed", "dead"}[m]
 }
 
 // Words returns the mark as the legend has it.
@@ -74,13 +78,20 @@ func (j *job) classify() {
 			}
 		}
 	}
-	stalled := slices.ContainsFunc(j.GatewayWaits(), func(w *gatewayWait) bool { return w.Age >= patience })
+	stalled := slices.ContainsFunc(j.GatewayWaits(), func(w *activity.SharedWait) bool { return w.Age >= wire.Patience })
+	culprits := j.culprits()
 	for _, t := range j.tasks {
 		j.noteProcesses(t)
 		if stalled && len(t.Unreached) > 0 {
 			late[t.Name] = missing
 		}
-		t.Mark = t.mark(late[t.Name])
+		switch t.Mark = t.mark(late[t.Name]); {
+		case culprits[t.Name]:
+			t.Mark = failed
+		case t.Mark == dead || t.Mark == suspected || t.Placement == nil && !ended(j.Job):
+		case ended(j.Job) || j.State != pb.JobState_JOB_STATE_RUNNING && t.Mark != left:
+			t.Mark = stopped
+		}
 	}
 }
 
@@ -147,7 +158,7 @@ func (j *job) Legend() []tally {
 // Unranked counts the live tasks that are not members: joiners, or spares.
 func (j *job) Unranked() (count int) {
 	for _, t := range j.tasks[j.members:] {
-		if t.Mark != dead && t.Mark != left {
+		if t.State == pb.TaskState_TASK_STATE_ALIVE || t.State == pb.TaskState_TASK_STATE_DRAINING {
 			count++
 		}
 	}

@@ -83,8 +83,31 @@ type section[Item any] struct {
 	More string
 }
 
-// load fills the section if the query asks for its kind. The overview puts first the items of most urgency.
-func (s *section[Item]) load(q query, kind string, p pager[Item], urgency func(Item) int) error {
+// ranking orders the overview: first the objects with findings, wherever their names lie, and then the rest by urgency.
+type ranking[Item any] struct {
+	troubled []string
+	name     func(Item) string
+	urgency  func(Item) int
+}
+
+func (r ranking[Item]) apply(items []Item, p pager[Item]) (first []Item, _ error) {
+	for _, name := range r.troubled {
+		named := func(item Item) bool { return r.name(item) == name }
+		if i := slices.IndexFunc(items, named); i >= 0 {
+			first = append(first, items[i])
+			items = slices.Delete(items, i, i+1)
+		} else if page, _, err := p(1, name); err != nil {
+			return nil, err
+		} else if len(page) > 0 && named(page[0]) {
+			first = append(first, page[0])
+		}
+	}
+	slices.SortStableFunc(items, func(a, b Item) int { return r.urgency(b) - r.urgency(a) })
+	return append(first, items...), nil
+}
+
+// load fills the section if the query asks for its kind.
+func (s *section[Item]) load(q query, kind string, p pager[Item], order ranking[Item]) error {
 	if q.Only != "" && q.Only != kind {
 		return nil
 	}
@@ -99,10 +122,10 @@ func (s *section[Item]) load(q query, kind string, p pager[Item], urgency func(I
 	s.Items, s.Count, s.Partial = items, len(items), next != ""
 	switch {
 	case q.Only == "":
-		if urgency != nil {
-			slices.SortStableFunc(items, func(a, b Item) int { return urgency(b) - urgency(a) })
+		if order.urgency != nil && err == nil {
+			items, err = order.apply(items, p)
 		}
-		if len(items) > overviewRows {
+		if s.Items = items; len(items) > overviewRows {
 			s.Items, s.More = items[:overviewRows], query{Prefix: q.Prefix, Only: kind}.link()
 		}
 	case next != "":

@@ -1,6 +1,8 @@
 package statuspage
 
 import (
+	"cmp"
+
 	"golang.org/x/sync/errgroup"
 	"google.golang.org/protobuf/proto"
 
@@ -13,8 +15,8 @@ type view struct {
 	Query        query
 	Node, Viewer string
 	Status       *pb.StatusResponse
-	// Failure is why the state, or a part of it, could not be read.
-	Failure  string
+	// failed says that the state, or a part of it, could not be read.
+	failed   bool
 	Findings []finding
 
 	Limits *pb.GetLimitsResponse
@@ -39,18 +41,20 @@ func (v *view) load(r reader) {
 	if v.Query.Job != "" {
 		loaders = []func(reader) error{v.loadJob}
 	}
+	err := v.loadFindings(r)
 	var reads errgroup.Group
 	for _, load := range append(loaders, v.loadLimits) {
 		reads.Go(func() error { return load(r) })
 	}
-	if err := reads.Wait(); err != nil {
-		v.Failure = fault.From(err).Message
+	if err := cmp.Or(err, reads.Wait()); err != nil {
+		v.failed = true
+		v.addFindings(&pb.Finding{Kind: "page", Severe: true, Text: "could not be read in full: " + fault.From(err).Message})
 	}
 }
 
 // Empty reports whether the state was read, and has nothing to show.
 func (v *view) Empty() bool {
-	return v.Limits != nil && v.Failure == "" && len(v.Cards)+v.Jobs.Count+v.SyncPoints.Count+v.Barriers.Count+v.count() == 0
+	return v.Limits != nil && !v.failed && len(v.Cards)+v.Jobs.Count+v.SyncPoints.Count+v.Barriers.Count+v.count() == 0
 }
 
 func (v *view) loadLimits(r reader) error {
@@ -68,7 +72,9 @@ func syncPoints(r reader, job, prefix string) pager[*pb.SyncPoint] {
 }
 
 func (v *view) loadSyncPoints(r reader) error {
-	return v.SyncPoints.load(v.Query, "sync", syncPoints(r, "", v.Query.Prefix), func(p *pb.SyncPoint) int { return urgencyOf(p.Arrived > 0, lasting(p.Age)) })
+	return v.SyncPoints.load(v.Query, "sync", syncPoints(r, "", v.Query.Prefix), ranking[*pb.SyncPoint]{
+		v.troubled("sync point"), func(p *pb.SyncPoint) string { return p.Id.GetName() }, func(p *pb.SyncPoint) int { return urgencyOf(p.Arrived > 0) },
+	})
 }
 
 func (v *view) loadBarriers(r reader) error {
@@ -80,7 +86,7 @@ func (v *view) loadBarriers(r reader) error {
 	}
 	err := v.Barriers.load(v.Query, "barriers", pages(r, pb.BarrierService_ListBarriers_FullMethodName, barriers, func(size int64, token string) proto.Message {
 		return &pb.ListBarriersRequest{Prefix: v.Query.Prefix, PageSize: size, PageToken: token}
-	}), func(b *barrier) int { return urgencyOf(b.WaitingTakes > 0, b.Starved() || b.WaitingInserts > 0) })
+	}), ranking[*barrier]{v.troubled("barrier"), (*barrier).GetName, func(b *barrier) int { return urgencyOf(b.WaitingTakes+b.WaitingInserts > 0) }})
 	if err != nil {
 		return err
 	}
@@ -93,9 +99,6 @@ func (v *view) loadBarriers(r reader) error {
 		return err
 	})
 }
-
-// Starved reports whether takes wait while a key has long been incomplete.
-func (b *barrier) Starved() bool { return b.WaitingTakes > 0 && lasting(b.OldestIncompleteAge) }
 
 // Bar is drawn to the capacity, or without one to what the barrier holds.
 func (b *barrier) Bar() []segment {

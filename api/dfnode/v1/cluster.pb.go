@@ -119,7 +119,9 @@ type StatusResponse struct {
 	Leader string  `protobuf:"bytes,2,opt,name=leader,proto3" json:"leader,omitempty"`
 	Nodes  []*Node `protobuf:"bytes,3,rep,name=nodes,proto3" json:"nodes,omitempty"`
 	// The format level that the cluster works at. It rises once every member knows a higher one.
-	FormatLevel   uint32 `protobuf:"varint,4,opt,name=format_level,json=formatLevel,proto3" json:"format_level,omitempty"`
+	FormatLevel uint32 `protobuf:"varint,4,opt,name=format_level,json=formatLevel,proto3" json:"format_level,omitempty"`
+	// What is wrong with the cluster and its nodes. FindingService has the rest.
+	Findings      []*Finding `protobuf:"bytes,5,rep,name=findings,proto3" json:"findings,omitempty"`
 	unknownFields protoimpl.UnknownFields
 	sizeCache     protoimpl.SizeCache
 }
@@ -180,6 +182,13 @@ func (x *StatusResponse) GetFormatLevel() uint32 {
 		return x.FormatLevel
 	}
 	return 0
+}
+
+func (x *StatusResponse) GetFindings() []*Finding {
+	if x != nil {
+		return x.Findings
+	}
+	return nil
 }
 
 // Node is a member of the cluster.
@@ -593,14 +602,15 @@ var File_dfnode_v1_cluster_proto protoreflect.FileDescriptor
 
 const file_dfnode_v1_cluster_proto_rawDesc = "" +
 	"\n" +
-	"\x17dfnode/v1/cluster.proto\x12\tdfnode.v1\"\x0f\n" +
-	"\rStatusRequest\"\x91\x01\n" +
+	"\x17dfnode/v1/cluster.proto\x12\tdfnode.v1\x1a\x17dfnode/v1/finding.proto\"\x0f\n" +
+	"\rStatusRequest\"\xc1\x01\n" +
 	"\x0eStatusResponse\x12\x1d\n" +
 	"\n" +
 	"cluster_id\x18\x01 \x01(\tR\tclusterId\x12\x16\n" +
 	"\x06leader\x18\x02 \x01(\tR\x06leader\x12%\n" +
 	"\x05nodes\x18\x03 \x03(\v2\x0f.dfnode.v1.NodeR\x05nodes\x12!\n" +
-	"\fformat_level\x18\x04 \x01(\rR\vformatLevel\"\xb6\x02\n" +
+	"\fformat_level\x18\x04 \x01(\rR\vformatLevel\x12.\n" +
+	"\bfindings\x18\x05 \x03(\v2\x12.dfnode.v1.FindingR\bfindings\"\xb6\x02\n" +
 	"\x04Node\x12\x0e\n" +
 	"\x02id\x18\x01 \x01(\tR\x02id\x12\x18\n" +
 	"\aaddress\x18\x02 \x01(\tR\aaddress\x12\x17\n" +
@@ -661,23 +671,25 @@ var file_dfnode_v1_cluster_proto_goTypes = []any{
 	(*TransferLeaderResponse)(nil), // 7: dfnode.v1.TransferLeaderResponse
 	(*RemoveMemberRequest)(nil),    // 8: dfnode.v1.RemoveMemberRequest
 	(*RemoveMemberResponse)(nil),   // 9: dfnode.v1.RemoveMemberResponse
+	(*Finding)(nil),                // 10: dfnode.v1.Finding
 }
 var file_dfnode_v1_cluster_proto_depIdxs = []int32{
-	3, // 0: dfnode.v1.StatusResponse.nodes:type_name -> dfnode.v1.Node
-	0, // 1: dfnode.v1.Node.alarms:type_name -> dfnode.v1.Alarm
-	1, // 2: dfnode.v1.ClusterService.Status:input_type -> dfnode.v1.StatusRequest
-	4, // 3: dfnode.v1.ClusterService.HashState:input_type -> dfnode.v1.HashStateRequest
-	6, // 4: dfnode.v1.ClusterService.TransferLeader:input_type -> dfnode.v1.TransferLeaderRequest
-	8, // 5: dfnode.v1.ClusterService.RemoveMember:input_type -> dfnode.v1.RemoveMemberRequest
-	2, // 6: dfnode.v1.ClusterService.Status:output_type -> dfnode.v1.StatusResponse
-	5, // 7: dfnode.v1.ClusterService.HashState:output_type -> dfnode.v1.HashStateResponse
-	7, // 8: dfnode.v1.ClusterService.TransferLeader:output_type -> dfnode.v1.TransferLeaderResponse
-	9, // 9: dfnode.v1.ClusterService.RemoveMember:output_type -> dfnode.v1.RemoveMemberResponse
-	6, // [6:10] is the sub-list for method output_type
-	2, // [2:6] is the sub-list for method input_type
-	2, // [2:2] is the sub-list for extension type_name
-	2, // [2:2] is the sub-list for extension extendee
-	0, // [0:2] is the sub-list for field type_name
+	3,  // 0: dfnode.v1.StatusResponse.nodes:type_name -> dfnode.v1.Node
+	10, // 1: dfnode.v1.StatusResponse.findings:type_name -> dfnode.v1.Finding
+	0,  // 2: dfnode.v1.Node.alarms:type_name -> dfnode.v1.Alarm
+	1,  // 3: dfnode.v1.ClusterService.Status:input_type -> dfnode.v1.StatusRequest
+	4,  // 4: dfnode.v1.ClusterService.HashState:input_type -> dfnode.v1.HashStateRequest
+	6,  // 5: dfnode.v1.ClusterService.TransferLeader:input_type -> dfnode.v1.TransferLeaderRequest
+	8,  // 6: dfnode.v1.ClusterService.RemoveMember:input_type -> dfnode.v1.RemoveMemberRequest
+	2,  // 7: dfnode.v1.ClusterService.Status:output_type -> dfnode.v1.StatusResponse
+	5,  // 8: dfnode.v1.ClusterService.HashState:output_type -> dfnode.v1.HashStateResponse
+	7,  // 9: dfnode.v1.ClusterService.TransferLeader:output_type -> dfnode.v1.TransferLeaderResponse
+	9,  // 10: dfnode.v1.ClusterService.RemoveMember:output_type -> dfnode.v1.RemoveMemberResponse
+	7,  // [7:11] is the sub-list for method output_type
+	3,  // [3:7] is the sub-list for method input_type
+	3,  // [3:3] is the sub-list for extension type_name
+	3,  // [3:3] is the sub-list for extension extendee
+	0,  // [0:3] is the sub-list for field type_name
 }
 
 func init() { file_dfnode_v1_cluster_proto_init() }
@@ -685,6 +697,7 @@ func file_dfnode_v1_cluster_proto_init() {
 	if File_dfnode_v1_cluster_proto != nil {
 		return
 	}
+	file_dfnode_v1_finding_proto_init()
 	type x struct{}
 	out := protoimpl.TypeBuilder{
 		File: protoimpl.DescBuilder{

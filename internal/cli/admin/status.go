@@ -15,10 +15,13 @@ import (
 )
 
 type statusJSON struct {
-	Leader      string     `json:"leader"`
-	Nodes       []nodeJSON `json:"nodes"`
-	ClusterID   string     `json:"cluster_id"`
-	FormatLevel uint32     `json:"format_level"`
+	Leader      string        `json:"leader"`
+	Nodes       []nodeJSON    `json:"nodes"`
+	ClusterID   string        `json:"cluster_id"`
+	FormatLevel uint32        `json:"format_level"`
+	Findings    []findingJSON `json:"findings"`
+	// Checked says that the findings cover the objects too.
+	Checked bool `json:"objects_checked"`
 }
 
 type nodeJSON struct {
@@ -82,7 +85,7 @@ func levelText(status client.Status) string {
 func StatusCommand(a *core.App) *cobra.Command {
 	return a.ClientCommand(&cobra.Command{
 		Use:     "status",
-		Short:   "Show the nodes and their leader",
+		Short:   "Show the nodes, their leader, and what needs attention",
 		Long:    "Show the cluster as the first node to answer sees it. This succeeds without a quorum too.",
 		Example: "  dfnode status --endpoints 127.0.0.1:7400,127.0.0.1:7410",
 		Args:    core.Arguments(0, 0),
@@ -91,7 +94,8 @@ func StatusCommand(a *core.App) *cobra.Command {
 		if err != nil {
 			return err
 		}
-		return printStatus(a, status)
+		checked := addFindings(ctx, s, &status)
+		return printStatus(a, status, checked)
 	})
 }
 
@@ -109,9 +113,12 @@ func fetchStatus(ctx context.Context, a *core.App, s *core.Session) (client.Stat
 	return s.Status(ctx)
 }
 
-func printStatus(a *core.App, status client.Status) error {
+func printStatus(a *core.App, status client.Status, checked bool) error {
 	if a.Out.JSON {
-		report := statusJSON{Leader: status.Leader, ClusterID: status.ClusterID, FormatLevel: status.FormatLevel, Nodes: []nodeJSON{}}
+		report := statusJSON{Leader: status.Leader, ClusterID: status.ClusterID, FormatLevel: status.FormatLevel, Nodes: []nodeJSON{}, Findings: []findingJSON{}, Checked: checked}
+		for _, f := range status.Findings {
+			report.Findings = append(report.Findings, findingJSON(f))
+		}
 		for _, node := range status.Nodes {
 			report.Nodes = append(report.Nodes, nodeAsJSON(node, status))
 		}
@@ -130,15 +137,11 @@ func printStatus(a *core.App, status client.Status) error {
 	if status.ClusterID != "" {
 		fmt.Fprintln(a.Out, levelText(status))
 	}
-	for _, node := range status.Nodes {
-		if len(node.Alarms) > 0 {
-			fmt.Fprintf(a.Out, "Alarm on %s: %s\n", core.Label(node.ID), alarmsText(node))
-		}
-	}
 	if status.ClusterID == "" {
 		fmt.Fprintln(a.Out, "The cluster has not formed yet.")
 	} else if status.Leader == "" {
 		fmt.Fprintln(a.Out, "There is no leader: calls wait until a majority of the nodes elects one.")
 	}
+	printFindings(a, status.Findings, checked)
 	return err
 }

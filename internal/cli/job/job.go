@@ -12,6 +12,7 @@ import (
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
+	"github.com/dfnode/dfnode/internal/text/plain"
 )
 
 // Command returns dfnode job.
@@ -117,8 +118,8 @@ func printEvent(a *core.App, e client.JobEvent) {
 
 func printStderr(a *core.App, failure *client.Failure) {
 	if failure != nil && !a.Out.JSON {
-		for line := range strings.Lines(failure.Stderr) {
-			fmt.Fprintln(a.Out, "    | "+core.Printable(strings.TrimRight(line, "\r\n")))
+		for _, line := range plain.Lines(failure.Stderr) {
+			fmt.Fprintln(a.Out, "    | "+line)
 		}
 	}
 }

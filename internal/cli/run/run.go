@@ -14,6 +14,7 @@ import (
 	"github.com/dfnode/dfnode/internal/cli/core"
 	"github.com/dfnode/dfnode/internal/launch/launcher"
 	"github.com/dfnode/dfnode/internal/launch/logs"
+	"github.com/dfnode/dfnode/internal/text/plain"
 )
 
 const (
@@ -72,15 +73,15 @@ func (f *runFlags) routeOutput(a *core.App) {
 	f.Worker.Logger, f.Logs.Logger = f.Logger, f.Logger
 	a.Console.Buffer(f.Logs.Stderr(), f.Logs.Flush)
 	f.Explain = func(failure client.Failure) {
-		cause := []any{"rank", failure.Rank, "task", failure.Task, "host", failure.Host, "cause", failure.Message}
+		cause := []any{"rank", failure.Rank, "task", failure.Task, "host", failure.Host, "cause", launcher.Cause(failure)}
 		if a.Out.JSON {
 			f.Logger.Error("the job's command failed", append(cause, "stderr", failure.Stderr)...)
 			return
 		}
 		f.Logger.Error("the job's command failed", cause...)
 		var quoted strings.Builder
-		for line := range strings.Lines(failure.Stderr) {
-			fmt.Fprintf(&quoted, "  | %s\n", core.Printable(strings.TrimRight(line, "\r\n")))
+		for _, line := range plain.Lines(failure.Stderr) {
+			fmt.Fprintf(&quoted, "  | %s\n", line)
 		}
 		fmt.Fprint(a.Console, quoted.String())
 	}

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"context"
 	"encoding/json"
+	"fmt"
 	"io"
 	"os"
 	"regexp"
@@ -58,6 +59,11 @@ func (in *instance) raised(now time.Time) (when time.Time) {
 	return when
 }
 
+// Cause words a failure whose exit status is not shown beside it.
+func Cause(f client.Failure) string {
+	return cmp.Or(f.Message, fmt.Sprint("exit status ", f.ExitStatus))
+}
+
 // suspects are the copies that were in trouble before anything was done to stop them.
 func (c *copies) suspects() (found []*instance) {
 	for _, in := range c.all {
@@ -83,16 +89,18 @@ func (in *instance) examine(ctx context.Context) (f finding, failed bool) {
 		if in.running != nil {
 			await(in.running.Gone(), time.Until(in.exitedAt.Add(lastWords)))
 		}
-		f.ExitStatus, f.Message, f.began = in.status.Code, in.status.String(), in.exitedAt
+		if f.ExitStatus, f.began = in.status.Code, in.exitedAt; in.status.Signal != 0 {
+			f.Message = in.status.String()
+		}
 	} else if exception != "" {
-		f.ExitStatus, f.Message, f.began = exitException, "an exception", time.Now()
+		f.ExitStatus, f.began = exitException, time.Now()
 	}
 	if raised := in.raised(f.began); !raised.IsZero() && raised.Before(f.began) {
 		f.began = raised
 	}
 	f.Rank, f.Stderr = in.Rank, cmp.Or(strings.TrimSpace(traceback), in.output.Tail.String())
 	if headline, _, _ := strings.Cut(exception, "\n"); headline != "" {
-		f.Message += ": " + headline
+		f.Message = strings.TrimPrefix(f.Message+": "+headline, ": ")
 	}
 	f.secondary = in.lostPeer()
 	return f, f.ExitStatus != 0

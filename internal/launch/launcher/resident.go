@@ -171,12 +171,12 @@ func (r *residents) exited(p *resident) {
 	}
 	p.phase, p.generation, p.due = absent, nil, time.Time{}
 	if !joined && !died {
-		r.end(&ExitError{failure.ExitStatus, fault.JobEnded.Errorf("the command failed before the task had joined: %s", failure.Message)})
+		r.end(&ExitError{failure.ExitStatus, fault.JobEnded.Errorf("the command failed before the task had joined: %s", Cause(failure))})
 	}
 	if r.over {
 		return
 	}
-	r.Logger.Warn("starting a process again", "rank", failure.Rank, "cause", failure.Message)
+	r.Logger.Warn("starting a process again", "rank", failure.Rank, "cause", Cause(failure))
 	if g != nil && !quiet {
 		if !died {
 			await(in.running.Gone(), lastWords)

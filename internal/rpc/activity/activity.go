@@ -151,3 +151,29 @@ func Decode(value []byte, byRank map[int]Report) error {
 	}
 	return nil
 }
+
+// SharedWait is something at which processes wait.
+type SharedWait struct {
+	Kind, Name string
+	Age        time.Duration // of the longest wait
+	Processes  []int64
+}
+
+// Shared groups the waits of processes, with first what most of them wait for.
+func Shared(byRank map[int]Report) (waits []*SharedWait) {
+	byName := map[[2]string]*SharedWait{}
+	for rank, report := range byRank {
+		for _, w := range report.Waiting {
+			wait := byName[[2]string{w.Kind, w.Name}]
+			if wait == nil {
+				wait = &SharedWait{Kind: w.Kind, Name: w.Name}
+				byName[[2]string{w.Kind, w.Name}], waits = wait, append(waits, wait)
+			}
+			wait.Age, wait.Processes = max(wait.Age, time.Since(w.Since)), append(wait.Processes, int64(rank))
+		}
+	}
+	slices.SortFunc(waits, func(a, b *SharedWait) int {
+		return cmp.Or(len(b.Processes)-len(a.Processes), cmp.Compare(a.Name, b.Name), cmp.Compare(a.Kind, b.Kind))
+	})
+	return waits
+}

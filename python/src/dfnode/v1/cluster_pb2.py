@@ -12,9 +12,10 @@ from google.protobuf.internal import builder as _builder
 _sym_db = _symbol_database.Default()
 
 
+from dfnode.v1 import finding_pb2 as dfnode_dot_v1_dot_finding__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x64\x66node/v1/cluster.proto\x12\tdfnode.v1\"\x0f\n\rStatusRequest\"j\n\x0eStatusResponse\x12\x12\n\ncluster_id\x18\x01 \x01(\t\x12\x0e\n\x06leader\x18\x02 \x01(\t\x12\x1e\n\x05nodes\x18\x03 \x03(\x0b\x32\x0f.dfnode.v1.Node\x12\x14\n\x0c\x66ormat_level\x18\x04 \x01(\r\"\xd5\x01\n\x04Node\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07raft_id\x18\x03 \x01(\t\x12\r\n\x05voter\x18\x04 \x01(\x08\x12\x11\n\treachable\x18\x05 \x01(\x08\x12\x0c\n\x04term\x18\x06 \x01(\x04\x12\x15\n\rapplied_index\x18\x07 \x01(\x04\x12\x0b\n\x03lag\x18\x08 \x01(\x04\x12\x0f\n\x07version\x18\t \x01(\t\x12\x18\n\x10max_format_level\x18\n \x01(\r\x12 \n\x06\x61larms\x18\x0b \x03(\x0e\x32\x10.dfnode.v1.Alarm\"%\n\x10HashStateRequest\x12\x11\n\tmin_index\x18\x01 \x01(\x04\"0\n\x11HashStateResponse\x12\r\n\x05index\x18\x01 \x01(\x04\x12\x0c\n\x04hash\x18\x02 \x01(\t\"#\n\x15TransferLeaderRequest\x12\n\n\x02id\x18\x01 \x01(\t\"(\n\x16TransferLeaderResponse\x12\x0e\n\x06leader\x18\x01 \x01(\t\"!\n\x13RemoveMemberRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x16\n\x14RemoveMemberResponse*J\n\x05\x41larm\x12\x15\n\x11\x41LARM_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x41LARM_DIVERGED\x10\x01\x12\x16\n\x12\x41LARM_DISK_STALLED\x10\x02\x32\xc9\x02\n\x0e\x43lusterService\x12\x42\n\x06Status\x12\x18.dfnode.v1.StatusRequest\x1a\x19.dfnode.v1.StatusResponse\"\x03\x90\x02\x01\x12K\n\tHashState\x12\x1b.dfnode.v1.HashStateRequest\x1a\x1c.dfnode.v1.HashStateResponse\"\x03\x90\x02\x01\x12U\n\x0eTransferLeader\x12 .dfnode.v1.TransferLeaderRequest\x1a!.dfnode.v1.TransferLeaderResponse\x12O\n\x0cRemoveMember\x12\x1e.dfnode.v1.RemoveMemberRequest\x1a\x1f.dfnode.v1.RemoveMemberResponseB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x17\x64\x66node/v1/cluster.proto\x12\tdfnode.v1\x1a\x17\x64\x66node/v1/finding.proto\"\x0f\n\rStatusRequest\"\x90\x01\n\x0eStatusResponse\x12\x12\n\ncluster_id\x18\x01 \x01(\t\x12\x0e\n\x06leader\x18\x02 \x01(\t\x12\x1e\n\x05nodes\x18\x03 \x03(\x0b\x32\x0f.dfnode.v1.Node\x12\x14\n\x0c\x66ormat_level\x18\x04 \x01(\r\x12$\n\x08\x66indings\x18\x05 \x03(\x0b\x32\x12.dfnode.v1.Finding\"\xd5\x01\n\x04Node\x12\n\n\x02id\x18\x01 \x01(\t\x12\x0f\n\x07\x61\x64\x64ress\x18\x02 \x01(\t\x12\x0f\n\x07raft_id\x18\x03 \x01(\t\x12\r\n\x05voter\x18\x04 \x01(\x08\x12\x11\n\treachable\x18\x05 \x01(\x08\x12\x0c\n\x04term\x18\x06 \x01(\x04\x12\x15\n\rapplied_index\x18\x07 \x01(\x04\x12\x0b\n\x03lag\x18\x08 \x01(\x04\x12\x0f\n\x07version\x18\t \x01(\t\x12\x18\n\x10max_format_level\x18\n \x01(\r\x12 \n\x06\x61larms\x18\x0b \x03(\x0e\x32\x10.dfnode.v1.Alarm\"%\n\x10HashStateRequest\x12\x11\n\tmin_index\x18\x01 \x01(\x04\"0\n\x11HashStateResponse\x12\r\n\x05index\x18\x01 \x01(\x04\x12\x0c\n\x04hash\x18\x02 \x01(\t\"#\n\x15TransferLeaderRequest\x12\n\n\x02id\x18\x01 \x01(\t\"(\n\x16TransferLeaderResponse\x12\x0e\n\x06leader\x18\x01 \x01(\t\"!\n\x13RemoveMemberRequest\x12\n\n\x02id\x18\x01 \x01(\t\"\x16\n\x14RemoveMemberResponse*J\n\x05\x41larm\x12\x15\n\x11\x41LARM_UNSPECIFIED\x10\x00\x12\x12\n\x0e\x41LARM_DIVERGED\x10\x01\x12\x16\n\x12\x41LARM_DISK_STALLED\x10\x02\x32\xc9\x02\n\x0e\x43lusterService\x12\x42\n\x06Status\x12\x18.dfnode.v1.StatusRequest\x1a\x19.dfnode.v1.StatusResponse\"\x03\x90\x02\x01\x12K\n\tHashState\x12\x1b.dfnode.v1.HashStateRequest\x1a\x1c.dfnode.v1.HashStateResponse\"\x03\x90\x02\x01\x12U\n\x0eTransferLeader\x12 .dfnode.v1.TransferLeaderRequest\x1a!.dfnode.v1.TransferLeaderResponse\x12O\n\x0cRemoveMember\x12\x1e.dfnode.v1.RemoveMemberRequest\x1a\x1f.dfnode.v1.RemoveMemberResponseB8Z6github.com/dfnode/dfnode/api/dfnode/v1;dfnodev1b\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -26,26 +27,26 @@ if _descriptor._USE_C_DESCRIPTORS == False:
   _globals['_CLUSTERSERVICE'].methods_by_name['Status']._serialized_options = b'\220\002\001'
   _globals['_CLUSTERSERVICE'].methods_by_name['HashState']._options = None
   _globals['_CLUSTERSERVICE'].methods_by_name['HashState']._serialized_options = b'\220\002\001'
-  _globals['_ALARM']._serialized_start=606
-  _globals['_ALARM']._serialized_end=680
-  _globals['_STATUSREQUEST']._serialized_start=38
-  _globals['_STATUSREQUEST']._serialized_end=53
-  _globals['_STATUSRESPONSE']._serialized_start=55
-  _globals['_STATUSRESPONSE']._serialized_end=161
-  _globals['_NODE']._serialized_start=164
-  _globals['_NODE']._serialized_end=377
-  _globals['_HASHSTATEREQUEST']._serialized_start=379
-  _globals['_HASHSTATEREQUEST']._serialized_end=416
-  _globals['_HASHSTATERESPONSE']._serialized_start=418
-  _globals['_HASHSTATERESPONSE']._serialized_end=466
-  _globals['_TRANSFERLEADERREQUEST']._serialized_start=468
-  _globals['_TRANSFERLEADERREQUEST']._serialized_end=503
-  _globals['_TRANSFERLEADERRESPONSE']._serialized_start=505
-  _globals['_TRANSFERLEADERRESPONSE']._serialized_end=545
-  _globals['_REMOVEMEMBERREQUEST']._serialized_start=547
-  _globals['_REMOVEMEMBERREQUEST']._serialized_end=580
-  _globals['_REMOVEMEMBERRESPONSE']._serialized_start=582
-  _globals['_REMOVEMEMBERRESPONSE']._serialized_end=604
-  _globals['_CLUSTERSERVICE']._serialized_start=683
-  _globals['_CLUSTERSERVICE']._serialized_end=1012
+  _globals['_ALARM']._serialized_start=670
+  _globals['_ALARM']._serialized_end=744
+  _globals['_STATUSREQUEST']._serialized_start=63
+  _globals['_STATUSREQUEST']._serialized_end=78
+  _globals['_STATUSRESPONSE']._serialized_start=81
+  _globals['_STATUSRESPONSE']._serialized_end=225
+  _globals['_NODE']._serialized_start=228
+  _globals['_NODE']._serialized_end=441
+  _globals['_HASHSTATEREQUEST']._serialized_start=443
+  _globals['_HASHSTATEREQUEST']._serialized_end=480
+  _globals['_HASHSTATERESPONSE']._serialized_start=482
+  _globals['_HASHSTATERESPONSE']._serialized_end=530
+  _globals['_TRANSFERLEADERREQUEST']._serialized_start=532
+  _globals['_TRANSFERLEADERREQUEST']._serialized_end=567
+  _globals['_TRANSFERLEADERRESPONSE']._serialized_start=569
+  _globals['_TRANSFERLEADERRESPONSE']._serialized_end=609
+  _globals['_REMOVEMEMBERREQUEST']._serialized_start=611
+  _globals['_REMOVEMEMBERREQUEST']._serialized_end=644
+  _globals['_REMOVEMEMBERRESPONSE']._serialized_start=646
+  _globals['_REMOVEMEMBERRESPONSE']._serialized_end=668
+  _globals['_CLUSTERSERVICE']._serialized_start=747
+  _globals['_CLUSTERSERVICE']._serialized_end=1076
 # @@protoc_insertion_point(module_scope)

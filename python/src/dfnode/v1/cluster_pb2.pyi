@@ -1,3 +1,4 @@
+from dfnode.v1 import finding_pb2 as _finding_pb2
 from google.protobuf.internal import containers as _containers
 from google.protobuf.internal import enum_type_wrapper as _enum_type_wrapper
 from google.protobuf import descriptor as _descriptor
@@ -20,16 +21,18 @@ class StatusRequest(_message.Message):
     def __init__(self) -> None: ...
 
 class StatusResponse(_message.Message):
-    __slots__ = ("cluster_id", "leader", "nodes", "format_level")
+    __slots__ = ("cluster_id", "leader", "nodes", "format_level", "findings")
     CLUSTER_ID_FIELD_NUMBER: _ClassVar[int]
     LEADER_FIELD_NUMBER: _ClassVar[int]
     NODES_FIELD_NUMBER: _ClassVar[int]
     FORMAT_LEVEL_FIELD_NUMBER: _ClassVar[int]
+    FINDINGS_FIELD_NUMBER: _ClassVar[int]
     cluster_id: str
     leader: str
     nodes: _containers.RepeatedCompositeFieldContainer[Node]
     format_level: int
-    def __init__(self, cluster_id: _Optional[str] = ..., leader: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., format_level: _Optional[int] = ...) -> None: ...
+    findings: _containers.RepeatedCompositeFieldContainer[_finding_pb2.Finding]
+    def __init__(self, cluster_id: _Optional[str] = ..., leader: _Optional[str] = ..., nodes: _Optional[_Iterable[_Union[Node, _Mapping]]] = ..., format_level: _Optional[int] = ..., findings: _Optional[_Iterable[_Union[_finding_pb2.Finding, _Mapping]]] = ...) -> None: ...
 
 class Node(_message.Message):
     __slots__ = ("id", "address", "raft_id", "voter", "reachable", "term", "applied_index", "lag", "version", "max_format_level", "alarms")
