@@ -9,7 +9,7 @@ linters:
         - pattern: \.LeadershipTransfer(ToServer)?$
           msg: an interrupted transfer can wedge a later leader (hashicorp/raft#696)
         - pattern: \.VerifyLeader$
-          msg: it passes on a deposed leader; order reads through the log
+          msg: it passes on a deposed leader; use Proposer.Confirm
   exclusions:
     presets: [std-error-handling]
 formatters:

@@ -140,11 +140,11 @@ func TestJobEventsShowTheFirstFailure(t *testing.T) {
 	job, tasks := u.joined(1, "a")
 	placement, err := tasks[0].Placement(t.Context(), 0)
 	if err == nil {
-		err = tasks[0].Fail(t.Context(), placement.Generation, client.Failure{ExitStatus: 3, Stderr: "Traceback\nValueError: \xff\x1b[0m\n"})
+		err = tasks[0].Fail(t.Context(), placement.Generation, client.Failure{ExitStatus: 3, Stderr: "Traceback\nValueError: \xff\x1b[0m\a\n"})
 	}
 	if err != nil {
 		t.Fatal(err)
 	}
-	contains(t, u.run("job", "events", job).ok(), `rank 0 (task "a" on "ha") failed with exit status 3`, "| Traceback\n", `\x1b[0m`)
+	contains(t, u.run("job", "events", job).ok(), `rank 0 (task "a" on "ha") failed with exit status 3`, "| Traceback\n", "| ValueError: \ufffd\\a\n")
 	contains(t, u.json("job", "events", job).ok(), `"host":"ha","rank":0,"exit_status":3`)
 }

@@ -119,7 +119,7 @@ func TestUpgradeCanBeUndoneUntilTheLevelRises(t *testing.T) {
 	u.must(n3.Stop(u.ctx))
 	n3.SetBinary(u.old.binary)
 	u.must(n3.Start())
-	u.awaitExit(n3, tooOld)
+	u.awaitExit(n3, "has a newer format: 2")
 	u.restartAs(n3, u.new)
 	u.passesAudit(u.Nodes...)
 

@@ -47,7 +47,7 @@ func (s *Server) registerHealth() {
 	})
 }
 
-// serveReadiness proves a quorum by a read through the log, and that the node is a full part of it.
+// serveReadiness proves a quorum by a linearizable read, and that the node is a full part of it.
 func (s *Server) serveReadiness(w http.ResponseWriter, r *http.Request) {
 	ctx, cancel := context.WithTimeout(r.Context(), readinessLimit)
 	defer cancel()

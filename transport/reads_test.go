@@ -11,7 +11,8 @@ import (
 func TestReadsAddNothingToTheLog(t *testing.T) {
 	t.Parallel()
 	ctx, nodes := testcluster.Context(t), testcluster.Start(t, 3, testcluster.Steady)
-	c, leader := nodes.Client(t), nodes.Leader()
+	leader := nodes.Leader()
+	c := nodes.Client(t, leader)
 	lastEntry := func() uint64 {
 		status, err := c.Status(ctx)
 		check(t, err)

@@ -1121,6 +1121,7 @@ func (x *Completion) GetTime() int64 {
 	return 0
 }
 
+// Waiting is a claim in line.
 type Stage_Waiting struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Ticket        uint64                 `protobuf:"varint,1,opt,name=ticket,proto3" json:"ticket,omitempty"`
@@ -1181,6 +1182,7 @@ func (x *Stage_Waiting) GetLease() int64 {
 	return 0
 }
 
+// Key is one that the claim holds.
 type KeyClaim_Key struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Key           string                 `protobuf:"bytes,1,opt,name=key,proto3" json:"key,omitempty"`

@@ -1584,6 +1584,7 @@ func (x *Steps_Lag) GetBehind() int64 {
 	return 0
 }
 
+// Recovery is what one change of generation cost.
 type Steps_Recovery struct {
 	state         protoimpl.MessageState `protogen:"open.v1"`
 	Generation    uint64                 `protobuf:"varint,1,opt,name=generation,proto3" json:"generation,omitempty"`
