@@ -9,7 +9,8 @@ import (
 
 func TestChoosingWorkloads(t *testing.T) {
 	for line, want := range map[string]string{
-		"":                         "writes-256 sync-256 keyed-join failover-kill failover-freeze write-latency memory",
+		"": "writes-256 reads-256 sync-256 keyed-join failover-kill failover-freeze write-latency read-latency memory " +
+			"equal-timeouts-freeze recovery restart original-tf-1 original-tf-8 original-jax original-init",
 		"-w failover,rounds-1000":  "failover-kill failover-freeze rounds-1000",
 		"-w write":                 "write-latency",
 		"-w fail":                  `no workload is named "fail"; see --list`,
