@@ -18,13 +18,16 @@ const (
 // only bulk traffic makes the log, which bolt maps into memory, grow to the full size.
 const earlyDivisor = 16
 
+// compactionPause keeps a train of small entries from waking the compactor at each.
+const compactionPause = 5 * time.Millisecond
+
 // Below sideFilesLevel a node may go back to the first release, which reads no side files.
 const sideFilesLevel = 2
 
 // compact takes a snapshot only when the log since the last one outweighs the
 // state, so that snapshots at most double the bytes written.
 func (l *Log) compact(r *raft.Raft, applied wait.Wakeup) {
-	for last := time.Now(); ; {
+	for last := time.Now(); wait.For(l.ctx, compactionPause); {
 		select {
 		case <-applied:
 		case <-l.ctx.Done():
