@@ -19,9 +19,10 @@ func TestReadmeQuickStart(t *testing.T) {
 		t.Fatal(err)
 	}
 	devLine := regexp.MustCompile(`(?m)^go run \S+ dev\b.*$`).Find(readme)
+	installLine := regexp.MustCompile(`(?m)^go install .*$`).Find(readme)
 	session := regexp.MustCompile("(?s)```console\n(.*?)```").FindSubmatch(readme)
-	if devLine == nil || session == nil {
-		t.Fatal("the README lacks the dev command or the console session")
+	if devLine == nil || installLine == nil || session == nil {
+		t.Fatal("the README lacks the dev command, the install command or the console session")
 	}
 	bin := t.TempDir()
 	u = u.with("DFNODE_DEV_LISTEN="+address, "GOBIN="+bin, "PATH="+bin+":"+os.Getenv("PATH"), "TMPDIR="+t.TempDir())
@@ -34,6 +35,7 @@ func TestReadmeQuickStart(t *testing.T) {
 
 	dev := shell(string(devLine))
 	dev.stdout.await(t, "Ctrl-C stops the cluster")
+	shell(string(installLine)).ok()
 	for _, step := range strings.Split("\n"+string(session[1]), "\n$ ")[1:] {
 		line, want, _ := strings.Cut(step, "\n")
 		equal(t, strings.TrimSpace(shell(line).ok()), strings.TrimSpace(want))
