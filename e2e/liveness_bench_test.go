@@ -96,7 +96,7 @@ func dismiss(b *testing.B, generations []*worker.Generation) {
 // BenchmarkLargeJob takes tasks of eight ranks through the life of a job, on three nodes. Each has a heartbeat
 // and a watch of its own.
 func BenchmarkLargeJob(b *testing.B) {
-	for _, job := range []struct{ size, perClient int }{{1250, 1}, {1250, 25}, {12_500, 25}} {
+	for _, job := range []struct{ size, perClient int }{{1250, 1}, {2500, 1}, {1250, 25}, {12_500, 25}} {
 		b.Run(fmt.Sprintf("%d-tasks-%d-to-a-connection", job.size, job.perClient), func(b *testing.B) {
 			for b.Loop() {
 				largeJob(b, job.size, job.perClient)

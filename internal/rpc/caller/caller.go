@@ -113,8 +113,9 @@ func (c *Caller) run(ctx context.Context) {
 	watch, backoff := newWatchdog(), leastBackoff
 	for ctx.Err() == nil {
 		life, end := context.WithCancel(ctx)
+		start := time.Now()
 		if stream, err := c.reconnect(life); err == nil {
-			broken := c.serve(life, end, stream, watch)
+			broken := c.serve(life, end, stream, watch, newDoubt(time.Since(start)))
 			if shed, again := c.noteBreak(broken); shed {
 				backoff = min(2*backoff, mostBackoff)
 				if !again {
@@ -168,12 +169,12 @@ func (c *Caller) reconnect(ctx context.Context) (wire.Stream, error) {
 }
 
 // serve uses a stream until it breaks or falls silent, and says which.
-func (c *Caller) serve(life context.Context, end context.CancelFunc, stream wire.Stream, watch *watchdog) error {
+func (c *Caller) serve(life context.Context, end context.CancelFunc, stream wire.Stream, watch *watchdog, doubt *doubt) error {
 	var loops sync.WaitGroup
 	defer loops.Wait()
 	defer end()
 	watch.reset()
-	broken, answer, doubt, asking := make(chan error, 1), make(chan bool, 1), newDoubt(), false
+	broken, answer, asking := make(chan error, 1), make(chan bool, 1), false
 	defer doubt.timer.Stop()
 	loops.Go(func() { broken <- c.receive(stream, watch, doubt) })
 	loops.Go(func() { c.send(life, stream, watch, doubt) })

@@ -8,21 +8,35 @@ import (
 	"github.com/dfnode/dfnode/internal/rpc/wire"
 )
 
-// A request that nothing follows for doubtAfter is followed by a ping. If that too goes unanswered for so
-// long, the other nodes are asked to tell of a new leader. Asking is harmless, so it may be hasty.
-const doubtAfter = 100 * time.Millisecond
+// A request that nothing follows for a while is followed by a ping. If that too goes unanswered for as
+// long, the other nodes are asked to tell of a new leader. The while grows with the delay of the latest
+// answers, or a crowd of callers would add to the load that makes a leader slow.
+const (
+	leastDoubt = 100 * time.Millisecond
+	mostDoubt  = leastPatience * tick
+)
 
-// doubt times the silence of one stream. Its timer is set at most once for each doubtAfter.
+// doubt times the silence of one stream. Its timer is set at most once for each while.
 type doubt struct {
 	timer *time.Timer
 
 	mu     sync.Mutex
+	after  time.Duration
 	since  time.Time // of the first request that nothing has followed, or of the ping after it
 	pinged bool
 	armed  bool
 }
 
-func newDoubt() *doubt { return &doubt{timer: time.NewTimer(doubtAfter), armed: true} }
+// newDoubt takes the time until the stream's greeting for the first delay.
+func newDoubt(greeted time.Duration) *doubt {
+	d := &doubt{timer: time.NewTimer(leastDoubt), armed: true}
+	d.allow(greeted)
+	return d
+}
+
+func (d *doubt) allow(delay time.Duration) {
+	d.after = min(max(2*delay, d.after/2, leastDoubt), mostDoubt)
+}
 
 func (d *doubt) sent(ping bool) {
 	d.mu.Lock()
@@ -32,13 +46,18 @@ func (d *doubt) sent(ping bool) {
 	}
 	if !d.armed {
 		d.armed = true
-		d.timer.Reset(doubtAfter)
+		d.timer.Reset(d.after)
 	}
 }
 
 func (d *doubt) heard() {
 	d.mu.Lock()
 	defer d.mu.Unlock()
+	if d.pinged && !d.since.IsZero() {
+		d.allow(time.Since(d.since))
+	} else {
+		d.allow(0) // a call may have been waiting in line
+	}
 	d.since = time.Time{}
 }
 
@@ -46,7 +65,7 @@ func (d *doubt) heard() {
 func (d *doubt) review() (ping, ask bool) {
 	d.mu.Lock()
 	defer d.mu.Unlock()
-	left := doubtAfter - time.Since(d.since)
+	left := d.after - time.Since(d.since)
 	if d.armed = left > 0; d.armed {
 		d.timer.Reset(left)
 	}

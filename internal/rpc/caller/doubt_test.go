@@ -8,7 +8,7 @@ import (
 
 func TestASilentLeaderIsPingedAndThenDoubted(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		d := newDoubt()
+		d := newDoubt(0)
 		next := func(after time.Duration, wantPing, wantAsk bool) {
 			t.Helper()
 			start := time.Now()
@@ -19,10 +19,33 @@ func TestASilentLeaderIsPingedAndThenDoubted(t *testing.T) {
 		}
 		d.sent(false)
 		d.heard()
-		next(doubtAfter, false, false)
+		next(leastDoubt, false, false)
 		d.sent(false)
-		next(doubtAfter, true, false)
+		next(leastDoubt, true, false)
 		d.sent(true)
-		next(doubtAfter, false, true)
+		next(leastDoubt, false, true)
+	})
+}
+
+func TestASlowLeaderIsDoubtedLaterUntilItIsQuickAgain(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		d := newDoubt(time.Minute)
+		for _, step := range []struct {
+			ping        bool
+			delay, want time.Duration
+		}{
+			{true, 0, mostDoubt / 2},
+			{true, 400 * time.Millisecond, 800 * time.Millisecond},
+			{false, time.Minute, 400 * time.Millisecond},
+			{true, 0, 200 * time.Millisecond},
+			{true, 0, leastDoubt},
+			{true, 0, leastDoubt},
+		} {
+			d.sent(step.ping)
+			time.Sleep(step.delay)
+			if d.heard(); d.after != step.want {
+				t.Fatalf("after %+v it waits for %v", step, d.after)
+			}
+		}
 	})
 }

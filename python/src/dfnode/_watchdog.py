@@ -13,9 +13,9 @@ _BUSY_PING_TICKS, _IDLE_PING_TICKS = 2, 120
 _LEAST_PATIENCE, _MOST_PATIENCE, _CALM_TICKS = 4, 64, 40
 _BYTES_PER_TICK = 4 << 20  # the allowance for a ping that travels behind large requests
 
-# A request that nothing follows for so long is followed by a ping. If that too goes unanswered, the other
-# nodes are asked to tell of a new leader.
-_DOUBT_AFTER = 0.1
+# A request that nothing follows for a while is followed by a ping. If that too goes unanswered, the other
+# nodes are asked to tell of a new leader. The while grows with the delay of the latest pings.
+_LEAST_DOUBT, _MOST_DOUBT = 0.1, _LEAST_PATIENCE * TICK
 
 
 class Watchdog:
@@ -25,15 +25,20 @@ class Watchdog:
         self._since_ping = 0
         self._silence = 0  # ticks since the oldest unanswered ping
         self._unanswered = 0  # bytes sent since the last response
+        self._doubt_after = _LEAST_DOUBT
+        self._sent_at = 0.0
         self.doubt_at = math.inf
         self.pinged = False  # in this silence
 
     def sent(self, size: int, ping: bool) -> None:
         self._unanswered += size
         if not self.pinged and (ping or self.doubt_at == math.inf):
-            self.doubt_at, self.pinged = time.monotonic() + _DOUBT_AFTER, ping
+            self._sent_at = time.monotonic()
+            self.doubt_at, self.pinged = self._sent_at + self._doubt_after, ping
 
     def heard(self) -> None:
+        delay = time.monotonic() - self._sent_at if self.pinged else 0
+        self._doubt_after = min(max(2 * delay, self._doubt_after / 2, _LEAST_DOUBT), _MOST_DOUBT)
         self._silence = self._unanswered = 0
         self.doubt_at, self.pinged = math.inf, False
 
