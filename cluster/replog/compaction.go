@@ -65,9 +65,10 @@ func (l *Log) compact(r *raft.Raft, applied wait.Wakeup) {
 }
 
 // firstNeeded returns the first entry worth keeping. A follower that receives a
-// snapshot needs all that is written meanwhile, or it would need another.
+// snapshot needs all that is written meanwhile, or it would need another. Raft then asks
+// for the term of that snapshot's last entry too, even if it has a later snapshot by then.
 func (l *Log) firstNeeded(r *raft.Raft, due int64) uint64 {
-	first := l.Dir.Log.TailStart(due / usualTailDivisor)
+	first := min(l.Dir.Log.TailStart(due/usualTailDivisor), l.Dir.Log.SnapshotIndex())
 	limit := l.Dir.Log.TailStart(max(l.cfg.SnapshotBytes, l.State.Size()) * longTailFactor)
 	return min(first, max(l.leastMatch(r, first), limit))
 }
