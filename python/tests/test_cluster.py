@@ -24,8 +24,11 @@ def test_an_operator_administers_a_cluster(cluster, connect, tmp_path):
 
     with pytest.raises(dfnode.NotFoundError):
         operator.remove_member("nobody")
+    staying = [node for node in operator.status().nodes if node.id != first]
     operator.remove_member(first)
-    assert first not in [node.id for node in operator.status().nodes]
+    for node in staying:  # a status is one node's view, and the removed one may not have heard yet
+        seen = connect(node.address).cluster().status().nodes
+        assert [other.id for other in seen] == [other.id for other in staying]
 
 
 def test_watches_follow_changes(client, barrier, name):
