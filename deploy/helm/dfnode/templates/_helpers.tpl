@@ -68,7 +68,7 @@ projected:
   defaultMode: 288 # 0440
   sources:
     - secret: {name: {{ index . 1 | quote }}}
-    - secret: {name: {{ $root.Values.tls.certManager.gossipSecretName | default (printf "%s-gossip" (include "dfnode.name" $root)) | quote }}}
+    - secret: {name: {{ include "dfnode.gossipSecret" $root | quote }}}
 {{- else }}
 secret:
   secretName: {{ index . 1 | quote }}
@@ -78,6 +78,10 @@ secret:
 
 {{- define "dfnode.nodeSecret" -}}
 {{ .Values.tls.secretName | default (printf "%s-node" (include "dfnode.name" .)) }}
+{{- end }}
+
+{{- define "dfnode.gossipSecret" -}}
+{{ .Values.tls.certManager.gossipSecretName | default (printf "%s-gossip" (include "dfnode.name" .)) }}
 {{- end }}
 
 {{- define "dfnode.podIP" -}}
