@@ -54,8 +54,7 @@ func findings(s *fsm.State, prefix, from string) (all []*pb.Finding) {
 		add("lock", l.Name, lockFinding(l), false)
 	}
 	for l := range lists.List(s, prefix, from) {
-		described := l.describe(s)
-		add("list", described.Name, listFinding(s, described), false)
+		add("list", l.Name, listFinding(s, l.Name), false)
 	}
 	for g, revision := range graphs.List(s, prefix, from) {
 		described := describeGraph(s, g, revision)
@@ -113,6 +112,10 @@ func syncFinding(p *pb.SyncPoint) string {
 	return fmt.Sprintf("has waited %s with %s of %s parties.", plain.Duration(p.Age.AsDuration()), plain.Number(p.Arrived), plain.Number(p.Parties))
 }
 
+func keptWaiting(count int64, call string, longest time.Duration) string {
+	return fmt.Sprintf("has kept %s waiting for up to %s", plain.Count(count, call), plain.Duration(longest))
+}
+
 func (b barrierObject) finding(s *fsm.State) string {
 	ticket, take := b.FirstTake()
 	full, starved := s.Waited(b.FirstInsert()), s.Waited(ticket)
@@ -121,10 +124,10 @@ func (b barrierObject) finding(s *fsm.State) string {
 	}
 	stats := b.Stats(s.Now)
 	if !lasting(starved) {
-		return fmt.Sprintf("is full, and has kept %s waiting for up to %s.", plain.Count(stats.WaitingInserts, "insert"), plain.Duration(full))
+		return "is full, and " + keptWaiting(stats.WaitingInserts, "insert", full) + "."
 	}
-	text := fmt.Sprintf("has kept %s waiting for up to %s: the first wants %s, and finds %s ready",
-		plain.Count(stats.WaitingTakes, "take"), plain.Duration(starved), plain.Count(take.Count, "tuple"), plain.Number(stats.Ready))
+	text := fmt.Sprintf("%s: the first wants %s, and finds %s ready",
+		keptWaiting(stats.WaitingTakes, "take", starved), plain.Count(take.Count, "tuple"), plain.Number(stats.Ready))
 	if stats.Leased > 0 {
 		text += ", with " + plain.Number(stats.Leased) + " on lease"
 	}
@@ -142,15 +145,15 @@ func lockFinding(l *pb.LockedName) string {
 	if len(l.Waiters) == 0 || !lasting(l.Waiters[0].Age.AsDuration()) {
 		return ""
 	}
-	return fmt.Sprintf("has kept %s waiting for up to %s.", plain.Count(l.WaiterCount, "request"), plain.Duration(l.Waiters[0].Age.AsDuration()))
+	return keptWaiting(l.WaiterCount, "request", l.Waiters[0].Age.AsDuration()) + "."
 }
 
-func listFinding(s *fsm.State, l *pb.TensorList) string {
-	waits := s.WaitsOn(lists.Key(l.Name))
+func listFinding(s *fsm.State, name string) string {
+	waits := s.WaitsOn(lists.Key(name))
 	if len(waits) == 0 || !lasting(s.Waited(waits[0])) {
 		return ""
 	}
-	return fmt.Sprintf("has kept %s waiting for up to %s.", plain.Count(int64(len(waits)), "pop"), plain.Duration(s.Waited(waits[0])))
+	return keptWaiting(int64(len(waits)), "pop", s.Waited(waits[0])) + "."
 }
 
 func graphFinding(g *pb.Graph) string {

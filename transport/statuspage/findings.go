@@ -3,11 +3,9 @@ package statuspage
 import (
 	"cmp"
 	"slices"
-	"strings"
-
-	"google.golang.org/protobuf/types/known/durationpb"
 
 	"google.golang.org/protobuf/proto"
+	"google.golang.org/protobuf/types/known/durationpb"
 
 	pb "github.com/dfnode/dfnode/api/dfnode/v1"
 	"github.com/dfnode/dfnode/internal/rpc/fault"
@@ -27,10 +25,7 @@ var sections = map[string]string{"sync point": "sync", "barrier": "barriers", "l
 type finding struct{ *pb.Finding }
 
 // Subject starts its sentence.
-func (f finding) Subject() string {
-	first := min(len(f.Kind), 1)
-	return strings.ToUpper(f.Kind[:first]) + f.Kind[first:]
-}
+func (f finding) Subject() string { return plain.Capitalize(f.Kind) }
 
 // Link is empty for what has no place of its own.
 func (f finding) Link() string {

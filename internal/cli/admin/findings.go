@@ -4,11 +4,11 @@ import (
 	"context"
 	"fmt"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/dfnode/dfnode/client"
 	"github.com/dfnode/dfnode/internal/cli/core"
+	"github.com/dfnode/dfnode/internal/text/plain"
 )
 
 const (
@@ -53,7 +53,7 @@ func printFindings(a *core.App, findings []client.Finding, checked bool) {
 		if f.Name != "" {
 			subject += " " + core.Label(f.Name)
 		}
-		fmt.Fprintf(a.Out, "! %s%s %s\n", strings.ToUpper(subject[:min(len(subject), 1)]), subject[min(len(subject), 1):], core.Printable(f.Text))
+		fmt.Fprintf(a.Out, "! %s %s\n", plain.Capitalize(subject), core.Printable(f.Text))
 	}
 	switch {
 	case len(findings) > printedFindings:

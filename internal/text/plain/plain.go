@@ -29,3 +29,9 @@ func Count(n int64, noun string) string {
 	}
 	return humanize.Comma(n) + " " + noun
 }
+
+// Capitalize makes an English word the start of a sentence.
+func Capitalize(word string) string {
+	first := min(len(word), 1)
+	return strings.ToUpper(word[:first]) + word[first:]
+}
